@@ -1,0 +1,70 @@
+cmake_minimum_required(VERSION 3.16)
+project(tracelode VERSION 0.1.0 LANGUAGES C)
+
+set(TRACELODE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
+option(TRACELODE_WERROR "Treat compiler warnings as errors" OFF)
+option(TRACELODE_TESTS "Build the unit tests, which need cmocka" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_FLAGS_RELEASE "-O2 -g1") # assertions stay in: none is on a hot path
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers "-ffile-prefix-map=${PROJECT_SOURCE_DIR}/=")
+# Fused multiply-add would make floating sums differ between CPUs.
+add_compile_options(-ffp-contract=off)
+if(TRACELODE_WERROR)
+    add_compile_options(-Werror)
+endif()
+if(TRACELODE_SANITIZE)
+    add_compile_definitions(TRACELODE_SANITIZED)
+    add_compile_options(-O1 -fsanitize=${TRACELODE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${TRACELODE_SANITIZE})
+endif()
+
+# Makes the target `name` for a library that has this header.
+function(use_library name header package)
+    find_path(${name}_INCLUDE ${header})
+    set(found ${${name}_INCLUDE})
+    add_library(${name} INTERFACE)
+    if(NOT "HEADER_ONLY" IN_LIST ARGN)
+        find_library(${name}_LIBRARY ${name})
+        target_link_libraries(${name} INTERFACE ${${name}_LIBRARY})
+        if(NOT ${name}_LIBRARY)
+            set(found FALSE)
+        endif()
+    endif()
+    if(NOT found)
+        message(FATAL_ERROR "${name} is missing. `make deps` installs it; on Debian or Ubuntu it is ${package}.")
+    endif()
+    target_include_directories(${name} SYSTEM INTERFACE ${${name}_INCLUDE})
+endfunction()
+
+find_package(Threads REQUIRED)
+use_library(isal isa-l/igzip_lib.h libisal-dev)
+use_library(zstd zstd.h libzstd-dev)
+use_library(xxhash xxhash.h libxxhash-dev HEADER_ONLY)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER sources EXCLUDE REGEX "/src/cli/main\\.c$")
+add_library(core STATIC ${sources})
+target_include_directories(core PUBLIC src)
+target_link_libraries(core PUBLIC isal zstd xxhash Threads::Threads m)
+# The one file that needs more than the architecture's baseline. It runs only on a CPU that says it can.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+    set_source_files_properties(src/io/json/scanner_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2")
+endif()
+
+add_executable(tracelode src/cli/main.c)
+target_compile_definitions(tracelode PRIVATE TRACELODE_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tracelode PRIVATE core)
+install(TARGETS tracelode)
+
+if(TRACELODE_TESTS)
+    use_library(cmocka cmocka.h libcmocka-dev)
+    add_subdirectory(tests/unit)
+endif()

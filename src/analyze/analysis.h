@@ -1,0 +1,39 @@
+// An analysis gives one table. A new one is a file in tables/ and a row in registry.c.
+#pragma once
+
+#include "analyze/study.h"
+
+struct analysis;
+
+// A run whose workers have all been digested.
+struct run_study {
+    const char *name;
+    struct heap *heap;
+    size_t worker_count; // those that gave data
+    int64_t start_ns;    // on the shared clock; UNKNOWN without spans
+
+    // The rows of one of the asking analysis's `inputs`, in worker order; or, merged, of one of its `merged_inputs`.
+    const struct table *(*input)(const struct run_study *run, const struct analysis *analysis, bool merged);
+    // Reads a worker again, and calls `use` with it. Returns false if that failed, which fails the run.
+    bool (*borrow)(const struct run_study *run, struct bytes worker, unsigned needs,
+                   void (*use)(struct study *, void *), void *context);
+    void *pipeline;
+};
+
+struct analysis {
+    struct table_decl table;
+    unsigned needs; // see enum need
+
+    // It has one of these two. Neither need fill in `run`, nor the first `worker`.
+    void (*digest)(struct study *study, struct table *table);           // adds one worker's rows
+    void (*conclude)(const struct run_study *run, struct table *table); // adds the run's rows, from other tables
+    const struct analysis *const *inputs, *const *merged_inputs;        // for `conclude`; each ends in null
+
+    bool across_workers; // its workers' rows are merged as they arrive, and only the result is shown
+    bool even_unread;    // `digest` is also called for a worker that gave no data
+    bool internal;       // only an input of others, which users do not see
+};
+
+// In the order of the manual. Null past the last. Internal ones are not among them.
+const struct analysis *analysis_at(size_t index);
+const struct analysis *analysis_named(const char *name);

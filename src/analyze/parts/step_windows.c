@@ -1,0 +1,142 @@
+#include "analyze/parts/step_windows.h"
+
+#include "base/sort.h"
+#include "base/statistics.h"
+
+// A last step is a stub below the first share of the others' median length, or the second of the launches before it.
+enum { STUB_LENGTH_PCT = 10, STUB_LAUNCHES_PCT = 80, WARM_UP_TIMES_MEDIAN = 3 };
+
+static bool marker_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct interval *a = &((const struct step *)left)->marker, *b = &((const struct step *)right)->marker;
+    return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
+}
+
+static void find_markers(struct study *study, struct step_windows *windows)
+{
+    const struct worker *worker = study->worker;
+    VEC_EACH (ref, &worker->rare) {
+        const struct span *span = worker_span(worker, *ref);
+        struct interval marker = {span->start_ns, span->end_ns};
+        struct bytes label = step_marker_number(worker_text(worker, span->name));
+        while (label.size > 1 && label.data[0] == '0')
+            label = bytes_after(label, 1);
+        if (span->role == ROLE_STEP)
+            vec_push(study->heap, &windows->steps, (struct step){.label = label, .marker = marker, .window = marker});
+    }
+    vec_sort(study->heap, &windows->steps, marker_before, NULL);
+    struct strpool labels = {.heap = study->heap};
+    size_t kept = 0;
+    VEC_EACH (step, &windows->steps)
+        if (strpool_intern(&labels, step->label) > kept)
+            windows->steps.items[kept++] = *step;
+    windows->steps.count = kept;
+}
+
+// How many steps start at or before the instant. The answer for the previous launch is nearly always still right.
+static size_t steps_started(const struct step_windows *windows, int64_t time_ns, size_t guess)
+{
+    const struct step *steps = windows->steps.items;
+    size_t low = 0, high = windows->steps.count;
+    if (guess && steps[guess - 1].marker.start_ns <= time_ns &&
+        (guess == high || steps[guess].marker.start_ns > time_ns))
+        return guess;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (steps[middle].marker.start_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// Lengthens each window to the end of what its step launched. Returns the start of what the first one launched.
+static int64_t cover_launches(struct study *study, struct step_windows *windows)
+{
+    const struct worker *worker = study->worker;
+    struct step *steps = windows->steps.items;
+    int64_t *latest_end_ns = HEAP_ARRAY(study->heap, int64_t, windows->steps.count), first_start_ns = INT64_MAX;
+    if (!latest_end_ns)
+        return first_start_ns;
+    for (size_t i = 0; i < windows->steps.count; i++)
+        latest_end_ns[i] = max_i64(steps[i].marker.end_ns, i ? latest_end_ns[i - 1] : INT64_MIN);
+    size_t started = 0;
+    EACH_SPAN (event, worker, ROLES_DEVICE) {
+        struct span_ref ref = worker_launch(worker, event);
+        if (ref.index == NO_SPAN)
+            continue;
+        const struct span *launch = worker_span(worker, ref);
+        started = steps_started(windows, launch->start_ns, started);
+        for (size_t i = started; i-- > 0 && latest_end_ns[i] >= launch->end_ns;) { // markers may overlap
+            if (steps[i].marker.end_ns < launch->end_ns)
+                continue;
+            steps[i].launched_count++;
+            steps[i].window.end_ns = max_i64(steps[i].window.end_ns, event->end_ns);
+            first_start_ns = i ? first_start_ns : min_i64(first_start_ns, event->start_ns);
+        }
+    }
+    heap_free(study->heap, latest_end_ns);
+    return first_start_ns;
+}
+
+// The device runs behind the host, so a step starts only when the work before it has ended.
+static void place_windows(struct study *study, struct step_windows *windows)
+{
+    int64_t first_start_ns = cover_launches(study, windows), previous_end_ns = INT64_MIN;
+    EACH_SPAN (event, study->worker, first_start_ns == INT64_MAX ? 0 : ROLES_DEVICE) {
+        if (event->start_ns >= first_start_ns)
+            break;
+        if (event->end_ns < first_start_ns)
+            previous_end_ns = max_i64(previous_end_ns, event->end_ns);
+    }
+    VEC_EACH (step, &windows->steps) {
+        step->window.start_ns = max_i64(step->window.start_ns, previous_end_ns);
+        previous_end_ns = step->window.end_ns = max_i64(step->window.end_ns, step->window.start_ns);
+    }
+}
+
+static int64_t median_length(struct heap *heap, const struct step *steps, size_t count)
+{
+    int64_t *lengths_ns = HEAP_ARRAY(heap, int64_t, count);
+    for (size_t i = 0; lengths_ns && i < count; i++)
+        lengths_ns[i] = interval_length(steps[i].window);
+    int64_t median_ns = lengths_ns ? median_of(heap, lengths_ns, count) : 0;
+    heap_free(heap, lengths_ns);
+    return median_ns;
+}
+
+static void choose_counted(struct heap *heap, struct step *steps, size_t count)
+{
+    const struct step *last = &steps[count - 1];
+    if (count > 1 && ((__int128)interval_length(last->window) * 100 <
+                          (__int128)median_length(heap, steps, count - 1) * STUB_LENGTH_PCT ||
+                      last->launched_count * 100 < last[-1].launched_count * STUB_LAUNCHES_PCT))
+        count--;
+    int64_t median_ns = median_length(heap, steps, count);
+    bool warming = median_ns > 0;
+    for (size_t i = 0; i < count; i++) {
+        warming &= interval_length(steps[i].window) / WARM_UP_TIMES_MEDIAN >= median_ns;
+        steps[i].counted = !warming;
+    }
+}
+
+static void build(struct study *study, void *part)
+{
+    struct step_windows *windows = part;
+    struct interval work = study->worker->work_extent;
+    find_markers(study, windows);
+    if ((windows->marked = windows->steps.count))
+        place_windows(study, windows);
+    else if (work.start_ns != UNKNOWN)
+        vec_push(study->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});
+    if (windows->steps.count)
+        choose_counted(study->heap, windows->steps.items, windows->steps.count);
+}
+
+const struct step_windows *study_step_windows(struct study *study)
+{
+    static const struct part part = {sizeof(struct step_windows), build};
+    return study_part(study, &part);
+}

@@ -1,0 +1,18 @@
+// A worker's steps: where each lies, and which of them are typical enough to average.
+#pragma once
+
+#include "analyze/study.h"
+
+struct step {
+    struct bytes label;
+    struct interval marker, window;
+    int64_t launched_count; // device events whose launch lies within the marker
+    bool counted;           // neither warm-up nor a last stub
+};
+
+struct step_windows {
+    VEC(struct step) steps; // in order
+    bool marked;            // false if the one step is simply all of the work
+};
+
+const struct step_windows *study_step_windows(struct study *study);

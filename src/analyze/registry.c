@@ -1,0 +1,32 @@
+#include "analyze/analysis.h"
+
+#define ANALYSES(X) \
+    X(workers) \
+    X(notices) \
+    X(spans) \
+    X(regions) \
+    X(balance) \
+    X(steps) \
+    X(step_means) \
+    X(operators) \
+    X(kernels) \
+    X(gpu) \
+    X(collectives) \
+    X(memory) \
+    X(functions)
+
+#define DECLARE(name) extern const struct analysis name##_analysis;
+ANALYSES(DECLARE)
+
+#define LIST(name) &name##_analysis,
+static const struct analysis *const analyses[] = {ANALYSES(LIST)};
+
+const struct analysis *analysis_at(size_t index) { return index < COUNT_OF(analyses) ? analyses[index] : NULL; }
+
+const struct analysis *analysis_named(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(analyses); i++)
+        if (strcmp(analyses[i]->table.name, name) == 0)
+            return analyses[i];
+    return NULL;
+}

@@ -1,0 +1,58 @@
+#include "analyze/tables/collectives.h"
+
+#include "analyze/parts/exchanges.h"
+
+struct group {
+    struct bytes name;
+    int64_t calls, bytes;
+    struct intervals active;
+};
+
+static void add_row(struct study *study, struct table *table, struct group *group)
+{
+    intervals_settle(study->heap, &group->active);
+    struct collectives_row *row = table_add(table);
+    row->name = table_intern(table, group->name);
+    row->calls = group->calls;
+    row->bytes = group->bytes ? group->bytes : UNKNOWN;
+    row->total_ns = intervals_length(&group->active);
+    vec_free(study->heap, &group->active);
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    const struct exchanges *exchanges = study_exchanges(study);
+    if (!exchanges)
+        return;
+    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    VEC(struct group) groups = {0};
+    VEC_EACH (exchange, &exchanges->of_ops) {
+        uint32_t name = worker_span(worker, exchange->op)->name;
+        uint64_t *number = map_at(&numbers, name);
+        if (!*number && !vec_push(study->heap, &groups, (struct group){.name = worker_text(worker, name)}))
+            return;
+        *number = *number ? *number : groups.count;
+        struct group *group = &groups.items[*number - 1];
+        group->calls++;
+        accumulate(&group->bytes, exchange->bytes);
+        intervals_add_all(study->heap, &group->active, &exchange->active);
+    }
+    VEC_EACH (group, &groups)
+        add_row(study, table, group);
+
+    struct group orphans = {.name = BYTES("(unattributed)"), .calls = (int64_t)exchanges->orphans.count};
+    VEC_EACH (kernel, &exchanges->orphans)
+        intervals_add(study->heap, &orphans.active, worker_span(worker, *kernel)->start_ns,
+                      worker_span(worker, *kernel)->end_ns);
+    if (orphans.calls)
+        add_row(study, table, &orphans);
+}
+
+static const struct column columns[] = {COLLECTIVES_COLUMNS(COLUMN)};
+
+const struct analysis collectives_analysis = {
+    .table = {"collectives", "Time and bytes by collective operation.", TABLE_COLUMNS(columns),
+              .largest_first = "total_ns", .when_empty = "collective ops or communication kernels"},
+    .digest = digest,
+};

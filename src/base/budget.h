@@ -1,0 +1,40 @@
+// A limit on memory, shared by the loads that run at the same time. Any thread may call.
+//
+// When it runs short, the youngest account is refused and its owner tries again later; older ones wait for that
+// memory. So the oldest load always goes on, and only one that cannot fit alone is refused for good.
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+enum account_state {
+    ACCOUNT_OPEN,
+    ACCOUNT_DROPPED,   // made way for an older one: worth another try
+    ACCOUNT_TOO_LARGE, // would pass the limit on its own
+};
+
+struct account {
+    struct budget *budget;
+    struct account *next;
+    size_t age; // the least is the oldest
+    size_t used_bytes;
+    enum account_state state;
+};
+
+struct budget {
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct account *accounts;
+    size_t limit_bytes, used_bytes;
+};
+
+void budget_init(struct budget *budget, size_t limit_bytes);
+void budget_deinit(struct budget *budget);
+
+void account_open(struct account *account, struct budget *budget, size_t age);
+// Gives back whatever is still charged. `state` stays readable.
+void account_close(struct account *account);
+// May wait for a younger account to close. After a refusal every later charge is refused too.
+bool account_charge(struct account *account, size_t size_bytes);
+void account_refund(struct account *account, size_t size_bytes);

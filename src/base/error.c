@@ -1,0 +1,65 @@
+#include "base/error.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const struct error no_memory = {ERROR_FAILED, "out of memory"};
+
+struct error *error_no_memory(void) { return (struct error *)&no_memory; }
+
+void error_destroy(struct error *err)
+{
+    if (err != &no_memory)
+        free(err);
+}
+
+PRINTF_LIKE(3, 0)
+static struct error *create(enum error_kind kind, const char *cause, const char *format, va_list arguments)
+{
+    char *head;
+    if (vasprintf(&head, format, arguments) < 0)
+        return error_no_memory();
+    size_t size = strlen(head) + (cause ? strlen(cause) + 2 : 0) + 1;
+    struct error *err = malloc(sizeof *err + size);
+    if (err) {
+        char *message = (char *)(err + 1);
+        snprintf(message, size, "%s%s%s", head, cause ? ": " : "", cause ? cause : "");
+        *err = (struct error){kind, message};
+    }
+    free(head);
+    return err ? err : error_no_memory();
+}
+
+#define CREATE_FROM_ARGUMENTS(result, kind, cause) \
+    va_list arguments; \
+    va_start(arguments, format); \
+    struct error *result = create(kind, cause, format, arguments); /* NOLINT(bugprone-macro-parentheses) */ \
+    va_end(arguments)
+
+struct error *error_new(const char *format, ...)
+{
+    CREATE_FROM_ARGUMENTS(err, ERROR_FAILED, NULL);
+    return err;
+}
+
+struct error *error_usage(const char *format, ...)
+{
+    CREATE_FROM_ARGUMENTS(err, ERROR_USAGE, NULL);
+    return err;
+}
+
+struct error *error_system(int code, const char *format, ...)
+{
+    CREATE_FROM_ARGUMENTS(err, code == EPIPE ? ERROR_CLOSED : ERROR_FAILED, strerror(code));
+    return err;
+}
+
+struct error *error_prefix(struct error *cause, const char *format, ...)
+{
+    CREATE_FROM_ARGUMENTS(err, cause->kind, cause->message);
+    error_destroy(cause);
+    return err;
+}

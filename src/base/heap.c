@@ -1,0 +1,159 @@
+#include "base/heap.h"
+
+#include "base/arith.h"
+#include "base/pages.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct block {
+    struct block *previous, *next;
+    size_t size_bytes; // with this header
+    bool mapped;
+};
+_Static_assert(sizeof(struct block) % _Alignof(max_align_t) == 0, "what follows the header must be aligned");
+
+static void attach(struct heap *heap, struct block *block)
+{
+    pthread_mutex_lock(&heap->lock);
+    block->previous = NULL;
+    block->next = heap->blocks;
+    if (block->next)
+        block->next->previous = block;
+    heap->blocks = block;
+    pthread_mutex_unlock(&heap->lock);
+}
+
+static void detach(struct heap *heap, struct block *block)
+{
+    pthread_mutex_lock(&heap->lock);
+    *(block->previous ? &block->previous->next : &heap->blocks) = block->next;
+    if (block->next)
+        block->next->previous = block->previous;
+    pthread_mutex_unlock(&heap->lock);
+}
+
+static void release(struct block *block)
+{
+    if (block->mapped)
+        pages_unmap(block, block->size_bytes);
+    else
+        free(block);
+}
+
+static void refund(struct heap *heap, size_t size_bytes)
+{
+    if (heap->account && size_bytes)
+        account_refund(heap->account, size_bytes);
+}
+
+// Returns the larger block, or null with `old` intact.
+static struct block *grow(struct block *old, size_t size_bytes, bool zeroed)
+{
+    bool mapped = pages_suit(size_bytes);
+    struct block *block;
+    if (!mapped) {
+        block = zeroed ? calloc(1, size_bytes) : realloc(old, size_bytes);
+    } else if (old && old->mapped) {
+        block = pages_grow(old, old->size_bytes, size_bytes);
+    } else {
+        block = pages_map(size_bytes);
+        if (block && old) {
+            memcpy(block, old, old->size_bytes);
+            free(old);
+        }
+    }
+    if (block) {
+        block->size_bytes = size_bytes;
+        block->mapped = mapped;
+    }
+    return block;
+}
+
+static void *resize(struct heap *heap, void *data, size_t count, size_t item_size, bool zeroed)
+{
+    struct block *old = data ? (struct block *)data - 1 : NULL;
+    size_t old_bytes = old ? old->size_bytes : 0, size_bytes;
+    if (__builtin_mul_overflow(count, item_size, &size_bytes) || size_bytes > SIZE_MAX / 2) {
+        heap_fail(heap);
+        return NULL;
+    }
+    size_bytes += sizeof(struct block);
+    if (size_bytes <= old_bytes)
+        return data;
+    if (heap->account && !account_charge(heap->account, size_bytes - old_bytes)) {
+        heap_fail(heap);
+        return NULL;
+    }
+    if (old)
+        detach(heap, old);
+    struct block *block = grow(old, size_bytes, zeroed);
+    if (!block) {
+        if (old)
+            attach(heap, old);
+        refund(heap, size_bytes - old_bytes);
+        heap_fail(heap);
+        return NULL;
+    }
+    attach(heap, block);
+    return block + 1;
+}
+
+void *heap_alloc(struct heap *heap, size_t count, size_t item_size)
+{
+    return resize(heap, NULL, count, item_size, true);
+}
+
+void *heap_resize(struct heap *heap, void *data, size_t count, size_t item_size)
+{
+    return resize(heap, data, count, item_size, false);
+}
+
+void heap_free(struct heap *heap, void *data)
+{
+    if (!data)
+        return;
+    struct block *block = (struct block *)data - 1;
+    size_t size_bytes = block->size_bytes;
+    detach(heap, block);
+    release(block);
+    refund(heap, size_bytes);
+}
+
+void heap_deinit(struct heap *heap)
+{
+    size_t size_bytes = 0;
+    for (struct block *block = heap->blocks, *next; block; block = next) {
+        next = block->next;
+        size_bytes += block->size_bytes;
+        release(block);
+    }
+    refund(heap, size_bytes);
+    heap->blocks = NULL;
+    atomic_store(&heap->failed, false);
+}
+
+const char *heap_text(struct heap *heap, struct bytes text)
+{
+    char *copy = heap_alloc(heap, text.size + 1, 1);
+    if (copy && text.size)
+        memcpy(copy, text.data, text.size);
+    return copy ? copy : "";
+}
+
+const char *heap_format(struct heap *heap, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text;
+    int size = vasprintf(&text, format, arguments);
+    va_end(arguments);
+    if (size < 0) {
+        heap_fail(heap);
+        return "";
+    }
+    const char *copy = heap_text(heap, (struct bytes){text, (size_t)size});
+    free(text);
+    return copy;
+}

@@ -1,0 +1,128 @@
+#include "base/machine.h"
+
+#include "base/arith.h"
+#include "base/compiler.h"
+
+#include <limits.h>
+#include <sched.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SHARED_MACHINE_THREADS = 16, MOST_CPUS = 8192 };
+
+// The positive number at `position` in a control file, or 0: "max" and -1 both mean no limit.
+static size_t read_number(const char *folder, const char *name, int position)
+{
+    char path[PATH_MAX + 32], line[64];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return 0;
+    char *p = fgets(line, sizeof line, file);
+    fclose(file);
+    long long value = 0;
+    for (int i = 0; p && i <= position; i++)
+        value = strtoll(p, &p, 10);
+    return value > 0 ? (size_t)value : 0;
+}
+
+static void limit_cpus(struct cgroup_limits *limits, size_t quota, size_t period)
+{
+    if (quota && period)
+        limits->cpus = min_size(limits->cpus, (quota + period - 1) / period);
+}
+
+static void limit_memory(struct cgroup_limits *limits, size_t size_bytes)
+{
+    if (size_bytes)
+        limits->memory_bytes = min_size(limits->memory_bytes, size_bytes);
+}
+
+// Version 2 has one tree, without controller names; version 1 has a tree for each controller.
+static void read_group(const char *mount, const char *controllers, char *group, struct cgroup_limits *limits)
+{
+    if (*controllers && !strstr(controllers, "cpu") && !strstr(controllers, "memory"))
+        return;
+    for (char *slash = group + strlen(group); slash; slash = strrchr(group, '/')) {
+        *slash = '\0';
+        char folder[PATH_MAX];
+        snprintf(folder, sizeof folder, "%s/%s%s", mount, controllers, group);
+        if (*controllers) {
+            limit_cpus(limits, read_number(folder, "cpu.cfs_quota_us", 0), read_number(folder, "cpu.cfs_period_us", 0));
+            limit_memory(limits, read_number(folder, "memory.limit_in_bytes", 0));
+        } else {
+            limit_cpus(limits, read_number(folder, "cpu.max", 0), read_number(folder, "cpu.max", 1));
+            limit_memory(limits, read_number(folder, "memory.max", 0));
+        }
+    }
+}
+
+struct cgroup_limits machine_cgroup_limits(const char *membership, const char *mount)
+{
+    struct cgroup_limits limits = {SIZE_MAX, SIZE_MAX};
+    FILE *file = fopen(membership, "re");
+    if (!file)
+        return limits;
+    for (char line[PATH_MAX / 2]; fgets(line, sizeof line, file);) { // "number:controllers:group"
+        line[strcspn(line, "\n")] = '\0';
+        char *controllers = strchr(line, ':'), *group = controllers ? strchr(controllers + 1, ':') : NULL;
+        if (group) {
+            *group = '\0';
+            read_group(mount, controllers + 1, group + 1, &limits);
+        }
+    }
+    fclose(file);
+    return limits;
+}
+
+static struct cgroup_limits own_limits(void) { return machine_cgroup_limits("/proc/self/cgroup", "/sys/fs/cgroup"); }
+
+static size_t allowed_cpus(void)
+{
+#ifdef CPU_COUNT_S
+    cpu_set_t sets[MOST_CPUS / CPU_SETSIZE];
+    if (sched_getaffinity(0, sizeof sets, sets) == 0)
+        return (size_t)CPU_COUNT_S(sizeof sets, sets);
+#endif
+    return (size_t)max_i64(1, sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+static bool in_batch_job(void)
+{
+    static const char *const markers[] = {"SLURM_JOB_ID", "PBS_JOBID",   "LSB_JOBID",
+                                          "SGE_TASK_ID",  "FLUX_JOB_ID", "COBALT_JOBID"};
+    for (size_t i = 0; i < COUNT_OF(markers); i++)
+        if (getenv(markers[i]))
+            return true;
+    return false;
+}
+
+size_t machine_default_threads(void)
+{
+    size_t cpus = min_size(allowed_cpus(), own_limits().cpus);
+    return in_batch_job() ? cpus : min_size(cpus, SHARED_MACHINE_THREADS);
+}
+
+size_t machine_memory_bytes(void)
+{
+    struct cgroup_limits limits = own_limits();
+    limit_memory(&limits, (size_t)max_i64(0, sysconf(_SC_PHYS_PAGES)) * (size_t)sysconf(_SC_PAGESIZE));
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        limit_memory(&limits, limit.rlim_cur);
+    if (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
+        limit_memory(&limits, limit.rlim_cur);
+    return limits.memory_bytes;
+}
+
+int64_t machine_now_ns(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}

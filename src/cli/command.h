@@ -1,0 +1,74 @@
+// Commands and their options, each described once: parsing and help both read these descriptions.
+// A new command is a file here and a row in commands.c.
+#pragma once
+
+#include "cli/console.h"
+
+enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_TRIPPED = 3 };
+
+// Options of one name agree on whether they take a value, whatever their command, since they may stand before it.
+struct option {
+    const char *name;  // without the dashes
+    char letter;       // may be 0
+    const char *value; // what to call it in help; null for a flag
+    const char *help;
+    bool repeats; // it may be given many times
+};
+
+struct option_group {
+    const char *title;
+    const struct option *const *options; // ends in null
+};
+
+struct given {
+    const struct option *option;
+    const char *value;
+};
+
+// One use of a command.
+struct call {
+    struct heap *heap;
+    struct console *console;
+    const struct command *command;
+    struct texts operands;
+    VEC(struct given) given;
+    enum exit_status status; // what to exit with if the command returns no error
+};
+
+struct command {
+    const char *name;
+    const char *operands; // as help shows them
+    const char *purpose;  // one line
+    const char *about;    // a paragraph; may be null
+    const struct option_group *groups[4];
+    const char *examples[6][2]; // a command line, and what it is for
+    size_t least_operands;
+    struct error *(*run)(struct call *call);
+};
+
+// Null past the last. The first is the one that runs when none is named.
+const struct command *command_at(size_t index);
+const struct command *command_named(const char *name);
+
+extern const struct option help_option, version_option;
+
+// Finds the command, and sorts the other words into its operands and options. `*named` is whether a word named it.
+MUST_USE struct error *call_parse(struct call *call, struct texts words, bool *named);
+
+// The option's value, "" for a flag, or null if it was not given.
+const char *call_value(const struct call *call, const struct option *option);
+struct texts call_values(const struct call *call, const struct option *option);
+// These leave the result as it is if the option was not given.
+MUST_USE struct error *call_integer(const struct call *call, const struct option *option, int64_t least, int64_t most,
+                                    int64_t *value);
+MUST_USE struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes);
+MUST_USE struct error *call_choice(const struct call *call, const struct option *option, struct texts choices,
+                                   int *index);
+
+// A usage error about a word that is none of the known ones, with the nearest of them.
+MUST_USE struct error *error_unknown(struct heap *heap, const char *what, struct bytes word, struct texts known);
+
+// ---- help.c
+
+void help_write_overview(struct buffer *out, struct style style);
+void help_write_command(struct buffer *out, struct style style, const struct command *command);

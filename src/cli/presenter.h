@@ -1,0 +1,31 @@
+// Prints rows as the options ask: filtered, sorted, limited, in some columns and in a format. Rows that need no
+// sorting are written as they come; of the others only those that can still be shown are kept.
+#pragma once
+
+#include "cli/command.h"
+#include "output/rows.h"
+
+#include <regex.h>
+
+extern const struct option_group row_options;
+extern const struct option format_option;
+
+struct presenter {
+    struct call *call;
+    struct row_writer writer;
+    struct sort_key keys[MOST_COLUMNS];
+    size_t key_count, limit;
+    bool limit_given, columns_given, has_pattern;
+    regex_t pattern;
+    struct heap heap;
+    struct table held;
+    size_t offered_count, matching_count;
+    struct row_context context; // the caller's to set
+};
+
+// Checks the options. The presenter must not move afterwards; start it zeroed.
+MUST_USE struct error *presenter_init(struct presenter *presenter, struct call *call, const struct table_decl *decl);
+void presenter_deinit(struct presenter *presenter);
+MUST_USE struct error *presenter_add(struct presenter *presenter, const struct table *rows);
+// Prints what was held back, and notes what was left out.
+MUST_USE struct error *presenter_finish(struct presenter *presenter);

@@ -1,0 +1,217 @@
+#include "cli/reading.h"
+
+#include "base/machine.h"
+#include "base/text.h"
+#include "output/figures.h"
+
+#include <stdlib.h>
+
+enum { MOST_THREADS = 1024, MOST_FILES_NAMED = 20 };
+
+static const struct option run_option = {"run", 0, "GLOB", "Only the runs whose name matches. May be repeated.", true};
+static const struct option worker_option = {"worker", 0, "GLOB",
+                                            "Only the workers whose name matches. May be repeated.", true};
+static const struct option rank_option = {"rank", 0, "LIST", "Only these ranks, such as 0-7,64.", true};
+static const struct option exclude_option = {
+    "exclude", 0, "GLOB", "Skip the files and folders whose name or path matches. May be repeated.", true};
+static const struct option one_run_option = {"one-run", 0, NULL,
+                                             "Treat all the workers as one run, whatever their folders.", false};
+static const struct option jobs_option = {
+    "jobs", 'j', "N", "Use N threads. Default: the CPUs allowed, at most 16 outside a batch job.", false};
+static const struct option memory_option = {
+    "memory", 0, "SIZE", "Hold at most this much of the traces, such as 4G. Default: half of what is allowed.", false};
+static const struct option strict_option = {"strict", 0, NULL, "Exit with 1 if any part of the input was lost.", false};
+static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
+
+const struct option_group reading_options = {
+    "Reading",
+    (const struct option *const[]){&run_option, &worker_option, &rank_option, &exclude_option, &one_run_option,
+                                   &jobs_option, &memory_option, &strict_option, &quiet_option, NULL},
+};
+
+static struct error *read_ranks(struct reading *reading, const char *text)
+{
+    for (struct bytes rest = bytes_of(text), item, first; bytes_split(&rest, ',', &item);) {
+        struct rank_range range;
+        bytes_split(&item, '-', &first);
+        if (!text_to_integer(bytes_trim(first), &range.first) ||
+            !text_to_integer(bytes_trim(item.data ? item : first), &range.last) || range.last < range.first)
+            return error_usage("--rank needs numbers and rising ranges, such as 0-7,64, not '%s'", text);
+        vec_push(reading->call->heap, &reading->selection.ranks, range);
+    }
+    return NULL;
+}
+
+// For tests and for reports of faults: neither changes any result.
+static struct error *read_environment(struct read_options *options)
+{
+    const char *scanner = getenv("TRACELODE_SCANNER"), *chunk = getenv("TRACELODE_CHUNK_BYTES");
+    int64_t chunk_bytes = 0;
+    if (!(options->scanner = scanner && *scanner ? json_scanner_named(scanner) : json_scanner_at(0)))
+        return error_usage("TRACELODE_SCANNER is '%s', but this CPU has no such scanner", scanner);
+    if (chunk && *chunk &&
+        (!text_to_integer(bytes_of(chunk), &chunk_bytes) || chunk_bytes < 1 || chunk_bytes > (int64_t)GIB))
+        return error_usage("TRACELODE_CHUNK_BYTES must be from 1 to 1073741824, not '%s'", chunk);
+    options->chunk_bytes = (size_t)chunk_bytes;
+    return NULL;
+}
+
+struct error *reading_open(struct reading *reading, struct call *call, struct texts paths)
+{
+    *reading = (struct reading){
+        .call = call,
+        .paths = paths,
+        .selection = {.runs = call_values(call, &run_option),
+                      .workers = call_values(call, &worker_option),
+                      .excludes = call_values(call, &exclude_option),
+                      .one_run = call_value(call, &one_run_option)},
+        .pipeline = {.discovery = &reading->discovery,
+                     .selection = &reading->selection,
+                     .memory_bytes = machine_memory_bytes() / 2},
+    };
+    call->console->quiet = call_value(call, &quiet_option);
+    struct read_options *options = &reading->pipeline.reading;
+    int64_t threads = (int64_t)machine_default_threads();
+    struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
+    err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
+    err = err ? err : read_environment(options);
+    struct texts ranks = call_values(call, &rank_option);
+    for (size_t i = 0; !err && i < ranks.count; i++)
+        err = read_ranks(reading, ranks.items[i]);
+    err = err ? err : crew_create((size_t)threads, &options->crew);
+    return err ? err : discover(&reading->discovery, paths, &reading->selection, options);
+}
+
+void reading_deinit(struct reading *reading)
+{
+    crew_destroy(reading->pipeline.reading.crew);
+    discovery_deinit(&reading->discovery);
+}
+
+// ---- Warnings
+
+static void warn(struct reading *reading, const struct notice *notice)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct buffer line = {.heap = &heap};
+    if (++reading->warning_counts[notice->kind] > MOST_FILES_NAMED)
+        return;
+    buffer_format(&line, "%s: ", notice->file);
+    if (notice->first_offset != UNKNOWN)
+        buffer_format(&line, "byte %lld: ", (long long)notice->first_offset);
+    buffer_format(&line, "%s [%s", notice_message(&heap, notice), notice_types[notice->kind].word);
+    if (notice->count > 1) {
+        buffer_add_text(&line, ", ");
+        add_counted(&line, notice->count, "time");
+    }
+    console_warn(reading->call->console, "%s]", buffer_text(&line));
+}
+
+static struct error *worker_done(void *context, const struct worker_result *result)
+{
+    struct reading *reading = context;
+    reading->worker_count += result->has_data;
+    reading->unread_count += !result->has_data;
+    VEC_EACH (notice, result->notices) {
+        reading->has_loss |= notice_types[notice->kind].severity == SEVERITY_LOSS;
+        if (notice_types[notice->kind].severity != SEVERITY_NOTE)
+            warn(reading, notice);
+    }
+    return reading->listener.worker_done ? reading->listener.worker_done(reading->listener.context, result) : NULL;
+}
+
+static struct error *run_done(void *context, const struct run_result *result)
+{
+    const struct reading *reading = context;
+    console_clear_progress(reading->call->console);
+    return reading->listener.run_done(reading->listener.context, result);
+}
+
+static struct error *worker_loaded(void *context, struct study *study)
+{
+    const struct reading *reading = context;
+    console_clear_progress(reading->call->console);
+    return reading->listener.worker_loaded(reading->listener.context, study);
+}
+
+static void progress(void *context, struct progress progress)
+{
+    console_progress(((const struct reading *)context)->call->console, progress);
+}
+
+static struct error *nothing_read(const struct reading *reading)
+{
+    const struct search *search = &reading->discovery.search;
+    size_t unselected = reading->discovery.unselected_count + reading->discovery.units.count - reading->unread_count;
+    if (unselected && !reading->unread_count)
+        return error_new("--run, --worker and --rank select none of the workers, of which there are %zu; `tracelode "
+                         "table workers` lists them",
+                         unselected);
+    struct buffer text = {.heap = reading->call->heap};
+    for (size_t i = 0; i < reading->paths.count && i < MOST_FILES_NAMED; i++)
+        buffer_format(&text, "%s%s", i ? ", " : "", reading->paths.items[i]);
+    if (!search->files.count)
+        return error_new("there is no file in %s%s", buffer_text(&text),
+                         reading->selection.excludes.count ? " that --exclude leaves" : "");
+    buffer_add_text(&text, ". These files were tried:");
+    for (size_t i = 0; i < search->files.count && i < MOST_FILES_NAMED; i++)
+        buffer_format(&text, "\n  %s", search->files.items[i].file.path);
+    if (search->files.count > MOST_FILES_NAMED)
+        buffer_format(&text, "\n  and %zu more", search->files.count - MOST_FILES_NAMED);
+    return error_new("no trace could be read in %s", buffer_text(&text));
+}
+
+struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
+                          struct listener listener)
+{
+    struct call *call = reading->call;
+    reading->listener = listener;
+    reading->pipeline.requests = requests;
+    reading->pipeline.request_count = request_count;
+    reading->pipeline.listener = (struct listener){
+        reading,        worker_done, listener.run_done ? run_done : NULL, listener.worker_loaded ? worker_loaded : NULL,
+        listener.needs, progress};
+    struct error *err = pipeline_run(&reading->pipeline);
+    console_clear_progress(call->console);
+    if (err)
+        return err;
+    for (int kind = 0; kind < NOTICE_KINDS; kind++)
+        if (reading->warning_counts[kind] > MOST_FILES_NAMED)
+            console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",
+                         reading->warning_counts[kind] - MOST_FILES_NAMED, notice_types[kind].word);
+    if (!reading->worker_count)
+        return nothing_read(reading);
+    if (reading->has_loss && call_value(call, &strict_option)) {
+        console_error(call->console, "part of the input was lost, and --strict is set");
+        call->status = EXIT_FAILED;
+    }
+    return NULL;
+}
+
+const char *reading_selector(const struct reading *reading, const struct run *run)
+{
+    enum { MOST_PATHS_REPEATED = 3 };
+    const struct call *call = reading->call;
+    struct buffer words = {.heap = call->heap};
+    bool by_folder = run && *run->folder && reading->paths.count > MOST_PATHS_REPEATED;
+    for (size_t i = 0; i < (by_folder ? 1 : reading->paths.count); i++) {
+        const char *path = by_folder ? run->folder : reading->paths.items[i];
+        buffer_format(&words, "%s%s", i ? " " : "", path[0] == '-' && path[1] ? "./" : "");
+        text_add_shell_word(&words, bytes_of(path));
+    }
+    bool by_name = run && !by_folder && reading->discovery.runs.count > 1;
+    if (by_name) {
+        buffer_add_text(&words, " --run ");
+        text_add_shell_word(&words, bytes_of(run->name));
+    }
+    VEC_EACH (given, &call->given) {
+        const struct option *option = given->option;
+        if (option != &worker_option && option != &rank_option && option != &exclude_option &&
+            option != &one_run_option && (option != &run_option || by_name || by_folder))
+            continue;
+        buffer_format(&words, " --%s%s", option->name, option->value ? " " : "");
+        if (option->value)
+            text_add_shell_word(&words, bytes_of(given->value));
+    }
+    return buffer_text(&words);
+}

@@ -1,0 +1,66 @@
+// The `summary` command.
+#include "output/summary/summary.h"
+#include "cli/reading.h"
+
+// More runs than this get a line each.
+enum { MOST_RUNS_IN_FULL = 3 };
+
+struct summarising {
+    struct reading reading;
+    struct grid list;
+    size_t written_count;
+};
+
+static struct error *run_done(void *context, const struct run_result *result)
+{
+    struct summarising *summarising = context;
+    struct console *console = summarising->reading.call->console;
+    if (summarising->list.columns.count) {
+        summary_add_to_list(&summarising->list, result);
+        return NULL;
+    }
+    buffer_repeat(&console->out.text, "\n\n", summarising->written_count++ > 0);
+    summary_write(result, console->style, reading_selector(&summarising->reading, result->run), &console->out.text);
+    return console_flush(console);
+}
+
+static struct error *summarise(struct summarising *summarising, struct call *call)
+{
+    struct reading *reading = &summarising->reading;
+    struct error *err = reading_open(reading, call, call->operands);
+    if (err)
+        return err;
+    if (reading->discovery.runs.count > MOST_RUNS_IN_FULL)
+        summary_start_list(&summarising->list);
+    size_t count;
+    const struct request *requests = summary_requests(&count);
+    if ((err = reading_run(reading, requests, count, (struct listener){.context = summarising, .run_done = run_done})))
+        return err;
+    if (summarising->list.columns.count) {
+        struct buffer *out = &call->console->out.text;
+        grid_write(&summarising->list, out);
+        buffer_add_text(out, "\nFor one of them in full, add --run NAME.\n");
+    }
+    return NULL;
+}
+
+static struct error *run(struct call *call)
+{
+    struct summarising summarising = {.list = {.heap = call->heap, .style = call->console->style}};
+    struct error *err = summarise(&summarising, call);
+    reading_deinit(&summarising.reading);
+    return err;
+}
+
+const struct command summary_command = {
+    .name = "summary",
+    .operands = "PATH...",
+    .purpose = "Shows on one screen what was read and where the time went. It is the default command.",
+    .about = "Up to three runs are shown in full; more get a line each. For output that a program reads, use `table`.",
+    .groups = {&reading_options},
+    .examples = {{"tracelode runs/llama", "Where the time goes in the traces of that folder."},
+                 {"tracelode runs --run 'llama*' --rank 0-7", "The first eight ranks of some runs."},
+                 {"ssh node7 cat trace.json.gz | tracelode -", "A trace from standard input."}},
+    .least_operands = 1,
+    .run = run,
+};

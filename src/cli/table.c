@@ -1,0 +1,81 @@
+// The `table` command.
+#include "analyze/tables/workers.h"
+#include "cli/presenter.h"
+#include "cli/reading.h"
+
+static const struct option merge_option = {
+    "merge", 0, NULL, "Combine each run's workers, every column by the rule that `tables` lists.", false};
+static const struct option_group worker_options = {"Workers", (const struct option *const[]){&merge_option, NULL}};
+
+struct tabling {
+    struct presenter presenter;
+    struct reading reading;
+};
+
+static struct error *worker_done(void *context, const struct worker_result *result)
+{
+    return result->tables[0] ? presenter_add(&((struct tabling *)context)->presenter, result->tables[0]) : NULL;
+}
+
+static struct error *run_done(void *context, const struct run_result *result)
+{
+    return result->tables[0] ? presenter_add(&((struct tabling *)context)->presenter, result->tables[0]) : NULL;
+}
+
+static struct error *unknown_table(struct heap *heap, const char *name)
+{
+    VEC(const char *) names = {0};
+    for (size_t i = 0; analysis_at(i); i++)
+        vec_push(heap, &names, analysis_at(i)->table.name);
+    return error_unknown(heap, "table", bytes_of(name), (struct texts){names.items, names.count});
+}
+
+static struct error *print_table(struct tabling *tabling, struct call *call)
+{
+    const struct analysis *analysis = analysis_named(call->operands.items[0]);
+    if (!analysis)
+        return unknown_table(call->heap, call->operands.items[0]);
+    struct error *err = presenter_init(&tabling->presenter, call, &analysis->table);
+    if (err || (err = reading_open(&tabling->reading, call,
+                                   (struct texts){call->operands.items + 1, call->operands.count - 1})))
+        return err;
+    const struct discovery *discovery = &tabling->reading.discovery;
+    tabling->presenter.context =
+        (struct row_context){discovery->runs.count > 1, discovery->units.count > 1 || analysis == &workers_analysis};
+    struct request request = {analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS, NULL};
+    if (call_value(call, &merge_option))
+        request.delivery = DELIVER_MERGED;
+    err = reading_run(&tabling->reading, &request, 1,
+                      (struct listener){.context = tabling, .worker_done = worker_done, .run_done = run_done});
+    if (err && tabling->presenter.writer.started)
+        row_writer_end(&tabling->presenter.writer);
+    return err ? err : presenter_finish(&tabling->presenter);
+}
+
+static struct error *run(struct call *call)
+{
+    struct tabling tabling = {0};
+    struct error *err = print_table(&tabling, call);
+    reading_deinit(&tabling.reading);
+    presenter_deinit(&tabling.presenter);
+    return err;
+}
+
+const struct command table_command = {
+    .name = "table",
+    .operands = "NAME PATH...",
+    .purpose = "Prints one table, for people or for programs.",
+    .about = "`tracelode tables` lists the tables and their columns. Text shows the top rows, in units that suit them. "
+             "csv and json "
+             "have every row, by run and worker, with times in whole nanoseconds; an empty cell or null is a figure "
+             "that is not known.",
+    .groups = {&row_options, &worker_options, &reading_options},
+    .examples = {{"tracelode table kernels runs/llama --merge --match gemm",
+                  "The matrix kernels, summed over all ranks."},
+                 {"tracelode table operators runs/llama --sort device_total_ns --limit 50",
+                  "The operators that cause most device time."},
+                 {"tracelode table steps runs/llama --format csv > steps.csv",
+                  "Every step of every rank, for a spreadsheet."}},
+    .least_operands = 2,
+    .run = run,
+};

@@ -1,0 +1,82 @@
+// The values of options, as users type them.
+#include "base/text.h"
+#include "cli/command.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+const char *call_value(const struct call *call, const struct option *option)
+{
+    VEC_EACH (given, &call->given)
+        if (given->option == option)
+            return given->value;
+    return NULL;
+}
+
+struct texts call_values(const struct call *call, const struct option *option)
+{
+    VEC(const char *) values = {0};
+    VEC_EACH (given, &call->given)
+        if (given->option == option)
+            vec_push(call->heap, &values, given->value);
+    return (struct texts){values.items, values.count};
+}
+
+struct error *call_integer(const struct call *call, const struct option *option, int64_t least, int64_t most,
+                           int64_t *value)
+{
+    const char *text = call_value(call, option);
+    if (!text || (text_to_integer(bytes_trim(bytes_of(text)), value) && *value >= least && *value <= most))
+        return NULL;
+    if (most == INT64_MAX)
+        return error_usage("--%s needs a whole number of %lld or more, not '%s'", option->name, (long long)least, text);
+    return error_usage("--%s needs a whole number from %lld to %lld, not '%s'", option->name, (long long)least,
+                       (long long)most, text);
+}
+
+// As batch schedulers read them: K, M, G and T are powers of 1024, whether or not "B" or "iB" follows.
+struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes)
+{
+    static const char prefixes[] = "KMGT";
+    const char *text = call_value(call, option);
+    if (!text)
+        return NULL;
+    struct bytes rest = bytes_trim(bytes_of(text));
+    char *end;
+    double amount = strtod(rest.data, &end);
+    bool is_plain = (size_t)(end - rest.data) == strspn(rest.data, "0123456789.");
+    rest = bytes_trim(bytes_between(end, rest.data + rest.size));
+    const char *prefix = rest.size ? strchr(prefixes, toupper((unsigned char)rest.data[0])) : NULL;
+    rest = bytes_after(rest, prefix != NULL);
+    amount = prefix ? ldexp(amount, 10 * (int)(prefix - prefixes + 1)) : 0;
+    if (!is_plain || amount < 1 || amount > 0x1p62 ||
+        (rest.size && !bytes_is_caseless(rest, "B") && !bytes_is_caseless(rest, "iB")))
+        return error_usage("--%s needs a size with a unit, such as 500M or 1.5G, not '%s'", option->name, text);
+    *size_bytes = (size_t)amount;
+    return NULL;
+}
+
+struct error *call_choice(const struct call *call, const struct option *option, struct texts choices, int *index)
+{
+    const char *text = call_value(call, option);
+    for (size_t i = 0; text && i < choices.count; i++) {
+        if (bytes_is_caseless(bytes_trim(bytes_of(text)), choices.items[i])) {
+            *index = (int)i;
+            return NULL;
+        }
+    }
+    return text ? error_unknown(call->heap, option->name, bytes_of(text), choices) : NULL;
+}
+
+struct error *error_unknown(struct heap *heap, const char *what, struct bytes word, struct texts known)
+{
+    struct nearest nearest = {.typed = word};
+    struct buffer all = {.heap = heap};
+    for (size_t i = 0; i < known.count; i++) {
+        nearest_offer(&nearest, known.items[i]);
+        buffer_format(&all, "%s%s", i ? ", " : "", known.items[i]);
+    }
+    if (nearest_is_close(&nearest))
+        return error_usage("there is no %s '%.*s'; did you mean '%s'?", what, BYTES_ARG(word), nearest.word);
+    return error_usage("there is no %s '%.*s'. There are: %s", what, BYTES_ARG(word), buffer_text(&all));
+}

@@ -1,0 +1,54 @@
+// The few arguments of events that analyses use. A span's attributes are a short list in one array of its worker.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+// What a reader keeps only when asked, since it costs time and memory.
+enum need {
+    NEED_SHAPES = 1 << 0,         // every op's input shapes and types
+    NEED_STACKS = 1 << 1,         // call stacks that ops carry
+    NEED_DEVICE_DETAILS = 1 << 2, // kernels' launch parameters, copies' sizes, what waits wait for
+    NEED_FLOWS = 1 << 3,          // arrows, but for those from launches, which links already give
+    NEED_TIMELINE = 1 << 4,       // markers, counters, async spans and all arrows
+    NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
+};
+
+enum attr_key {
+    ATTR_ARGS,       // a place in the worker's archive
+    ATTR_END_ARGS,   // likewise, those of a span's end event: they override the others
+    ATTR_INPUT_DIMS, // this and the next two are compact JSON lists, with an element for each input
+    ATTR_INPUT_TYPES,
+    ATTR_INPUT_VALUES,
+    ATTR_CALL_STACK,
+    ATTR_GRID,
+    ATTR_BLOCK,
+    ATTR_REGISTERS,
+    ATTR_SHARED_MEMORY,
+    ATTR_BLOCKS_PER_SM,
+    ATTR_OCCUPANCY,
+    ATTR_BYTES,           // that a copy moves
+    ATTR_COLLECTIVE_NAME, // this and the next six: on a communication kernel, and on the op around a collective op
+    ATTR_IN_ELEMENTS,
+    ATTR_OUT_ELEMENTS,
+    ATTR_ELEMENT_TYPE,
+    ATTR_GROUP_NAME,
+    ATTR_GROUP_SIZE,
+    ATTR_GROUP_SEQUENCE,
+    ATTR_SYNC_KIND,
+    ATTR_WAIT_STREAM,
+    ATTR_WAIT_CORRELATION,
+    ATTR_KEYS
+};
+
+enum attr_type { ATTR_INTEGER, ATTR_REAL, ATTR_TEXT };
+
+struct attr {
+    union {
+        int64_t integer;
+        double real;
+        uint32_t text; // in the worker's strings
+    };
+    uint8_t key, type;
+    bool last; // of its list
+};

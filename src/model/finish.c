@@ -1,0 +1,202 @@
+// Turns what a reader added, in any order, into what analyses rely on.
+#include "base/sort.h"
+#include "base/text.h"
+#include "model/worker.h"
+
+// ---- Begin and end events
+
+static bool edge_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct edge *)a)->time_ns < ((const struct edge *)b)->time_ns;
+}
+
+struct open_span {
+    const struct edge *edge; // null once it is closed
+    size_t same_name;        // the place, from 1, of the open span of its name before it
+};
+
+struct open_spans {
+    VEC(struct open_span) stack;
+    struct map latest_by_name; // places, from 1
+};
+
+// Takes out the begin event that `end` closes, or gives null.
+static const struct edge *take_begin(struct open_spans *open, const struct edge *end)
+{
+    size_t place = end->name ? map_get(&open->latest_by_name, end->name) : open->stack.count;
+    if (!place)
+        return NULL;
+    struct open_span *found = &open->stack.items[place - 1];
+    const struct edge *begin = found->edge;
+    *map_at(&open->latest_by_name, begin->name) = found->same_name;
+    found->edge = NULL;
+    while (open->stack.count && !vec_last(&open->stack)->edge)
+        open->stack.count--;
+    return begin;
+}
+
+static void close_at_last_event(struct worker *worker, struct track *track, const struct edge *begin, int64_t last_ns)
+{
+    track->spans.items[begin->span].end_ns = last_ns;
+    worker_notice(worker, NOTICE_span_never_ended, 1, begin->offset, NULL);
+}
+
+static void pair_edges(struct worker *worker, struct track *track)
+{
+    struct heap *heap = &worker->heap;
+    sort_inline(heap, track->edges.items, track->edges.count, sizeof *track->edges.items, edge_before, NULL);
+    int64_t last_ns = vec_last(&track->edges)->time_ns;
+    VEC_EACH (span, &track->spans)
+        last_ns = max_i64(last_ns, span->end_ns);
+
+    struct open_spans open = {.latest_by_name.heap = heap};
+    VEC_EACH (edge, &track->edges) {
+        const struct edge *begin;
+        if (edge->kind == EDGE_ENDLESS) {
+            close_at_last_event(worker, track, edge, last_ns);
+        } else if (edge->kind == EDGE_BEGIN) {
+            uint64_t *latest = map_at(&open.latest_by_name, edge->name);
+            if (vec_push(heap, &open.stack, (struct open_span){edge, *latest}))
+                *latest = open.stack.count;
+        } else if ((begin = take_begin(&open, edge))) {
+            struct span *span = &track->spans.items[begin->span];
+            span->end_ns = edge->time_ns;
+            span->attrs = worker_merge_attrs(worker, span->attrs, edge->attrs);
+        } else {
+            worker_notice(worker, NOTICE_end_without_begin, 1, edge->offset, NULL);
+        }
+    }
+    VEC_EACH (left, &open.stack)
+        if (left->edge)
+            close_at_last_event(worker, track, left->edge, last_ns);
+    vec_free(heap, &open.stack);
+    map_deinit(&open.latest_by_name);
+    vec_free(heap, &track->edges);
+}
+
+// ---- The order of tracks
+
+static bool track_before(const void *left, const void *right, const void *context)
+{
+    const struct track *a = left, *b = right;
+    int order = compare_i64(a->process_order, b->process_order);
+    order = order ? order : text_compare_natural(worker_text(context, a->pid), worker_text(context, b->pid));
+    order = order ? order : compare_i64(a->order, b->order);
+    return (order ? order : text_compare_natural(worker_text(context, a->tid), worker_text(context, b->tid))) < 0;
+}
+
+static void order_tracks(struct worker *worker)
+{
+    struct heap *heap = &worker->heap;
+    VEC_EACH (track, &worker->tracks) {
+        const struct process *process = worker_process(worker, track->pid);
+        track->process_name = process ? process->name : 0;
+        track->process_order = process ? process->order : 0;
+    }
+    vec_sort(heap, &worker->tracks, track_before, worker);
+    uint32_t *moved_to = HEAP_ARRAY(heap, uint32_t, worker->tracks.count);
+    if (heap_failed(heap))
+        return;
+    for (uint32_t i = 0; i < worker->tracks.count; i++)
+        moved_to[worker_track(worker, worker->tracks.items[i].pid, worker->tracks.items[i].tid)] = i;
+    VEC_EACH (event, &worker->memory)
+        event->track = moved_to[event->track];
+    VEC_EACH (mark, &worker->timeline.marks)
+        mark->track = moved_to[mark->track];
+    heap_free(heap, moved_to);
+}
+
+// ---- The spans of each track
+
+struct survey {
+    struct interval extent, work_extent;
+    VEC(uint32_t) rare;
+};
+
+struct sorting {
+    struct worker *worker;
+    struct survey *surveys;
+};
+
+static ALWAYS_INLINE bool span_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct span *a = left, *b = right;
+    return (a->start_ns < b->start_ns) | ((a->start_ns == b->start_ns) & (a->end_ns > b->end_ns));
+}
+
+// UNKNOWN is the least of all times.
+static void widen(struct interval *extent, struct interval more)
+{
+    if (more.start_ns != UNKNOWN && (extent->start_ns == UNKNOWN || more.start_ns < extent->start_ns))
+        extent->start_ns = more.start_ns;
+    extent->end_ns = max_i64(extent->end_ns, more.end_ns);
+}
+
+static void sort_track(void *argument, size_t index)
+{
+    const struct sorting *sorting = argument;
+    struct worker *worker = sorting->worker;
+    struct track *track = &worker->tracks.items[index];
+    sort_inline(&worker->heap, track->spans.items, track->spans.count, sizeof(struct span), span_before, NULL);
+
+    struct survey survey = {{UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN}, {0}};
+    unsigned roles = 0;
+    for (uint32_t i = 0; i < track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        roles |= ROLES(span->role);
+        widen(span_is(span, ROLES_WORK) ? &survey.work_extent : &survey.extent,
+              (struct interval){span->start_ns, span->end_ns});
+        if (span->role == ROLE_CALL && span->link)
+            worker->links.calls[links_launch(&worker->links, span->link)] = (struct span_ref){(uint32_t)index, i};
+        if (UNLIKELY(span->role == ROLE_STEP || span->role == ROLE_COLLECTIVE))
+            vec_push(&worker->heap, &survey.rare, i);
+    }
+    widen(&survey.extent, survey.work_extent);
+    track->roles = roles;
+    sorting->surveys[index] = survey;
+}
+
+static void sort_tracks(struct worker *worker, struct crew *crew)
+{
+    struct heap *heap = &worker->heap;
+    links_close(&worker->links);
+    struct sorting sorting = {worker, HEAP_ARRAY(heap, struct survey, worker->tracks.count)};
+    if (heap_failed(heap))
+        return;
+    crew_for(worker->span_count < SPANS_WORTH_SHARING ? NULL : crew, worker->tracks.count, sort_track, &sorting);
+    for (uint32_t i = 0; i < worker->tracks.count; i++) {
+        struct survey *survey = &sorting.surveys[i];
+        worker->roles |= worker->tracks.items[i].roles;
+        widen(&worker->extent, survey->extent);
+        widen(&worker->work_extent, survey->work_extent);
+        VEC_EACH (index, &survey->rare)
+            vec_push(heap, &worker->rare, (struct span_ref){i, *index});
+        vec_free(heap, &survey->rare);
+    }
+    heap_free(heap, sorting.surveys);
+}
+
+static bool memory_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct memory_event *)a)->time_ns < ((const struct memory_event *)b)->time_ns;
+}
+
+void worker_finish(struct worker *worker, struct crew *crew)
+{
+    if (heap_failed(&worker->heap))
+        return;
+    VEC_EACH (track, &worker->tracks) {
+        worker->span_count += track->spans.count;
+        if (track->edges.count)
+            pair_edges(worker, track);
+    }
+    order_tracks(worker);
+    sort_tracks(worker, crew);
+    sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
+                NULL);
+    if (!heap_failed(&worker->heap))
+        timeline_finish(worker);
+}

@@ -1,0 +1,40 @@
+// Joins device events to the calls that launched them, by the correlation id that both carry.
+//
+// Ids rise in small steps, so they are kept in pages of 64: a link is a page and a bit, and costs no hashing while
+// the page stays the same. Start as `{.pages_by_id.heap = heap}`.
+#pragma once
+
+#include "base/map.h"
+#include "base/vec.h"
+#include "model/span.h"
+
+struct link_page {
+    uint64_t called;  // a bit for each id that a call has
+    uint32_t earlier; // how many calls the pages before it have
+};
+
+struct links {
+    struct map pages_by_id;
+    VEC(struct link_page) pages; // by number, less 1
+    uint64_t latest_key;
+    uint32_t latest_page;
+    struct span_ref *calls; // by launch number; set when the worker is finished
+    size_t call_count;
+};
+
+// The link for a span with this id, which is 0 for id 0. Of several calls with one id only the first gets it.
+uint32_t links_add(struct links *links, int64_t correlation, bool is_call);
+// The link of an id, or 0.
+uint32_t links_find(const struct links *links, int64_t correlation);
+// Numbers the launches and makes room for `calls`.
+void links_close(struct links *links);
+
+// The number of the link's launch, below `call_count`, or NO_SPAN if it has none.
+static inline uint32_t links_launch(const struct links *links, uint32_t link)
+{
+    if (!link)
+        return NO_SPAN;
+    const struct link_page *page = &links->pages.items[link / 64 - 1];
+    uint64_t from_bit = page->called >> link % 64;
+    return from_bit & 1 ? page->earlier + (uint32_t)__builtin_popcountll(from_bit) - 1 : NO_SPAN;
+}

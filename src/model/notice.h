@@ -1,0 +1,64 @@
+// Whatever reading dropped, repaired or passed over. Each kind is declared here once, with its explanation.
+#pragma once
+
+#include "base/vec.h"
+
+#include <stdint.h>
+
+enum severity {
+    SEVERITY_LOSS,   // something is missing from the figures: a warning, and a failure under --strict
+    SEVERITY_REPAIR, // the input was wrong and was mended: a warning
+    SEVERITY_NOTE,   // only in the `notices` table
+};
+
+#define NOTICES(X) \
+    X(input_unreadable, LOSS, "Nothing could be read from the file.") \
+    X(input_cut_short, LOSS, "The file ends early; what came before was kept.") \
+    X(input_damaged, LOSS, "The file is damaged; what came before was kept.") \
+    X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
+    X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
+    X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \
+    X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
+    X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
+    X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \
+    X(input_duplicate, NOTE, "Another file has the same worker; it was not read.") \
+    X(span_overlap, NOTE, "A span partly overlaps an earlier one; it keeps its whole duration and is not its child.") \
+    X(phase_skipped, NOTE, "An event of a phase that has no time to show was skipped.") \
+    X(timeline_event_skipped, NOTE, "A marker, counter, async or flow event without a time or a partner was skipped.") \
+    X(summary_skipped, NOTE, "One of clang's totals was skipped, as it would count its passes twice.")
+
+enum notice_kind {
+#define X(word, severity, explanation) NOTICE_##word,
+    NOTICES(X)
+#undef X
+        NOTICE_KINDS
+};
+
+struct notice_type {
+    const char *word, *explanation;
+    enum severity severity;
+};
+
+extern const struct notice_type notice_types[NOTICE_KINDS];
+const char *severity_word(enum severity severity);
+
+struct notice {
+    enum notice_kind kind;
+    int64_t count;
+    int64_t first_offset; // in the decompressed file, or UNKNOWN
+    const char *file;     // borrowed; it outlives the worker
+    const char *detail;   // of the first occurrence, or null
+};
+
+// One for each file and kind, in order of kind. Start as `{.heap = heap}`.
+struct notices {
+    struct heap *heap;
+    struct notice *items;
+    size_t count, capacity;
+};
+
+// Adds to the count of an equal file and kind. The detail is copied.
+void notices_add(struct notices *notices, struct notice notice);
+bool notices_have(const struct notices *notices, enum notice_kind kind);
+// The detail, if any, and then the explanation.
+const char *notice_message(struct heap *heap, const struct notice *notice);

@@ -1,0 +1,171 @@
+#include "model/worker.h"
+
+#include <math.h>
+
+void worker_init(struct worker *worker, const char *file, unsigned needs, struct account *account)
+{
+    struct heap *heap = &worker->heap;
+    *worker = (struct worker){
+        .heap.account = account,
+        .needs = needs,
+        .file = file,
+        .rank = UNKNOWN,
+        .world_size = UNKNOWN,
+        .notices.heap = heap,
+        .strings.heap = heap,
+        .categories.heap = heap,
+        .links.pages_by_id.heap = heap,
+        .tracks_by_id.heap = heap,
+        .processes_by_id.heap = heap,
+        .extent = {UNKNOWN, UNKNOWN},
+        .work_extent = {UNKNOWN, UNKNOWN},
+    };
+}
+
+void worker_deinit(struct worker *worker) { heap_deinit(&worker->heap); }
+
+uint32_t worker_intern(struct worker *worker, struct bytes text)
+{
+    return strpool_intern_valid(&worker->strings, text);
+}
+
+uint32_t worker_category(struct worker *worker, struct bytes text)
+{
+    uint32_t id = strpool_intern_valid(&worker->categories, text);
+    return id < MOST_CATEGORIES ? id : 0;
+}
+
+uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid)
+{
+    uint64_t *number = map_at(&worker->tracks_by_id, map_pair(pid, tid));
+    if (!*number && vec_push(&worker->heap, &worker->tracks, (struct track){.pid = pid, .tid = tid}))
+        *number = worker->tracks.count;
+    return *number ? (uint32_t)*number - 1 : 0;
+}
+
+struct process *worker_process(struct worker *worker, uint32_t pid)
+{
+    uint64_t *number = map_at(&worker->processes_by_id, pid);
+    if (!*number && vec_push(&worker->heap, &worker->processes, (struct process){0}))
+        *number = worker->processes.count;
+    return *number ? &worker->processes.items[*number - 1] : NULL;
+}
+
+void worker_begin_span(struct worker *worker, uint32_t track, struct span span, bool endless, int64_t offset)
+{
+    struct track *on = &worker->tracks.items[track];
+    struct edge edge = {
+        endless ? EDGE_ENDLESS : EDGE_BEGIN, span.name, (uint32_t)on->spans.count, 0, span.start_ns, offset};
+    span.end_ns = span.start_ns;
+    if (vec_push(&worker->heap, &on->spans, span))
+        vec_push(&worker->heap, &on->edges, edge);
+}
+
+static size_t list_length(const struct worker *worker, uint32_t attrs)
+{
+    size_t length = attrs != 0;
+    while (length && !worker->attrs.items[attrs + length - 2].last)
+        length++;
+    return length;
+}
+
+// Room for a new list at the end, whose id is stored in `*attrs`.
+static struct attr *add_list(struct worker *worker, size_t count, uint32_t *attrs)
+{
+    *attrs = 0;
+    if (worker->attrs.count + count >= UINT32_MAX)
+        heap_fail(&worker->heap);
+    else if (count && vec_reserve(&worker->heap, &worker->attrs, count))
+        *attrs = (uint32_t)(worker->attrs.count += count) - (uint32_t)count + 1;
+    return *attrs ? &worker->attrs.items[*attrs - 1] : NULL;
+}
+
+uint32_t worker_add_attrs(struct worker *worker, const struct attr *attrs, size_t count)
+{
+    uint32_t id;
+    struct attr *list = add_list(worker, count, &id);
+    for (size_t i = 0; list && i < count; i++) {
+        list[i] = attrs[i];
+        list[i].last = i + 1 == count;
+    }
+    return id;
+}
+
+uint32_t worker_prepend_attr(struct worker *worker, struct attr attr, uint32_t attrs)
+{
+    size_t length = list_length(worker, attrs);
+    uint32_t id;
+    struct attr *list = add_list(worker, 1 + length, &id);
+    if (list) {
+        list[0] = attr;
+        list[0].last = !length;
+        if (length)
+            memcpy(list + 1, &worker->attrs.items[attrs - 1], length * sizeof *list);
+    }
+    return id;
+}
+
+uint32_t worker_merge_attrs(struct worker *worker, uint32_t begin, uint32_t end)
+{
+    if (!begin || !end)
+        return begin ? begin : end;
+    size_t first = list_length(worker, end), second = list_length(worker, begin);
+    uint32_t id;
+    struct attr *list = add_list(worker, first + second, &id);
+    for (size_t i = 0; list && i < first; i++) {
+        list[i] = worker->attrs.items[end - 1 + i];
+        list[i].key = list[i].key == ATTR_ARGS ? ATTR_END_ARGS : list[i].key;
+        list[i].last = false;
+    }
+    if (list)
+        memcpy(list + first, &worker->attrs.items[begin - 1], second * sizeof *list);
+    return id;
+}
+
+void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, int64_t offset, const char *detail)
+{
+    notices_add(&worker->notices, (struct notice){kind, count, offset, worker->file, detail});
+}
+
+bool worker_has_data(const struct worker *worker) { return worker->span_count || worker->mark_count; }
+
+const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum attr_key key)
+{
+    if (!attrs)
+        return NULL;
+    const struct attr *attr = &worker->attrs.items[attrs - 1];
+    while (attr->key != key && !attr->last)
+        attr++;
+    return attr->key == key ? attr : NULL;
+}
+
+int64_t worker_attr_integer(const struct worker *worker, uint32_t attrs, enum attr_key key)
+{
+    const struct attr *attr = worker_attr(worker, attrs, key);
+    return attr && attr->type == ATTR_INTEGER ? attr->integer : UNKNOWN;
+}
+
+double worker_attr_real(const struct worker *worker, uint32_t attrs, enum attr_key key)
+{
+    const struct attr *attr = worker_attr(worker, attrs, key);
+    return !attr || attr->type == ATTR_TEXT ? NAN : attr->type == ATTR_REAL ? attr->real : (double)attr->integer;
+}
+
+uint32_t worker_attr_text(const struct worker *worker, uint32_t attrs, enum attr_key key)
+{
+    const struct attr *attr = worker_attr(worker, attrs, key);
+    return attr && attr->type == ATTR_TEXT ? attr->text : 0;
+}
+
+struct bytes step_marker_number(struct bytes name)
+{
+    static const char prefix[] = "ProfilerStep#";
+    size_t digits = bytes_trailing_digits(name);
+    return name.size - digits == strlen(prefix) && bytes_starts(name, prefix) ? bytes_after(name, strlen(prefix))
+                                                                              : BYTES("");
+}
+
+struct bytes name_without_step(struct bytes name)
+{
+    return step_marker_number(name).size ? BYTES("ProfilerStep") : name;
+}

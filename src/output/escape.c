@@ -1,0 +1,54 @@
+#include "output/escape.h"
+
+#include "base/utf8.h"
+#include "output/style.h"
+
+void add_json_string(struct buffer *out, struct bytes text)
+{
+    buffer_add_char(out, '"');
+    while (text.size) {
+        size_t plain = 0;
+        while (plain < text.size && text.data[plain] >= ' ' && text.data[plain] < 0x7f && text.data[plain] != '"' &&
+               text.data[plain] != '\\')
+            plain++;
+        buffer_add(out, (struct bytes){text.data, plain});
+        if (!(text = bytes_after(text, plain)).size)
+            break;
+        uint32_t c;
+        text = bytes_after(text, utf8_decode(text, &c));
+        if (c == '"' || c == '\\' || c == '\n' || c == '\t')
+            buffer_format(out, "\\%c", c == '\n' ? 'n' : c == '\t' ? 't' : (char)c);
+        else if (c < 0xa0 || c == 0x2028 || c == 0x2029)
+            buffer_format(out, "\\u%04x", c);
+        else
+            utf8_add(out, c);
+    }
+    buffer_add_char(out, '"');
+}
+
+void add_csv_field(struct buffer *out, struct bytes text)
+{
+    bool quoted = false;
+    for (size_t i = 0; i < text.size; i++)
+        quoted |= (text.data[i] == ',') | (text.data[i] == '"') | (text.data[i] == '\n') | (text.data[i] == '\r');
+    buffer_repeat(out, "\"", quoted);
+    for (const char *quote; quoted && (quote = memchr(text.data, '"', text.size));) {
+        buffer_add(out, bytes_between(text.data, quote + 1));
+        buffer_add_char(out, '"');
+        text = bytes_between(quote + 1, text.data + text.size);
+    }
+    buffer_add(out, text);
+    buffer_repeat(out, "\"", quoted);
+}
+
+bool looks_like_formula(struct bytes text) { return text.size && text.data[0] && strchr("=+-@\t\r", text.data[0]); }
+
+void add_markdown_text(struct buffer *out, struct bytes text)
+{
+    CLEANUP(buffer_deinit) struct buffer printable = {.heap = out->heap};
+    text_add_printable(&printable, text);
+    VEC_EACH (c, &printable) {
+        buffer_repeat(out, "\\", strchr("\\`*_[]<>|&~$#!@", *c) != NULL);
+        buffer_add_char(out, *c);
+    }
+}

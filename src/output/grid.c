@@ -1,0 +1,104 @@
+#include "output/grid.h"
+
+#include "base/arith.h"
+#include "output/names.h"
+
+enum { GAP = 2, NARROWEST_TEXT = 16 };
+
+void grid_add_column(struct grid *grid, const char *heading, enum grid_fit fit)
+{
+    vec_push(grid->heap, &grid->columns, (struct grid_column){heading, fit, text_width(bytes_of(heading))});
+}
+
+void grid_add_cell(struct grid *grid, struct bytes text)
+{
+    struct buffer printable = {.heap = grid->heap};
+    text_add_printable(&printable, text);
+    if (!grid->columns.count || !vec_push(grid->heap, &grid->cells, buffer_bytes(&printable)))
+        return;
+    struct grid_column *column = &grid->columns.items[(grid->cells.count - 1) % grid->columns.count];
+    column->width = max_size(column->width, text_width(buffer_bytes(&printable)));
+}
+
+void grid_take_cell(struct grid *grid, struct buffer *text)
+{
+    grid_add_cell(grid, buffer_bytes(text));
+    text->count = 0;
+}
+
+static size_t width_under(const struct grid_column *column, size_t cap)
+{
+    return column->fit <= FIT_WORD ? column->width
+                                   : min_size(column->width, max_size(cap, text_width(bytes_of(column->heading))));
+}
+
+static size_t line_width(const struct grid *grid, size_t count, size_t cap)
+{
+    size_t width = grid->indent;
+    for (size_t i = 0; i < count; i++)
+        width += width_under(&grid->columns.items[i], cap) + (i ? GAP : 0);
+    return width;
+}
+
+// Narrows the widest text columns until the line fits, and returns how many columns do.
+static size_t fit_columns(struct grid *grid)
+{
+    size_t count = grid->columns.count, limit = grid->style.width, cap = limit;
+    if (!limit)
+        return count;
+    while (count > 1 && line_width(grid, count, NARROWEST_TEXT) > limit)
+        count--;
+    while (cap > NARROWEST_TEXT && line_width(grid, count, cap) > limit)
+        cap--;
+    VEC_EACH (column, &grid->columns)
+        column->width = width_under(column, cap);
+    return count;
+}
+
+static void write_cell(const struct grid *grid, const struct grid_column *column, struct bytes text, struct buffer *out)
+{
+    if (column->fit == FIT_FIGURE)
+        buffer_repeat(out, " ", column->width - text_width(text));
+    size_t start = out->count;
+    if (column->fit == FIT_NAME)
+        name_add_shortened(out, grid->style, text, column->width);
+    else
+        text_add_cut(out, grid->style, text, column->width, column->fit == FIT_PATH);
+    if (column->fit != FIT_FIGURE)
+        buffer_repeat(out, " ",
+                      column->width - min_size(column->width, text_width(bytes_after(buffer_bytes(out), start))));
+}
+
+// `cells` is null for the headings.
+static void write_line(const struct grid *grid, size_t count, const struct bytes *cells, struct buffer *out)
+{
+    buffer_repeat(out, " ", grid->indent);
+    if (!cells)
+        style_ink(grid->style, INK_BOLD, out);
+    for (size_t i = 0; i < count; i++) {
+        buffer_repeat(out, " ", i ? GAP : 0);
+        write_cell(grid, &grid->columns.items[i], cells ? cells[i] : bytes_of(grid->columns.items[i].heading), out);
+    }
+    while (bytes_ends(buffer_bytes(out), " "))
+        out->count--;
+    if (!cells)
+        style_ink(grid->style, INK_PLAIN, out);
+    buffer_add_char(out, '\n');
+}
+
+size_t grid_write(struct grid *grid, struct buffer *out)
+{
+    if (heap_failed(grid->heap))
+        heap_fail(out->heap);
+    if (heap_failed(grid->heap) || !grid->columns.count)
+        return 0;
+    size_t count = fit_columns(grid);
+    bool headed = false;
+    VEC_EACH (column, &grid->columns)
+        headed |= *column->heading != '\0';
+    if (headed)
+        write_line(grid, count, NULL, out);
+    for (size_t first = 0; first + grid->columns.count <= grid->cells.count; first += grid->columns.count)
+        write_line(grid, count, grid->cells.items + first, out);
+    return grid->columns.count - count;
+}

@@ -1,0 +1,16 @@
+// The tables' declarations, as a list or as the reference manual.
+#pragma once
+
+#include "analyze/analysis.h"
+#include "output/style.h"
+
+// A row for each column of each table.
+extern const struct table_decl reference_decl;
+// `rows` is the table's number of rows in some input, or UNKNOWN.
+void reference_add_rows(struct table *reference, const struct table_decl *decl, int64_t rows);
+
+void reference_write_text(struct buffer *out, struct style style, const struct table_decl *decl, int64_t rows);
+void reference_write_markdown(struct buffer *out, const struct table_decl *decl);
+// What comes before and after the tables in the manual.
+void reference_write_introduction(struct buffer *out);
+void reference_write_notices(struct buffer *out);

@@ -1,0 +1,50 @@
+// What the sections of the summary share. A section writes nothing if its tables have no rows. Private to this folder.
+#pragma once
+
+#include "output/figures.h"
+#include "output/summary/summary.h"
+
+struct suggestion {
+    const char *command, *purpose;
+};
+
+struct summary {
+    const struct run_result *result;
+    struct style style;
+    const char *selector;
+    struct heap *heap;
+    struct buffer *out;
+    struct buffer cell; // for text on its way to a grid
+    VEC(struct suggestion) suggestions;
+};
+
+// It must be among summary_requests.
+const struct table *summary_table(const struct summary *summary, const struct analysis *analysis,
+                                  enum delivery delivery);
+// A blank line, the title, and a quieter remark, which may be empty.
+void summary_heading(struct summary *summary, const char *title, const char *remark);
+struct grid summary_grid(const struct summary *summary);
+// Lists `tracelode <command> <this run> <options>` at the end.
+void summary_suggest(struct summary *summary, const char *command, const char *options, const char *purpose);
+
+// Each adds a cell.
+void summary_duration(struct summary *summary, struct grid *grid, int64_t ns);
+void summary_share(struct summary *summary, struct grid *grid, int64_t part, int64_t whole);
+void summary_bar(struct summary *summary, struct grid *grid, int64_t part, int64_t whole);
+
+// The largest rows of a run's merged table.
+struct top {
+    const struct analysis *analysis;
+    const char *title, *measure; // such as "Top kernels" and "device time"
+    const char *ranked_by;       // the column that gives the order and the shares
+    const char *columns[4];      // shown after it; the first null ends them
+    const char *options;         // of the `table` command that shows all the rows
+};
+
+// Returns whether it had any row to show.
+bool summary_top(struct summary *summary, const struct top *top);
+
+void summary_headline(struct summary *summary);
+void summary_steps(struct summary *summary);
+void summary_devices(struct summary *summary);
+void summary_tops(struct summary *summary);

@@ -1,0 +1,127 @@
+#include "analyze/tables/gpu.h"
+#include "analyze/tables/kernels.h"
+#include "analyze/tables/memory.h"
+#include "analyze/tables/operators.h"
+#include "analyze/tables/spans.h"
+#include "analyze/tables/step_means.h"
+#include "analyze/tables/workers.h"
+#include "output/summary/sections.h"
+
+#include <assert.h>
+
+// Lines longer than this are hard to follow, however wide the terminal is.
+enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, BAR_WIDTH = 20, MOST_SUGGESTIONS = 4 };
+
+static bool has_no_work(const struct worker *worker) { return !(worker->roles & ROLES_WORK); }
+
+static const struct request requests[] = {
+    {&workers_analysis, DELIVER_ROWS, NULL},        {&workers_analysis, DELIVER_MERGED, NULL},
+    {&step_means_analysis, DELIVER_ROWS, NULL},     {&step_means_analysis, DELIVER_MERGED, NULL},
+    {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
+    {&operators_analysis, DELIVER_MERGED, NULL},    {&kernels_analysis, DELIVER_MERGED, NULL},
+    {&spans_analysis, DELIVER_MERGED, has_no_work},
+};
+
+static void (*const sections[])(struct summary *) = {
+    summary_headline,
+    summary_steps,
+    summary_devices,
+    summary_tops,
+};
+
+const struct request *summary_requests(size_t *count)
+{
+    *count = COUNT_OF(requests);
+    return requests;
+}
+
+const struct table *summary_table(const struct summary *summary, const struct analysis *analysis,
+                                  enum delivery delivery)
+{
+    size_t index = 0;
+    while (requests[index].analysis != analysis || requests[index].delivery != delivery) {
+        index++;
+        assert(index < COUNT_OF(requests));
+    }
+    return summary->result->tables[index];
+}
+
+void summary_heading(struct summary *summary, const char *title, const char *remark)
+{
+    buffer_add_char(summary->out, '\n');
+    style_ink(summary->style, INK_BOLD, summary->out);
+    buffer_add_text(summary->out, title);
+    style_ink(summary->style, INK_PLAIN, summary->out);
+    buffer_repeat(summary->out, "  ", *remark != '\0');
+    text_add_wrapped(summary->out, summary->style, bytes_of(remark), text_width(bytes_of(title)) + 2);
+}
+
+struct grid summary_grid(const struct summary *summary)
+{
+    return (struct grid){.heap = summary->heap, .style = summary->style, .indent = 2};
+}
+
+void summary_suggest(struct summary *summary, const char *command, const char *options, const char *purpose)
+{
+    const char *line =
+        heap_format(summary->heap, "tracelode %s %s%s%s", command, summary->selector, *options ? " " : "", options);
+    vec_push(summary->heap, &summary->suggestions, (struct suggestion){line, purpose});
+}
+
+void summary_duration(struct summary *summary, struct grid *grid, int64_t ns)
+{
+    if (ns != UNKNOWN)
+        add_duration(&summary->cell, summary->style, ns);
+    grid_take_cell(grid, &summary->cell);
+}
+
+void summary_share(struct summary *summary, struct grid *grid, int64_t part, int64_t whole)
+{
+    if (percent_cell(part, whole) != UNKNOWN)
+        add_readable_cell(&summary->cell, summary->style, COLUMN_PERCENT, percent_cell(part, whole));
+    grid_take_cell(grid, &summary->cell);
+}
+
+void summary_bar(struct summary *summary, struct grid *grid, int64_t part, int64_t whole)
+{
+    static const char *const eighths[] = {"", "▏", "▎", "▍", "▌", "▋", "▊", "▉"};
+    size_t length = (size_t)min_i64(max_i64(percent_cell(part, whole), 0), 10000) * BAR_WIDTH * 8 / 10000;
+    buffer_repeat(&summary->cell, style_pick(summary->style, "█", "#"),
+                  (length + (summary->style.unicode ? 0 : 4)) / 8);
+    buffer_add_text(&summary->cell, style_pick(summary->style, eighths[length % 8], ""));
+    grid_take_cell(grid, &summary->cell);
+}
+
+// A command is never cut, as it is there to be copied.
+static void write_suggestions(struct summary *summary)
+{
+    size_t count = min_size(summary->suggestions.count, MOST_SUGGESTIONS - 1), widest = 0;
+    summary->suggestions.count = count;
+    summary_suggest(summary, "tables", "", "all that this run has");
+    summary_heading(summary, "Next", "");
+    VEC_EACH (suggestion, &summary->suggestions)
+        widest = max_size(widest, text_width(bytes_of(suggestion->command)));
+    VEC_EACH (suggestion, &summary->suggestions) {
+        buffer_add_text(summary->out, "  ");
+        text_add_printable(summary->out, bytes_of(suggestion->command));
+        if (widest + strlen(suggestion->purpose) + 6 <= summary->style.width) {
+            buffer_repeat(summary->out, " ", widest + 2 - text_width(bytes_of(suggestion->command)));
+            style_ink(summary->style, INK_DIM, summary->out);
+            buffer_format(summary->out, "# %s", suggestion->purpose);
+            style_ink(summary->style, INK_PLAIN, summary->out);
+        }
+        buffer_add_char(summary->out, '\n');
+    }
+}
+
+void summary_write(const struct run_result *result, struct style style, const char *selector, struct buffer *out)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    style.width = style.width ? min_size(style.width, WIDEST) : WIDTH_IN_A_FILE;
+    struct summary summary = {result, style, selector, &heap, out, {.heap = &heap}, {0}};
+    for (size_t i = 0; i < COUNT_OF(sections); i++)
+        sections[i](&summary);
+    write_suggestions(&summary);
+    if (heap_failed(&heap))
+        heap_fail(out->heap);
+}

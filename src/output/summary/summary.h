@@ -1,0 +1,15 @@
+// The one screen that `tracelode PATH` prints for a run. It only lays out cells of tables.
+#pragma once
+
+#include "output/grid.h"
+#include "pipeline/pipeline.h"
+
+// What to ask of the pipeline. The results are passed back in the same order.
+const struct request *summary_requests(size_t *count);
+
+// `selector` is the words of a command line that name this run, quoted for a shell.
+void summary_write(const struct run_result *result, struct style style, const char *selector, struct buffer *out);
+
+// When there are many runs, each gets a row of a grid instead.
+void summary_start_list(struct grid *grid);
+void summary_add_to_list(struct grid *grid, const struct run_result *result);

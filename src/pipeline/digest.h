@@ -1,0 +1,21 @@
+// What remains of a worker once it has been analysed. Private to this folder.
+#pragma once
+
+#include "pipeline/plan.h"
+
+struct digest {
+    struct heap heap;
+    struct notices notices;
+    struct table *tables; // by entry of the plan; null if the worker was not analysed
+    bool has_data;
+    bool unselected;  // its rank, known only once it was read, is not among those asked for
+    int64_t start_ns; // on the shared clock; UNKNOWN without spans
+};
+
+// The digest must not move afterwards.
+void digest_init(struct digest *digest);
+void digest_deinit(struct digest *digest);
+// Check both the study's heap and the digest's afterwards.
+void digest_study(struct digest *digest, const struct plan *plan, struct study *study);
+// Fills in the columns `run` and, if `worker` is set, `worker`, and those that are derived.
+void table_complete(struct table *table, const char *run, const char *worker);

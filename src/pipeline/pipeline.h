@@ -1,0 +1,65 @@
+// Digests runs in one pass: loads workers on all threads under the memory budget, computes only the tables that are
+// asked for, and lets each worker's events go. Results arrive on the calling thread, in worker order.
+#pragma once
+
+#include "analyze/analysis.h"
+#include "read/discovery.h"
+
+enum delivery {
+    DELIVER_STREAM, // each worker's rows, with that worker; only where analysis_can_stream
+    DELIVER_ROWS,   // all of the run's rows, with the run
+    DELIVER_MERGED, // the run's workers combined, with the run
+};
+
+struct request {
+    const struct analysis *analysis;
+    enum delivery delivery;
+    bool (*applies)(const struct worker *worker); // may be null: the workers whose rows are wanted
+};
+
+// Whether a worker's rows are final without the rest of its run.
+bool analysis_can_stream(const struct analysis *analysis);
+
+struct worker_result {
+    const struct run *run;
+    const struct unit *unit;
+    const struct notices *notices;
+    bool has_data;
+    const struct table *const *tables; // by request; null but for DELIVER_STREAM
+};
+
+struct run_result {
+    const struct run *run;
+    size_t worker_count;               // those that gave data, of which there is at least one
+    uint64_t file_bytes;               // of those
+    const struct table *const *tables; // by request; null for DELIVER_STREAM
+};
+
+struct progress {
+    uint64_t done_bytes, total_bytes;
+    size_t done_workers, total_workers;
+};
+
+// Any may be null. Results hold only during the call. An error ends the pipeline, which returns it.
+struct listener {
+    void *context;
+    struct error *(*worker_done)(void *context, const struct worker_result *result);
+    struct error *(*run_done)(void *context, const struct run_result *result);
+    // For what needs events rather than tables: called after `worker_done` with each worker that has data, read with
+    // `needs` besides the requests'. Workers then load one at a time.
+    struct error *(*worker_loaded)(void *context, struct study *study);
+    unsigned needs;
+    void (*progress)(void *context, struct progress progress); // some ten times a second
+};
+
+struct pipeline {
+    const struct discovery *discovery;
+    const struct selection *selection;
+    struct read_options reading; // its crew is not null
+    size_t memory_bytes;
+    const struct request *requests;
+    size_t request_count;
+    struct listener listener;
+};
+
+MUST_USE struct error *pipeline_run(const struct pipeline *pipeline);

@@ -1,0 +1,27 @@
+// One run's tables, as its workers' digests arrive in order. Private to this folder.
+#pragma once
+
+#include "pipeline/digest.h"
+
+struct tally {
+    struct heap heap;
+    const struct pipeline *pipeline;
+    const struct plan *plan;
+    const struct run *run;
+    struct budget *budget;
+    struct table *rows, *merged; // by entry of the plan
+    struct run_study study;
+    uint64_t file_bytes;
+    struct error *failure; // of a borrowing
+};
+
+// The tally must not move afterwards.
+void tally_init(struct tally *tally, const struct pipeline *pipeline, const struct plan *plan, const struct run *run,
+                struct budget *budget);
+void tally_deinit(struct tally *tally);
+// Hands the worker to the listener, too.
+MUST_USE struct error *tally_add(struct tally *tally, const struct unit *unit, const struct digest *digest);
+// Concludes, and hands the run to the listener if any worker gave data.
+MUST_USE struct error *tally_finish(struct tally *tally);
+
+struct identity identity_of(const struct run *run, const struct unit *unit);

@@ -1,0 +1,65 @@
+#include "read/load.h"
+
+// The first notice that says the input is not whole, or null.
+static const struct notice *first_fault(const struct worker *worker)
+{
+    VEC_EACH (notice, &worker->notices)
+        if (notice->kind == NOTICE_input_unreadable || notice->kind == NOTICE_input_cut_short ||
+            notice->kind == NOTICE_input_damaged)
+            return notice;
+    return NULL;
+}
+
+static void load_input(const struct input *input, unsigned needs, const struct read_options *options,
+                       struct account *account, struct worker *worker)
+{
+    worker_init(worker, input->file.path, needs, account);
+    worker->format = input->reader->format;
+    struct error *err = input->reader->read(input, options, worker);
+    if (err && !heap_failed(&worker->heap)) {
+        worker_deinit(worker);
+        worker_init(worker, input->file.path, needs, account);
+        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, err->message);
+    }
+    error_destroy(err);
+    worker_finish(worker, options->crew);
+    if (!worker_has_data(worker) && !first_fault(worker))
+        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker or counter");
+}
+
+void unit_load(const struct unit *unit, unsigned needs, const struct read_options *options, struct account *account,
+               struct worker *worker)
+{
+    const struct input *inputs = unit->inputs, *last = inputs + unit->input_count - 1, *input = inputs, *partial = NULL;
+    if (unit->problem) {
+        worker_init(worker, inputs->file.path, needs, account);
+        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, unit->problem);
+        return;
+    }
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct notices rejected = {.heap = &scratch};
+    for (;; input++) {
+        load_input(input, needs, options, account, worker);
+        const struct notice *fault = first_fault(worker);
+        if (heap_failed(&worker->heap) || !fault || (worker_has_data(worker) && input->reader->part_will_do))
+            break;
+        partial = !partial && worker_has_data(worker) ? input : partial;
+        if (input == last && (!partial || partial == last))
+            break;
+        notices_add(&rejected,
+                    (struct notice){NOTICE_input_replaced, 1, fault->first_offset, input->file.path, fault->detail});
+        worker_deinit(worker);
+        if (input == last) {
+            load_input(input = partial, needs, options, account, worker);
+            break;
+        }
+    }
+    VEC_EACH (notice, &rejected) {
+        notice->kind = worker_has_data(worker) ? notice->kind : NOTICE_input_unreadable;
+        if (notice->file != worker->file)
+            notices_add(&worker->notices, *notice);
+    }
+    for (const struct input *unread = input + 1; input != partial && unread <= last; unread++)
+        if (unread->preference == input->preference)
+            notices_add(&worker->notices, (struct notice){NOTICE_input_duplicate, 1, UNKNOWN, unread->file.path, NULL});
+}

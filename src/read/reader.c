@@ -1,0 +1,36 @@
+#include "read/reader.h"
+
+static struct bytes without_compression(struct bytes name)
+{
+    if (!bytes_drop_suffix(&name, ".gz"))
+        bytes_drop_suffix(&name, ".zst");
+    return name;
+}
+
+struct bytes name_without_suffixes(struct bytes name)
+{
+    static const char *const suffixes[] = {".pt.trace.json", ".trace.json", ".xplane.pb", ".jsonl", ".json", ".log"};
+    struct bytes stem = without_compression(name);
+    for (size_t i = 0; i < COUNT_OF(suffixes) && !bytes_drop_suffix(&stem, suffixes[i]); i++)
+        continue;
+    return stem.size ? stem : name;
+}
+
+struct offer *probe_offer(struct probe *probe)
+{
+    struct offer offer = {
+        .input = {.file = probe->file, .reader = probe->reader, .file_bytes = probe->file_bytes},
+        .worker = heap_text(probe->heap, name_without_suffixes(bytes_of(probe->name))),
+        .identity = heap_text(probe->heap, without_compression(bytes_of(probe->file.path))),
+        .rank = UNKNOWN,
+        .world_size = UNKNOWN,
+    };
+    return vec_push(probe->heap, &probe->offers, offer) ? vec_last(&probe->offers) : NULL;
+}
+
+void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset)
+{
+    if (fault.kind)
+        worker_notice(worker, fault.kind == FAULT_CUT ? NOTICE_input_cut_short : NOTICE_input_damaged, 1,
+                      (int64_t)offset, fault.reason);
+}

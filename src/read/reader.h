@@ -1,0 +1,71 @@
+// What a format provides. A new format is a folder here and a row in registry.c.
+#pragma once
+
+#include "io/json/scanner.h"
+#include "io/source.h"
+#include "model/worker.h"
+
+struct read_options {
+    struct crew *crew;
+    const struct json_scanner *scanner;
+    size_t chunk_bytes;               // 0 for the tuned size
+    _Atomic uint64_t *progress_bytes; // for a source's field of that name
+};
+
+// A file that can give a worker.
+struct input {
+    struct file_ref file;
+    const struct reader *reader;
+    uint64_t file_bytes;
+    int preference;   // of a worker's inputs the least is tried first, and then the first by path
+    int64_t position; // the reader's own: where in the file, or which of its workers
+};
+
+// What sniffing tells discovery about one worker in a file. Texts are static or on the probe's heap.
+struct offer {
+    struct input input;
+    const char *worker; // its name
+    // Offers in one run with the same identity are inputs of one worker. The default is the path less ".gz" or ".zst".
+    const char *identity;
+    bool keeps_name;          // even if another worker of the run has it too
+    int64_t rank, world_size; // UNKNOWN if the file's first bytes do not say
+};
+
+enum { PROBE_HEAD_BYTES = 4096 };
+
+// One file, while discovery asks the readers about it. Probes of several files run at the same time.
+struct probe {
+    struct heap *heap;    // lasts as long as the run's units
+    struct heap *scratch; // lasts as long as the probe
+    const struct json_scanner *scanner;
+    struct file_ref file;
+    const char *name; // the path's last component
+    uint64_t file_bytes;
+    bool given;        // as a PATH, rather than found in a folder
+    struct bytes head; // its first bytes, decompressed
+    const struct reader *reader;
+    const struct json_outline *outline; // see outline.h
+    VEC(struct offer) offers;
+};
+
+// Adds an offer of the whole file, named after it, for the caller to adjust. Null when the heap fails.
+struct offer *probe_offer(struct probe *probe);
+// A file's name less ".gz" or ".zst", and then less its format's suffix.
+struct bytes name_without_suffixes(struct bytes name);
+
+struct reader {
+    const char *format;
+    // Whether the file is of this format. If it is, this offers each worker in it; there may be none.
+    bool (*sniff)(struct probe *probe);
+    // Adds the input to a new worker. Damage is a notice; an error means that nothing of it can be used.
+    struct error *(*read)(const struct input *input, const struct read_options *options, struct worker *worker);
+    // May be null. Looks further than sniffing may for the rank and world size, where they would decide the runs.
+    void (*find_rank)(struct offer *offer, const struct json_scanner *scanner);
+    // Whether an input that gives anything wins even if it is not whole.
+    bool part_will_do;
+};
+
+// In the order in which they are asked. Null past the last.
+const struct reader *reader_at(size_t index);
+// Records that reading ended at a fault, if it did.
+void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset);

@@ -1,0 +1,10 @@
+#include "read/reader.h"
+
+extern const struct reader trace_event_reader;
+
+// Tests that cannot be mistaken come first, and the weakest last.
+static const struct reader *const readers[] = {
+    &trace_event_reader,
+};
+
+const struct reader *reader_at(size_t index) { return index < COUNT_OF(readers) ? readers[index] : NULL; }

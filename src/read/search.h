@@ -1,0 +1,43 @@
+// The first part of discovery: the files below the PATHs, and the folders that hold them.
+#pragma once
+
+#include "base/strpool.h"
+#include "io/source.h"
+
+struct texts {
+    const char *const *items;
+    size_t count;
+};
+
+// Whether any of the shell patterns matches.
+bool globs_match(struct texts globs, const char *text);
+
+struct folder {
+    const char *path; // as the user would write it
+    const char *name; // its path below its PATH; of a PATH itself, the last component
+    size_t root;      // which PATH led to it first
+    bool searched;
+};
+
+struct found_file {
+    struct file_ref file;
+    const char *name;    // the last component
+    const char *problem; // why it cannot be read, or null
+    size_t folder;
+    bool given;
+};
+
+struct search {
+    struct heap *heap;
+    struct texts excludes;
+    VEC(struct folder) folders;
+    VEC(struct found_file) files;
+    VEC(int) spools;                // open until the caller closes them
+    struct strpool identities;      // of folders and files; on the same heap
+    VEC(size_t) folder_by_identity; // plus 1
+};
+
+// Adds a file, a folder at any depth, or standard input for "-". Each folder is searched once, however it is reached.
+MUST_USE struct error *search_path(struct search *search, const char *path, size_t root);
+// The folder that holds another, which is added if it was not searched. The folder itself if it has none.
+size_t search_parent(struct search *search, size_t folder);

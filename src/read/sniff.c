@@ -1,0 +1,92 @@
+#include "read/candidates.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+struct sniffing {
+    const struct search *search;
+    const struct read_options *options;
+    struct probe *probes;
+    const char **problems;
+};
+
+// Such a file is surely meant to be read, so passing over it deserves a warning.
+static bool is_expected(const struct found_file *file)
+{
+    struct bytes name = bytes_of(file->name);
+    return file->given || bytes_ends(name, ".pt.trace.json") || bytes_ends(name, ".pt.trace.json.gz") ||
+           bytes_ends(name, ".pt.trace.json.zst");
+}
+
+static const char *describe_unknown(struct bytes head, struct fault fault)
+{
+    size_t zeros = 0;
+    while (zeros < head.size && !head.data[zeros])
+        zeros++;
+    if (fault.kind)
+        return fault.reason;
+    if (zeros == head.size)
+        return zeros ? "it starts with nothing but zero bytes, as after a full disk" : "it is empty";
+    return "it is in no format that tracelode reads";
+}
+
+// Gives what is wrong with the file, or null.
+static const char *ask_readers(const struct found_file *file, struct probe *probe)
+{
+    char head[PROBE_HEAD_BYTES];
+    CLEANUP(source_deinit) struct source source = {0};
+    struct error *err = source_open(&source, file->file, SOURCE_BINARY);
+    if (err) {
+        bool is_there = access(file->file.path, F_OK) == 0 || (errno != ENOENT && errno != ELOOP);
+        const char *problem = is_there || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
+        error_destroy(err);
+        return problem;
+    }
+    probe->head = (struct bytes){head, source_read(&source, head, sizeof head)};
+    probe->file_bytes = source.file_bytes;
+    bool known = false;
+    for (size_t i = 0; !known && (probe->reader = reader_at(i)); i++)
+        known = probe->reader->sniff(probe);
+    const char *problem = known || !is_expected(file) ? NULL : describe_unknown(probe->head, source.fault);
+    probe->head = BYTES("");
+    return problem;
+}
+
+static void sniff_file(void *argument, size_t index)
+{
+    const struct sniffing *sniffing = argument;
+    const struct found_file *file = &sniffing->search->files.items[index];
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct probe *probe = &sniffing->probes[index];
+    *probe = (struct probe){.heap = sniffing->search->heap,
+                            .scratch = &scratch,
+                            .scanner = sniffing->options->scanner,
+                            .file = file->file,
+                            .name = file->name,
+                            .given = file->given};
+    if ((sniffing->problems[index] = file->problem ? file->problem : ask_readers(file, probe)))
+        probe_offer(probe);
+    if (heap_failed(&scratch))
+        heap_fail(probe->heap);
+    probe->scratch = NULL;
+}
+
+void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates)
+{
+    struct heap *heap = search->heap;
+    size_t count = search->files.count;
+    struct sniffing sniffing = {search, options, HEAP_ARRAY(heap, struct probe, count),
+                                HEAP_ARRAY(heap, const char *, count)};
+    if (heap_failed(heap))
+        return;
+    crew_for(options->crew, count, sniff_file, &sniffing);
+    for (size_t i = 0; i < count; i++) {
+        VEC_EACH (offer, &sniffing.probes[i].offers)
+            vec_push(heap, candidates,
+                     (struct candidate){
+                         .offer = *offer, .problem = sniffing.problems[i], .folder = search->files.items[i].folder});
+        vec_free(heap, &sniffing.probes[i].offers);
+    }
+    heap_free(heap, sniffing.probes);
+    heap_free(heap, sniffing.problems);
+}

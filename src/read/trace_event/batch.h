@@ -1,0 +1,100 @@
+// The events of one stretch of text, decoded on any thread and later added to the worker. Private to this folder.
+//
+// A batch has strings, categories and tracks of its own, which it keeps from one stretch to the next. So decoding
+// shares nothing, and adding costs an array lookup for each id.
+#pragma once
+
+#include "model/worker.h"
+#include "read/trace_event/fields.h"
+
+// What every batch of one file shares.
+struct loading {
+    struct worker *worker; // not to be touched while decoding
+    struct account *account;
+    const struct json_scanner *scanner;
+    unsigned needs;
+    struct fields fields;
+    size_t span_count;
+    unsigned roles;
+};
+
+enum item_kind { ITEM_SPAN, ITEM_BEGIN, ITEM_ENDLESS, ITEM_END };
+
+struct item {
+    int64_t start_ns;
+    int64_t end_ns; // for all but ITEM_SPAN, the event's offset instead
+    int64_t correlation;
+    uint32_t name, attrs, track;
+    uint32_t category : 24, role : 6, kind : 2;
+};
+
+// A metadata event.
+struct naming {
+    uint32_t track, name;
+    int64_t order; // or UNKNOWN
+    bool of_process;
+};
+
+struct batch_track {
+    uint32_t pid, tid;
+    uint32_t in_worker; // its index there, plus 1
+    bool legacy;
+};
+
+struct tally {
+    int64_t count, first_offset;
+};
+
+enum { RECENT_TRACKS = 64 };
+
+struct batch {
+    struct heap heap;
+    const struct loading *loading;
+
+    struct strpool strings, categories;
+    VEC(uint8_t) traits; // by string
+    VEC(struct batch_track) tracks;
+    struct map tracks_by_id, devices_by_id;
+    struct recent_track {
+        uint64_t pid, tid; // their text, if it is short
+        uint32_t track;    // plus 1
+    } recent[RECENT_TRACKS];
+    VEC(uint32_t) strings_in_worker, categories_in_worker;
+    struct buffer scratch;
+
+    // Emptied for each stretch.
+    VEC(struct item) items;
+    VEC(struct attr) attrs;
+    VEC(struct memory_event) memory;
+    VEC(struct mark) marks;
+    VEC(struct naming) namings;
+    struct archive_draft arguments;
+    struct tally tallies[NOTICE_KINDS];
+    int64_t event_count, mark_count;
+};
+
+struct event_handler batch_handler(struct loading *loading);
+
+// ---- decode.c
+
+void batch_add(void *batch, const struct event *event);
+void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event);
+// The batch's id for a string's contents, or for any other value's text.
+uint32_t batch_text(struct batch *batch, const struct json_token *token);
+uint32_t batch_track(struct batch *batch, const struct json_record *record);
+// 0 if it has none.
+uint32_t batch_name(struct batch *batch, const struct json_record *record);
+unsigned batch_traits(struct batch *batch, uint32_t name);
+// The list of the event's attributes among the slots `wanted`, with its arguments if they are needed.
+uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted);
+
+// ---- marks.c: the phases that give no span
+
+void batch_add_metadata(struct batch *batch, const struct event *event);
+void batch_add_instant(struct batch *batch, const struct event *event, uint32_t category);
+void batch_add_counter(struct batch *batch, const struct event *event, uint32_t category);
+// An async or flow event.
+void batch_add_paired(struct batch *batch, const struct event *event, uint32_t category, enum mark_kind kind);
+
+// The instant nearest to an exact time.
+static inline int64_t rounded_ns(struct fine_time time) { return time.ns + (time.ps >= 500); }

@@ -1,0 +1,298 @@
+// From an event's members to a span. This runs for every event, on every thread.
+#include "read/pytorch/roles.h"
+#include "read/trace_event/batch.h"
+
+void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event)
+{
+    if (!batch->tallies[kind].count++)
+        batch->tallies[kind].first_offset = (int64_t)event->offset;
+}
+
+// Valid until the scratch buffer is used again. UTF-8 is checked later, once for each distinct text.
+static ALWAYS_INLINE struct bytes decoded(struct batch *batch, const struct json_token *token)
+{
+    if (LIKELY(token->type <= JSON_NUMBER && !token->escaped))
+        return json_bytes(token);
+    batch->scratch.count = 0;
+    json_decode(token, &batch->scratch);
+    return buffer_bytes(&batch->scratch);
+}
+
+uint32_t batch_text(struct batch *batch, const struct json_token *token)
+{
+    return strpool_intern(&batch->strings, decoded(batch, token));
+}
+
+uint32_t batch_name(struct batch *batch, const struct json_record *record)
+{
+    const struct json_token *name = json_get(record, SLOT_NAME);
+    return name && json_is_string(name) ? batch_text(batch, name) : 0;
+}
+
+static NEVER_INLINE unsigned learn_traits(struct batch *batch, uint32_t name)
+{
+    if (!vec_extend(&batch->heap, &batch->traits, strpool_size(&batch->strings)))
+        return 0;
+    return batch->traits.items[name] = pytorch_name_traits(strpool_get(&batch->strings, name));
+}
+
+unsigned batch_traits(struct batch *batch, uint32_t name)
+{
+    return LIKELY(name < batch->traits.count && batch->traits.items[name]) ? batch->traits.items[name]
+                                                                           : learn_traits(batch, name);
+}
+
+// ---- Tracks
+
+static uint32_t id_text(struct batch *batch, const struct json_token *token)
+{
+    return token && token->type <= JSON_NUMBER ? batch_text(batch, token) : strpool_intern(&batch->strings, BYTES("0"));
+}
+
+static NEVER_INLINE uint32_t find_track(struct batch *batch, const struct json_record *record)
+{
+    uint32_t pid = id_text(batch, json_get(record, SLOT_PID)), tid = id_text(batch, json_get(record, SLOT_TID));
+    uint64_t *number = map_at(&batch->tracks_by_id, map_pair(pid, tid));
+    if (!*number &&
+        vec_push(&batch->heap, &batch->tracks,
+                 (struct batch_track){pid, tid, 0, pytorch_is_legacy_process(strpool_get(&batch->strings, pid))}))
+        *number = batch->tracks.count;
+    return *number ? (uint32_t)*number - 1 : 0;
+}
+
+// A number's text as one word, which its digits make unique; 0 if it is longer, or no number.
+static ALWAYS_INLINE uint64_t short_id(const struct json_record *record, unsigned slot)
+{
+    const struct json_token *token = &record->values[slot];
+    if (!json_has(record, slot) || token->type != JSON_NUMBER)
+        return 0;
+    uint64_t word;
+    memcpy(&word, token->text, sizeof word);
+    if (LIKELY(token->size <= sizeof word))
+        return word << (64 - 8 * token->size);
+    // Thread ids that are addresses. No text has the top bit.
+    return token->whole_digits == token->size && token->size <= 16
+               ? json_digits(token->text, token->size) | (uint64_t)1 << 63
+               : 0;
+}
+
+static ALWAYS_INLINE uint32_t track_of(struct batch *batch, const struct json_record *record)
+{
+    uint64_t pid = short_id(record, SLOT_PID), tid = short_id(record, SLOT_TID);
+    uint64_t hash = ((pid >> 32 ^ pid) * 31 + (tid >> 32 ^ tid)) * 0x9e3779b97f4a7c15;
+    struct recent_track *recent = &batch->recent[hash / (UINT64_MAX / RECENT_TRACKS + 1)];
+    if (LIKELY(recent->pid == pid && recent->tid == tid && recent->track))
+        return recent->track - 1;
+    uint32_t track = find_track(batch, record);
+    if (pid && tid)
+        *recent = (struct recent_track){pid, tid, track + 1};
+    return track;
+}
+
+uint32_t batch_track(struct batch *batch, const struct json_record *record) { return track_of(batch, record); }
+
+// ---- Attributes
+
+static bool read_attr(struct batch *batch, const struct json_token *token, struct attr *attr)
+{
+    if (attr->type == ATTR_TEXT)
+        return (attr->text = batch_text(batch, token));
+    return attr->type == ATTR_INTEGER ? json_to_integer(token, &attr->integer) : json_to_real(token, &attr->real);
+}
+
+uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted)
+{
+    size_t first = batch->attrs.count;
+    for (wanted &= record->present; wanted; wanted &= wanted - 1) {
+        int slot = __builtin_ctzll(wanted);
+        struct attr attr = batch->loading->fields.attrs[slot];
+        if (read_attr(batch, &record->values[slot], &attr))
+            vec_push(&batch->heap, &batch->attrs, attr);
+    }
+    const struct json_token *arguments = batch->loading->needs & NEED_ARGS ? json_get(record, SLOT_ARGS) : NULL;
+    if (arguments && arguments->type == JSON_OBJECT && arguments->size > 2) {
+        struct attr attr = {.integer = archive_draft_add(&batch->arguments, json_bytes(arguments)), .key = ATTR_ARGS};
+        vec_push(&batch->heap, &batch->attrs, attr);
+    }
+    if (batch->attrs.count == first)
+        return 0;
+    vec_last(&batch->attrs)->last = true;
+    return (uint32_t)first + 1;
+}
+
+// ---- Spans
+
+// What "ph" and "cat" say. It fits a record's memo.
+struct event_class {
+    uint32_t category : 23, role : 4, phase : 5;
+};
+_Static_assert(sizeof(struct event_class) == sizeof(uint32_t) && ROLE_COUNT <= 16, "a class must fit a memo");
+
+enum phase {
+    PHASE_BAD = 1, // so that no class is 0
+    PHASE_COMPLETE,
+    PHASE_BEGIN,
+    PHASE_END,
+    PHASE_METADATA,
+    PHASE_INSTANT,
+    PHASE_COUNTER,
+    PHASE_UNWANTED_FLOW,
+    PHASE_OTHER,
+    FIRST_PAIRED_PHASE, // then one for each kind of mark
+};
+
+static unsigned phase_of(char letter)
+{
+    static const uint8_t phases[128] = {
+        ['X'] = PHASE_COMPLETE,
+        ['B'] = PHASE_BEGIN,
+        ['E'] = PHASE_END,
+        ['M'] = PHASE_METADATA,
+        ['C'] = PHASE_COUNTER,
+        ['i'] = PHASE_INSTANT,
+        ['I'] = PHASE_INSTANT,
+        ['R'] = PHASE_INSTANT,
+        ['b'] = FIRST_PAIRED_PHASE + MARK_ASYNC_BEGIN,
+        ['S'] = FIRST_PAIRED_PHASE + MARK_ASYNC_BEGIN,
+        ['e'] = FIRST_PAIRED_PHASE + MARK_ASYNC_END,
+        ['F'] = FIRST_PAIRED_PHASE + MARK_ASYNC_END,
+        ['n'] = FIRST_PAIRED_PHASE + MARK_ASYNC_STEP,
+        ['T'] = FIRST_PAIRED_PHASE + MARK_ASYNC_STEP,
+        ['p'] = FIRST_PAIRED_PHASE + MARK_ASYNC_STEP,
+        ['s'] = FIRST_PAIRED_PHASE + MARK_FLOW_START,
+        ['t'] = FIRST_PAIRED_PHASE + MARK_FLOW_STEP,
+        ['f'] = FIRST_PAIRED_PHASE + MARK_FLOW_FINISH,
+    };
+    return (signed char)letter > 0 && phases[(int)letter] ? phases[(int)letter] : PHASE_OTHER;
+}
+
+static NEVER_INLINE struct event_class classify(struct batch *batch, const struct json_record *record)
+{
+    const struct json_token *ph = json_get(record, SLOT_PH), *cat = json_get(record, SLOT_CAT);
+    struct bytes letters = ph && json_is_string(ph) ? decoded(batch, ph) : BYTES("");
+    struct event_class class = {.phase = !letters.size      ? PHASE_BAD
+                                         : letters.size > 1 ? PHASE_OTHER
+                                                            : phase_of(letters.data[0])};
+    struct bytes category = cat && json_is_string(cat) ? decoded(batch, cat) : BYTES("");
+    uint32_t id = strpool_intern(&batch->categories, category);
+    class.category = id < 1 << 23 ? id : 0;
+    class.role = pytorch_category_role(category);
+    unsigned needs = batch->loading->needs;
+    bool is_launch = bytes_is(category, "ac2g") || bytes_starts(category, "async");
+    if (class.phase >= FIRST_PAIRED_PHASE + MARK_FLOW_START && !(needs & NEED_TIMELINE) &&
+        (is_launch || !(needs & NEED_FLOWS)))
+        class.phase = PHASE_UNWANTED_FLOW;
+    if (record->memo)
+        memcpy(record->memo, &class, sizeof class);
+    return class;
+}
+
+static NEVER_INLINE bool is_clang_total(struct batch *batch, const struct item *item, struct fine_time start)
+{
+    return !start.ns && !start.ps && bytes_starts(strpool_get(&batch->strings, item->name), "Total ");
+}
+
+// Sets the end of an X event that has a "dur", or gives the notice for which it is skipped.
+static ALWAYS_INLINE enum notice_kind read_end(const struct json_record *record, struct fine_time start,
+                                               struct item *item)
+{
+    struct fine_time length;
+    if (UNLIKELY(!json_to_time(&record->values[SLOT_DUR], &length)))
+        return NOTICE_event_malformed;
+    if (UNLIKELY(length.ns < 0))
+        return NOTICE_duration_negative;
+    item->end_ns = start.ns + length.ns + (unsigned)(start.ps + length.ps + 500) / 1000;
+    item->kind = ITEM_SPAN;
+    return UNLIKELY(item->end_ns >= TIME_LIMIT_NS) ? NOTICE_event_malformed : NOTICE_KINDS;
+}
+
+// Returns the slots of the attributes that it keeps.
+static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct json_record *record, enum role role,
+                                        struct item *item)
+{
+    const struct fields *fields = &batch->loading->fields;
+    if (UNLIKELY(!item->category) && item->track < batch->tracks.count && batch->tracks.items[item->track].legacy)
+        role = ROLE_OP;
+    unsigned traits = batch_traits(batch, item->name);
+    traits |= json_has(record, fields->collective_name_slot) ? NAME_COMMUNICATION : 0;
+    item->role = role = pytorch_refine_role(role, traits);
+    if (json_has(record, SLOT_CORRELATION) && !json_to_integer(&record->values[SLOT_CORRELATION], &item->correlation))
+        item->correlation = 0;
+    return fields->wanted[role == ROLE_OP && traits & NAME_DESCRIBES_COLLECTIVE ? AS_COLLECTIVE_DESCRIPTION : role];
+}
+
+static ALWAYS_INLINE void add_span(struct batch *batch, const struct event *event, struct event_class class,
+                                   enum item_kind kind)
+{
+    const struct json_record *record = event->record;
+    struct fine_time start;
+    if (UNLIKELY(!json_has(record, SLOT_TS) || !json_to_time(&record->values[SLOT_TS], &start))) {
+        batch_notice(batch, NOTICE_event_malformed, event);
+        return;
+    }
+    struct item item = {
+        .start_ns = rounded_ns(start), .end_ns = (int64_t)event->offset, .category = class.category, .kind = kind};
+    enum notice_kind fault =
+        kind == ITEM_ENDLESS && json_has(record, SLOT_DUR) ? read_end(record, start, &item) : NOTICE_KINDS;
+    item.name = batch_name(batch, record);
+    if (UNLIKELY(json_has(record, SLOT_AVERAGE)) && kind == ITEM_ENDLESS && fault == NOTICE_KINDS &&
+        is_clang_total(batch, &item, start))
+        fault = NOTICE_summary_skipped;
+    if (UNLIKELY(fault != NOTICE_KINDS)) {
+        batch_notice(batch, fault, event);
+        return;
+    }
+    if (UNLIKELY(!item.name) && kind != ITEM_END)
+        item.name = strpool_intern(&batch->strings, BYTES("(unnamed)"));
+    item.track = track_of(batch, record);
+    uint64_t wanted = item.kind == ITEM_SPAN ? give_role(batch, record, class.role, &item) : 0;
+    if (record->present & wanted || batch->loading->needs & NEED_ARGS)
+        item.attrs = batch_attrs(batch, record, wanted);
+    vec_push(&batch->heap, &batch->items, item);
+}
+
+static NEVER_INLINE void add_other(struct batch *batch, const struct event *event, struct event_class class)
+{
+    switch (class.phase) {
+    case PHASE_BAD:
+        if (event_is_empty(event))
+            batch->event_count--;
+        else
+            batch_notice(batch, NOTICE_event_malformed, event);
+        break;
+    case PHASE_BEGIN:
+    case PHASE_END:
+        add_span(batch, event, class, class.phase == PHASE_BEGIN ? ITEM_BEGIN : ITEM_END);
+        break;
+    case PHASE_METADATA:
+        batch_add_metadata(batch, event);
+        break;
+    case PHASE_INSTANT:
+        batch_add_instant(batch, event, class.category);
+        break;
+    case PHASE_COUNTER:
+        batch_add_counter(batch, event, class.category);
+        break;
+    case PHASE_OTHER:
+        batch_notice(batch, NOTICE_phase_skipped, event);
+        break;
+    default:
+        batch_add_paired(batch, event, class.category, class.phase - FIRST_PAIRED_PHASE);
+    }
+}
+
+void batch_add(void *own, const struct event *event)
+{
+    struct batch *batch = own;
+    const struct json_record *record = event->record;
+    struct event_class class = {.phase = PHASE_BAD};
+    batch->event_count++;
+    if (LIKELY(record && record->memo && *record->memo))
+        memcpy(&class, record->memo, sizeof class);
+    else if (record)
+        class = classify(batch, record);
+    if (class.phase == PHASE_COMPLETE)
+        add_span(batch, event, class, ITEM_ENDLESS);
+    else if (class.phase != PHASE_UNWANTED_FLOW)
+        add_other(batch, event, class);
+}

@@ -1,0 +1,200 @@
+#include "read/trace_event/document.h"
+
+#include "base/arith.h"
+#include "io/chunks.h"
+#include "read/trace_event/parser.h"
+
+#include <stdlib.h>
+
+#define LIMIT_WITHOUT_EVENT_BYTES GIB
+// Text that waits for more is parsed again with every chunk until it is this long, and then whenever it has doubled.
+#define RETRY_FREELY_BYTES (64 * KIB)
+enum { MOST_GUESSES = 16 };
+
+_Static_assert((int)CHUNK_PADDING >= (int)JSON_PADDING, "scanners read past the end of a chunk");
+
+struct document {
+    struct parser parser;
+    struct heap heap;
+    struct buffer held; // text that the parser is not done with
+    uint64_t held_offset;
+    size_t retry_bytes;
+    bool out_of_memory;
+};
+
+// What was parsed of a chunk ahead of its turn.
+struct ahead {
+    struct lane lane;
+    size_t start, end; // equal if nothing
+    size_t event_end;
+};
+
+static void lane_deinit(const struct event_handler *handler, struct lane *lane)
+{
+    json_parser_destroy(lane->layouts);
+    if (lane->batch)
+        handler->destroy(lane->batch);
+    *lane = (struct lane){0};
+}
+
+// Gives the lane an empty batch. Fails without memory.
+static bool lane_reset(const struct event_handler *handler, struct lane *lane)
+{
+    if (lane->batch && lane->layouts && handler->clear(lane->batch))
+        return true;
+    lane_deinit(handler, lane);
+    *lane = (struct lane){json_parser_create(handler->schema), handler->create(handler->context)};
+    return lane->layouts && lane->batch;
+}
+
+// ---- Ahead of the parser, on any thread
+
+// The next '{' that follows a '}' and separators, or null.
+static const char *guess_event(const char *text, const char *from, const char *end)
+{
+    for (const char *at = from; (at = memchr(at, '{', (size_t)(end - at))); at++) {
+        const char *before = at;
+        while (before > text && (before[-1] == ',' || json_is_space(before[-1])))
+            before--;
+        if (before > text && before[-1] == '}')
+            return at;
+    }
+    return NULL;
+}
+
+// Whether a valid object is at the cursor that is an event wherever a list of them may stand.
+static ALWAYS_INLINE bool read_plain_event(struct lane *lane, struct json_cursor *cursor, struct json_record *record)
+{
+    return *cursor->at == '{' && json_parser_read(lane->layouts, cursor, record) == JSON_OK &&
+           !json_has(record, SLOT_EVENTS);
+}
+
+static void parse_ahead(const struct parser *parser, const struct chunk *chunk, struct ahead *ahead)
+{
+    struct json_cursor cursor = {.end = chunk->text + chunk->size, .scanner = parser->scanner, .depth = 2};
+    struct json_record record;
+    const char *start = chunk->text;
+    for (int guesses = 0;; start++) {
+        if (guesses++ == MOST_GUESSES || !(cursor.at = start = guess_event(chunk->text, start, cursor.end)))
+            return;
+        if (read_plain_event(&ahead->lane, &cursor, &record) && json_has(&record, SLOT_PH))
+            break;
+    }
+    ahead->start = (size_t)(start - chunk->text);
+    void (*add)(void *, const struct event *) = parser->handler->add;
+    const char *event_end = start;
+    do {
+        add(ahead->lane.batch,
+            &(struct event){bytes_between(start, cursor.at), chunk->offset + (size_t)(start - chunk->text), &record});
+        event_end = json_has(&record, SLOT_PH) ? cursor.at : event_end;
+        start = cursor.at = skip_separators(cursor.at);
+    } while (read_plain_event(&ahead->lane, &cursor, &record));
+    ahead->end = (size_t)(start - chunk->text);
+    ahead->event_end = (size_t)(event_end - chunk->text);
+    if (parser->handler->seal)
+        parser->handler->seal(ahead->lane.batch);
+}
+
+// Without memory nothing is parsed ahead, which only costs time.
+static void prepare(void *context, struct chunk *chunk)
+{
+    const struct parser *parser = &((const struct document *)context)->parser;
+    struct ahead *ahead = chunk->lane ? chunk->lane : (chunk->lane = calloc(1, sizeof *ahead));
+    if (!ahead)
+        return;
+    ahead->start = ahead->end = 0;
+    if (chunk->size <= EVENT_LIMIT_BYTES && lane_reset(parser->handler, &ahead->lane))
+        parse_ahead(parser, chunk, ahead);
+}
+
+static void destroy_ahead(void *context, void *lane)
+{
+    lane_deinit(((const struct document *)context)->parser.handler, &((struct ahead *)lane)->lane);
+    free(lane);
+}
+
+// ---- In file order
+
+static void commit_batch(struct document *document, void *batch)
+{
+    const struct event_handler *handler = document->parser.handler;
+    if (!handler->commit(handler->context, batch))
+        document->parser.place = STOPPED;
+}
+
+static size_t parse(struct document *document, struct bytes text, uint64_t offset, bool final)
+{
+    struct parser *parser = &document->parser;
+    if (parser->place == STOPPED)
+        return text.size;
+    if (!lane_reset(parser->handler, &parser->lane)) {
+        document->out_of_memory = true;
+        return text.size;
+    }
+    size_t done = parser_run(parser, text, offset, final);
+    commit_batch(document, parser->lane.batch);
+    return done;
+}
+
+// Parses what is held and then `text`, and holds what is left. Only text that ends its chunk can be parsed in place.
+static void feed(struct document *document, struct bytes text, uint64_t offset, bool ends_chunk, bool final)
+{
+    struct buffer *held = &document->held;
+    if (!held->count && ends_chunk) {
+        size_t done = parse(document, text, offset, final);
+        document->held_offset = offset + done;
+        buffer_add(held, bytes_after(text, done));
+        return;
+    }
+    document->held_offset = offset - held->count;
+    buffer_add(held, text);
+    if ((held->count < document->retry_bytes && !final) || !vec_reserve(held->heap, held, JSON_PADDING + 1) ||
+        heap_failed(held->heap))
+        return;
+    memset(held->items + held->count, 0, JSON_PADDING + 1);
+    size_t done = parse(document, buffer_bytes(held), document->held_offset, final);
+    memmove(held->items, held->items + done, held->count -= done);
+    document->retry_bytes =
+        held->count < RETRY_FREELY_BYTES ? 0 : min_size(2 * held->count, held->count + EVENT_LIMIT_BYTES / 4);
+}
+
+static bool commit(void *context, struct chunk *chunk)
+{
+    struct document *document = context;
+    struct parser *parser = &document->parser;
+    const struct ahead *ahead = chunk->prepared ? chunk->lane : NULL;
+    size_t done = 0;
+    if (ahead && ahead->end > ahead->start) {
+        feed(document, (struct bytes){chunk->text, done = ahead->start}, chunk->offset, false, false);
+        if (!document->held.count && (parser->place == IN_LIST || parser->place == AT_TOP) &&
+            !document->out_of_memory) {
+            commit_batch(document, ahead->lane.batch);
+            parser->event_end_offset = chunk->offset + ahead->event_end;
+            done = ahead->end;
+        }
+    }
+    feed(document, (struct bytes){chunk->text + done, chunk->size - done}, chunk->offset + done, true, chunk->last);
+
+    uint64_t end_offset = chunk->offset + chunk->size;
+    // Where the bytes failed, that is why the text ends early.
+    if (chunk->last && chunk->fault.kind && parser->outcome->fault.kind != FAULT_DAMAGED)
+        parser_stop(parser, chunk->fault.kind, end_offset, chunk->fault.reason);
+    if (parser->place != STOPPED && end_offset - parser->event_end_offset > LIMIT_WITHOUT_EVENT_BYTES)
+        parser_stop(parser, FAULT_DAMAGED, parser->event_end_offset,
+                    "no event follows within the limit of 1 GiB of text");
+    document->out_of_memory |= heap_failed(&document->heap);
+    return parser->place != STOPPED && !document->out_of_memory;
+}
+
+struct error *document_read(struct source *source, const struct event_handler *handler,
+                            const struct read_options *options, struct document_outcome *outcome)
+{
+    static const struct chunk_consumer consumer = {prepare, commit, destroy_ahead};
+    *outcome = (struct document_outcome){0};
+    struct document document = {.parser = {.handler = handler, .scanner = options->scanner, .outcome = outcome}};
+    document.held.heap = &document.heap;
+    struct error *err = chunks_read(source, options->crew, options->chunk_bytes, &consumer, &document);
+    lane_deinit(handler, &document.parser.lane);
+    heap_deinit(&document.heap);
+    return !err && document.out_of_memory ? error_no_memory() : err;
+}

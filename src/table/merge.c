@@ -1,0 +1,181 @@
+// Moving rows from one table to another, one by one or combined.
+#include "table/table.h"
+
+// The ids in one table of another's strings and paths.
+struct translation {
+    struct table *to;
+    const struct table *from;
+    uint32_t *strings, *paths;
+    VEC(uint32_t) pending;
+};
+
+static void translation_deinit(struct translation *t)
+{
+    heap_free(t->to->heap, t->strings);
+    heap_free(t->to->heap, t->paths);
+    vec_free(t->to->heap, &t->pending);
+}
+
+static struct translation translation_of(struct table *to, const struct table *from)
+{
+    return (struct translation){to,
+                                from,
+                                HEAP_ARRAY(to->heap, uint32_t, strpool_size(&from->strings)),
+                                HEAP_ARRAY(to->heap, uint32_t, pathtree_size(&from->paths)),
+                                {0}};
+}
+
+static uint32_t translate_string(struct translation *t, uint32_t id)
+{
+    if (!t->strings[id])
+        t->strings[id] = strpool_intern(&t->to->strings, strpool_get(&t->from->strings, id));
+    return t->strings[id];
+}
+
+static uint32_t translate_path(struct translation *t, uint32_t id)
+{
+    for (uint32_t at = id; at && !t->paths[at] && vec_push(t->to->heap, &t->pending, at);)
+        at = pathtree_node(&t->from->paths, at).parent;
+    while (t->pending.count) {
+        uint32_t at = t->pending.items[--t->pending.count];
+        struct path_node node = pathtree_node(&t->from->paths, at);
+        t->paths[at] = pathtree_child(&t->to->paths, t->paths[node.parent], translate_string(t, node.name));
+    }
+    return t->paths[id];
+}
+
+static void translate_row(struct translation *t, const int64_t *from, int64_t *to)
+{
+    const struct table_decl *decl = t->to->decl;
+    for (size_t i = 0; i < decl->column_count; i++) {
+        enum column_type type = decl->columns[i].type;
+        if (!cell_is_text(type, from[i]))
+            to[i] = from[i];
+        else if (type == COLUMN_LABEL)
+            to[i] = -(int64_t)translate_string(t, (uint32_t)-from[i]);
+        else
+            to[i] = type == COLUMN_PATH ? translate_path(t, (uint32_t)from[i]) : translate_string(t, (uint32_t)from[i]);
+    }
+}
+
+void table_append(struct table *table, const struct table *from, const bool *wanted)
+{
+    if (!from->row_count)
+        return;
+    CLEANUP(translation_deinit) struct translation translation = translation_of(table, from);
+    for (size_t i = 0; i < from->row_count && !heap_failed(table->heap); i++)
+        if (!wanted || wanted[i])
+            translate_row(&translation, table_row(from, i), table_add(table));
+}
+
+// What a row keeps for each MEAN or SAME column while it is merged into.
+struct mean {
+    __int128 sum;
+    double real_sum;
+    int64_t count; // for SAME: 1 once two have differed
+};
+
+static bool has_state(const struct column *column)
+{
+    return column->merge == MERGE_MEAN || column->merge == MERGE_SAME;
+}
+
+static size_t states_in_row(const struct table_decl *decl)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < decl->column_count; i++)
+        count += has_state(&decl->columns[i]);
+    return count;
+}
+
+// Whether `cell` is to replace `held` as the MIN or MAX.
+static bool outdoes(const struct column *column, int64_t cell, int64_t held)
+{
+    if (held == UNKNOWN)
+        return true;
+    int order = column->type == COLUMN_REAL ? (cell_real(cell) > cell_real(held)) - (cell_real(cell) < cell_real(held))
+                                            : compare_i64(cell, held);
+    return column->merge == MERGE_MIN ? order < 0 : order > 0;
+}
+
+static int64_t sum_of(const struct column *column, int64_t held, int64_t cell)
+{
+    if (held == UNKNOWN)
+        return cell;
+    return column->type == COLUMN_REAL ? real_cell(cell_real(held) + cell_real(cell)) : add_saturating(held, cell);
+}
+
+static void combine(const struct table_decl *decl, int64_t *row, struct mean *next_state, const int64_t *cells)
+{
+    bool outdone = false;
+    for (size_t i = 0; i < decl->column_count; i++) {
+        const struct column *column = &decl->columns[i];
+        struct mean *state = has_state(column) ? next_state++ : NULL;
+        int64_t cell = cells[i];
+        if (column->merge == MERGE_MIN || column->merge == MERGE_MAX)
+            outdone = cell != UNKNOWN && outdoes(column, cell, row[i]);
+        if (column->merge == MERGE_KEY ||
+            (outdone && column->merge >= MERGE_MIN && column->merge <= MERGE_WITH_PREVIOUS)) {
+            row[i] = cell;
+        } else if (cell == UNKNOWN) {
+            continue;
+        } else if (column->merge == MERGE_SUM) {
+            row[i] = sum_of(column, row[i], cell);
+        } else if (state && column->merge == MERGE_MEAN) {
+            state->sum += cell;
+            state->real_sum += column->type == COLUMN_REAL ? cell_real(cell) : 0;
+            state->count++;
+        } else if (state) {
+            state->count |= row[i] != UNKNOWN && row[i] != cell;
+            row[i] = state->count ? UNKNOWN : cell;
+        }
+    }
+}
+
+void table_merge(struct table *table, const struct table *from)
+{
+    const struct table_decl *decl = table->decl;
+    if (!from->row_count)
+        return;
+    size_t states = states_in_row(decl);
+    CLEANUP(translation_deinit) struct translation translation = translation_of(table, from);
+    for (size_t i = 0; i < from->row_count && !heap_failed(table->heap); i++) {
+        int64_t cells[MOST_COLUMNS], key[MOST_COLUMNS];
+        translate_row(&translation, table_row(from, i), cells);
+        size_t key_count = 0;
+        for (size_t c = 0; c < decl->column_count; c++)
+            if (decl->columns[c].merge == MERGE_KEY)
+                key[key_count++] = cells[c];
+        size_t number = strpool_intern(&table->keys, (struct bytes){(const char *)key, key_count * sizeof *key});
+        if (number > table->row_count)
+            table_add(table);
+        if (vec_extend(table->heap, &table->means, table->row_count * states + 1) && !heap_failed(table->heap))
+            combine(decl, table_row(table, number - 1), &table->means.items[(number - 1) * states], cells);
+    }
+}
+
+static int64_t mean_cell(const struct column *column, const struct mean *mean)
+{
+    if (!mean->count)
+        return UNKNOWN;
+    if (column->type == COLUMN_REAL)
+        return real_cell(mean->real_sum / (double)mean->count);
+    return (int64_t)(mean->sum / mean->count - (mean->sum % mean->count < 0));
+}
+
+void table_close_merge(struct table *table)
+{
+    const struct table_decl *decl = table->decl;
+    const struct mean *state = table->means.items;
+    for (size_t i = 0; i < table->row_count && !heap_failed(table->heap); i++) {
+        int64_t *row = table_row(table, i);
+        for (size_t c = 0; c < decl->column_count; c++) {
+            if (decl->columns[c].merge == MERGE_MEAN)
+                row[c] = mean_cell(&decl->columns[c], state);
+            state += has_state(&decl->columns[c]);
+        }
+        if (decl->derive)
+            decl->derive(row);
+    }
+    vec_free(table->heap, &table->means);
+}
