@@ -1,7 +1,7 @@
 // A hash table from one 64-bit integer to another. An absent key has the value 0. Start one as `{.heap = heap}`.
 #pragma once
 
-#include "base/heap.h"
+#include "base/vec.h"
 
 #include <stdint.h>
 
@@ -19,3 +19,13 @@ uint64_t map_get(const struct map *map, uint64_t key);
 uint64_t *map_at(struct map *map, uint64_t key);
 
 static inline uint64_t map_pair(uint32_t high, uint32_t low) { return (uint64_t)high << 32 | low; }
+
+// A pointer to the item of a vector that the map keeps for `key`. A new key adds the last argument as its item.
+// Null when the heap fails. The map holds each item's index plus 1.
+#define map_item(map, key, vec, ...) \
+    __extension__({ \
+        uint64_t *number_ = map_at((map), (key)); \
+        if (!*number_ && vec_push((map)->heap, vec, __VA_ARGS__)) \
+            *number_ = (vec)->count; \
+        (*number_ && (vec)->items) ? &(vec)->items[*number_ - 1] : NULL; \
+    })

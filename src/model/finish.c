@@ -25,7 +25,7 @@ struct open_spans {
 static const struct edge *take_begin(struct open_spans *open, const struct edge *end)
 {
     size_t place = end->name ? map_get(&open->latest_by_name, end->name) : open->stack.count;
-    if (!place)
+    if (!place || !open->stack.count)
         return NULL;
     struct open_span *found = &open->stack.items[place - 1];
     const struct edge *begin = found->edge;

@@ -37,18 +37,14 @@ uint32_t worker_category(struct worker *worker, struct bytes text)
 
 uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid)
 {
-    uint64_t *number = map_at(&worker->tracks_by_id, map_pair(pid, tid));
-    if (!*number && vec_push(&worker->heap, &worker->tracks, (struct track){.pid = pid, .tid = tid}))
-        *number = worker->tracks.count;
-    return *number ? (uint32_t)*number - 1 : 0;
+    struct track *track =
+        map_item(&worker->tracks_by_id, map_pair(pid, tid), &worker->tracks, (struct track){.pid = pid, .tid = tid});
+    return track ? (uint32_t)(track - worker->tracks.items) : 0;
 }
 
 struct process *worker_process(struct worker *worker, uint32_t pid)
 {
-    uint64_t *number = map_at(&worker->processes_by_id, pid);
-    if (!*number && vec_push(&worker->heap, &worker->processes, (struct process){0}))
-        *number = worker->processes.count;
-    return *number ? &worker->processes.items[*number - 1] : NULL;
+    return map_item(&worker->processes_by_id, pid, &worker->processes, (struct process){0});
 }
 
 void worker_begin_span(struct worker *worker, uint32_t track, struct span span, bool endless, int64_t offset)

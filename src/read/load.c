@@ -44,12 +44,13 @@ void unit_load(const struct unit *unit, unsigned needs, const struct read_option
         if (heap_failed(&worker->heap) || !fault || (worker_has_data(worker) && input->reader->part_will_do))
             break;
         partial = !partial && worker_has_data(worker) ? input : partial;
-        if (input == last && (!partial || partial == last))
+        bool is_last = input == last;
+        if (is_last && (!partial || partial == last))
             break;
         notices_add(&rejected,
                     (struct notice){NOTICE_input_replaced, 1, fault->first_offset, input->file.path, fault->detail});
         worker_deinit(worker);
-        if (input == last) {
+        if (is_last) {
             load_input(input = partial, needs, options, account, worker);
             break;
         }

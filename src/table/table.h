@@ -99,10 +99,11 @@ static inline void *table_row(const struct table *table, size_t index)
 }
 
 // Declares `row` as a pointer to each row in turn. The table must not grow meanwhile.
+// NOLINTBEGIN(bugprone-macro-parentheses): a name that is declared cannot have them
 #define TABLE_EACH(type, row, table) \
-    for (type *row = (type *)(table)->cells.items, \
-              *row##_end = (row) ? (row) + (table)->row_count : NULL; /* NOLINT(bugprone-macro-parentheses) */ \
+    for (type *row = (type *)(table)->cells.items, *row##_end = (row) ? (row) + (table)->row_count : NULL; \
          (row) != row##_end; (row)++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 // ---- Cells
 

@@ -37,8 +37,8 @@ struct op_times {
     int64_t device_total_ns; // with that of the ops below it
 };
 
-// Visits each op of the track that is not folded, children before their parents.
-void op_tree_walk(struct study *study, const struct op_tree *tree, size_t track,
+// Visits each op of track `index` that is not folded, children before their parents.
+void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
                   void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context);
 
 #define OP_COLUMNS(X) \

@@ -29,11 +29,9 @@ static void digest(struct study *study, struct table *table)
     VEC(struct group) groups = {0};
     VEC_EACH (exchange, &exchanges->of_ops) {
         uint32_t name = worker_span(worker, exchange->op)->name;
-        uint64_t *number = map_at(&numbers, name);
-        if (!*number && !vec_push(study->heap, &groups, (struct group){.name = worker_text(worker, name)}))
+        struct group *group = map_item(&numbers, name, &groups, (struct group){.name = worker_text(worker, name)});
+        if (!group)
             return;
-        *number = *number ? *number : groups.count;
-        struct group *group = &groups.items[*number - 1];
         group->calls++;
         accumulate(&group->bytes, exchange->bytes);
         intervals_add_all(study->heap, &group->active, &exchange->active);

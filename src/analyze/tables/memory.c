@@ -13,12 +13,10 @@ static void digest(struct study *study, struct table *table)
     VEC_EACH (event, &study->worker->memory) {
         if (event->refused)
             continue;
-        uint64_t *number = map_at(&numbers, event->device);
-        if (!*number &&
-            !vec_push(study->heap, &levels, (struct level){.device = event->device, .reserved_bytes = UNKNOWN}))
+        struct level *level = map_item(&numbers, event->device, &levels,
+                                       (struct level){.device = event->device, .reserved_bytes = UNKNOWN});
+        if (!level)
             return;
-        *number = *number ? *number : levels.count;
-        struct level *level = &levels.items[*number - 1];
         level->now_bytes = memory_level_after(event, level->now_bytes);
         level->peak_bytes = max_i64(level->peak_bytes, level->now_bytes);
         level->reserved_bytes = max_i64(level->reserved_bytes, event->reserved_bytes);

@@ -77,7 +77,7 @@ struct event_handler batch_handler(struct loading *loading);
 
 // ---- decode.c
 
-void batch_add(void *batch, const struct event *event);
+void batch_add(void *own, const struct event *event);
 void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event);
 // The batch's id for a string's contents, or for any other value's text.
 uint32_t batch_text(struct batch *batch, const struct json_token *token);

@@ -52,12 +52,10 @@ static uint32_t id_text(struct batch *batch, const struct json_token *token)
 static NEVER_INLINE uint32_t find_track(struct batch *batch, const struct json_record *record)
 {
     uint32_t pid = id_text(batch, json_get(record, SLOT_PID)), tid = id_text(batch, json_get(record, SLOT_TID));
-    uint64_t *number = map_at(&batch->tracks_by_id, map_pair(pid, tid));
-    if (!*number &&
-        vec_push(&batch->heap, &batch->tracks,
-                 (struct batch_track){pid, tid, 0, pytorch_is_legacy_process(strpool_get(&batch->strings, pid))}))
-        *number = batch->tracks.count;
-    return *number ? (uint32_t)*number - 1 : 0;
+    struct batch_track *track =
+        map_item(&batch->tracks_by_id, map_pair(pid, tid), &batch->tracks,
+                 (struct batch_track){pid, tid, 0, pytorch_is_legacy_process(strpool_get(&batch->strings, pid))});
+    return track ? (uint32_t)(track - batch->tracks.items) : 0;
 }
 
 // A number's text as one word, which its digits make unique; 0 if it is longer, or no number.

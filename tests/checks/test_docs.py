@@ -1,0 +1,27 @@
+"""The manual against the program."""
+
+import re
+
+from support.program import ROOT, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def test_table_reference_is_current():
+    assert (ROOT / "docs/tables.md").read_text() == run("tables", "--format", "markdown").out, "run `make docs`"
+
+
+def test_every_option_is_in_the_manual():
+    manual = "".join(page.read_text() for page in PAGES)
+    commands = re.findall(r"^  (\w+)  ", run().out.partition("Commands:")[2].partition("Examples:")[0], re.MULTILINE)
+    options = {
+        option for name in commands for option in re.findall(r"^  (?:-\w, )?(--[\w-]+)", run("help", name).out, re.M)
+    }
+    assert len(options) > 10
+    assert sorted(option for option in options if f"`{option}" not in manual) == []
+
+
+def test_links_lead_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
+    assert links
+    assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -1,0 +1,13 @@
+"""Runs the programs of tests/unit, as built with the address and undefined-behaviour sanitizers."""
+
+import subprocess
+
+import pytest
+
+from support.program import ASAN, ROOT
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in (ROOT / "tests/unit").glob("*_test.c")))
+def test_unit(name):
+    done = subprocess.run([ASAN.parent / "tests/unit" / name], capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,8 @@
+# Each *_test.c is a program.
+file(GLOB tests CONFIGURE_DEPENDS *_test.c)
+foreach(source ${tests})
+    get_filename_component(name ${source} NAME_WE)
+    add_executable(${name} ${source})
+    target_compile_definitions(${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+    target_link_libraries(${name} PRIVATE core cmocka)
+endforeach()
