@@ -6,3 +6,6 @@ foreach(source ${tests})
     target_compile_definitions(${name} PRIVATE FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
     target_link_libraries(${name} PRIVATE core cmocka)
 endforeach()
+
+add_executable(compare_scanners ../scanner/compare.c)
+target_link_libraries(compare_scanners PRIVATE core)
