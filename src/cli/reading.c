@@ -194,6 +194,9 @@ const char *reading_selector(const struct reading *reading, const struct run *ru
     const struct call *call = reading->call;
     struct buffer words = {.heap = call->heap};
     bool by_folder = run && *run->folder && reading->paths.count > MOST_PATHS_REPEATED;
+    for (size_t i = 0; run && i < reading->paths.count; i++)
+        by_folder |= reading->paths.count > 1 && reading->discovery.runs.count == reading->paths.count &&
+                     strcmp(reading->paths.items[i], run->folder) == 0;
     for (size_t i = 0; i < (by_folder ? 1 : reading->paths.count); i++) {
         const char *path = by_folder ? run->folder : reading->paths.items[i];
         buffer_format(&words, "%s%s", i ? " " : "", path[0] == '-' && path[1] ? "./" : "");

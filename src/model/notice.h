@@ -13,8 +13,8 @@ enum severity {
 
 #define NOTICES(X) \
     X(input_unreadable, LOSS, "Nothing could be read from the file.") \
-    X(input_cut_short, LOSS, "The file ends early; what came before was kept.") \
-    X(input_damaged, LOSS, "The file is damaged; what came before was kept.") \
+    X(input_cut_short, LOSS, "What came before the cut was kept.") \
+    X(input_damaged, LOSS, "What came before the damage was kept.") \
     X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \

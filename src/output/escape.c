@@ -18,7 +18,7 @@ void add_json_string(struct buffer *out, struct bytes text)
         text = bytes_after(text, utf8_decode(text, &c));
         if (c == '"' || c == '\\' || c == '\n' || c == '\t')
             buffer_format(out, "\\%c", c == '\n' ? 'n' : c == '\t' ? 't' : (char)c);
-        else if (c < 0xa0 || c == 0x2028 || c == 0x2029)
+        else if (c < 0xa0 || character_moves_text(c))
             buffer_format(out, "\\u%04x", c);
         else
             utf8_add(out, c);

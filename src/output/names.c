@@ -99,6 +99,26 @@ static void add_without_lambdas(struct buffer *out, struct bytes name)
     buffer_add(out, name);
 }
 
+// PyTorch wraps the functor that tells a kernel's work in others that are the same for all. This writes the kernel's
+// own name and the last functor.
+static void add_last_functor(struct buffer *out, struct bytes name, size_t width)
+{
+    const char *open = memchr(name.data, '<', name.size), *last = NULL, *end = name.data + name.size;
+    for (const char *at = open; at && (at = bytes_find(bytes_between(at, end), "Functor")); at++)
+        last = at;
+    if (!last)
+        return;
+    const char *start = last;
+    while (is_word_part(start[-1]))
+        start--;
+    while (last < end && is_word_part(*last))
+        last++;
+    size_t size = (size_t)(last - start) + strlen("<>"), own = (size_t)(open - name.data);
+    if (size <= width)
+        buffer_format(out, own + size <= width ? "%.*s<%.*s>" : "%.*s%.*s", own + size <= width ? (int)own : 0,
+                      name.data, BYTES_ARG(bytes_between(start, last)));
+}
+
 void name_add_shortened(struct buffer *out, struct style style, struct bytes name, size_t width)
 {
     enum { DEEPEST_OUTLINE = 4 };
@@ -115,7 +135,10 @@ void name_add_shortened(struct buffer *out, struct style style, struct bytes nam
     }
     for (int depth = DEEPEST_OUTLINE; is_cpp && depth > 0 && text_width(name) > width; depth--) {
         shorter.count = 0;
-        add_outline(&shorter, buffer_bytes(&bare), depth);
+        if (depth < DEEPEST_OUTLINE)
+            add_last_functor(&shorter, buffer_bytes(&bare), width);
+        if (!shorter.count)
+            add_outline(&shorter, buffer_bytes(&bare), depth);
         name = buffer_bytes(&shorter);
     }
     text_add_cut(out, style, name, width, false);

@@ -39,6 +39,8 @@ void style_ink(struct style style, enum ink ink, struct buffer *out)
 
 static bool within(uint32_t c, uint32_t first, uint32_t last) { return c >= first && c <= last; }
 
+bool character_moves_text(uint32_t c) { return within(c, 0x2028, 0x202e) || within(c, 0x2066, 0x2069); }
+
 void text_add_printable(struct buffer *out, struct bytes text)
 {
     for (uint32_t c; text.size;) {
@@ -47,7 +49,7 @@ void text_add_printable(struct buffer *out, struct bytes text)
             buffer_add_text(out, c == '\n' ? "\\n" : c == '\t' ? "\\t" : "\\r");
         else if (c < ' ' || within(c, 0x7f, 0x9f))
             buffer_format(out, "\\x%02x", c);
-        else if (within(c, 0x2028, 0x202e) || within(c, 0x2066, 0x2069))
+        else if (character_moves_text(c))
             buffer_format(out, "\\u%04x", c);
         else
             utf8_add(out, c);

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <stdint.h>
+
 struct style {
     size_t width; // in columns; 0 for no limit
     bool colour, unicode;
@@ -19,6 +21,8 @@ static inline const char *style_pick(struct style style, const char *unicode, co
     return style.unicode ? unicode : ascii;
 }
 
+// Whether it is one of those beyond ASCII that break lines or reorder text.
+bool character_moves_text(uint32_t c);
 // Appends the text with control characters, and those that reorder text, written as escapes such as \x1b.
 void text_add_printable(struct buffer *out, struct bytes text);
 // The columns that printable text takes.

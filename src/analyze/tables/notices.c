@@ -28,7 +28,7 @@ static const struct column columns[] = {NOTICES_COLUMNS(COLUMN)};
 
 const struct analysis notices_analysis = {
     .table = {"notices", "What reading dropped, repaired or passed over.", TABLE_COLUMNS(columns),
-              .when_empty = "something to remark on"},
+              .when_empty = "input that is damaged or unusual"},
     .needs = NEED_TIMELINE,
     .digest = digest,
     .even_unread = true,

@@ -51,11 +51,13 @@ void summary_headline(struct summary *summary)
         buffer_add_text(&line, dot);
         text_add_printable(&line, table_text(merged, whole->device));
     }
+    size_t indent = text_width(buffer_bytes(&name)) + text_width(bytes_of(dot));
+    bool one_line = indent + text_width(buffer_bytes(&line)) <= summary->style.width;
     style_ink(summary->style, INK_BOLD, summary->out);
-    buffer_add(summary->out, buffer_bytes(&name));
+    text_add_cut(summary->out, summary->style, buffer_bytes(&name), summary->style.width, true);
     style_ink(summary->style, INK_PLAIN, summary->out);
-    buffer_add_text(summary->out, dot);
-    text_add_wrapped(summary->out, summary->style, buffer_bytes(&line), text_width(buffer_bytes(&name)) + 3);
+    buffer_add_text(summary->out, one_line ? dot : "\n");
+    text_add_wrapped(summary->out, summary->style, buffer_bytes(&line), one_line ? indent : 0);
 }
 
 void summary_start_list(struct grid *grid)

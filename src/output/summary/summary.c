@@ -95,16 +95,18 @@ void summary_bar(struct summary *summary, struct grid *grid, int64_t part, int64
 // A command is never cut, as it is there to be copied.
 static void write_suggestions(struct summary *summary)
 {
-    size_t count = min_size(summary->suggestions.count, MOST_SUGGESTIONS - 1), widest = 0;
+    size_t count = min_size(summary->suggestions.count, MOST_SUGGESTIONS - 1), widest = 0, longest_purpose = 0;
     summary->suggestions.count = count;
     summary_suggest(summary, "tables", "", "all that this run has");
     summary_heading(summary, "Next", "");
-    VEC_EACH (suggestion, &summary->suggestions)
+    VEC_EACH (suggestion, &summary->suggestions) {
         widest = max_size(widest, text_width(bytes_of(suggestion->command)));
+        longest_purpose = max_size(longest_purpose, strlen(suggestion->purpose));
+    }
     VEC_EACH (suggestion, &summary->suggestions) {
         buffer_add_text(summary->out, "  ");
         text_add_printable(summary->out, bytes_of(suggestion->command));
-        if (widest + strlen(suggestion->purpose) + 6 <= summary->style.width) {
+        if (widest + longest_purpose + 6 <= summary->style.width) {
             buffer_repeat(summary->out, " ", widest + 2 - text_width(bytes_of(suggestion->command)));
             style_ink(summary->style, INK_DIM, summary->out);
             buffer_format(summary->out, "# %s", suggestion->purpose);
