@@ -23,7 +23,8 @@ def measure(bench: Bench) -> None:
             "torch-160", lambda to: link_ranks(to, sorted(few.iterdir()), 160)
         ),
     }
-    timings = bench.race({name: [bench.program, path] for name, path in inputs.items()})
+    # Not in turn: each input's first run brings it into the page cache, where the others may not leave room for it.
+    timings = {name: bench.race({name: [bench.program, path]})[name] for name, path in inputs.items()}
     rows = [
         [
             name,
