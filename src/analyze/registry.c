@@ -13,7 +13,8 @@
     X(gpu) \
     X(collectives) \
     X(memory) \
-    X(functions)
+    X(functions) \
+    X(stacks)
 
 #define DECLARE(name) extern const struct analysis name##_analysis;
 ANALYSES(DECLARE)

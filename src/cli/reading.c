@@ -12,6 +12,10 @@ static const struct option run_option = {"run", 0, "GLOB", "Only the runs whose 
 static const struct option worker_option = {"worker", 0, "GLOB",
                                             "Only the workers whose name matches. May be repeated.", true};
 static const struct option rank_option = {"rank", 0, "LIST", "Only these ranks, such as 0-7,64.", true};
+static const struct option pid_option = {"pid", 'p', "LIST",
+                                         "Only the stack samples of these processes, such as 311,314.", true};
+static const struct option thread_option = {
+    "thread", 0, "GLOB", "Only the stack samples of the threads with this name or id. May be repeated.", true};
 static const struct option exclude_option = {
     "exclude", 0, "GLOB", "Skip the files and folders whose name or path matches. May be repeated.", true};
 static const struct option one_run_option = {"one-run", 0, NULL,
@@ -25,8 +29,9 @@ static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warning
 
 const struct option_group reading_options = {
     "Reading",
-    (const struct option *const[]){&run_option, &worker_option, &rank_option, &exclude_option, &one_run_option,
-                                   &jobs_option, &memory_option, &strict_option, &quiet_option, NULL},
+    (const struct option *const[]){&run_option, &worker_option, &rank_option, &pid_option, &thread_option,
+                                   &exclude_option, &one_run_option, &jobs_option, &memory_option, &strict_option,
+                                   &quiet_option, NULL},
 };
 
 static struct error *read_ranks(struct reading *reading, const char *text)
@@ -39,6 +44,22 @@ static struct error *read_ranks(struct reading *reading, const char *text)
             return error_usage("--rank needs numbers and rising ranges, such as 0-7,64, not '%s'", text);
         vec_push(reading->call->heap, &reading->selection.ranks, range);
     }
+    return NULL;
+}
+
+static struct error *read_sample_filter(struct call *call, struct sample_filter *filter)
+{
+    struct texts lists = call_values(call, &pid_option), threads = call_values(call, &thread_option);
+    VEC(int64_t) pids = {0};
+    for (size_t i = 0; i < lists.count; i++) {
+        for (struct bytes rest = bytes_of(lists.items[i]), item; bytes_split(&rest, ',', &item);) {
+            int64_t pid;
+            if (!text_to_integer(bytes_trim(item), &pid) || pid < 0)
+                return error_usage("--pid needs process ids, such as 311,314, not '%s'", lists.items[i]);
+            vec_push(call->heap, &pids, pid);
+        }
+    }
+    *filter = (struct sample_filter){pids.items, pids.count, threads.items, threads.count};
     return NULL;
 }
 
@@ -75,6 +96,7 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
     err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
     err = err ? err : read_environment(options);
+    err = err ? err : read_sample_filter(call, &options->samples);
     struct texts ranks = call_values(call, &rank_option);
     for (size_t i = 0; !err && i < ranks.count; i++)
         err = read_ranks(reading, ranks.items[i]);
@@ -143,6 +165,10 @@ static struct error *nothing_read(const struct reading *reading)
 {
     const struct search *search = &reading->discovery.search;
     size_t unselected = reading->discovery.unselected_count + reading->discovery.units.count - reading->unread_count;
+    const struct sample_filter *filter = &reading->pipeline.reading.samples;
+    if (reading->discovery.units.count && !reading->unread_count && (filter->pid_count || filter->thread_count))
+        return error_new(
+            "no stack sample is selected; `tracelode table threads` lists what --pid and --thread can name");
     if (unselected && !reading->unread_count)
         return error_new("--run, --worker and --rank select none of the workers, of which there are %zu; `tracelode "
                          "table workers` lists them",
@@ -209,8 +235,8 @@ const char *reading_selector(const struct reading *reading, const struct run *ru
     }
     VEC_EACH (given, &call->given) {
         const struct option *option = given->option;
-        if (option != &worker_option && option != &rank_option && option != &exclude_option &&
-            option != &one_run_option && (option != &run_option || by_name || by_folder))
+        if (option != &worker_option && option != &rank_option && option != &pid_option && option != &thread_option &&
+            option != &exclude_option && option != &one_run_option && (option != &run_option || by_name || by_folder))
             continue;
         buffer_format(&words, " --%s%s", option->name, option->value ? " " : "");
         if (option->value)

@@ -12,6 +12,7 @@ enum need {
     NEED_FLOWS = 1 << 3,          // arrows, but for those from launches, which links already give
     NEED_TIMELINE = 1 << 4,       // markers, counters, async spans and all arrows
     NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
+    NEED_SAMPLES = 1 << 6,        // each stack sample with its time and thread, besides their sums
 };
 
 enum attr_key {

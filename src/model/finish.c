@@ -195,6 +195,7 @@ void worker_finish(struct worker *worker, struct crew *crew)
     }
     order_tracks(worker);
     sort_tracks(worker, crew);
+    widen(&worker->extent, (struct interval){worker->samples.first_ns, worker->samples.last_ns});
     sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
                 NULL);
     if (!heap_failed(&worker->heap))

@@ -18,6 +18,12 @@ enum severity {
     X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \
+    X(stack_malformed, LOSS, "A line or record that is no valid sample was skipped.") \
+    X(stack_incomplete, LOSS, "A stack was too deep for the recorder, so its self weight lands on a caller.") \
+    X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
+    X(samples_lost, LOSS, "The recorder lost samples.") \
+    X(other_events_skipped, LOSS, "Only the samples of the file's first event count.") \
+    X(unit_differs, LOSS, "Weights of different units cannot be added, so the file was left out.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \

@@ -20,6 +20,7 @@ void worker_init(struct worker *worker, const char *file, unsigned needs, struct
         .extent = {UNKNOWN, UNKNOWN},
         .work_extent = {UNKNOWN, UNKNOWN},
     };
+    samples_init(&worker->samples, heap);
 }
 
 void worker_deinit(struct worker *worker) { heap_deinit(&worker->heap); }
@@ -123,7 +124,10 @@ void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, 
     notices_add(&worker->notices, (struct notice){kind, count, offset, worker->file, detail});
 }
 
-bool worker_has_data(const struct worker *worker) { return worker->span_count || worker->mark_count; }
+bool worker_has_data(const struct worker *worker)
+{
+    return worker->span_count || worker->mark_count || worker->samples.weights.count;
+}
 
 const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum attr_key key)
 {

@@ -9,6 +9,7 @@
 #include "model/attr.h"
 #include "model/links.h"
 #include "model/notice.h"
+#include "model/samples.h"
 #include "model/timeline.h"
 
 // A span's start or end that came as an event of its own.
@@ -73,6 +74,7 @@ struct worker {
     VEC(struct device) devices;
     struct timeline timeline;
     struct archive archive;
+    struct samples samples;
 
     // Until finished.
     struct map tracks_by_id, processes_by_id;
@@ -81,7 +83,7 @@ struct worker {
     // Once finished.
     size_t span_count;
     unsigned roles;
-    struct interval extent;      // of all spans; both ends are UNKNOWN without any
+    struct interval extent;      // of all spans and timed samples; both ends are UNKNOWN without any
     struct interval work_extent; // likewise, of ROLES_WORK
     VEC(struct span_ref) rare;   // the step markers and collective ops, by track and then in its order
 };

@@ -8,8 +8,9 @@ struct digest {
     struct notices notices;
     struct table *tables; // by entry of the plan; null if the worker was not analysed
     bool has_data;
-    bool unselected;  // its rank, known only once it was read, is not among those asked for
-    int64_t start_ns; // on the shared clock; UNKNOWN without spans
+    bool unselected;         // its rank or its threads, known only once it was read, are not among those asked for
+    const char *weight_unit; // of its stack samples, or null
+    int64_t start_ns;        // on the shared clock; UNKNOWN without spans
 };
 
 // The digest must not move afterwards.

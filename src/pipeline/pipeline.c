@@ -52,22 +52,40 @@ static void release_worker(struct job *job)
     job->holds_worker = false;
 }
 
-static void refuse(struct job *job)
+// What is left is a worker with only this notice, so that the `notices` table has it too.
+static void leave_out(struct job *job, enum notice_kind kind, const char *reason)
 {
-    const char *reason = "there is not enough memory for it";
     digest_deinit(&job->digest);
     digest_init(&job->digest);
-    if (job->account.state == ACCOUNT_TOO_LARGE)
-        reason = heap_format(&job->digest.heap, "it needs more memory than the limit of %.1f MiB, which --memory sets",
-                             (double)job->schedule->budget.limit_bytes / (double)MIB);
-    // What is left is a worker with only this notice, so that the `notices` table has it too.
     struct worker empty;
     worker_init(&empty, job->unit->inputs->file.path, 0, NULL);
-    worker_notice(&empty, NOTICE_input_unreadable, 1, UNKNOWN, reason);
+    worker_notice(&empty, kind, 1, UNKNOWN, reason);
     CLEANUP(study_deinit) struct study study;
     study_init(&study, &empty, identity_of(job->run, job->unit), NULL);
     digest_study(&job->digest, &job->schedule->plan, &study);
     worker_deinit(&empty);
+}
+
+static void refuse(struct job *job)
+{
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    const char *reason = "there is not enough memory for it";
+    if (job->account.state == ACCOUNT_TOO_LARGE)
+        reason = heap_format(&scratch, "it needs more memory than the limit of %.1f MiB, which --memory sets",
+                             (double)job->schedule->budget.limit_bytes / (double)MIB);
+    leave_out(job, NOTICE_input_unreadable, reason);
+}
+
+static void keep_one_unit(struct job *job, struct tally *tally)
+{
+    const char *unit = job->digest.weight_unit;
+    tally->weight_unit = tally->weight_unit ? tally->weight_unit : unit;
+    if (!unit || strcmp(unit, tally->weight_unit) == 0)
+        return;
+    release_worker(job);
+    leave_out(job, NOTICE_unit_differs,
+              heap_format(&tally->heap, "its unit is %s, but that of the run's first profile is %s", unit,
+                          tally->weight_unit));
 }
 
 static void digest_unit(struct job *job)
@@ -78,8 +96,9 @@ static void digest_unit(struct job *job)
     account_open(&job->account, &schedule->budget, (size_t)(job->unit - pipeline->discovery->units.items) + 1);
     unit_load(job->unit, schedule->plan.needs | pipeline->listener.needs, &schedule->reading, &job->account, worker);
     job->holds_worker = true;
-    job->digest.unselected = !heap_failed(&worker->heap) && worker_has_data(worker) &&
-                             !selection_has_rank(pipeline->selection, worker->rank);
+    job->digest.unselected =
+        !heap_failed(&worker->heap) && (worker_has_data(worker) ? !selection_has_rank(pipeline->selection, worker->rank)
+                                                                : worker->samples.has_unselected);
     if (!heap_failed(&worker->heap) && !job->digest.unselected) {
         CLEANUP(study_deinit) struct study study;
         study_init(&study, worker, identity_of(job->run, job->unit), schedule->reading.crew);
@@ -186,6 +205,7 @@ static struct error *take_next_job(struct schedule *schedule, struct tally *tall
         submit(schedule, job, job->run, job->unit);
         await_job(schedule, job);
     }
+    keep_one_unit(job, tally);
     struct error *err = job->digest.unselected ? NULL : tally_add(tally, job->unit, &job->digest);
     if (!err && job->holds_worker)
         err = lend_worker(schedule, job);

@@ -12,7 +12,8 @@ struct tally {
     struct table *rows, *merged; // by entry of the plan
     struct run_study study;
     uint64_t file_bytes;
-    struct error *failure; // of a borrowing
+    const char *weight_unit; // of the first worker with stack samples
+    struct error *failure;   // of a borrowing
 };
 
 // The tally must not move afterwards.

@@ -15,6 +15,7 @@ static void load_input(const struct input *input, unsigned needs, const struct r
 {
     worker_init(worker, input->file.path, needs, account);
     worker->format = input->reader->format;
+    worker->samples.filter = &options->samples;
     struct error *err = input->reader->read(input, options, worker);
     if (err && !heap_failed(&worker->heap)) {
         worker_deinit(worker);
@@ -23,8 +24,8 @@ static void load_input(const struct input *input, unsigned needs, const struct r
     }
     error_destroy(err);
     worker_finish(worker, options->crew);
-    if (!worker_has_data(worker) && !first_fault(worker))
-        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker or counter");
+    if (!worker_has_data(worker) && !first_fault(worker) && !worker->samples.has_unselected)
+        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker, counter or sample");
 }
 
 void unit_load(const struct unit *unit, unsigned needs, const struct read_options *options, struct account *account,

@@ -10,6 +10,7 @@ struct read_options {
     const struct json_scanner *scanner;
     size_t chunk_bytes;               // 0 for the tuned size
     _Atomic uint64_t *progress_bytes; // for a source's field of that name
+    struct sample_filter samples;
 };
 
 // A file that can give a worker.

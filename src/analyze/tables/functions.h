@@ -7,11 +7,16 @@
     RUN_COLUMN(X) \
     X(name, TEXT, KEY, "The function.") \
     X(self, COUNT, SUM, "The weight of the stacks that end in it.") \
+    X(self_pct, PERCENT, SAME, "That weight's share of the run's.") \
     X(total, COUNT, SUM, "The weight of the stacks that hold it at least once.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+    X(total_pct, PERCENT, SAME, "That weight's share of the run's.") \
+    X(unit, TEXT, KEY, "What the weights count: samples, ns, bytes, or count for other things such as objects.")
 
 struct functions_row {
     FUNCTIONS_COLUMNS(ROW_FIELD)
 };
 
 extern const struct analysis functions_analysis;
+
+// The whole weight of a run, given its `functions`.
+int64_t functions_whole(const struct table *functions);

@@ -1,0 +1,65 @@
+#include "analyze/parts/stack_tree.h"
+
+static bool names_are_distinct(struct study *study)
+{
+    bool *seen = HEAP_ARRAY(study->heap, bool, strpool_size(&study->worker->strings)), distinct = true;
+    VEC_EACH (frame, &study->worker->samples.frames) {
+        distinct = distinct && seen && !seen[frame->name];
+        if (distinct)
+            seen[frame->name] = true;
+    }
+    heap_free(study->heap, seen);
+    return distinct;
+}
+
+static void add_nodes(struct study *study, struct stack_tree *tree)
+{
+    const struct samples *samples = &study->worker->samples;
+    bool distinct = names_are_distinct(study); // then no two stacks fall together, and none need be looked up
+    CLEANUP(map_deinit) struct map children = {.heap = study->heap};
+    for (uint32_t stack = 1; stack < pathtree_size(&samples->stacks); stack++) {
+        uint32_t parent = tree->node_of_stack[samples_caller(samples, stack)],
+                 name = samples_leaf(samples, stack)->name;
+        uint64_t absent = 0, *node = distinct ? &absent : map_at(&children, map_pair(parent, name));
+        if (!*node) {
+            *node = tree->nodes.count++;
+            tree->nodes.items[*node] = (struct stack_node){.parent = parent, .name = name};
+        }
+        tree->node_of_stack[stack] = (uint32_t)*node;
+    }
+}
+
+static void build(struct study *study, void *part)
+{
+    struct stack_tree *tree = part;
+    const struct samples *samples = &study->worker->samples;
+    size_t most = pathtree_size(&samples->stacks);
+    tree->node_of_stack = HEAP_ARRAY(study->heap, uint32_t, most);
+    if (!tree->node_of_stack || !vec_reserve(study->heap, &tree->nodes, most))
+        return;
+    struct stack_node *nodes = tree->nodes.items;
+    nodes[tree->nodes.count++] = (struct stack_node){0};
+    add_nodes(study, tree);
+    VEC_EACH (weight, &samples->weights)
+        accumulate(&nodes[tree->node_of_stack[weight->stack]].self, weight->weight);
+    for (uint32_t i = (uint32_t)tree->nodes.count - 1; i > 0; i--) {
+        struct stack_node *node = &nodes[i], *parent = &nodes[node->parent];
+        accumulate(&node->total, node->self);
+        if (!node->self && !node->first_child)
+            continue; // nothing was sampled at or below it, so walks pass it by
+        accumulate(&parent->total, node->total);
+        node->next_sibling = parent->first_child;
+        parent->first_child = i;
+    }
+}
+
+const struct stack_tree *study_stack_tree(struct study *study)
+{
+    static const struct part part = {sizeof(struct stack_tree), build};
+    return study->worker->samples.weights.count ? study_part(study, &part) : NULL;
+}
+
+int64_t study_weight_unit(const struct study *study, struct table *table)
+{
+    return table_intern_text(table, weight_unit_word(study->worker->samples.unit));
+}

@@ -1,0 +1,115 @@
+#include "model/worker.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+const char *weight_unit_word(enum weight_unit unit)
+{
+    static const char *const words[] = {"samples", "count", "ns", "bytes"};
+    return words[unit];
+}
+
+void samples_init(struct samples *samples, struct heap *heap)
+{
+    *samples = (struct samples){.stacks.heap = heap,
+                                .first_ns = UNKNOWN,
+                                .last_ns = UNKNOWN,
+                                .frame_keys.heap = heap,
+                                .thread_keys.heap = heap,
+                                .weights_by_key.heap = heap};
+}
+
+static uint32_t joined_name(struct worker *worker, struct stack_frame frame)
+{
+    uint32_t function = frame.function ? frame.function : worker_intern(worker, BYTES(UNKNOWN_NAME));
+    if (!frame.file)
+        return function;
+    CLEANUP(buffer_deinit) struct buffer name = {.heap = &worker->heap};
+    buffer_add(&name, worker_text(worker, function));
+    buffer_add_text(&name, " - ");
+    buffer_add(&name, worker_text(worker, frame.file));
+    return strpool_intern(&worker->strings, buffer_bytes(&name));
+}
+
+uint32_t samples_frame(struct worker *worker, struct stack_frame frame)
+{
+    struct samples *samples = &worker->samples;
+    uint32_t number = strpool_intern(&samples->frame_keys, (struct bytes){(const char *)&frame, sizeof frame});
+    if (number > samples->frames.count) {
+        frame.name = frame.name ? frame.name : joined_name(worker, frame);
+        vec_push(&worker->heap, &samples->frames, frame);
+    }
+    return number && number <= samples->frames.count ? number - 1 : 0;
+}
+
+static bool filter_selects(const struct sample_filter *filter, int64_t pid, int64_t tid, const char *name)
+{
+    bool by_pid = !filter->pid_count, by_thread = !filter->thread_count;
+    // Without -F +pid, `perf script` prints only the thread's id, which for a main thread is the process's.
+    for (size_t i = 0; i < filter->pid_count; i++)
+        by_pid |= filter->pids[i] == (pid == UNKNOWN ? tid : pid);
+    char digits[24];
+    snprintf(digits, sizeof digits, "%lld", (long long)tid);
+    for (size_t i = 0; i < filter->thread_count; i++) {
+        const char *pattern = filter->threads[i];
+        by_thread |= (*name && (strcmp(pattern, name) == 0 || fnmatch(pattern, name, 0) == 0)) ||
+                     (tid != UNKNOWN && strcmp(pattern, digits) == 0);
+    }
+    return by_pid && by_thread;
+}
+
+uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_t name)
+{
+    struct samples *samples = &worker->samples;
+    const int64_t key[] = {pid, tid, name};
+    uint32_t number = strpool_intern(&samples->thread_keys, (struct bytes){(const char *)key, sizeof key});
+    if (number > samples->threads.count) {
+        bool selected = !samples->filter || filter_selects(samples->filter, pid, tid, worker_text(worker, name).data);
+        vec_push(&worker->heap, &samples->threads,
+                 (struct sample_thread){.pid = pid, .tid = tid, .name = name, .unselected = !selected});
+    }
+    return number && number <= samples->threads.count ? number - 1 : 0;
+}
+
+// Most profiles have one thread, for which an array is much quicker than a hash table.
+static struct stack_weight *weight_of(struct worker *worker, uint32_t stack, uint32_t thread)
+{
+    struct samples *samples = &worker->samples;
+    struct stack_weight fresh = {stack, thread, 0};
+    if (thread)
+        return map_item(&samples->weights_by_key, map_pair(thread, stack), &samples->weights, fresh);
+    struct sample_thread *first = samples->threads.items;
+    if (!vec_extend(&worker->heap, &first->weights, (size_t)stack + 1))
+        return NULL;
+    uint32_t *place = &first->weights.items[stack];
+    if (!*place && vec_push(&worker->heap, &samples->weights, fresh))
+        *place = (uint32_t)samples->weights.count;
+    return *place ? &samples->weights.items[*place - 1] : NULL;
+}
+
+void samples_add(struct worker *worker, struct stack_sample sample)
+{
+    struct samples *samples = &worker->samples;
+    if (!sample.stack && sample.weight) {
+        uint32_t name = worker_intern(worker, BYTES(NO_STACK_NAME));
+        sample.stack = samples_push(samples, 0, samples_frame(worker, (struct stack_frame){name, name, 0, 0}));
+    }
+    if (!sample.weight || heap_failed(&worker->heap))
+        return;
+    if (samples->threads.items[sample.thread].unselected) {
+        samples->has_unselected = true;
+        return;
+    }
+    struct stack_weight *sum = weight_of(worker, sample.stack, sample.thread);
+    if (!sum)
+        return;
+    worker->event_count++;
+    accumulate(&sum->weight, sample.weight);
+    accumulate(&samples->whole, sample.weight);
+    accumulate(&samples->incomplete, sample.incomplete ? sample.weight : 0);
+    if (sample.time_ns != UNKNOWN && (samples->first_ns == UNKNOWN || sample.time_ns < samples->first_ns))
+        samples->first_ns = sample.time_ns;
+    samples->last_ns = max_i64(samples->last_ns, sample.time_ns);
+    if (worker->needs & NEED_SAMPLES)
+        vec_push(&worker->heap, &samples->list, sample);
+}

@@ -1,0 +1,117 @@
+// Sampled stacks. A stack is a node in a tree of frames, so equal stacks cost nothing more, and depth has no limit.
+// Weights are summed by stack and thread as they are added; single samples are kept only for NEED_SAMPLES.
+#pragma once
+
+#include "base/arith.h"
+#include "base/pathtree.h"
+
+// What a weight counts. Weights of different units are never added.
+enum weight_unit {
+    WEIGHT_SAMPLES,
+    WEIGHT_COUNT, // of other things, such as objects
+    WEIGHT_NS,
+    WEIGHT_BYTES,
+};
+
+// "samples", "count", "ns" or "bytes", as tables spell it.
+const char *weight_unit_word(enum weight_unit unit);
+
+// Texts are ids in the worker's strings. All but `name` are 0 if the file does not say.
+struct stack_frame {
+    uint32_t name; // what tables call it. Frames that differ only in their line share it
+    uint32_t function, file;
+    int32_t line;
+};
+
+struct sample_thread {
+    int64_t pid, tid; // or UNKNOWN
+    uint32_t name;
+    bool unselected;       // its samples are left out
+    VEC(uint32_t) weights; // of the first thread only: by stack, the place in the worker's `weights`, from 1
+};
+
+struct stack_sample {
+    int64_t time_ns; // on the worker's clock, or UNKNOWN
+    int64_t weight;  // never 0. It is negative only in a profile of differences
+    uint32_t stack, thread;
+    int32_t cpu;     // or -1
+    bool incomplete; // the stack was too deep for the recorder, and lacks its leaf end
+};
+
+struct stack_weight {
+    uint32_t stack, thread;
+    int64_t weight;
+};
+
+// What a profile says of itself. A figure that it lacks is 0, and so is a text.
+struct sample_origin {
+    enum { TRIGGER_TIMER, TRIGGER_TRACEPOINT, TRIGGER_UPROBE, TRIGGER_USDT } trigger;
+    uint32_t event; // what was sampled, such as "cpu-clock", "wall" or "alloc_space"
+    uint32_t host, kernel, recorder_version;
+    int64_t created_s; // since 1970
+    int64_t period_ns; // between samples
+    int64_t lost_count;
+};
+
+// `--pid` and `--thread`. An empty list selects everything.
+struct sample_filter {
+    const int64_t *pids;
+    size_t pid_count;
+    const char *const *threads; // shell patterns, for a thread's name or its id
+    size_t thread_count;
+};
+
+struct samples {
+    enum weight_unit unit;
+    struct sample_origin origin;
+    VEC(struct stack_frame) frames;
+    struct pathtree stacks; // named by indexes of frames
+    VEC(struct sample_thread) threads;
+    VEC(struct stack_weight) weights; // in the order in which each first appeared
+    VEC(struct stack_sample) list;    // for NEED_SAMPLES: in the order of the file
+    int64_t whole, incomplete;        // summed weights
+    int64_t first_ns, last_ns;        // of the samples that have a time, or UNKNOWN
+    bool has_unselected;              // the filter left some out
+
+    // A profile that only counts by function has stacks of one frame, and here each name's total, by string id.
+    bool stackless;
+    VEC(int64_t) stackless_totals;
+
+    const struct sample_filter *filter; // borrowed; may be null
+    struct strpool frame_keys, thread_keys;
+    struct map weights_by_key;
+};
+
+struct worker;
+
+void samples_init(struct samples *samples, struct heap *heap);
+
+// ---- For readers. When the heap fails these give 0, or do nothing.
+
+// The index of the frame. A `name` of 0 stands for "function - file", in which a missing function is "[unknown]" and
+// a missing file leaves the function alone.
+uint32_t samples_frame(struct worker *worker, struct stack_frame frame);
+// The stack of `caller`, which is 0 at the root, and then the frame.
+static inline uint32_t samples_push(struct samples *samples, uint32_t caller, uint32_t frame)
+{
+    return pathtree_child(&samples->stacks, caller, frame);
+}
+// The index of the thread.
+uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_t name);
+// Stack 0 becomes the one frame "[no stack]", and a weight of 0 is ignored. It counts as an event of the worker.
+void samples_add(struct worker *worker, struct stack_sample sample);
+
+// ---- For analyses and exports
+
+#define NO_STACK_NAME "[no stack]"
+#define UNKNOWN_NAME "[unknown]"
+
+static inline const struct stack_frame *samples_leaf(const struct samples *samples, uint32_t stack)
+{
+    return &samples->frames.items[pathtree_node(&samples->stacks, stack).name];
+}
+
+static inline uint32_t samples_caller(const struct samples *samples, uint32_t stack)
+{
+    return pathtree_node(&samples->stacks, stack).parent;
+}
