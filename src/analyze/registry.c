@@ -3,6 +3,7 @@
 #define ANALYSES(X) \
     X(workers) \
     X(notices) \
+    X(findings) \
     X(spans) \
     X(regions) \
     X(balance) \

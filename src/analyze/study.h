@@ -19,7 +19,7 @@ struct part {
     void (*build)(struct study *study, void *part); // it starts zeroed, and lives on the study's heap
 };
 
-enum { MOST_PARTS = 24 };
+enum { MOST_PARTS = 48 };
 
 struct study {
     const struct worker *worker;

@@ -1,7 +1,7 @@
 // Text for people: what a terminal can show, how wide it is, and that nothing in it is a command to the terminal.
 #pragma once
 
-#include "base/buffer.h"
+#include "base/shell.h"
 
 #include <stdint.h>
 
@@ -33,5 +33,3 @@ void text_add_cut(struct buffer *out, struct style style, struct bytes text, siz
 // Appends printable text broken at spaces to the style's width. The first line is taken to have `indent` columns
 // already, and the others get as many spaces. It ends in a line break.
 void text_add_wrapped(struct buffer *out, struct style style, struct bytes text, size_t indent);
-// Appends the text as one word of a POSIX shell, in quotes if it needs them.
-void text_add_shell_word(struct buffer *out, struct bytes text);

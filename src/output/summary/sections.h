@@ -45,6 +45,7 @@ struct top {
 bool summary_top(struct summary *summary, const struct top *top);
 
 void summary_headline(struct summary *summary);
+void summary_findings(struct summary *summary);
 void summary_steps(struct summary *summary);
 void summary_devices(struct summary *summary);
 void summary_tops(struct summary *summary);

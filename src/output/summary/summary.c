@@ -1,3 +1,4 @@
+#include "analyze/findings/findings.h"
 #include "analyze/tables/gpu.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
@@ -19,14 +20,11 @@ static const struct request requests[] = {
     {&step_means_analysis, DELIVER_ROWS, NULL},     {&step_means_analysis, DELIVER_MERGED, NULL},
     {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
     {&operators_analysis, DELIVER_MERGED, NULL},    {&kernels_analysis, DELIVER_MERGED, NULL},
-    {&spans_analysis, DELIVER_MERGED, has_no_work},
+    {&spans_analysis, DELIVER_MERGED, has_no_work}, {&findings_analysis, DELIVER_ROWS, NULL},
 };
 
 static void (*const sections[])(struct summary *) = {
-    summary_headline,
-    summary_steps,
-    summary_devices,
-    summary_tops,
+    summary_headline, summary_findings, summary_steps, summary_devices, summary_tops,
 };
 
 const struct request *summary_requests(size_t *count)

@@ -1,0 +1,36 @@
+// The kinds of findings, each declared once with its title and explanation. The words are a lasting promise.
+//
+// Their order settles who keeps time that two findings claim: the earlier kind, which names the more specific cause.
+#pragma once
+
+#include "base/bytes.h"
+
+#define FINDING_KINDS(X) \
+    X(slow_step, "Slow step", "A few steps take far longer than the others.") \
+    X(slow_worker, "Slow worker", "The other workers wait for one worker, a few, or one host.") \
+    X(serial_section, "Serial section", "One worker runs a region alone while the others wait.") \
+    X(ramp, "Uneven split", "A region's time rises or falls with the worker's number.") \
+    X(slow_component, "Slow component", "One component of a coupled model holds back the others.") \
+    X(data_loader, "Slow data loader", "Steps wait for their input.") \
+    X(communication, "Exposed communication", "Collectives take time that no computation hides.") \
+    X(pageable_copy, "Pageable copies", "The device waits for copies from or to memory that is not pinned.") \
+    X(host_sync, "Host syncs", "The host stops to fetch results while the device has nothing to do.") \
+    X(gpu_idle, "Idle device", "The device waits for the host for most of a step.") \
+    X(no_tensor_cores, "No tensor cores", "Matrix products and convolutions run without the device's tensor cores.") \
+    X(memory_full, "Memory nearly full", "The peak is close to all of the device's memory.") \
+    X(wrong_wrapper, "Wrong wrapper", "The job is parallel in a way that is known to be slow on GPUs.") \
+    X(incomplete_trace, "Incomplete trace", "Many kernels lack a launch or precede it, so some figures are off.") \
+    X(dominant_function, "Dominant function", "One function has a large share of a profile's samples.") \
+    X(thin_profile, "Thin profile", "A profile has too few samples to trust.") \
+    X(broken_stacks, "Broken stacks", "Many of a profile's stacks are cut short or have no names.")
+
+enum finding_kind {
+#define X(word, title, explanation) FINDING_##word,
+    FINDING_KINDS(X)
+#undef X
+        FINDING_KIND_COUNT
+};
+
+const char *finding_word(enum finding_kind kind);
+// The title of the kind that has this word; "" if there is none.
+const char *finding_title(struct bytes word);

@@ -1,0 +1,47 @@
+#include "analyze/findings/step_rule.h"
+
+#include "base/text.h"
+
+struct finding finding_in_steps(const struct study *study, const struct counted_steps *steps, enum finding_kind kind,
+                                int least_pct)
+{
+    struct bytes worker = bytes_of(study->identity.worker);
+    return (struct finding){.kind = kind,
+                            .worker = worker,
+                            .whole_ns = steps->total_ns,
+                            .least_ns = percent_of(steps->total_ns, least_pct),
+                            .evidence = {"steps", worker}};
+}
+
+const char *say_per_step(struct heap *heap, const struct counted_steps *steps, int64_t ns)
+{
+    return heap_format(heap, "%s%s", say_duration(heap, ns / steps->count), steps->marked ? " a step" : "");
+}
+
+const char *say_of_step(struct heap *heap, const struct counted_steps *steps, int64_t ns)
+{
+    return heap_format(heap, "%s of %s %s%s", say_duration(heap, ns / steps->count),
+                       steps->marked ? "each" : "the trace's", say_duration(heap, steps->total_ns / steps->count),
+                       steps->marked ? " step" : "");
+}
+
+void name_times_add(struct name_times *times, uint32_t name, int64_t ns)
+{
+    if (vec_extend(times->study->heap, &times->times_ns, (size_t)name + 1))
+        accumulate(&times->times_ns.items[name], ns);
+}
+
+struct bytes name_times_largest(const struct name_times *times)
+{
+    struct bytes largest = BYTES("");
+    int64_t most_ns = 0;
+    for (uint32_t id = 0; id < times->times_ns.count; id++) {
+        int64_t ns = times->times_ns.items[id];
+        struct bytes name = worker_text(times->study->worker, id);
+        if (ns > most_ns || (ns == most_ns && text_compare_natural(name, largest) < 0)) {
+            largest = name;
+            most_ns = ns;
+        }
+    }
+    return largest;
+}
