@@ -19,6 +19,12 @@ void utf8_add_valid(struct buffer *out, struct bytes text);
 // The same, as a copy on the heap.
 struct bytes utf8_valid_copy(struct heap *heap, struct bytes text);
 
+// Whether it is one of those beyond ASCII that break lines or reorder text.
+static inline bool character_moves_text(uint32_t c)
+{
+    return (c >= 0x2028 && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
 static inline bool utf16_is_high(uint32_t unit) { return unit >= 0xd800 && unit < 0xdc00; }
 static inline bool utf16_is_low(uint32_t unit) { return unit >= 0xdc00 && unit < 0xe000; }
 static inline uint32_t utf16_join(uint32_t high, uint32_t low)

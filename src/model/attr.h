@@ -39,7 +39,15 @@ enum attr_key {
     ATTR_SYNC_KIND,
     ATTR_WAIT_STREAM,
     ATTR_WAIT_CORRELATION,
-    ATTR_KEYS
+    ATTR_OPERATOR, // this and the next five: the compiled op that the span is part of; see the worker's `compiled`
+    ATTR_OP_CATEGORY,
+    ATTR_SCOPE,  // where in the program it was traced: names joined by '/'
+    ATTR_SOURCE, // a file and a line
+    ATTR_FLOPS,  // this and the next are the compiler's estimates for one run
+    ATTR_BYTES_ACCESSED,
+    ATTR_STEP_LABEL, // of a step marker whose name does not hold it
+    ATTR_SHARED,     // last in its list: the id of a list that continues it, which many spans may have
+    ATTR_KEYS        // a reader may use the keys from here on for its own ends
 };
 
 enum attr_type { ATTR_INTEGER, ATTR_REAL, ATTR_TEXT };

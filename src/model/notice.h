@@ -15,6 +15,8 @@ enum severity {
     X(input_unreadable, LOSS, "Nothing could be read from the file.") \
     X(input_cut_short, LOSS, "What came before the cut was kept.") \
     X(input_damaged, LOSS, "What came before the damage was kept.") \
+    X(input_capped, LOSS, "XLA keeps only the earliest events in its JSON; the capture's .xplane.pb has them all.") \
+    X(profiler_warning, LOSS, "The profiler reported this while it recorded, so events may be missing.") \
     X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \

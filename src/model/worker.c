@@ -134,8 +134,8 @@ const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum
     if (!attrs)
         return NULL;
     const struct attr *attr = &worker->attrs.items[attrs - 1];
-    while (attr->key != key && !attr->last)
-        attr++;
+    while (attr->key != key && (!attr->last || attr->key == ATTR_SHARED))
+        attr = attr->last ? &worker->attrs.items[attr->integer - 1] : attr + 1;
     return attr->key == key ? attr : NULL;
 }
 

@@ -38,6 +38,7 @@ struct process {
 // An allocation or a release. A figure that the trace lacks is UNKNOWN.
 struct memory_event {
     int64_t time_ns, bytes, address, allocated_bytes, reserved_bytes;
+    int64_t peak_bytes;     // the most that the allocator has ever had in use; 0 if it does not say
     uint32_t track, device; // the device's name
     bool refused;           // the device was out of memory
 };
@@ -49,9 +50,11 @@ static inline int64_t memory_level_after(const struct memory_event *event, int64
     return event->bytes == UNKNOWN ? level_bytes : add_saturating(level_bytes, event->bytes);
 }
 
+// Its tracks have its id for their pid.
 struct device {
     uint32_t name;
     int64_t id, memory_bytes, compute_major, compute_minor, multiprocessors; // or UNKNOWN
+    double peak_tflops, peak_gbps; // of computation and of its memory; 0 if the trace does not say
 };
 
 struct worker {
@@ -64,6 +67,9 @@ struct worker {
     int64_t base_ns;          // add it to a time to get the clock that the run's workers share
     int64_t event_count;      // all that the file holds, kept or not
     int64_t mark_count;       // its markers, counters and async spans, kept or not
+    // It ran compiled programs. A span then says which op it is part of (ATTR_OPERATOR), rather than being launched
+    // inside one; and as launches do not tell which step work belongs to, steps lie where they are marked.
+    bool compiled;
     struct notices notices;
 
     struct strpool strings, categories;

@@ -39,8 +39,6 @@ void style_ink(struct style style, enum ink ink, struct buffer *out)
 
 static bool within(uint32_t c, uint32_t first, uint32_t last) { return c >= first && c <= last; }
 
-bool character_moves_text(uint32_t c) { return within(c, 0x2028, 0x202e) || within(c, 0x2066, 0x2069); }
-
 void text_add_printable(struct buffer *out, struct bytes text)
 {
     for (uint32_t c; text.size;) {

@@ -21,8 +21,6 @@ static inline const char *style_pick(struct style style, const char *unicode, co
     return style.unicode ? unicode : ascii;
 }
 
-// Whether it is one of those beyond ASCII that break lines or reorder text.
-bool character_moves_text(uint32_t c);
 // Appends the text with control characters, and those that reorder text, written as escapes such as \x1b.
 void text_add_printable(struct buffer *out, struct bytes text);
 // The columns that printable text takes.

@@ -28,6 +28,8 @@ struct offer {
     const char *worker; // its name
     // Offers in one run with the same identity are inputs of one worker. The default is the path less ".gz" or ".zst".
     const char *identity;
+    // A spare repeats whatever else was recorded in its folder, so it is dropped if an offer there replaces spares.
+    bool is_spare, replaces_spares;
     bool keeps_name;          // even if another worker of the run has it too
     int64_t rank, world_size; // UNKNOWN if the file's first bytes do not say
 };

@@ -71,6 +71,19 @@ static void sniff_file(void *argument, size_t index)
     probe->scratch = NULL;
 }
 
+static void drop_spares(struct heap *heap, struct candidates *candidates)
+{
+    CLEANUP(map_deinit) struct map replaced = {.heap = heap};
+    VEC_EACH (candidate, candidates)
+        if (candidate->offer.replaces_spares)
+            *map_at(&replaced, candidate->folder) = true;
+    size_t kept = 0;
+    VEC_EACH (candidate, candidates)
+        if (!candidate->offer.is_spare || !map_get(&replaced, candidate->folder))
+            candidates->items[kept++] = *candidate;
+    candidates->count = kept;
+}
+
 void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates)
 {
     struct heap *heap = search->heap;
@@ -87,6 +100,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
                          .offer = *offer, .problem = sniffing.problems[i], .folder = search->files.items[i].folder});
         vec_free(heap, &sniffing.probes[i].offers);
     }
+    drop_spares(heap, candidates);
     heap_free(heap, sniffing.probes);
     heap_free(heap, sniffing.problems);
 }

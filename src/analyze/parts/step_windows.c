@@ -22,15 +22,23 @@ static void find_markers(struct study *study, struct step_windows *windows)
         struct bytes label = step_marker_number(worker_text(worker, span->name));
         while (label.size > 1 && label.data[0] == '0')
             label = bytes_after(label, 1);
+        uint32_t stated = worker_attr_text(worker, span->attrs, ATTR_STEP_LABEL);
+        label = stated ? worker_text(worker, stated) : label;
         if (span->role == ROLE_STEP)
             vec_push(study->heap, &windows->steps, (struct step){.label = label, .marker = marker, .window = marker});
     }
     vec_sort(study->heap, &windows->steps, marker_before, NULL);
     struct strpool labels = {.heap = study->heap};
     size_t kept = 0;
-    VEC_EACH (step, &windows->steps)
-        if (strpool_intern(&labels, step->label) > kept)
+    VEC_EACH (step, &windows->steps) {
+        size_t number = strpool_intern(&labels, step->label);
+        if (number > kept) {
             windows->steps.items[kept++] = *step;
+        } else if (number && worker->compiled) { // each device, or thread, marks the step for itself
+            struct step *first = &windows->steps.items[number - 1];
+            first->window.end_ns = first->marker.end_ns = max_i64(first->marker.end_ns, step->marker.end_ns);
+        }
+    }
     windows->steps.count = kept;
 }
 
@@ -127,9 +135,10 @@ static void build(struct study *study, void *part)
     struct step_windows *windows = part;
     struct interval work = study->worker->work_extent;
     find_markers(study, windows);
-    if ((windows->marked = windows->steps.count))
+    windows->marked = windows->steps.count;
+    if (windows->marked && !study->worker->compiled)
         place_windows(study, windows);
-    else if (work.start_ns != UNKNOWN)
+    else if (!windows->marked && work.start_ns != UNKNOWN)
         vec_push(study->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});
     if (windows->steps.count)
         choose_counted(study->heap, windows->steps.items, windows->steps.count);
