@@ -25,7 +25,7 @@ enum severity {
     X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
     X(samples_lost, LOSS, "The recorder lost samples.") \
     X(other_events_skipped, LOSS, "Only the samples of the file's first event count.") \
-    X(unit_differs, LOSS, "Weights of different units cannot be added, so the file was left out.") \
+    X(unit_differs, LOSS, "Weights of different units cannot be added, so it was left out.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \

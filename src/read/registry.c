@@ -1,9 +1,11 @@
 #include "read/reader.h"
 
+extern const struct reader rbperf_reader;
 extern const struct reader trace_event_reader;
 
 // Tests that cannot be mistaken come first, and the weakest last.
 static const struct reader *const readers[] = {
+    &rbperf_reader,
     &trace_event_reader,
 };
 
