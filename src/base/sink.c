@@ -4,6 +4,8 @@
 #include <poll.h>
 #include <unistd.h>
 
+#define WORTH_WRITING_BYTES (64 * KIB)
+
 void sink_init(struct sink *sink, int fd, const char *name)
 {
     *sink = (struct sink){.text = {.heap = &sink->heap}, .name = name, .fd = fd};
@@ -32,9 +34,20 @@ static void write_out(struct sink *sink)
     sink->text.count = 0;
 }
 
+void sink_write(struct sink *sink, struct bytes data)
+{
+    if (data.size < WORTH_WRITING_BYTES) {
+        buffer_add(&sink->text, data);
+        sink_drain(sink);
+        return;
+    }
+    write_out(sink);
+    sink->failure = sink->failure ? sink->failure : write_fully(sink->fd, data);
+}
+
 bool sink_drain(struct sink *sink)
 {
-    if (sink->text.count >= 64 * KIB)
+    if (sink->text.count >= WORTH_WRITING_BYTES)
         write_out(sink);
     return !sink->failure;
 }

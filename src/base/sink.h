@@ -16,6 +16,8 @@ struct sink {
 void sink_init(struct sink *sink, int fd, const char *name);
 // Drops what was not flushed.
 void sink_deinit(struct sink *sink);
+// Adds and drains, without copying what is large.
+void sink_write(struct sink *sink, struct bytes data);
 // Writes the text out if enough has gathered. Returns false once the sink has failed, so that the caller may stop.
 bool sink_drain(struct sink *sink);
 MUST_USE struct error *sink_flush(struct sink *sink);

@@ -1,0 +1,121 @@
+#include "base/outfile.h"
+
+#include "base/machine.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const char *folder_of(struct heap *heap, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? heap_text(heap, bytes_between(path, slash + 1)) : "./";
+}
+
+static const char *unused_name(struct outfile *file)
+{
+    struct heap *heap = &file->sink.heap;
+    return heap_format(heap, "%s.tracelode-%ld-%llx", folder_of(heap, file->path), (long)getpid(),
+                       (unsigned long long)machine_now_ns());
+}
+
+// A file without a name leaves nothing behind however we end. Network file systems do not have them.
+static int open_temporary(struct outfile *file)
+{
+#ifdef O_TMPFILE
+    int fd = access("/proc/self/fd", X_OK) != 0
+                 ? -1
+                 : open(folder_of(&file->sink.heap, file->path), O_TMPFILE | O_WRONLY | O_CLOEXEC, 0666);
+    if (fd >= 0)
+        return fd;
+#endif
+    const char *name = unused_name(file);
+    int named = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
+    file->temporary = named >= 0 ? name : NULL;
+    return named;
+}
+
+struct error *outfile_open(struct outfile *file, const char *path)
+{
+    bool is_standard = strcmp(path, "-") == 0;
+    sink_init(&file->sink, STDOUT_FILENO, is_standard ? "standard output" : path);
+    if (is_standard)
+        return NULL;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (!*path || (!exists && errno != ENOENT) || (exists && access(path, W_OK) != 0))
+        return error_system(errno, "cannot write to %s", path);
+    char *resolved = exists && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+    if (resolved || !exists)
+        file->path = heap_text(&file->sink.heap, bytes_of(resolved ? resolved : path));
+    free(resolved);
+    if (heap_failed(&file->sink.heap))
+        return error_no_memory();
+    file->sink.fd = file->path ? open_temporary(file) : open(path, O_WRONLY | O_CLOEXEC);
+    file->is_open = file->sink.fd >= 0;
+    if (!file->is_open)
+        return error_system(errno, "cannot write to %s", path);
+    if (exists && file->path)
+        fchmod(file->sink.fd, status.st_mode & 0777);
+    return NULL;
+}
+
+void outfile_deinit(struct outfile *file)
+{
+    if (file->is_open)
+        close(file->sink.fd);
+    if (file->temporary)
+        unlink(file->temporary);
+    sink_deinit(&file->sink);
+    *file = (struct outfile){0};
+}
+
+static bool give_name(struct outfile *file)
+{
+    const char *own = heap_format(&file->sink.heap, "/proc/self/fd/%d", file->sink.fd), *name = unused_name(file);
+    file->temporary = linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? name : NULL;
+    return file->temporary;
+}
+
+struct error *outfile_commit(struct outfile *file)
+{
+    struct error *err = sink_flush(&file->sink);
+    if (err || !file->is_open)
+        return err;
+    if (file->path && ((file->durable && fsync(file->sink.fd) != 0) || (!file->temporary && !give_name(file))))
+        return error_system(errno, "cannot write to %s", file->sink.name);
+    file->is_open = false;
+    // A network file system may report a full disk only now.
+    if (close(file->sink.fd) != 0 || (file->path && rename(file->temporary, file->path) != 0))
+        return error_system(errno, "cannot write to %s", file->sink.name);
+    file->temporary = NULL;
+    return NULL;
+}
+
+struct error *outfile_write(const char *path, struct bytes content)
+{
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    struct error *err = outfile_open(&file, path);
+    if (err)
+        return err;
+    sink_write(&file.sink, content);
+    return outfile_commit(&file);
+}
+
+struct error *outfile_make_folders(const char *path)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    for (const char *end = path; *end;) {
+        end += strspn(end, "/");
+        end += strcspn(end, "/");
+        const char *folder = heap_text(&heap, bytes_between(path, end));
+        struct stat status;
+        int code = mkdir(folder, 0777) == 0 ? 0 : errno;
+        if (code && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)))
+            return error_system(code, "cannot make the folder %s", folder);
+    }
+    return NULL;
+}
