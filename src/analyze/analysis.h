@@ -18,6 +18,7 @@ struct run_study {
     bool (*borrow)(const struct run_study *run, struct bytes worker, unsigned needs,
                    void (*use)(struct study *, void *), void *context);
     void *pipeline;
+    struct settings settings;
 };
 
 struct analysis {

@@ -2,6 +2,7 @@
 // first asked for. Analyses of one study run on several threads.
 #pragma once
 
+#include "analyze/settings.h"
 #include "model/worker.h"
 #include "table/table.h"
 
@@ -26,6 +27,7 @@ struct study {
     struct heap *heap; // the worker's: when it has failed, every result is thrown away
     struct crew *crew;
     struct identity identity;
+    struct settings settings;
 
     pthread_mutex_t lock;
     pthread_cond_t built;

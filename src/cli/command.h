@@ -61,6 +61,8 @@ struct texts call_values(const struct call *call, const struct option *option);
 // These leave the result as it is if the option was not given.
 MUST_USE struct error *call_integer(const struct call *call, const struct option *option, int64_t least, int64_t most,
                                     int64_t *value);
+// Above 0 or, with `or_zero`, at least 0.
+MUST_USE struct error *call_real(const struct call *call, const struct option *option, bool or_zero, double *value);
 MUST_USE struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes);
 MUST_USE struct error *call_choice(const struct call *call, const struct option *option, struct texts choices,
                                    int *index);

@@ -4,6 +4,7 @@
     X(summary) \
     X(tables) \
     X(table) \
+    X(export) \
     X(help)
 
 #define DECLARE(name) extern const struct command name##_command;

@@ -5,6 +5,7 @@
 #include "output/figures.h"
 
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum { MOST_THREADS = 1024, MOST_FILES_NAMED = 20 };
 
@@ -24,6 +25,9 @@ static const struct option jobs_option = {
     "jobs", 'j', "N", "Use N threads. Default: the CPUs allowed, at most 16 outside a batch job.", false};
 static const struct option memory_option = {
     "memory", 0, "SIZE", "Hold at most this much of the traces, such as 4G. Default: half of what is allowed.", false};
+static const struct option tflops_option = {"peak-tflops", 0, "N",
+                                            "A device's peak in TFLOP/s, for the share of its roofline.", false};
+static const struct option gbps_option = {"peak-gbps", 0, "N", "The peak of its memory in GB/s, likewise.", false};
 static const struct option strict_option = {"strict", 0, NULL, "Exit with 1 if any part of the input was lost.", false};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
 
@@ -31,7 +35,7 @@ const struct option_group reading_options = {
     "Reading",
     (const struct option *const[]){&run_option, &worker_option, &rank_option, &pid_option, &thread_option,
                                    &exclude_option, &one_run_option, &jobs_option, &memory_option, &strict_option,
-                                   &quiet_option, NULL},
+                                   &quiet_option, &tflops_option, &gbps_option, NULL},
 };
 
 static struct error *read_ranks(struct reading *reading, const char *text)
@@ -95,6 +99,8 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
     int64_t threads = (int64_t)machine_default_threads();
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
     err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
+    err = err ? err : call_real(call, &tflops_option, false, &reading->pipeline.settings.peak_tflops);
+    err = err ? err : call_real(call, &gbps_option, false, &reading->pipeline.settings.peak_gbps);
     err = err ? err : read_environment(options);
     err = err ? err : read_sample_filter(call, &options->samples);
     struct texts ranks = call_values(call, &rank_option);
@@ -112,11 +118,13 @@ void reading_deinit(struct reading *reading)
 
 // ---- Warnings
 
-static void warn(struct reading *reading, const struct notice *notice)
+void reading_notice(struct reading *reading, const struct notice *notice)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer line = {.heap = &heap};
-    if (++reading->warning_counts[notice->kind] > MOST_FILES_NAMED)
+    enum severity severity = notice_types[notice->kind].severity;
+    reading->has_loss |= severity == SEVERITY_LOSS;
+    if (severity == SEVERITY_NOTE || ++reading->warning_counts[notice->kind] > MOST_FILES_NAMED)
         return;
     buffer_format(&line, "%s: ", notice->file);
     if (notice->first_offset != UNKNOWN)
@@ -134,11 +142,8 @@ static struct error *worker_done(void *context, const struct worker_result *resu
     struct reading *reading = context;
     reading->worker_count += result->has_data;
     reading->unread_count += !result->has_data;
-    VEC_EACH (notice, result->notices) {
-        reading->has_loss |= notice_types[notice->kind].severity == SEVERITY_LOSS;
-        if (notice_types[notice->kind].severity != SEVERITY_NOTE)
-            warn(reading, notice);
-    }
+    VEC_EACH (notice, result->notices)
+        reading_notice(reading, notice);
     return reading->listener.worker_done ? reading->listener.worker_done(reading->listener.context, result) : NULL;
 }
 
@@ -207,11 +212,33 @@ struct error *reading_run(struct reading *reading, const struct request *request
                          reading->warning_counts[kind] - MOST_FILES_NAMED, notice_types[kind].word);
     if (!reading->worker_count)
         return nothing_read(reading);
+    reading_judge_losses(reading);
+    return NULL;
+}
+
+void reading_judge_losses(struct reading *reading)
+{
+    struct call *call = reading->call;
     if (reading->has_loss && call_value(call, &strict_option)) {
         console_error(call->console, "part of the input was lost, and --strict is set");
         call->status = EXIT_FAILED;
     }
-    return NULL;
+}
+
+static bool is_same_file(const struct stat *status, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+}
+
+struct error *reading_open_output(const struct reading *reading, const char *path, struct outfile *file)
+{
+    struct stat status;
+    bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode), is_input = false;
+    VEC_EACH (found, &reading->discovery.search.files)
+        is_input |= exists && found->is_trace && is_same_file(&status, found->file.path);
+    return is_input ? error_new("%s is one of the inputs, so it is not replaced; name another output", path)
+                    : outfile_open(file, path);
 }
 
 const char *reading_selector(const struct reading *reading, const struct run *run)

@@ -1,6 +1,7 @@
 // What every command that reads traces shares: its options, its warnings, and its verdict on the input.
 #pragma once
 
+#include "base/outfile.h"
 #include "cli/command.h"
 
 extern const struct option_group reading_options;
@@ -26,5 +27,12 @@ void reading_deinit(struct reading *reading);
 // call's status.
 MUST_USE struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
                                    struct listener listener);
+// For a command that reads by itself, what reading_run does with each notice and at its end.
+void reading_notice(struct reading *reading, const struct notice *notice);
+void reading_judge_losses(struct reading *reading);
+
+// As outfile_open, but it refuses to replace an input.
+MUST_USE struct error *reading_open_output(const struct reading *reading, const char *path, struct outfile *file);
+
 // The PATHs and the options that select among them, as words for a shell. `run`, if set, is selected too.
 const char *reading_selector(const struct reading *reading, const struct run *run);

@@ -34,6 +34,23 @@ struct error *call_integer(const struct call *call, const struct option *option,
                        (long long)most, text);
 }
 
+struct error *call_real(const struct call *call, const struct option *option, bool or_zero, double *value)
+{
+    const char *text = call_value(call, option);
+    if (!text)
+        return NULL;
+    struct bytes number = bytes_trim(bytes_of(text));
+    if (strcmp(option->value, "PCT") == 0 && bytes_drop_suffix(&number, "%"))
+        number = bytes_trim(number);
+    char *end;
+    *value = strtod(number.data, &end);
+    if (number.size && end == number.data + number.size && strspn(number.data, "0123456789.eE+-") >= number.size &&
+        isfinite(*value) && (*value > 0 || (or_zero && *value == 0)))
+        return NULL;
+    return error_usage("--%s needs a number %s, such as 2.5, not '%s'", option->name,
+                       or_zero ? "of 0 or more" : "above 0", text);
+}
+
 // As batch schedulers read them: K, M, G and T are powers of 1024, whether or not "B" or "iB" follows.
 struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes)
 {

@@ -75,3 +75,13 @@ void add_exact_cell(struct buffer *out, enum column_type type, int64_t cell)
     else
         buffer_add_integer(out, cell);
 }
+
+void add_microseconds(struct buffer *out, int64_t ns)
+{
+    if (ns < 0 && ns > -1000)
+        buffer_add_char(out, '-');
+    buffer_add_integer(out, ns / 1000);
+    int rest = abs((int)(ns % 1000));
+    char decimals[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10), (char)('0' + rest % 10)};
+    buffer_add(out, (struct bytes){decimals, !rest ? 0 : rest % 10 ? 4 : rest % 100 ? 3 : 2});
+}

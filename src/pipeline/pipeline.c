@@ -61,7 +61,7 @@ static void leave_out(struct job *job, enum notice_kind kind, const char *reason
     worker_init(&empty, job->unit->inputs->file.path, 0, NULL);
     worker_notice(&empty, kind, 1, UNKNOWN, reason);
     CLEANUP(study_deinit) struct study study;
-    study_init(&study, &empty, identity_of(job->run, job->unit), NULL);
+    study_open(&study, job->schedule->pipeline, job->run, job->unit, &empty);
     digest_study(&job->digest, &job->schedule->plan, &study);
     worker_deinit(&empty);
 }
@@ -101,7 +101,7 @@ static void digest_unit(struct job *job)
                                                                 : worker->samples.has_unselected);
     if (!heap_failed(&worker->heap) && !job->digest.unselected) {
         CLEANUP(study_deinit) struct study study;
-        study_init(&study, worker, identity_of(job->run, job->unit), schedule->reading.crew);
+        study_open(&study, pipeline, job->run, job->unit, worker);
         digest_study(&job->digest, &schedule->plan, &study);
     }
     bool failed = heap_failed(&worker->heap) || heap_failed(&job->digest.heap);
@@ -190,7 +190,7 @@ static struct error *lend_worker(const struct schedule *schedule, struct job *jo
 {
     const struct listener *listener = &schedule->pipeline->listener;
     CLEANUP(study_deinit) struct study study;
-    study_init(&study, &job->worker, identity_of(job->run, job->unit), schedule->reading.crew);
+    study_open(&study, schedule->pipeline, job->run, job->unit, &job->worker);
     struct error *err = listener->worker_loaded(listener->context, &study);
     return !err && heap_failed(study.heap) ? error_prefix(error_no_memory(), "%s", job->worker.file) : err;
 }

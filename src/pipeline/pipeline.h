@@ -57,6 +57,7 @@ struct pipeline {
     const struct selection *selection;
     struct read_options reading; // its crew is not null
     size_t memory_bytes;
+    struct settings settings;
     const struct request *requests;
     size_t request_count;
     struct listener listener;

@@ -6,9 +6,12 @@
 // A clock that reads less than this has not counted from 1970: it is the year 2000.
 #define EARLIEST_DATE_NS INT64_C(946684800000000000)
 
-struct identity identity_of(const struct run *run, const struct unit *unit)
+void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
+                struct worker *worker)
 {
-    return (struct identity){run->name, unit->name, unit->host, unit->cycle};
+    study_init(study, worker, (struct identity){run->name, unit->name, unit->host, unit->cycle},
+               pipeline->reading.crew);
+    study->settings = pipeline->settings;
 }
 
 static const struct table *table_of(const struct run_study *run, const struct analysis *analysis, bool merged)
@@ -35,7 +38,7 @@ static bool borrow(const struct run_study *run, struct bytes name, unsigned need
     bool loaded = !heap_failed(&worker.heap) && worker_has_data(&worker);
     if (loaded) {
         CLEANUP(study_deinit) struct study study;
-        study_init(&study, &worker, identity_of(tally->run, unit), tally->pipeline->reading.crew);
+        study_open(&study, tally->pipeline, tally->run, unit, &worker);
         use(&study, context);
     }
     if (!loaded || heap_failed(&worker.heap))
@@ -50,7 +53,7 @@ void tally_init(struct tally *tally, const struct pipeline *pipeline, const stru
                 struct budget *budget)
 {
     *tally = (struct tally){.pipeline = pipeline, .plan = plan, .run = run, .budget = budget};
-    tally->study = (struct run_study){run->name, &tally->heap, 0, UNKNOWN, table_of, borrow, tally};
+    tally->study = (struct run_study){run->name, &tally->heap, 0, UNKNOWN, table_of, borrow, tally, pipeline->settings};
     tally->rows = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
     tally->merged = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
     for (size_t i = 0; tally->rows && tally->merged && i < plan->entries.count; i++) {

@@ -25,4 +25,6 @@ MUST_USE struct error *tally_add(struct tally *tally, const struct unit *unit, c
 // Concludes, and hands the run to the listener if any worker gave data.
 MUST_USE struct error *tally_finish(struct tally *tally);
 
-struct identity identity_of(const struct run *run, const struct unit *unit);
+// As study_init, for a unit that the pipeline loaded.
+void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
+                struct worker *worker);

@@ -31,6 +31,5 @@ struct offer *probe_offer(struct probe *probe)
 void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset)
 {
     if (fault.kind)
-        worker_notice(worker, fault.kind == FAULT_CUT ? NOTICE_input_cut_short : NOTICE_input_damaged, 1,
-                      (int64_t)offset, fault.reason);
+        worker_notice(worker, fault_notice(fault), 1, (int64_t)offset, fault.reason);
 }

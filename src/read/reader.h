@@ -70,5 +70,10 @@ struct reader {
 
 // In the order in which they are asked. Null past the last.
 const struct reader *reader_at(size_t index);
+static inline enum notice_kind fault_notice(struct fault fault)
+{
+    return fault.kind == FAULT_CUT ? NOTICE_input_cut_short : NOTICE_input_damaged;
+}
+
 // Records that reading ended at a fault, if it did.
 void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset);

@@ -25,6 +25,7 @@ struct found_file {
     const char *problem; // why it cannot be read, or null
     size_t folder;
     bool given;
+    bool is_trace; // a reader took it
 };
 
 struct search {

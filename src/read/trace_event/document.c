@@ -194,6 +194,7 @@ struct error *document_read(struct source *source, const struct event_handler *h
     struct document document = {.parser = {.handler = handler, .scanner = options->scanner, .outcome = outcome}};
     document.held.heap = &document.heap;
     struct error *err = chunks_read(source, options->crew, options->chunk_bytes, &consumer, &document);
+    outcome->has_phase = document.parser.event_end_offset > 0;
     lane_deinit(handler, &document.parser.lane);
     heap_deinit(&document.heap);
     return !err && document.out_of_memory ? error_no_memory() : err;

@@ -51,6 +51,7 @@ struct document_outcome {
     uint64_t fault_offset, first_repair_offset;
     int64_t repairs;
     bool has_event_list; // an object's "traceEvents"
+    bool has_phase;      // an event with a "ph"
 };
 
 // Fails only for want of memory.

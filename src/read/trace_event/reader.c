@@ -1,4 +1,5 @@
-// Trace Event JSON, from any producer.
+#include "read/trace_event/reader.h"
+
 #include "read/outline.h"
 #include "read/pytorch/metadata.h"
 #include "read/trace_event/batch.h"

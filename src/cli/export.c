@@ -1,0 +1,105 @@
+// The `export` command.
+#include "cli/export.h"
+
+#include "output/export/events_csv.h"
+
+static const struct option format_option = {"format", 'f', "FORMAT",
+                                            "events-csv, chrome, folded, pprof, speedscope, flamegraph, rbperf or "
+                                            "rbperf-streaming. Default: by the output's name.",
+                                            false};
+static const struct option output_option = {
+    "output", 'o', "FILE", "Where to write. Default: standard output, but for events-csv PATH/trace_events.csv.",
+    false};
+static const struct option_group own_options = {"Output",
+                                                (const struct option *const[]){&format_option, &output_option, NULL}};
+
+struct error *exporting_begin(struct exporting *exporting)
+{
+    struct call *call = exporting->reading.call;
+    const struct discovery *discovery = &exporting->reading.discovery;
+    const char *path = exporting->path ? exporting->path : "-";
+    if (exporting->exporter->binary && strcmp(path, "-") == 0 && call->console->out_is_terminal)
+        return error_usage("%s is not text; name a file with -o", exporting->exporter->name);
+    exporting->export = (struct export){.heap = call->heap,
+                                        .sink = &exporting->file.sink,
+                                        .title = discovery->runs.count ? discovery->runs.items[0].name : "",
+                                        .many_workers = discovery->units.count > 1,
+                                        .state = heap_alloc(call->heap, 1, exporting->exporter->state_bytes)};
+    return exporting->export.state ? reading_open_output(&exporting->reading, path, &exporting->file)
+                                   : error_no_memory();
+}
+
+struct error *exporting_end(struct exporting *exporting)
+{
+    struct export *export = &exporting->export;
+    struct error *err = heap_failed(export->heap) ? error_no_memory() : NULL;
+    err = err || !exporting->exporter->finish ? err : exporting->exporter->finish(export);
+    err = err ? err : heap_failed(export->heap) ? error_no_memory() : outfile_commit(&exporting->file);
+    if (!err && export->formula_count)
+        console_warn(exporting->reading.call->console,
+                     "%zu of the cells start with a character that makes a spreadsheet evaluate them; this format "
+                     "leaves them as they are",
+                     export->formula_count);
+    return err;
+}
+
+static struct error *worker_loaded(void *context, struct study *study)
+{
+    struct exporting *exporting = context;
+    struct error *err = exporting->exporter->add(&exporting->export, study);
+    exporting->export.added_count++;
+    return err || sink_drain(exporting->export.sink) ? err : sink_flush(exporting->export.sink);
+}
+
+struct error *exporting_run(struct exporting *exporting)
+{
+    struct listener listener = {
+        .context = exporting, .worker_loaded = worker_loaded, .needs = exporting->exporter->needs};
+    struct error *err = exporting_begin(exporting);
+    err = err ? err : reading_run(&exporting->reading, NULL, 0, listener);
+    return err ? err : exporting_end(exporting);
+}
+
+static struct error *choose_format(struct exporting *exporting, const struct call *call)
+{
+    VEC(const char *) names = {0};
+    int chosen = -1;
+    size_t longest_suffix = 0;
+    for (const struct exporter *each; (each = exporter_at(names.count));) {
+        if (exporting->path && each->suffix && bytes_ends(bytes_of(exporting->path), each->suffix) &&
+            strlen(each->suffix) > longest_suffix) {
+            chosen = (int)names.count;
+            longest_suffix = strlen(each->suffix);
+        }
+        if (!vec_push(call->heap, &names, each->name))
+            return error_no_memory();
+    }
+    struct error *err = call_choice(call, &format_option, (struct texts){names.items, names.count}, &chosen);
+    if (!err && !(exporting->exporter = exporter_at((size_t)chosen)))
+        return error_usage("export needs --format; see `tracelode help export`");
+    return err;
+}
+
+static struct error *run(struct call *call)
+{
+    struct exporting exporting = {.path = call_value(call, &output_option)};
+    struct error *err = choose_format(&exporting, call);
+    err = err ? err : reading_open(&exporting.reading, call, call->operands);
+    if (!err)
+        err = exporting.exporter == &events_csv_exporter ? export_events_csv(&exporting) : exporting_run(&exporting);
+    outfile_deinit(&exporting.file);
+    reading_deinit(&exporting.reading);
+    return err;
+}
+
+const struct command export_command = {
+    .name = "export",
+    .operands = "PATH...",
+    .purpose = "Writes events or stacks in a format that another tool reads.",
+    .groups = {&own_options, &reading_options},
+    .examples = {{"tracelode export runs/llama --rank 0-1 -o ranks.json", "Two ranks on one timeline, for Perfetto."},
+                 {"tracelode export logs/jax --format events-csv",
+                  "A row for each event, in logs/jax/trace_events.csv."}},
+    .least_operands = 1,
+    .run = run,
+};

@@ -1,0 +1,210 @@
+// Workers as one Trace Event file, written for Perfetto: processes and threads are numbered afresh, since it merges
+// those whose ids are not small numbers, and times are small enough to pass through a double.
+#include "model/arguments.h"
+#include "output/escape.h"
+#include "output/export/exporter.h"
+#include "output/figures.h"
+
+// Perfetto drops negative times, and a later worker may have started this much before the first.
+#define HEAD_ROOM_NS (INT64_C(3600) * 1000000000)
+
+struct state {
+    int64_t origin_ns, first_start_ns; // on the shared clock
+    int64_t process_count, thread_count, id_count;
+};
+
+struct writing {
+    const struct worker *worker;
+    struct state *state;
+    struct sink *sink;
+    struct buffer *out;
+    struct arguments_reader arguments;
+    int64_t shift_ns, first_thread;
+    int64_t *processes; // by track
+    struct buffer scratch;
+};
+
+static void add_member(struct writing *w, const char *key, struct bytes text)
+{
+    buffer_add_text(w->out, key);
+    add_json_string(w->out, text);
+}
+
+static void start_event(struct writing *w, char phase, size_t track)
+{
+    sink_drain(w->sink);
+    buffer_add_text(w->out, ",\n{\"ph\":\"");
+    buffer_add_char(w->out, phase);
+    buffer_add_text(w->out, "\",\"pid\":");
+    buffer_add_integer(w->out, w->processes[track]);
+    buffer_add_text(w->out, ",\"tid\":");
+    buffer_add_integer(w->out, w->first_thread + (int64_t)track);
+}
+
+static void start_timed(struct writing *w, char phase, size_t track, uint32_t category, uint32_t name, int64_t time_ns)
+{
+    start_event(w, phase, track);
+    if (category)
+        add_member(w, ",\"cat\":", strpool_get(&w->worker->categories, category));
+    add_member(w, ",\"name\":", worker_text(w->worker, name));
+    buffer_add_text(w->out, ",\"ts\":");
+    add_microseconds(w->out, add_saturating(time_ns, w->shift_ns));
+}
+
+static void end_event(struct writing *w, uint32_t attrs)
+{
+    size_t before = w->out->count;
+    buffer_add_text(w->out, ",\"args\":");
+    if (!arguments_write(&w->arguments, attrs, w->out))
+        w->out->count = before;
+    buffer_add_char(w->out, '}');
+}
+
+static void write_naming(struct writing *w, size_t track, const char *what, const char *name, int64_t order)
+{
+    start_event(w, 'M', track);
+    buffer_format(w->out, ",\"name\":\"%s_name\",\"args\":{", what);
+    add_member(w, "\"name\":", bytes_of(name));
+    buffer_add_text(w->out, "}}");
+    start_event(w, 'M', track);
+    buffer_format(w->out, ",\"name\":\"%s_sort_index\",\"args\":{\"sort_index\":%lld}}", what, (long long)order);
+}
+
+static void write_tracks(struct writing *w, struct heap *heap, const char *worker_name)
+{
+    const struct track *tracks = w->worker->tracks.items;
+    for (size_t i = 0; i < w->worker->tracks.count; i++) {
+        const struct track *track = &tracks[i];
+        bool is_first = !i || track->pid != track[-1].pid;
+        w->processes[i] = w->state->process_count += is_first;
+        if (is_first)
+            write_naming(w, i, "process",
+                         heap_format(heap, "%s: %s%s%s", worker_name, worker_text(w->worker, track->process_name).data,
+                                     track->process_name ? " " : "", worker_text(w->worker, track->pid).data),
+                         w->processes[i]);
+        write_naming(w, i, "thread", worker_text(w->worker, track->name ? track->name : track->tid).data, (int64_t)i);
+        VEC_EACH (span, &track->spans) {
+            start_timed(w, 'X', i, span->category, span->name, span->start_ns);
+            buffer_add_text(w->out, ",\"dur\":");
+            add_microseconds(w->out, span_length(span));
+            end_event(w, span->attrs);
+        }
+    }
+}
+
+// The ids of different workers must not pair.
+static void add_id(struct writing *w, const struct mark *mark)
+{
+    w->scratch.count = 0;
+    buffer_format(&w->scratch, "%lld:", (long long)w->first_thread);
+    if (mark->id < 0)
+        buffer_add(&w->scratch, worker_text(w->worker, (uint32_t)-mark->id));
+    else
+        buffer_add_integer(&w->scratch, mark->id);
+    add_member(w, ",\"id\":", buffer_bytes(&w->scratch));
+}
+
+static void write_mark(struct writing *w, const struct mark *mark)
+{
+    static const char phases[] = {
+        [MARK_INSTANT] = 'i', [MARK_COUNTER] = 'C', [MARK_ASYNC] = 'b', [MARK_ASYNC_STEP] = 'n'};
+    if (mark->kind == MARK_COUNTER && !isfinite(mark->value))
+        return;
+    start_timed(w, phases[mark->kind], mark->track, mark->category, mark->name, mark->time_ns);
+    if (mark->kind == MARK_INSTANT)
+        buffer_format(w->out, ",\"s\":\"%c\"", mark->scope ? mark->scope : 't');
+    else if (mark->kind != MARK_COUNTER || mark->id)
+        add_id(w, mark);
+    if (mark->kind == MARK_COUNTER) {
+        add_member(w, ",\"args\":{", worker_text(w->worker, mark->series));
+        buffer_format(w->out, ":%.17g}}", mark->value);
+        return;
+    }
+    end_event(w, mark->attrs);
+    if (mark->kind == MARK_ASYNC) {
+        start_timed(w, 'e', mark->track, mark->category, mark->name, mark->end_ns);
+        add_id(w, mark);
+        end_event(w, 0);
+    }
+}
+
+static void write_flow(struct writing *w, const struct flow *flow)
+{
+    long long id = ++w->state->id_count;
+    start_timed(w, 's', flow->from.track, flow->category, flow->name, worker_span(w->worker, flow->from)->start_ns);
+    buffer_format(w->out, ",\"id\":%lld}", id);
+    start_timed(w, 'f', flow->to.track, flow->category, flow->name, worker_span(w->worker, flow->to)->start_ns);
+    buffer_format(w->out, ",\"id\":%lld,\"bp\":\"e\"}", id);
+}
+
+static void write_memory(struct writing *w, struct heap *heap)
+{
+    struct map levels = {.heap = heap};
+    VEC_EACH (event, &w->worker->memory) {
+        int64_t *level_bytes = (int64_t *)map_at(&levels, event->device);
+        if (event->refused)
+            continue;
+        *level_bytes = memory_level_after(event, *level_bytes);
+        start_timed(w, 'C', event->track, 0, event->device, event->time_ns);
+        buffer_format(w->out, ",\"args\":{\"allocated bytes\":%lld}}", (long long)*level_bytes);
+    }
+}
+
+// A worker whose clock is clearly another than the first one's starts when that one does.
+static int64_t shift_for(const struct state *state, int64_t start_ns, int64_t base_ns)
+{
+    bool shared = start_ns >= state->origin_ns && start_ns / 2 - state->first_start_ns / 2 < HEAD_ROOM_NS * 24 * 183;
+    return add_saturating(add_saturating(base_ns, -state->origin_ns),
+                          shared ? 0 : add_saturating(state->first_start_ns, -start_ns));
+}
+
+static struct error *add_worker(struct export *export, struct study *study)
+{
+    const struct worker *worker = study->worker;
+    struct state *state = export->state;
+    if (!worker->span_count && !worker->timeline.marks.count && !worker->memory.count)
+        return NULL;
+    int64_t start_ns = study_time(study, worker->span_count ? worker->extent.start_ns : 0);
+    if (!state->thread_count) {
+        state->first_start_ns = start_ns;
+        state->origin_ns = start_ns < 0 ? start_ns : max_i64(0, start_ns - HEAD_ROOM_NS) / 1000 * 1000;
+        buffer_format(&export->sink->text,
+                      "{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":%lld,\"traceEvents\":[\n",
+                      (long long)state->origin_ns);
+        buffer_add_text(&export->sink->text,
+                        "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_labels\",\"args\":{\"labels\":");
+        add_json_string(&export->sink->text, bytes_of(export->title));
+        buffer_add_text(&export->sink->text, "}}");
+    }
+    struct writing w = {worker,
+                        state,
+                        export->sink,
+                        &export->sink->text,
+                        arguments_reader_of(worker, study->heap),
+                        shift_for(state, start_ns, worker->base_ns),
+                        1 + state->thread_count,
+                        HEAP_ARRAY(study->heap, int64_t, worker->tracks.count),
+                        {.heap = study->heap}};
+    if (!w.processes)
+        return error_no_memory();
+    state->thread_count += (int64_t)worker->tracks.count;
+    write_tracks(&w, study->heap, study->identity.worker);
+    VEC_EACH (mark, &worker->timeline.marks)
+        write_mark(&w, mark);
+    VEC_EACH (flow, &worker->timeline.flows)
+        write_flow(&w, flow);
+    write_memory(&w, study->heap);
+    return NULL;
+}
+
+static struct error *finish(struct export *export)
+{
+    if (!((struct state *)export->state)->thread_count)
+        return error_new("there are no spans to write as a timeline; for samples, try --format speedscope");
+    buffer_add_text(&export->sink->text, "\n]}\n");
+    return NULL;
+}
+
+const struct exporter chrome_exporter = {
+    "chrome",          ".json",         NEED_ARGS | NEED_TIMELINE, .state_bytes = sizeof(struct state),
+    .add = add_worker, .finish = finish};

@@ -1,0 +1,31 @@
+// Formats that hold a run's events or samples rather than its tables. A new one is a file here and a row in registry.c.
+#pragma once
+
+#include "analyze/study.h"
+#include "base/sink.h"
+
+// One output in the making.
+struct export
+{
+    struct heap *heap;    // lasts until the end; its failure fails the export
+    struct sink *sink;    // call sink_drain now and then
+    const char *title;    // the first run's name
+    bool many_workers;    // whether more than one was found
+    size_t added_count;   // the workers before this one
+    size_t formula_count; // the format's to count: cells that a spreadsheet would evaluate
+    void *state;          // `state_bytes` of the format's own, zeroed at first
+};
+
+struct exporter {
+    const char *name;
+    const char *suffix; // by which an output's name implies the format; may be null
+    unsigned needs;     // see enum need
+    bool binary;        // it is not written to a terminal
+    size_t state_bytes;
+    // Called with each worker in order, and then `finish`, which may be null. A worker is gone after its call.
+    struct error *(*add)(struct export *export, struct study *study);
+    struct error *(*finish)(struct export *export);
+};
+
+// Null past the last.
+const struct exporter *exporter_at(size_t index);

@@ -1,0 +1,13 @@
+#include "output/export/exporter.h"
+
+#define EXPORTERS(X) \
+    X(events_csv) \
+    X(chrome)
+
+#define DECLARE(name) extern const struct exporter name##_exporter;
+EXPORTERS(DECLARE)
+
+#define LIST(name) &name##_exporter,
+static const struct exporter *const exporters[] = {EXPORTERS(LIST)};
+
+const struct exporter *exporter_at(size_t index) { return index < COUNT_OF(exporters) ? exporters[index] : NULL; }

@@ -1,0 +1,6 @@
+// Trace Event JSON, from any producer.
+#pragma once
+
+#include "read/reader.h"
+
+extern const struct reader trace_event_reader;
