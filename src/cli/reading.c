@@ -118,13 +118,19 @@ void reading_deinit(struct reading *reading)
 
 // ---- Warnings
 
+// A killed run gives the same warning for each of its PETs.
+static size_t most_warnings(enum notice_kind kind)
+{
+    return kind == NOTICE_stream_incomplete || kind == NOTICE_metadata_missing ? 5 : MOST_FILES_NAMED;
+}
+
 void reading_notice(struct reading *reading, const struct notice *notice)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer line = {.heap = &heap};
     enum severity severity = notice_types[notice->kind].severity;
     reading->has_loss |= severity == SEVERITY_LOSS;
-    if (severity == SEVERITY_NOTE || ++reading->warning_counts[notice->kind] > MOST_FILES_NAMED)
+    if (severity == SEVERITY_NOTE || ++reading->warning_counts[notice->kind] > most_warnings(notice->kind))
         return;
     buffer_format(&line, "%s: ", notice->file);
     if (notice->first_offset != UNKNOWN)
@@ -207,9 +213,9 @@ struct error *reading_run(struct reading *reading, const struct request *request
     if (err)
         return err;
     for (int kind = 0; kind < NOTICE_KINDS; kind++)
-        if (reading->warning_counts[kind] > MOST_FILES_NAMED)
+        if (reading->warning_counts[kind] > most_warnings(kind))
             console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",
-                         reading->warning_counts[kind] - MOST_FILES_NAMED, notice_types[kind].word);
+                         reading->warning_counts[kind] - most_warnings(kind), notice_types[kind].word);
     if (!reading->worker_count)
         return nothing_read(reading);
     reading_judge_losses(reading);

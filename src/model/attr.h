@@ -13,7 +13,11 @@ enum need {
     NEED_TIMELINE = 1 << 4,       // markers, counters, async spans and all arrows
     NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
     NEED_SAMPLES = 1 << 6,        // each stack sample with its time and thread, besides their sums
+    NEED_SPANS = 1 << 7,          // the spans of a trace that states their totals (totals.h)
 };
+
+// Whoever wants a timeline, or the arguments of events, wants those spans too.
+enum { NEEDS_ANY_SPANS = NEED_SPANS | NEED_TIMELINE | NEED_ARGS };
 
 enum attr_key {
     ATTR_ARGS,       // a place in the worker's archive

@@ -26,6 +26,12 @@ enum severity {
     X(samples_lost, LOSS, "The recorder lost samples.") \
     X(other_events_skipped, LOSS, "Only the samples of the file's first event count.") \
     X(unit_differs, LOSS, "Weights of different units cannot be added, so it was left out.") \
+    X(stream_incomplete, LOSS, "The PET was killed or missed the exit of a region, so its figures are partial.") \
+    X(worker_twice, LOSS, "An earlier file has the same worker, so this one was not read.") \
+    X(duration_wrapped, REPAIR, "A duration below zero, from a missed exit or a clock that stepped back, reads as 0.") \
+    X(region_never_left, REPAIR, "A region had no exit; it was closed with the one around it.") \
+    X(metadata_missing, REPAIR, "There is no file `metadata` beside it, so its uuid told its version.") \
+    X(table_superseded, REPAIR, "The file holds timings of earlier runs too; only the last table was read.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \

@@ -14,6 +14,7 @@ void worker_init(struct worker *worker, const char *file, unsigned needs, struct
         .notices.heap = heap,
         .strings.heap = heap,
         .categories.heap = heap,
+        .totals.paths.heap = heap,
         .links.pages_by_id.heap = heap,
         .tracks_by_id.heap = heap,
         .processes_by_id.heap = heap,
@@ -126,7 +127,7 @@ void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, 
 
 bool worker_has_data(const struct worker *worker)
 {
-    return worker->span_count || worker->mark_count || worker->samples.weights.count;
+    return worker->span_count || worker->mark_count || worker->samples.weights.count || totals_exist(&worker->totals);
 }
 
 const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum attr_key key)

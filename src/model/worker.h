@@ -11,6 +11,7 @@
 #include "model/notice.h"
 #include "model/samples.h"
 #include "model/timeline.h"
+#include "model/totals.h"
 
 // A span's start or end that came as an event of its own.
 struct edge {
@@ -78,6 +79,7 @@ struct worker {
     struct links links;
     VEC(struct memory_event) memory; // once finished, in time order
     VEC(struct device) devices;
+    struct totals totals;
     struct timeline timeline;
     struct archive archive;
     struct samples samples;

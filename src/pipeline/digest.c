@@ -53,6 +53,11 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
     const struct worker *worker = study->worker;
     VEC_EACH (notice, &worker->notices)
         notices_add(&digest->notices, *notice);
+    for (size_t path = 1; path < worker->totals.spreads.count; path++) {
+        vec_push(&digest->heap, &digest->summed_up, worker->totals.spreads.items[path].min_rank);
+        vec_push(&digest->heap, &digest->summed_up, worker->totals.spreads.items[path].max_rank);
+    }
+    digest->rank = worker->rank;
     digest->has_data = worker_has_data(worker);
     digest->weight_unit = worker->samples.weights.count ? weight_unit_word(worker->samples.unit) : NULL;
     digest->start_ns = study_time(study, worker->extent.start_ns);

@@ -6,7 +6,9 @@
 struct digest {
     struct heap heap;
     struct notices notices;
-    struct table *tables; // by entry of the plan; null if the worker was not analysed
+    struct table *tables;   // by entry of the plan; null if the worker was not analysed
+    int64_t rank;           // or UNKNOWN
+    VEC(int64_t) summed_up; // of a file that sums up the run: the ranks that it names
     bool has_data;
     bool unselected;         // its rank or its threads, known only once it was read, are not among those asked for
     const char *weight_unit; // of its stack samples, or null

@@ -206,8 +206,9 @@ static struct error *take_next_job(struct schedule *schedule, struct tally *tall
         await_job(schedule, job);
     }
     keep_one_unit(job, tally);
-    struct error *err = job->digest.unselected ? NULL : tally_add(tally, job->unit, &job->digest);
-    if (!err && job->holds_worker)
+    bool skipped = job->digest.unselected || tally_supersedes(tally, &job->digest);
+    struct error *err = skipped ? NULL : tally_add(tally, job->unit, &job->digest);
+    if (!err && !skipped && job->holds_worker)
         err = lend_worker(schedule, job);
     retire_job(schedule, job);
     return err;

@@ -52,7 +52,8 @@ static bool borrow(const struct run_study *run, struct bytes name, unsigned need
 void tally_init(struct tally *tally, const struct pipeline *pipeline, const struct plan *plan, const struct run *run,
                 struct budget *budget)
 {
-    *tally = (struct tally){.pipeline = pipeline, .plan = plan, .run = run, .budget = budget};
+    *tally =
+        (struct tally){.pipeline = pipeline, .plan = plan, .run = run, .budget = budget, .ranks.heap = &tally->heap};
     tally->study = (struct run_study){run->name, &tally->heap, 0, UNKNOWN, table_of, borrow, tally, pipeline->settings};
     tally->rows = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
     tally->merged = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
@@ -66,6 +67,14 @@ void tally_deinit(struct tally *tally)
 {
     error_destroy(tally->failure);
     heap_deinit(&tally->heap);
+}
+
+bool tally_supersedes(const struct tally *tally, const struct digest *digest)
+{
+    VEC_EACH (rank, &digest->summed_up)
+        if (!map_get(&tally->ranks, (uint64_t)*rank))
+            return false;
+    return digest->summed_up.count;
 }
 
 struct error *tally_add(struct tally *tally, const struct unit *unit, const struct digest *digest)
@@ -83,6 +92,8 @@ struct error *tally_add(struct tally *tally, const struct unit *unit, const stru
     for (size_t i = 0; digest->tables && i < pipeline->request_count; i++)
         if (pipeline->requests[i].delivery == DELIVER_STREAM)
             streamed[i] = &digest->tables[plan_find(tally->plan, pipeline->requests[i].analysis)];
+    if (digest->has_data)
+        *map_at(&tally->ranks, (uint64_t)digest->rank) = true;
     tally->study.worker_count += digest->has_data;
     tally->file_bytes += digest->has_data ? unit->inputs->file_bytes : 0;
     if (digest->start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || digest->start_ns < tally->study.start_ns))

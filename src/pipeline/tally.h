@@ -11,6 +11,7 @@ struct tally {
     struct budget *budget;
     struct table *rows, *merged; // by entry of the plan
     struct run_study study;
+    struct map ranks; // of the workers that gave data
     uint64_t file_bytes;
     const char *weight_unit; // of the first worker with stack samples
     struct error *failure;   // of a borrowing
@@ -20,6 +21,8 @@ struct tally {
 void tally_init(struct tally *tally, const struct pipeline *pipeline, const struct plan *plan, const struct run *run,
                 struct budget *budget);
 void tally_deinit(struct tally *tally);
+// Whether the digest only sums up ranks that the tally has in full, and so must not be added.
+bool tally_supersedes(const struct tally *tally, const struct digest *digest);
 // Hands the worker to the listener, too.
 MUST_USE struct error *tally_add(struct tally *tally, const struct unit *unit, const struct digest *digest);
 // Concludes, and hands the run to the listener if any worker gave data.

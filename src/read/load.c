@@ -28,6 +28,13 @@ static void load_input(const struct input *input, unsigned needs, const struct r
         worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker, counter or sample");
 }
 
+static enum notice_kind duplicate_kind(const struct input *read, const struct input *unread)
+{
+    struct bytes path = bytes_of(read->file.path), other = bytes_of(unread->file.path);
+    bool is_copy = bytes_equal(name_without_suffixes(path), name_without_suffixes(other));
+    return read->reader->warns_of_duplicates && !is_copy ? NOTICE_worker_twice : NOTICE_input_duplicate;
+}
+
 void unit_load(const struct unit *unit, unsigned needs, const struct read_options *options, struct account *account,
                struct worker *worker)
 {
@@ -63,5 +70,6 @@ void unit_load(const struct unit *unit, unsigned needs, const struct read_option
     }
     for (const struct input *unread = input + 1; input != partial && unread <= last; unread++)
         if (unread->preference == input->preference)
-            notices_add(&worker->notices, (struct notice){NOTICE_input_duplicate, 1, UNKNOWN, unread->file.path, NULL});
+            notices_add(&worker->notices,
+                        (struct notice){duplicate_kind(input, unread), 1, UNKNOWN, unread->file.path, NULL});
 }

@@ -18,8 +18,9 @@ struct input {
     struct file_ref file;
     const struct reader *reader;
     uint64_t file_bytes;
-    int preference;   // of a worker's inputs the least is tried first, and then the first by path
-    int64_t position; // the reader's own: where in the file, or which of its workers
+    int preference;     // of a worker's inputs the least is tried first, and then the first by path
+    int64_t position;   // the reader's own: where in the file, or which of its workers
+    const void *parsed; // likewise, or null: what sniffing has read of it already, on the probe's heap
 };
 
 // What sniffing tells discovery about one worker in a file. Texts are static or on the probe's heap.
@@ -66,6 +67,8 @@ struct reader {
     void (*find_rank)(struct offer *offer, const struct json_scanner *scanner);
     // Whether an input that gives anything wins even if it is not whole.
     bool part_will_do;
+    // Whether files of different names can have one worker, so that passing over one of them deserves a warning.
+    bool warns_of_duplicates;
 };
 
 // In the order in which they are asked. Null past the last.

@@ -1,12 +1,15 @@
 #include "read/reader.h"
 
 extern const struct reader rbperf_reader;
+extern const struct reader esmf_stream_reader, esmf_text_reader;
 extern const struct reader trace_event_reader;
 
 // Tests that cannot be mistaken come first, and the weakest last.
 static const struct reader *const readers[] = {
     &rbperf_reader,
+    &esmf_stream_reader,
     &trace_event_reader,
+    &esmf_text_reader,
 };
 
 const struct reader *reader_at(size_t index) { return index < COUNT_OF(readers) ? readers[index] : NULL; }

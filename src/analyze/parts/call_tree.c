@@ -2,15 +2,6 @@
 
 #include "model/nest.h"
 
-void path_totals_add(struct path_totals *sum, struct path_totals more)
-{
-    sum->min_ns = sum->calls ? min_i64(sum->min_ns, more.min_ns) : more.min_ns;
-    sum->max_ns = max_i64(sum->max_ns, more.max_ns);
-    sum->calls += more.calls;
-    accumulate(&sum->total_ns, more.total_ns);
-    accumulate(&sum->self_ns, more.self_ns);
-}
-
 // Each track gets a tree of its own, so that threads share nothing.
 struct growing {
     struct study *study;
@@ -74,12 +65,28 @@ static void graft(struct heap *heap, struct call_tree *tree, struct call_tree *m
     vec_free(heap, &more->paths.nodes);
 }
 
+static void copy_totals(const struct worker *worker, struct call_tree *tree)
+{
+    const struct totals *totals = &worker->totals;
+    if (!vec_extend(tree->paths.heap, &tree->totals, totals->own.count))
+        return;
+    for (uint32_t id = 1; id < totals->own.count && !heap_failed(tree->paths.heap); id++) {
+        struct path_node node = pathtree_node(&totals->paths, id);
+        pathtree_child(&tree->paths, node.parent, strpool_intern(&tree->names, worker_text(worker, node.name)));
+        tree->totals.items[id] = totals->own.items[id];
+    }
+}
+
 static void build(struct study *study, void *part)
 {
     const struct worker *worker = study->worker;
     struct heap *heap = study->heap;
     struct call_tree *tree = part;
     *tree = (struct call_tree){.names.heap = heap, .paths.heap = heap};
+    if (totals_exist(&worker->totals)) {
+        copy_totals(worker, tree);
+        return;
+    }
     uint32_t *names = HEAP_ARRAY(heap, uint32_t, strpool_size(&worker->strings));
     struct growing growing = {study, names, HEAP_ARRAY(heap, struct call_tree, worker->tracks.count)};
     if (heap_failed(heap))
@@ -113,4 +120,21 @@ const struct path_totals *call_tree_in_table(struct study *study, struct table *
     heap_free(study->heap, paths);
     *count = totals ? pathtree_size(&table->paths) : 0;
     return totals;
+}
+
+const struct path_spread *spreads_in_table(struct study *study, struct table *table, size_t *count)
+{
+    const struct totals *totals = &study->worker->totals;
+    size_t size = totals->spreads.count;
+    uint32_t *paths = size ? HEAP_ARRAY(study->heap, uint32_t, size) : NULL;
+    struct path_spread *spreads = paths ? HEAP_ARRAY(study->heap, struct path_spread, size) : NULL;
+    for (uint32_t id = 1; spreads && id < size; id++) {
+        struct path_node node = pathtree_node(&totals->paths, id);
+        paths[id] = table_path(table, paths[node.parent], worker_text(study->worker, node.name));
+        if (totals->spreads.items[id].max_ns >= spreads[paths[id]].max_ns)
+            spreads[paths[id]] = totals->spreads.items[id];
+    }
+    heap_free(study->heap, paths);
+    *count = spreads ? pathtree_size(&table->paths) : 0;
+    return spreads;
 }

@@ -1,11 +1,7 @@
-// All spans of all tracks, summed by the path of names that leads to them.
+// All spans of all tracks, summed by the path of names that leads to them; or the totals that the trace states.
 #pragma once
 
 #include "analyze/study.h"
-
-struct path_totals {
-    int64_t calls, total_ns, self_ns, min_ns, max_ns;
-};
 
 struct call_tree {
     struct strpool names; // a step marker's is without its number
@@ -18,4 +14,5 @@ const struct call_tree *study_call_tree(struct study *study);
 // Gives a table without paths those of the tree, and returns their totals by its ids. Paths that it spells alike are
 // one.
 const struct path_totals *call_tree_in_table(struct study *study, struct table *table, size_t *count);
-void path_totals_add(struct path_totals *sum, struct path_totals more);
+// Likewise for a worker that only sums up its run. Any other gives a count of at most 1.
+const struct path_spread *spreads_in_table(struct study *study, struct table *table, size_t *count);

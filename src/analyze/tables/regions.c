@@ -21,6 +21,6 @@ static const struct column columns[] = {REGIONS_COLUMNS(COLUMN)};
 
 const struct analysis regions_analysis = {
     .table = {"regions", "Time by call path.", TABLE_COLUMNS(columns), .largest_first = "total_ns",
-              .when_empty = "spans"},
+              .when_empty = "spans, or each worker's totals of regions"},
     .digest = digest,
 };

@@ -42,7 +42,7 @@ static void digest(struct study *study, struct table *table)
         return;
     sum_by_name(study->heap, tree, totals);
     for (uint32_t id = 0; id < strpool_size(&tree->names); id++) {
-        if (!totals[id].calls)
+        if (!totals[id].calls && !totals[id].total_ns)
             continue;
         struct spans_row *row = table_add(table);
         row->name = table_intern(table, strpool_get(&tree->names, id));
@@ -58,6 +58,6 @@ static const struct column columns[] = {SPANS_COLUMNS(COLUMN)};
 const struct analysis spans_analysis = {
     .table = {"spans", "Time by name, for every span of any trace.",
               "Threads and streams are summed, so a figure can exceed the wall time.", TABLE_COLUMNS(columns),
-              .largest_first = "self_ns", .when_empty = "spans"},
+              .largest_first = "self_ns", .when_empty = "spans, or each worker's totals of regions"},
     .digest = digest,
 };

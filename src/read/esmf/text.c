@@ -1,0 +1,212 @@
+// ESMF's text: a PET's profile, the summary of a run, and logs with the tables of one PET or of many.
+#include "io/window.h"
+#include "read/esmf/esmf.h"
+#include "read/esmf/lines.h"
+
+enum { LINES_SNIFFED = 100 };
+
+// The last table of one PET, or a summary.
+struct text_table {
+    int64_t pet; // UNKNOWN for a summary
+    enum table_kind kind;
+    bool is_open;
+    int64_t offset, earlier_count; // of its header; and the tables before it
+    struct fault fault;
+    uint64_t fault_offset;
+    VEC(struct text_row) rows;
+};
+
+struct scan {
+    struct heap *heap;
+    struct strpool names; // of the rows
+    struct map numbers;
+    VEC(struct text_table) tables;
+};
+
+static void take_line(struct scan *scan, int64_t pet, struct bytes line, uint64_t offset, bool unterminated)
+{
+    size_t number = map_get(&scan->numbers, (uint64_t)pet);
+    struct text_table *table = number ? &scan->tables.items[number - 1] : NULL;
+    struct text_row row;
+    if (table && table->is_open && !(unterminated && line_lacks_decimals(line)) && line_row(line, table->kind, &row)) {
+        row.name = strpool_get(&scan->names, strpool_intern(&scan->names, row.name));
+        vec_push(scan->heap, &table->rows, row);
+        return;
+    }
+    if (table && table->is_open && unterminated && bytes_starts(line, "  ")) {
+        table->fault = (struct fault){FAULT_CUT, "the file ends inside a row"};
+        table->fault_offset = offset;
+    }
+    if (table)
+        table->is_open = false;
+    enum table_kind kind = line_header(line);
+    if (!kind || (kind == TABLE_PET) != (pet != UNKNOWN) ||
+        !(table = map_item(&scan->numbers, (uint64_t)pet, &scan->tables, (struct text_table){.pet = pet})))
+        return;
+    table->earlier_count += table->kind != TABLE_NONE;
+    table->kind = kind;
+    table->is_open = true;
+    table->offset = (int64_t)offset;
+    table->rows.count = 0;
+}
+
+// In a log each line names its PET. In other files all are of `pet`.
+static struct error *scan_file(struct scan *scan, struct file_ref file, bool is_log, int64_t pet,
+                               _Atomic uint64_t *progress_bytes)
+{
+    scan->names.heap = scan->numbers.heap = scan->heap;
+    CLEANUP(window_deinit) struct window window;
+    struct error *err = window_open(&window, scan->heap, file, SOURCE_TEXT);
+    if (err)
+        return err;
+    window.source.progress_bytes = progress_bytes;
+    struct bytes line;
+    for (uint64_t offset = window_offset(&window); !heap_failed(scan->heap) && window_line(&window, &line);
+         offset = window_offset(&window)) {
+        if (!is_log || line_take_log_prefix(&line, &pet))
+            take_line(scan, pet, line, offset, window.unterminated);
+        else if (window.unterminated && line.size && is_digit(line.data[0]))
+            take_line(scan, pet, BYTES("  "), offset,
+                      true); // it was cut before it named its PET: likely the same again
+    }
+    VEC_EACH (table, &scan->tables) {
+        if (window.source.fault.kind) {
+            table->fault = window.source.fault;
+            table->fault_offset = window_offset(&window);
+        }
+    }
+    return heap_failed(scan->heap) ? error_no_memory() : NULL;
+}
+
+// ---- Discovery
+
+// Reading a log again for each of its PETs would take quadratic time, so the tables of one with several are kept.
+// Logs of one PET each are read again instead, as a run may have thousands.
+static void keep_table(struct heap *heap, struct strpool *names, const struct text_table *table, struct input *input)
+{
+    struct text_table *kept = HEAP_ARRAY(heap, struct text_table, 1);
+    struct text_row *rows = HEAP_ARRAY(heap, struct text_row, table->rows.count);
+    if (!kept || !rows)
+        return;
+    *kept = *table;
+    kept->rows.items = rows;
+    VEC_EACH (row, &table->rows) {
+        *rows = *row;
+        rows++->name = strpool_get(names, strpool_intern(names, row->name));
+    }
+    input->parsed = kept;
+}
+
+static void offer_log(struct probe *probe)
+{
+    struct scan scan = {.heap = probe->scratch};
+    error_destroy(scan_file(&scan, probe->file, true, UNKNOWN, NULL));
+    struct strpool names = {.heap = probe->heap};
+    VEC_EACH (table, &scan.tables) {
+        struct offer *offer = offer_pet(probe, table->pet, FROM_LOG);
+        if (offer && scan.tables.count > 1) {
+            keep_table(probe->heap, &names, table, &offer->input);
+            offer->input.file_bytes /= scan.tables.count;
+            offer->input.file_bytes += table == scan.tables.items ? probe->file_bytes % scan.tables.count : 0;
+        }
+        vec_free(scan.heap, &table->rows);
+    }
+}
+
+static void offer_table(struct probe *probe, enum table_kind kind)
+{
+    int64_t pet = pet_in_name(probe->name, "ESMF_Profile.");
+    struct offer *offer;
+    if (kind == TABLE_PET) {
+        offer_pet(probe, pet == UNKNOWN ? 0 : pet, pet == UNKNOWN ? FROM_RENAMED_PROFILE : FROM_PROFILE);
+    } else if ((offer = probe_offer(probe))) {
+        offer->identity = "//summary";
+        offer->worker = "summary"; // it sorts after the PETs, which make it needless
+        offer->keeps_name = true;
+        offer->input.position = UNKNOWN;
+    }
+}
+
+static bool may_be_text(struct bytes head)
+{
+    return bytes_starts(head, "\xff\xfe") || bytes_starts(head, "\xfe\xff") ||
+           (head.size && !memchr(head.data, 0, min_size(head.size, 16)));
+}
+
+static bool sniff(struct probe *probe)
+{
+    if (!may_be_text(probe->head))
+        return false;
+    CLEANUP(window_deinit) struct window window;
+    struct error *err = window_open(&window, probe->scratch, probe->file, SOURCE_TEXT);
+    if (err) {
+        error_destroy(err);
+        return false;
+    }
+    struct bytes line;
+    for (int i = 0; i < LINES_SNIFFED && window_line(&window, &line); i++) {
+        int64_t pet;
+        enum table_kind kind = line_header(line);
+        if (kind)
+            offer_table(probe, kind);
+        else if (line_take_log_prefix(&line, &pet))
+            offer_log(probe);
+        else
+            continue;
+        return true;
+    }
+    return false;
+}
+
+// ---- Reading
+
+// The greater of two rows that have one path stands for both.
+static void add_spread(struct worker *worker, uint32_t path, struct path_spread spread)
+{
+    struct totals *totals = &worker->totals;
+    if (vec_extend(&worker->heap, &totals->spreads, (size_t)path + 1) &&
+        spread.max_ns >= totals->spreads.items[path].max_ns)
+        totals->spreads.items[path] = spread;
+}
+
+static struct error *add_table(const struct text_table *table, struct worker *worker)
+{
+    if (!table || !table->rows.count)
+        return error_new("its %stable has no rows", table && table->earlier_count ? "last " : "");
+    VEC(uint32_t) above = {0};
+    int64_t wrapped_count = 0;
+    VEC_EACH (row, &table->rows) {
+        above.count = min_size(above.count, row->depth ? row->depth - 1 : 0);
+        uint32_t parent = above.count ? *vec_last(&above) : 0, name = worker_intern(worker, row->name);
+        uint32_t path = table->kind == TABLE_PET ? region_path(worker, parent, name)
+                                                 : pathtree_child(&worker->totals.paths, parent, name);
+        if (!path || !vec_push(&worker->heap, &above, path))
+            return error_no_memory();
+        if (table->kind == TABLE_PET)
+            path_totals_add(&worker->totals.own.items[path], row->totals);
+        else
+            add_spread(worker, path, row->spread);
+        wrapped_count += row->wrapped_count;
+    }
+    worker->rank = table->pet;
+    worker->event_count = (int64_t)table->rows.count;
+    worker->totals.partial = table->fault.kind;
+    notice_wrapped(worker, wrapped_count, UNKNOWN);
+    worker_notice(worker, NOTICE_table_superseded, table->earlier_count, table->offset, NULL);
+    worker_notice_fault(worker, table->fault, table->fault_offset);
+    return NULL;
+}
+
+static struct error *read_text(const struct input *input, const struct read_options *options, struct worker *worker)
+{
+    if (input->parsed)
+        return add_table(input->parsed, worker);
+    struct scan scan = {.heap = &worker->heap};
+    struct error *err =
+        scan_file(&scan, input->file, input->preference == FROM_LOG, input->position, options->progress_bytes);
+    size_t number = map_get(&scan.numbers, (uint64_t)input->position);
+    return err ? err : add_table(number ? &scan.tables.items[number - 1] : NULL, worker);
+}
+
+const struct reader esmf_text_reader = {
+    .format = "esmf", .sniff = sniff, .read = read_text, .part_will_do = true, .warns_of_duplicates = true};
