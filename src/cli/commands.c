@@ -4,6 +4,7 @@
     X(summary) \
     X(tables) \
     X(table) \
+    X(diff) \
     X(export) \
     X(help)
 

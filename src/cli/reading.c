@@ -130,7 +130,8 @@ void reading_notice(struct reading *reading, const struct notice *notice)
     struct buffer line = {.heap = &heap};
     enum severity severity = notice_types[notice->kind].severity;
     reading->has_loss |= severity == SEVERITY_LOSS;
-    if (severity == SEVERITY_NOTE || ++reading->warning_counts[notice->kind] > most_warnings(notice->kind))
+    if (reading->is_repeat || severity == SEVERITY_NOTE ||
+        ++reading->warning_counts[notice->kind] > most_warnings(notice->kind))
         return;
     buffer_format(&line, "%s: ", notice->file);
     if (notice->first_offset != UNKNOWN)
@@ -203,6 +204,8 @@ struct error *reading_run(struct reading *reading, const struct request *request
 {
     struct call *call = reading->call;
     reading->listener = listener;
+    reading->is_repeat = reading->worker_count + reading->unread_count > 0;
+    reading->worker_count = reading->unread_count = 0;
     reading->pipeline.requests = requests;
     reading->pipeline.request_count = request_count;
     reading->pipeline.listener = (struct listener){
@@ -212,7 +215,7 @@ struct error *reading_run(struct reading *reading, const struct request *request
     console_clear_progress(call->console);
     if (err)
         return err;
-    for (int kind = 0; kind < NOTICE_KINDS; kind++)
+    for (int kind = 0; kind < NOTICE_KINDS && !reading->is_repeat; kind++)
         if (reading->warning_counts[kind] > most_warnings(kind))
             console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",
                          reading->warning_counts[kind] - most_warnings(kind), notice_types[kind].word);
@@ -225,7 +228,7 @@ struct error *reading_run(struct reading *reading, const struct request *request
 void reading_judge_losses(struct reading *reading)
 {
     struct call *call = reading->call;
-    if (reading->has_loss && call_value(call, &strict_option)) {
+    if (reading->has_loss && call_value(call, &strict_option) && call->status != EXIT_FAILED) {
         console_error(call->console, "part of the input was lost, and --strict is set");
         call->status = EXIT_FAILED;
     }

@@ -16,6 +16,7 @@ struct reading {
 
     size_t worker_count, unread_count; // with data, and without
     bool has_loss;
+    bool is_repeat; // the input was read before, so its warnings have been given
     size_t warning_counts[NOTICE_KINDS];
 };
 

@@ -16,6 +16,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
         ("chrome-*", "tables"),
         ("esmf-*", "tables"),
         ("*", "events-csv"),
+        ("torch-*", "diff"),
     ],
 )
 def test_corpus(cases, checks):

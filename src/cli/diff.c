@@ -1,0 +1,144 @@
+// The `diff` command.
+#include "cli/presenter.h"
+#include "cli/reading.h"
+#include "output/comparison.h"
+
+enum { TOP_CHANGES = 6 };
+
+static const struct option table_option = {"table", 't', "NAME",
+                                           "Only the rows of operators, kernels, spans, regions or functions.", false};
+static const struct option gate_option = {
+    "fail-above", 0, "PCT",
+    "Exit with 3 if the whole grew by more than this and its noise; for stack samples, if any function's share grew by "
+    "that many points.",
+    false};
+static const struct option_group own_options = {"Comparing",
+                                                (const struct option *const[]){&table_option, &gate_option, NULL}};
+
+struct diffing {
+    struct call *call;
+    struct reading readings[2];
+    struct diff_side sides[2];
+    const char *table;
+    double threshold_pct;
+    struct diff diff;
+    struct presenter presenter;
+};
+
+static struct error *read_side(struct diffing *d, int index, bool all_spans)
+{
+    size_t count;
+    const struct request *requests = diff_side_requests(all_spans, &count);
+    diff_side_init(&d->sides[index], d->call->heap);
+    return reading_run(&d->readings[index], requests, count, diff_side_listener(&d->sides[index]));
+}
+
+static struct error *read_sides(struct diffing *d)
+{
+    bool all_spans = d->table && strcmp(d->table, "spans") == 0;
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++)
+        err = reading_open(&d->readings[i], d->call, (struct texts){d->call->operands.items + i, 1});
+    for (int i = 0; !err && i < 2; i++)
+        err = read_side(d, i, all_spans);
+    if (err || all_spans || !diff_needs_spans(&d->sides[0], &d->sides[1]))
+        return err;
+    for (int i = 0; !err && i < 2; i++)
+        err = read_side(d, i, true);
+    return err;
+}
+
+// Whether the row options ask for a plain table rather than for the comparison's own layout.
+static bool wants_rows(const struct presenter *presenter)
+{
+    return !format_is_for_people(presenter->writer.format) || presenter->key_count || presenter->columns_given ||
+           presenter->has_pattern;
+}
+
+static struct error *print(struct diffing *d)
+{
+    struct console *console = d->call->console;
+    struct presenter *presenter = &d->presenter;
+    struct error *err = presenter_init(presenter, d->call, diff_decl(d->diff.kind));
+    if (err)
+        return err;
+    if (!wants_rows(presenter)) {
+        comparison_write(&d->diff, console->style, presenter->writer.format == FORMAT_MARKDOWN,
+                         presenter->limit_given ? presenter->limit : TOP_CHANGES, &console->out.text);
+        return console_flush(console);
+    }
+    struct table rows;
+    table_init(&rows, presenter->writer.decl, d->call->heap);
+    diff_add_rows(&d->diff, &rows);
+    if (!d->diff.per_step && d->diff.kind != DIFF_FUNCTIONS)
+        console_note(console, "the figures are totals, so both runs must do the same work, and noise cannot be judged");
+    err = heap_failed(rows.heap) ? error_no_memory() : presenter_add(presenter, &rows);
+    return err ? err : presenter_finish(presenter);
+}
+
+static struct error *judge(struct diffing *d)
+{
+    const struct change *tripping;
+    if (d->readings[0].unread_count || d->readings[1].unread_count)
+        return error_new("--fail-above cannot pass, as a worker could not be read");
+    struct error *err = diff_gate(&d->diff, d->threshold_pct, &tripping);
+    if (err || !tripping)
+        return err;
+    struct buffer text = {.heap = d->call->heap};
+    buffer_format(&text, "%s%.*s grew by ",
+                  tripping->table    ? "the share of "
+                  : d->diff.per_step ? "a step"
+                                     : "the run",
+                  BYTES_ARG(tripping->name));
+    add_change(&text, d->call->console->error_style, &d->diff, tripping);
+    buffer_format(&text, ", which is above --fail-above %g", d->threshold_pct);
+    console_error(d->call->console, buffer_text(&text));
+    d->call->status = d->call->status ? d->call->status : EXIT_TRIPPED;
+    return NULL;
+}
+
+static struct error *compare(struct diffing *d)
+{
+    static const char *const tables[] = {"operators", "kernels", "spans", "regions", "functions"};
+    struct call *call = d->call;
+    int table = -1, format;
+    if (call->operands.count != 2)
+        return error_usage("diff needs two PATHs, BEFORE and AFTER, not %zu; a folder may hold many files",
+                           call->operands.count);
+    struct error *err = call_choice(call, &table_option, (struct texts){tables, COUNT_OF(tables)}, &table);
+    d->table = table < 0 ? NULL : tables[table];
+    err = err ? err : call_choice(call, &format_option, (struct texts){row_format_names, FORMAT_COUNT}, &format);
+    err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
+    err = err ? err : read_sides(d);
+    err = err ? err : diff_compare(call->heap, &d->sides[0], &d->sides[1], d->table, &d->diff);
+    err = err ? err : print(d);
+    if (!call_value(call, &gate_option) || (err && err->kind != ERROR_CLOSED))
+        return err;
+    error_destroy(err); // `| head` must not open the gate
+    return judge(d);
+}
+
+static struct error *run(struct call *call)
+{
+    struct diffing diffing = {.call = call};
+    struct error *err = compare(&diffing);
+    presenter_deinit(&diffing.presenter);
+    for (int i = 0; i < 2; i++)
+        reading_deinit(&diffing.readings[i]);
+    return err;
+}
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "BEFORE AFTER",
+    .purpose = "Shows what changed between two runs, and tells change from noise.",
+    .about =
+        "The runs may differ in their numbers of steps and workers. Where both mark steps, figures are means for a "
+        "step, and a change within three standard errors is noise.",
+    .groups = {&own_options, &row_options, &reading_options},
+    .examples = {{"tracelode diff runs/before runs/after", "Whether a change helped, and where."},
+                 {"tracelode diff baseline runs/new --fail-above 5 --format markdown",
+                  "A gate for CI, with a comment for the pull request."}},
+    .least_operands = 2,
+    .run = run,
+};
