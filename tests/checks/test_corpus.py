@@ -14,6 +14,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
     [
         ("torch-*", "tables"),
         ("chrome-*", "tables"),
+        ("stacks-*", "tables"),
         ("esmf-*", "tables"),
         ("*", "events-csv"),
         ("torch-*", "diff"),

@@ -1,0 +1,308 @@
+// speedscope's JSON. Keys come in any order, so one pass reads the frames and what each profile is, and a second the
+// samples and events.
+#include "read/outline.h"
+#include "read/stacks/common.h"
+#include "read/stacks/memo.h"
+
+#include <math.h>
+
+struct profile {
+    uint32_t name;
+    enum weight_unit unit;
+    int64_t scale;
+    bool evented;
+};
+
+struct speedscope {
+    struct worker *worker;
+    struct memo memo;
+    struct json_file file;
+    VEC(uint32_t) frames;
+    bool has_frames;
+    VEC(struct profile) profiles;
+
+    // The profile in hand.
+    const struct profile *profile;
+    uint32_t thread;
+    VEC(uint32_t) stacks, sample_frames;
+    struct integers weights;
+    struct integers open_frames; // as the file numbers them
+    uint32_t open_stack;
+    int64_t at;
+};
+
+static bool sniff(struct probe *probe)
+{
+    const struct json_outline *outline = probe_outline(probe);
+    // py-spy and rbspy write the frames last, and a file that is cut before them deserves a message that says so.
+    bool is_cut = !outline->is_json && bytes_find(probe->head, "speedscope.app");
+    if (!outline_has(outline, "profiles") || !(outline_has(outline, "shared") || is_cut))
+        return false;
+    probe_offer(probe);
+    return true;
+}
+
+// ---- The first pass
+
+static void read_frames(struct speedscope *s)
+{
+    struct json_file *file = &s->file;
+    struct json_token key;
+    JSON_EACH_ELEMENT (file) {
+        struct stack_frame frame = {0};
+        JSON_EACH_MEMBER (key, file) {
+            if (json_string_is(&key, BYTES("name")))
+                frame.function = json_file_text(file);
+            else if (json_string_is(&key, BYTES("file")))
+                frame.file = json_file_text(file);
+            else if (json_string_is(&key, BYTES("line")))
+                frame.line = line_number(json_file_integer_or(file, 0));
+            else
+                json_file_skip(file);
+        }
+        vec_push(&s->memo.heap, &s->frames, samples_frame(s->worker, frame));
+    }
+    s->has_frames = file->status == JSON_OK;
+}
+
+static void read_description(struct speedscope *s)
+{
+    struct json_file *file = &s->file;
+    struct json_token key;
+    uint32_t unit = 0, type = 0, name = 0;
+    JSON_EACH_MEMBER (key, file) {
+        if (json_string_is(&key, BYTES("name")))
+            name = json_file_text(file);
+        else if (json_string_is(&key, BYTES("unit")))
+            unit = json_file_text(file);
+        else if (json_string_is(&key, BYTES("type")))
+            type = json_file_text(file);
+        else
+            json_file_skip(file);
+    }
+    int64_t ns = ns_per_unit(worker_text(s->worker, unit));
+    struct profile profile = {name, ns ? WEIGHT_NS : WEIGHT_SAMPLES, max_i64(ns, 1),
+                              bytes_is(worker_text(s->worker, type), "evented")};
+    if (bytes_is(worker_text(s->worker, unit), "bytes"))
+        profile.unit = WEIGHT_BYTES;
+    if (!profile.evented && !bytes_is(worker_text(s->worker, type), "sampled"))
+        json_file_fail(file, "a profile's type is neither sampled nor evented");
+    if (file->status == JSON_OK || (type && unit))
+        vec_push(&s->memo.heap, &s->profiles, profile);
+}
+
+static void read_descriptions(struct speedscope *s)
+{
+    struct json_file *file = &s->file;
+    struct json_token key, inner;
+    JSON_EACH_MEMBER (key, file) {
+        if (json_string_is(&key, BYTES("profiles"))) {
+            JSON_EACH_ELEMENT (file)
+                read_description(s);
+        } else if (json_string_is(&key, BYTES("shared"))) {
+            JSON_EACH_MEMBER (inner, file) {
+                if (json_string_is(&inner, BYTES("frames")))
+                    read_frames(s);
+                else
+                    json_file_skip(file);
+            }
+        } else {
+            json_file_skip(file);
+        }
+    }
+}
+
+// ---- The second pass
+
+// In the unit of the tables, rounded.
+static bool read_amount(struct speedscope *s, int64_t *amount)
+{
+    struct json_token token;
+    double real;
+    if (!json_file_value(&s->file, &token))
+        return false;
+    if (json_to_integer(&token, amount))
+        *amount = multiply_saturating(*amount, s->profile->scale);
+    else if (json_to_real(&token, &real) && fabs(real *= (double)s->profile->scale) < 0x1p62)
+        *amount = (int64_t)floor(real + 0.5);
+    else
+        *amount = TIME_LIMIT_NS;
+    if (*amount <= -TIME_LIMIT_NS || *amount >= TIME_LIMIT_NS)
+        json_file_fail(&s->file, "a weight or a time is no number, or is out of range");
+    return s->file.status == JSON_OK;
+}
+
+static bool is_frame(struct speedscope *s, int64_t index)
+{
+    if (index < 0 || (uint64_t)index >= s->frames.count)
+        json_file_fail(&s->file, "the index of a frame is out of range");
+    return s->file.status == JSON_OK;
+}
+
+static void read_sample(struct speedscope *s)
+{
+    s->sample_frames.count = 0;
+    int64_t index;
+    JSON_EACH_ELEMENT (&s->file)
+        if (json_file_integer(&s->file, &index) && is_frame(s, index))
+            vec_push(&s->memo.heap, &s->sample_frames, s->frames.items[index]);
+    if (s->file.status == JSON_OK)
+        vec_push(&s->memo.heap, &s->stacks, memo_stack_of(&s->memo, s->sample_frames.items, s->sample_frames.count));
+}
+
+static void read_weight(struct speedscope *s)
+{
+    int64_t weight;
+    if (!read_amount(s, &weight))
+        return;
+    if (weight < 0)
+        json_file_fail(&s->file, "a weight is negative");
+    vec_push(&s->memo.heap, &s->weights, weight);
+}
+
+// What is open gets the time up to `at`.
+static void advance(struct speedscope *s, int64_t at)
+{
+    if (s->open_stack && at > s->at)
+        samples_add(s->worker, (struct stack_sample){s->profile->unit == WEIGHT_NS ? s->at : UNKNOWN, at - s->at,
+                                                     s->open_stack, s->thread, -1, false});
+    s->at = at;
+}
+
+static void apply_event(struct speedscope *s, bool opens, int64_t frame, int64_t at)
+{
+    struct samples *samples = &s->worker->samples;
+    if (at < s->at)
+        json_file_fail(&s->file, "an event is earlier than the one before it");
+    if (!opens && (!s->open_frames.count || *vec_last(&s->open_frames) != frame))
+        json_file_fail(&s->file, "an event closes a frame that is not the innermost open one");
+    if (!is_frame(s, frame) || heap_failed(&s->worker->heap))
+        return;
+    advance(s, at);
+    if (!opens) {
+        s->open_frames.count--;
+        s->open_stack = samples_caller(samples, s->open_stack);
+    } else if (vec_push(&s->memo.heap, &s->open_frames, frame)) {
+        s->open_stack = samples_push(samples, s->open_stack, s->frames.items[frame]);
+    }
+}
+
+static void read_event(struct speedscope *s)
+{
+    struct json_file *file = &s->file;
+    struct json_token key, value;
+    int64_t frame = -1, at = UNKNOWN;
+    bool opens = false, closes = false;
+    JSON_EACH_MEMBER (key, file) {
+        if (json_string_is(&key, BYTES("frame"))) {
+            json_file_integer(file, &frame);
+        } else if (json_string_is(&key, BYTES("at"))) {
+            read_amount(s, &at);
+        } else if (!json_string_is(&key, BYTES("type"))) {
+            json_file_skip(file);
+        } else if (json_file_value(file, &value)) {
+            opens = json_string_is(&value, BYTES("O"));
+            closes = json_string_is(&value, BYTES("C"));
+        }
+    }
+    if (at == UNKNOWN || opens == closes)
+        json_file_fail(file, "an event needs `at`, and the type O or C");
+    apply_event(s, opens, frame, at);
+}
+
+static void end_profile(struct speedscope *s, int64_t end)
+{
+    struct json_file *file = &s->file;
+    if (s->stacks.count != s->weights.count)
+        json_file_fail(file, "a profile's samples and weights differ in number");
+    for (size_t i = 0; i < min_size(s->stacks.count, s->weights.count); i++)
+        samples_add(s->worker,
+                    (struct stack_sample){UNKNOWN, s->weights.items[i], s->stacks.items[i], s->thread, -1, false});
+    if (file->status != JSON_OK)
+        return;
+    advance(s, end);
+    worker_notice(s->worker, NOTICE_span_never_ended, (int64_t)s->open_frames.count,
+                  (int64_t)json_stream_offset(&file->stream), NULL);
+}
+
+static void read_profile(struct speedscope *s, const struct profile *profile)
+{
+    struct json_file *file = &s->file;
+    struct json_token key;
+    int64_t end = s->at = UNKNOWN;
+    s->profile = profile;
+    s->thread = samples_thread(s->worker, UNKNOWN, UNKNOWN, profile->name);
+    s->stacks.count = s->weights.count = s->open_frames.count = s->open_stack = 0;
+    JSON_EACH_MEMBER (key, file) {
+        void (*read_element)(struct speedscope *) = NULL;
+        if (profile->evented && json_string_is(&key, BYTES("events")))
+            read_element = read_event;
+        else if (!profile->evented && json_string_is(&key, BYTES("samples")))
+            read_element = read_sample;
+        else if (!profile->evented && json_string_is(&key, BYTES("weights")))
+            read_element = read_weight;
+        if (read_element) {
+            JSON_EACH_ELEMENT (file)
+                read_element(s);
+        } else if (profile->evented && json_string_is(&key, BYTES("endValue"))) {
+            read_amount(s, &end);
+        } else {
+            json_file_skip(file);
+        }
+    }
+    end_profile(s, end);
+}
+
+static void read_profiles(struct speedscope *s)
+{
+    struct json_file *file = &s->file;
+    struct json_token key;
+    size_t index = 0;
+    s->worker->samples.unit = s->profiles.count ? s->profiles.items->unit : WEIGHT_SAMPLES;
+    JSON_EACH_MEMBER (key, file) {
+        if (!json_string_is(&key, BYTES("profiles"))) {
+            json_file_skip(file);
+            continue;
+        }
+        JSON_EACH_ELEMENT (file) {
+            const struct profile *profile = index < s->profiles.count ? &s->profiles.items[index++] : NULL;
+            if (profile && profile->unit == s->worker->samples.unit) {
+                read_profile(s, profile);
+                continue;
+            }
+            worker_notice(s->worker, NOTICE_unit_differs, profile != NULL, (int64_t)json_stream_offset(&file->stream),
+                          "a profile's unit is not that of the file's first");
+            json_file_skip(file);
+        }
+    }
+}
+
+static struct error *read_passes(struct speedscope *s, const struct input *input, const struct read_options *options)
+{
+    struct error *err = json_file_open(&s->file, input, options, s->worker, false);
+    if (err)
+        return err;
+    read_descriptions(s);
+    if (!s->has_frames)
+        json_file_fail(&s->file, "it has no shared.frames");
+    if (!s->has_frames || s->file.problem)
+        return json_file_error(&s->file);
+    json_file_deinit(&s->file);
+    if ((err = json_file_open(&s->file, input, options, s->worker, true)) || heap_failed(&s->memo.heap))
+        return err;
+    read_profiles(s);
+    return json_file_keep_part(&s->file);
+}
+
+static struct error *read_speedscope(const struct input *input, const struct read_options *options,
+                                     struct worker *worker)
+{
+    struct speedscope s = {.worker = worker};
+    memo_init(&s.memo, worker);
+    struct error *err = read_passes(&s, input, options);
+    json_file_deinit(&s.file);
+    memo_deinit(&s.memo);
+    return err;
+}
+
+const struct reader speedscope_reader = {.format = "speedscope", .sniff = sniff, .read = read_speedscope};

@@ -1,0 +1,164 @@
+#include "read/stacks/common.h"
+
+#include "read/outline.h"
+
+#include <math.h>
+
+bool probe_open_lines(struct probe *probe, struct window *window)
+{
+    bool is_utf16 = bytes_starts(probe->head, "\xff\xfe") || bytes_starts(probe->head, "\xfe\xff");
+    if (!probe->head.size || (!is_utf16 && memchr(probe->head.data, 0, probe->head.size)) ||
+        probe_outline(probe)->is_json)
+        return false;
+    struct error *err = window_open(window, probe->scratch, probe->file, SOURCE_TEXT);
+    bool opened = !err;
+    error_destroy(err);
+    return opened;
+}
+
+uint32_t frame_of_object(struct worker *worker, struct bytes object)
+{
+    CLEANUP(buffer_deinit) struct buffer name = {.heap = &worker->heap};
+    if (!object.size || object.data[0] == '[') {
+        buffer_add(&name, object.size ? object : BYTES(UNKNOWN_NAME));
+    } else {
+        const char *slash = memrchr(object.data, '/', object.size);
+        buffer_add_char(&name, '[');
+        buffer_add(&name, slash ? bytes_between(slash + 1, object.data + object.size) : object);
+        buffer_add_char(&name, ']');
+    }
+    uint32_t id = worker_intern(worker, buffer_bytes(&name));
+    return samples_frame(worker, (struct stack_frame){id, id, worker_intern(worker, object), 0});
+}
+
+int64_t ns_per_unit(struct bytes unit)
+{
+    static const struct {
+        const char *word, *symbol;
+        int64_t ns;
+    } units[] = {{"nanosecond", "ns", 1},     {"microsecond", "us", 1000},    {"millisecond", "ms", 1000000},
+                 {"second", "s", 1000000000}, {"minute", "min", 60000000000}, {"hour", "hr", 3600000000000}};
+    struct bytes singular = unit;
+    bytes_drop_suffix(&singular, "s");
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (bytes_is(unit, units[i].symbol) || bytes_is_caseless(singular, units[i].word))
+            return units[i].ns;
+    return 0;
+}
+
+struct error *json_file_open(struct json_file *file, const struct input *input, const struct read_options *options,
+                             struct worker *worker, bool progress)
+{
+    *file = (struct json_file){.worker = worker, .text.heap = &worker->heap};
+    json_stream_init(&file->stream, &file->source, &worker->heap, options->scanner);
+    struct error *err = source_open(&file->source, input->file, SOURCE_TEXT);
+    file->source.progress_bytes = progress ? options->progress_bytes : NULL;
+    return err;
+}
+
+void json_file_deinit(struct json_file *file)
+{
+    if (!file->worker)
+        return;
+    json_stream_deinit(&file->stream);
+    buffer_deinit(&file->text);
+    source_deinit(&file->source);
+}
+
+void json_file_fail(struct json_file *file, const char *problem)
+{
+    if (file->status == JSON_OK) {
+        file->status = JSON_BAD;
+        file->problem = problem;
+    }
+}
+
+bool json_file_value(struct json_file *file, struct json_token *value)
+{
+    return file->status == JSON_OK && (file->status = json_stream_value(&file->stream, value)) == JSON_OK;
+}
+
+void json_file_skip(struct json_file *file)
+{
+    if (file->status == JSON_OK)
+        file->status = json_stream_skip(&file->stream);
+}
+
+bool json_file_enter(struct json_file *file, char bracket)
+{
+    struct json_token value;
+    if (file->status == JSON_OK && json_stream_take(&file->stream, bracket))
+        return true;
+    if (json_file_value(file, &value) && !(value.type == JSON_WORD && bytes_is(json_bytes(&value), "null")))
+        json_file_fail(file, bracket == '[' ? "expected an array" : "expected an object");
+    return false;
+}
+
+bool json_file_integer(struct json_file *file, int64_t *value)
+{
+    struct json_token token;
+    if (json_file_value(file, &token) && !json_to_integer(&token, value))
+        json_file_fail(file, "expected a whole number");
+    return file->status == JSON_OK;
+}
+
+int64_t json_file_integer_or(struct json_file *file, int64_t otherwise)
+{
+    struct json_token token;
+    int64_t value;
+    return json_file_value(file, &token) && json_to_integer(&token, &value) ? value : otherwise;
+}
+
+uint32_t json_file_text(struct json_file *file)
+{
+    struct json_token token;
+    if (!json_file_value(file, &token) || !json_is_string(&token))
+        return 0;
+    file->text.count = 0;
+    json_decode(&token, &file->text);
+    return strpool_intern(&file->worker->strings, buffer_bytes(&file->text));
+}
+
+void json_file_integers(struct json_file *file, struct integers *integers)
+{
+    JSON_EACH_ELEMENT (file) {
+        struct json_token token;
+        int64_t value;
+        double real;
+        if (!json_file_value(file, &token))
+            break;
+        if (json_to_integer(&token, &value))
+            vec_push(&file->worker->heap, integers, value);
+        else if (json_to_real(&token, &real) && fabs(real) < 0x1p62)
+            vec_push(&file->worker->heap, integers, (int64_t)floor(real + 0.5));
+        else
+            json_file_fail(file, "expected a number");
+    }
+}
+
+static struct fault fault_of(struct json_file *file)
+{
+    if (file->status == JSON_BAD)
+        return (struct fault){FAULT_DAMAGED, file->problem ? file->problem : file->stream.cursor.problem};
+    if (file->status == JSON_OK) // a checksum follows the text of a compressed file
+        json_stream_peek(&file->stream);
+    if (file->status == JSON_OK || file->source.fault.kind)
+        return file->source.fault;
+    return (struct fault){FAULT_CUT, "the file ends before its JSON does"};
+}
+
+struct error *json_file_error(struct json_file *file)
+{
+    struct fault fault = fault_of(file);
+    return fault.kind ? error_new("byte %llu: %s", (unsigned long long)json_stream_offset(&file->stream), fault.reason)
+                      : NULL;
+}
+
+struct error *json_file_keep_part(struct json_file *file)
+{
+    if (file->problem)
+        return json_file_error(file);
+    struct fault fault = fault_of(file);
+    worker_notice_fault(file->worker, fault, json_stream_offset(&file->stream));
+    return NULL;
+}
