@@ -15,7 +15,11 @@
     X(collectives) \
     X(memory) \
     X(functions) \
-    X(stacks)
+    X(stacks) \
+    X(runs) \
+    X(metrics) \
+    X(comparisons) \
+    X(causes)
 
 #define DECLARE(name) extern const struct analysis name##_analysis;
 ANALYSES(DECLARE)

@@ -32,6 +32,9 @@ enum severity {
     X(region_never_left, REPAIR, "A region had no exit; it was closed with the one around it.") \
     X(metadata_missing, REPAIR, "There is no file `metadata` beside it, so its uuid told its version.") \
     X(table_superseded, REPAIR, "The file holds timings of earlier runs too; only the last table was read.") \
+    X(row_malformed, LOSS, "A row of an experiment's results was skipped.") \
+    X(run_files_unmatched, LOSS, "A profiler's files are matched with runs by their order, so values may be missing.") \
+    X(current_in_milliamps, REPAIR, "The battery's current is too small to be in uA, so it was taken as mA.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \

@@ -127,7 +127,8 @@ void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, 
 
 bool worker_has_data(const struct worker *worker)
 {
-    return worker->span_count || worker->mark_count || worker->samples.weights.count || totals_exist(&worker->totals);
+    return worker->span_count || worker->mark_count || worker->samples.weights.count || totals_exist(&worker->totals) ||
+           worker->trials.measurements.count;
 }
 
 const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum attr_key key)

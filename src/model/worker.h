@@ -12,6 +12,7 @@
 #include "model/samples.h"
 #include "model/timeline.h"
 #include "model/totals.h"
+#include "model/trials.h"
 
 // A span's start or end that came as an event of its own.
 struct edge {
@@ -83,6 +84,7 @@ struct worker {
     struct timeline timeline;
     struct archive archive;
     struct samples samples;
+    struct trials trials;
 
     // Until finished.
     struct map tracks_by_id, processes_by_id;

@@ -31,7 +31,8 @@ struct offer {
     const char *identity;
     // A spare repeats whatever else was recorded in its folder, so it is dropped if an offer there replaces spares.
     bool is_spare, replaces_spares;
-    bool keeps_name;          // even if another worker of the run has it too
+    const char *covers; // may be null: a folder whose files belong to this worker, and are no workers of their own
+    bool keeps_name;    // even if another worker of the run has it too
     int64_t rank, world_size; // UNKNOWN if the file's first bytes do not say
 };
 

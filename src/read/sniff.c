@@ -84,6 +84,29 @@ static void drop_spares(struct heap *heap, struct candidates *candidates)
     candidates->count = kept;
 }
 
+static bool is_covered(const struct strpool *folders, const char *path)
+{
+    for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
+        if (strpool_find(folders, bytes_between(path, slash)))
+            return true;
+    return false;
+}
+
+static void drop_covered(struct heap *heap, struct candidates *candidates)
+{
+    struct strpool folders = {.heap = heap};
+    VEC_EACH (candidate, candidates)
+        if (candidate->offer.covers)
+            strpool_intern(&folders, bytes_of(candidate->offer.covers));
+    if (!folders.strings.count)
+        return;
+    size_t kept = 0;
+    VEC_EACH (candidate, candidates)
+        if (!is_covered(&folders, candidate->offer.input.file.path))
+            candidates->items[kept++] = *candidate;
+    candidates->count = kept;
+}
+
 void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates)
 {
     struct heap *heap = search->heap;
@@ -102,6 +125,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
         vec_free(heap, &sniffing.probes[i].offers);
     }
     drop_spares(heap, candidates);
+    drop_covered(heap, candidates);
     heap_free(heap, sniffing.probes);
     heap_free(heap, sniffing.problems);
 }

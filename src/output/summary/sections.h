@@ -44,6 +44,10 @@ struct top {
 // Returns whether it had any row to show.
 bool summary_top(struct summary *summary, const struct top *top);
 
+// An experiment has a headline of its own, and nothing for the other sections.
+bool summary_is_experiment(const struct summary *summary);
+void summary_experiment(struct summary *summary);
+
 void summary_headline(struct summary *summary);
 void summary_findings(struct summary *summary);
 void summary_steps(struct summary *summary);

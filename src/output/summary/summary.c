@@ -1,8 +1,12 @@
 #include "analyze/findings/findings.h"
+#include "analyze/tables/causes.h"
+#include "analyze/tables/comparisons.h"
 #include "analyze/tables/gpu.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
+#include "analyze/tables/metrics.h"
 #include "analyze/tables/operators.h"
+#include "analyze/tables/runs.h"
 #include "analyze/tables/spans.h"
 #include "analyze/tables/step_means.h"
 #include "analyze/tables/workers.h"
@@ -21,6 +25,8 @@ static const struct request requests[] = {
     {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
     {&operators_analysis, DELIVER_MERGED, NULL},    {&kernels_analysis, DELIVER_MERGED, NULL},
     {&spans_analysis, DELIVER_MERGED, has_no_work}, {&findings_analysis, DELIVER_ROWS, NULL},
+    {&runs_analysis, DELIVER_ROWS, NULL},           {&metrics_analysis, DELIVER_ROWS, NULL},
+    {&comparisons_analysis, DELIVER_ROWS, NULL},    {&causes_analysis, DELIVER_ROWS, NULL},
 };
 
 static void (*const sections[])(struct summary *) = {
@@ -119,8 +125,9 @@ void summary_write(const struct run_result *result, struct style style, const ch
     CLEANUP(heap_deinit) struct heap heap = {0};
     style.width = style.width ? min_size(style.width, WIDEST) : WIDTH_IN_A_FILE;
     struct summary summary = {result, style, selector, &heap, out, {.heap = &heap}, {0}};
-    for (size_t i = 0; i < COUNT_OF(sections); i++)
+    for (size_t i = 0; i < COUNT_OF(sections) && !summary_is_experiment(&summary); i++)
         sections[i](&summary);
+    summary_experiment(&summary);
     write_suggestions(&summary);
     if (heap_failed(&heap))
         heap_fail(out->heap);

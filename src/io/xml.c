@@ -1,0 +1,59 @@
+#include "io/xml.h"
+
+#include "io/small_file.h"
+
+#include <expat.h>
+
+struct listing {
+    struct heap *heap;
+    const char *attribute;
+    struct xml_elements *elements;
+    struct buffer text;
+    size_t depth;
+};
+
+static void start_element(void *context, const char *name, const char **attributes)
+{
+    struct listing *listing = context;
+    struct xml_element element = {heap_text(listing->heap, bytes_of(name)), NULL, "", listing->depth++};
+    for (; *attributes; attributes += 2)
+        if (strcmp(attributes[0], listing->attribute) == 0)
+            element.attribute = heap_text(listing->heap, bytes_of(attributes[1]));
+    vec_push(listing->heap, listing->elements, element);
+    listing->text.count = 0;
+}
+
+static void end_element(void *context, const char *name)
+{
+    (void)name;
+    struct listing *listing = context;
+    listing->depth--;
+    if (listing->elements->count && vec_last(listing->elements)->depth == listing->depth)
+        vec_last(listing->elements)->text = heap_text(listing->heap, buffer_bytes(&listing->text));
+}
+
+static void add_text(void *context, const char *text, int size)
+{
+    buffer_add(&((struct listing *)context)->text, (struct bytes){text, (size_t)size});
+}
+
+struct error *xml_read(struct heap *heap, struct file_ref file, const char *attribute, struct xml_elements *elements)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = heap};
+    struct error *err = small_file_read(file, &text);
+    if (err)
+        return err;
+    XML_Parser parser = XML_ParserCreate("UTF-8");
+    if (!parser)
+        return error_no_memory();
+    struct listing listing = {heap, attribute, elements, {.heap = heap}, 0};
+    XML_SetUserData(parser, &listing);
+    XML_SetElementHandler(parser, start_element, end_element);
+    XML_SetCharacterDataHandler(parser, add_text);
+    if (XML_Parse(parser, text.items, (int)text.count, true) != XML_STATUS_OK)
+        err = error_new("line %lu: %s", (unsigned long)XML_GetCurrentLineNumber(parser),
+                        XML_ErrorString(XML_GetErrorCode(parser)));
+    XML_ParserFree(parser);
+    buffer_deinit(&listing.text);
+    return !err && heap_failed(heap) ? error_no_memory() : err;
+}

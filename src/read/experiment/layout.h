@@ -1,0 +1,34 @@
+// Where things are in an experiment's folder. The layout is Android Runner's.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "base/map.h"
+#include "base/strpool.h"
+
+#define RUNS_FILE "runs.csv"
+#define RUNS_HEADER "run_id,position,device,subject,browser,repetition,status,profiler,metric,value"
+#define CAUSES_FILE "causes.csv"
+#define CAUSES_HEADER "baseline,subject,profiler,kind,name,baseline_ns,subject_ns,noise_ns"
+#define PROGRESS_FILE "progress.xml"
+#define DATA_FOLDER "data"
+
+// Gives each subject the name of its folder. Start as `{.taken.heap = heap, .tries.heap = heap}`.
+struct slugs {
+    struct strpool taken;
+    struct map tries; // by the id of a slug: how many other subjects have wanted it
+};
+
+// Lower case, with a '-' for each stretch of other than letters, digits and '_'. A slug that is taken gets "-2" and up.
+const char *slugs_add(struct slugs *slugs, const char *subject);
+
+// The path of the file of this name beside another.
+const char *path_beside(struct heap *heap, const char *path, const char *name);
+
+struct names {
+    const char **items;
+    size_t count, capacity;
+};
+
+// The names of a folder's files, or of its folders, in natural order. One that cannot be listed has none.
+struct names folder_names(struct heap *heap, const char *folder, bool of_folders);

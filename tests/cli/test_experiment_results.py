@@ -1,0 +1,173 @@
+"""Experiment folders as an input, and their statistics."""
+
+import gzip
+from collections import defaultdict
+
+import pytest
+
+from support.program import CORPUS, cells, needs_corpus, run, table
+from support.results import HEADER, read_csv, write_results
+
+MS = 1_000_000
+OLD = [100 * MS + i * MS for i in (3, 0, 4, 1, 5, 2)]
+NEW = [value + 10 * MS for value in OLD]
+
+
+def near(text):
+    return None if text == "" else pytest.approx(float(text), rel=1e-9, abs=1e-12 if float(text) == 0 else 0)
+
+
+def test_a_clear_difference_is_found(tmp_path):
+    write_results(tmp_path, {"old": OLD, "new": NEW})
+    (row,) = table("comparisons", tmp_path)
+    assert (row["baseline"], row["subject"], row["verdict"], row["effect"]) == ("old", "new", "differs", "large")
+    assert (row["p"], row["shift"], row["ratio"]) == (pytest.approx(2 / 924), 10 * MS, 112.5 / 102.5)
+    assert 1 < row["ratio_low"] < row["ratio"] < row["ratio_high"]
+    out = run(tmp_path).out
+    assert "2 subjects · 12 runs" in out
+    assert "differs  1.098" in out
+
+
+def test_three_runs_are_too_few_whatever_the_gap(tmp_path):
+    write_results(tmp_path, {"old": [1, 2, 3], "new": [100, 200, 300]})
+    assert cells("comparisons", "verdict enough_runs ratio_low", tmp_path) == [("no difference shown", False, None)]
+    assert "Too few runs: 3 against 3" in run(tmp_path).out
+
+
+def test_p_is_adjusted_for_all_comparisons(tmp_path):
+    write_results(tmp_path / "two", {"a": [1, 2, 3, 4], "b": [5, 6, 7, 8]})
+    write_results(tmp_path / "three", {"a": [1, 2, 3, 4], "b": [5, 6, 7, 8], "c": [1, 2, 3, 4]})
+    assert cells("comparisons", "run subject verdict p_adjusted", tmp_path) == [
+        ("three", "b", "no difference shown", pytest.approx(4 / 70)),
+        ("three", "c", "no difference shown", 1),
+        ("two", "b", "differs", pytest.approx(2 / 70)),
+    ]
+
+
+def test_failed_runs_are_counted_and_outliers_are_kept(tmp_path):
+    write_results(tmp_path, {"a": [900 * MS, None, *OLD]})
+    assert cells("metrics", "runs failed outliers slow_first max", tmp_path) == [(7, 1, 1, True, 900 * MS)]
+    assert cells("runs", "status outlier", tmp_path)[:3] == [("ok", True), ("failed", None), ("ok", False)]
+    out = run(tmp_path).out
+    assert "of which 1 failed" in out
+    assert "the first run is far above the rest" in out
+
+
+def test_drift_is_mentioned(tmp_path):
+    write_results(tmp_path, {"warming": [(100 + i) * MS for i in range(20)], "steady": OLD * 3})
+    assert cells("metrics", "drift", tmp_path)[0] == (1,)
+    out = run(tmp_path).out
+    assert "warming: its values rise" in out
+    assert "steady:" not in out
+
+
+def test_browsers_and_devices_are_compared_for_the_first_subject(tmp_path):
+    arms = [(d, s, b) for d in ("p1", "p2") for s in ("x", "y") for b in ("chrome", "opera")]
+    rows = [f"{i},{i + 1},{d},{s},{b},1,ok,android,cpu_pct,5" for i, (d, s, b) in enumerate(arms)]
+    (tmp_path / "runs.csv").write_text("\n".join([HEADER, *rows, "0,1,p1,x,chrome,1,ok,conditions,level,9"]))
+    assert cells("comparisons", "device subject browser baseline", tmp_path) == [
+        ("p1", "x", "opera", "chrome"),
+        ("p1", "y", "chrome", "x"),
+        ("p1", "y", "opera", "x"),
+        ("p2", "x", "chrome", "p1"),
+        ("p2", "x", "opera", "chrome"),
+        ("p2", "y", "chrome", "x"),
+        ("p2", "y", "opera", "x"),
+    ]
+
+
+SAVED = {
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: text.encode("utf-8-sig"),
+    "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
+    "semicolons": lambda text: text.replace(",", ";").replace(".", ",").encode(),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "sorted": lambda text: "\n".join([HEADER, *sorted(text.splitlines()[1:], reverse=True)]).encode(),
+}
+
+
+@pytest.mark.parametrize("way", SAVED)
+def test_results_read_the_same_however_they_were_saved(tmp_path, way):
+    path = write_results(tmp_path, {'é "a"': [1.5, 2.5, 2], "'=b": [4.25, 3, 7]}) / "runs.csv"
+    clean = table("metrics", tmp_path)
+    assert [row["subject"] for row in clean] == ['é "a"', "=b"]
+    path.write_bytes(SAVED[way](path.read_text()))
+    assert table("metrics", tmp_path) == clean
+
+
+@pytest.mark.parametrize(
+    "row", ["2,3,local,a,,3,ok,time,wall_ns,1,5", "2,3,local,a,,3,ok,ti", "0,1,local,a,,1,ok,time,wall_ns,9"]
+)
+def test_a_bad_row_is_skipped_with_a_warning(tmp_path, row):
+    path = write_results(tmp_path, {"a": [1, 2]}) / "runs.csv"
+    size = path.stat().st_size
+    path.write_text(path.read_text() + row)
+    assert cells("metrics", "runs max", tmp_path) == [(2, 2)]
+    assert f"runs.csv: byte {size}: " in run(tmp_path, "--strict", status=1).err
+
+
+def test_what_profilers_left_is_no_run_of_its_own(tmp_path):
+    write_results(tmp_path, {"a": [1]})
+    (tmp_path / "data/local/a/traces").mkdir(parents=True)
+    (tmp_path / "data/local/a/traces/t.json").write_text('[{"ph":"X","name":"f","ts":1,"dur":2,"pid":1,"tid":1}]')
+    assert cells("workers", "format", tmp_path) == [("experiment",)]
+    assert cells("workers", "format", tmp_path / "data") == [("chrome",)]
+
+
+def test_android_runner_files_are_matched_with_runs_by_time(tmp_path):
+    runs = "".join(
+        f'<run runId="{i}"><device>p</device><path>https://a.b/?x&amp;y</path><browser>chrome</browser>'
+        f"<runCount>{i + 1}</runCount></run>"
+        for i in (1, 0)
+    )
+    (tmp_path / "progress.xml").write_text(
+        f"<experiment><configHash>0</configHash><runsToRun/><runsDone>{runs}</runsDone></experiment>"
+    )
+    folder = tmp_path / "data/p/https-a-b-x-y/chrome/android"
+    folder.mkdir(parents=True)
+    (folder / "Aggregated.csv").write_text("android_cpu\n99\n")
+    (folder / "B_2023.07.02_100000.csv").write_text("datetime,cpu\nMon,10\nMon,20\n")
+    (folder / "A_2023.07.02_110000.csv").write_text("datetime,cpu\nMon,40\n")
+    assert cells("runs", "run_id metric value", tmp_path) == [(1, "cpu_pct", 15), (0, "cpu_pct", 40)]
+    (folder / "A_2023.07.02_120000.csv").write_text("datetime,cpu\nMon,40\n")
+    assert "has 3 files for 2 runs" in run(tmp_path).err
+
+
+@needs_corpus
+def test_statistics_match_the_corpus(tmp_path):
+    samples = defaultdict(lambda: defaultdict(list))
+    for row in read_csv(CORPUS / "statistics/samples.csv"):
+        samples[row["case"]][row["group"]].append(row["value"])
+    for case, groups in samples.items():
+        write_results(tmp_path / case, groups)
+    metrics = {(row["run"], row["subject"]): row for row in table("metrics", tmp_path)}
+    for expected in read_csv(CORPUS / "statistics/summary.csv"):
+        row = metrics[expected.pop("case"), expected.pop("group")]
+        assert {name: row[{"n": "runs"}.get(name, name)] for name in expected} == {
+            name: near(value) for name, value in expected.items()
+        }
+    comparisons = {row["run"]: row for row in table("comparisons", tmp_path)}
+    for file, columns in {
+        "welch": "difference t:welch_t df:welch_df p:welch_p low:difference_low high:difference_high",
+        "pairs": "n_a:baseline_runs n_b:runs u_a:u p cliffs_delta shift",
+        "bootstrap": "median_ratio:ratio low:ratio_low high:ratio_high",
+    }.items():
+        for expected in read_csv(CORPUS / f"statistics/{file}.csv"):
+            for column in columns.split():
+                names = column.split(":")
+                assert comparisons[expected["case"]][names[-1]] == near(expected[names[0]]), (expected["case"], column)
+
+
+@needs_corpus
+@pytest.mark.parametrize("name", ["pixel3", "galaxyj7-milliamps"])
+def test_android_runner_folders_match_the_corpus(name):
+    folder = CORPUS / "android/results" / name
+    found = defaultdict(list)
+    for row in table("runs", folder):
+        found[row["subject"].replace(".", "-"), row["metric"]].append(row["value"])
+    expected = [row for row in read_csv(CORPUS / "android/expected/batterymanager.csv") if row["file"].startswith(name)]
+    assert len(expected) == 50
+    for row in sorted(expected, key=lambda row: row["file"]):
+        for metric in ("avg_power_w", "energy_simple_j", "energy_trapz_j"):
+            assert found[row["file"].split("/")[3], metric].pop(0) == near(row[metric])
+    assert ("taken as mA" in run(folder).err) == (name != "pixel3")
