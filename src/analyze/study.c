@@ -43,6 +43,17 @@ const void *study_part(struct study *study, const struct part *part)
     return heap_failed(study->heap) ? NULL : slot->value;
 }
 
+void study_forget_parts(struct study *study, const void *kept, const void *also_kept)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < MOST_PARTS; i++) {
+        struct built_part slot = study->parts[i];
+        study->parts[i] = (struct built_part){0};
+        if (slot.value && (slot.value == kept || slot.value == also_kept))
+            study->parts[count++] = slot;
+    }
+}
+
 struct track_loop {
     const struct worker *worker;
     unsigned roles;

@@ -43,6 +43,9 @@ void study_deinit(struct study *study);
 
 // Null when the heap has failed.
 const void *study_part(struct study *study, const struct part *part);
+// After the worker has changed: all parts but these two, which may be null, are built again when they are asked for.
+void study_forget_parts(struct study *study, const void *kept, const void *also_kept);
+
 // Calls each(argument, index) for every track that has a span of these roles, or for all with ROLES_ALL, on all
 // threads.
 void study_each_track(struct study *study, unsigned roles, void (*each)(void *argument, size_t track), void *argument);

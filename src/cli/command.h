@@ -18,6 +18,7 @@ struct option {
 struct option_group {
     const char *title;
     const struct option *const *options; // ends in null
+    const struct option_group *next;     // may be null: a group that comes with this one
 };
 
 struct given {
@@ -63,6 +64,11 @@ MUST_USE struct error *call_integer(const struct call *call, const struct option
                                     int64_t *value);
 // Above 0 or, with `or_zero`, at least 0.
 MUST_USE struct error *call_real(const struct call *call, const struct option *option, bool or_zero, double *value);
+// With a unit: ns, us, ms, s, min or h.
+MUST_USE struct error *call_duration(const struct call *call, const struct option *option, int64_t *ns);
+MUST_USE struct error *call_ranges(const struct call *call, const struct option *option, struct ranges *ranges);
+// Of an option that was given. On success the caller frees the pattern.
+MUST_USE struct error *call_pattern(const struct call *call, const struct option *option, regex_t *pattern);
 MUST_USE struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes);
 MUST_USE struct error *call_choice(const struct call *call, const struct option *option, struct texts choices,
                                    int *index);

@@ -1,4 +1,5 @@
 // `export --format events-csv`, which stands in for the script trace_parser.py.
+#include "analyze/focus.h"
 #include "cli/export.h"
 #include "output/export/events_csv.h"
 #include "read/trace_event/reader.h"
@@ -86,12 +87,13 @@ struct error *export_events_csv(struct exporting *exporting)
     struct reading *reading = &exporting->reading;
     const struct selection *selection = &reading->selection;
     bool selects = selection->runs.count || selection->workers.count || selection->ranks.count;
-    const struct file_ref *json = selects ? NULL : first_by_name(reading);
+    bool cuts = settings_have_focus(&reading->pipeline.settings);
+    const struct file_ref *json = selects || cuts ? NULL : first_by_name(reading);
     if (!json && !reading->discovery.units.count)
         return error_new("No trace file found." GAVE_UP);
     json = json ? json : keep_first_worker(reading);
     exporting->path = exporting->path ? exporting->path : default_path(reading);
-    struct error *err = json ? convert(exporting, *json) : exporting_run(exporting);
+    struct error *err = json && !cuts ? convert(exporting, *json) : exporting_run(exporting);
     if (!err && exporting->file.path) {
         struct buffer *out = &reading->call->console->out.text;
         buffer_add_text(out, "Trace events written to: ");

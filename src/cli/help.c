@@ -73,7 +73,8 @@ void help_write_command(struct buffer *out, struct style style, const struct com
         text_add_wrapped(out, style, bytes_of(command->about), 0);
     }
     for (size_t i = 0; i < COUNT_OF(command->groups) && command->groups[i]; i++)
-        write_options(out, style, command->groups[i]);
+        for (const struct option_group *group = command->groups[i]; group; group = group->next)
+            write_options(out, style, group);
     write_title(out, style, "Examples");
     for (size_t i = 0; i < COUNT_OF(command->examples) && command->examples[i][0]; i++)
         write_example(out, style, command->examples[i]);

@@ -13,8 +13,9 @@ struct options {
 static void add_options(struct heap *heap, struct options *options, const struct command *command)
 {
     for (size_t i = 0; i < COUNT_OF(command->groups) && command->groups[i]; i++)
-        for (const struct option *const *option = command->groups[i]->options; *option; option++)
-            vec_push(heap, options, *option);
+        for (const struct option_group *group = command->groups[i]; group; group = group->next)
+            for (const struct option *const *option = group->options; *option; option++)
+                vec_push(heap, options, *option);
 }
 
 // Those of one command, or of all for null.

@@ -78,16 +78,6 @@ static struct error *read_sort(struct presenter *presenter, const char *text)
     return NULL;
 }
 
-static struct error *read_pattern(struct presenter *presenter, const char *text)
-{
-    int code = regcomp(&presenter->pattern, text, REG_EXTENDED | REG_NOSUB);
-    char reason[128];
-    if ((presenter->has_pattern = code == 0))
-        return NULL;
-    regerror(code, &presenter->pattern, reason, sizeof reason);
-    return error_usage("--match '%s' is no regular expression: %s", text, reason);
-}
-
 struct error *presenter_init(struct presenter *presenter, struct call *call, const struct table_decl *decl)
 {
     struct console *console = call->console;
@@ -113,7 +103,8 @@ struct error *presenter_init(struct presenter *presenter, struct call *call, con
     presenter->limit = limit ? (size_t)limit : SIZE_MAX;
     err = err || !columns ? err : read_columns(presenter, columns);
     err = err || !sort ? err : read_sort(presenter, sort);
-    err = err || !match ? err : read_pattern(presenter, match);
+    err = err || !match ? err : call_pattern(call, &match_option, &presenter->pattern);
+    presenter->has_pattern = match && !err;
     // The top rows are those of all workers, not of the first.
     if (!sort && decl->largest_first && (format_is_for_people(format) || limit))
         presenter->keys[presenter->key_count++] =

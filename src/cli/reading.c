@@ -1,5 +1,6 @@
 #include "cli/reading.h"
 
+#include "analyze/focus.h"
 #include "base/machine.h"
 #include "base/text.h"
 #include "output/figures.h"
@@ -25,9 +26,6 @@ static const struct option jobs_option = {
     "jobs", 'j', "N", "Use N threads. Default: the CPUs allowed, at most 16 outside a batch job.", false};
 static const struct option memory_option = {
     "memory", 0, "SIZE", "Hold at most this much of the traces, such as 4G. Default: half of what is allowed.", false};
-static const struct option tflops_option = {"peak-tflops", 0, "N",
-                                            "A device's peak in TFLOP/s, for the share of its roofline.", false};
-static const struct option gbps_option = {"peak-gbps", 0, "N", "The peak of its memory in GB/s, likewise.", false};
 static const struct option strict_option = {"strict", 0, NULL, "Exit with 1 if any part of the input was lost.", false};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
 
@@ -35,21 +33,9 @@ const struct option_group reading_options = {
     "Reading",
     (const struct option *const[]){&run_option, &worker_option, &rank_option, &pid_option, &thread_option,
                                    &exclude_option, &one_run_option, &jobs_option, &memory_option, &strict_option,
-                                   &quiet_option, &tflops_option, &gbps_option, NULL},
+                                   &quiet_option, NULL},
+    &settings_options,
 };
-
-static struct error *read_ranks(struct reading *reading, const char *text)
-{
-    for (struct bytes rest = bytes_of(text), item, first; bytes_split(&rest, ',', &item);) {
-        struct rank_range range;
-        bytes_split(&item, '-', &first);
-        if (!text_to_integer(bytes_trim(first), &range.first) ||
-            !text_to_integer(bytes_trim(item.data ? item : first), &range.last) || range.last < range.first)
-            return error_usage("--rank needs numbers and rising ranges, such as 0-7,64, not '%s'", text);
-        vec_push(reading->call->heap, &reading->selection.ranks, range);
-    }
-    return NULL;
-}
 
 static struct error *read_sample_filter(struct call *call, struct sample_filter *filter)
 {
@@ -99,13 +85,10 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
     int64_t threads = (int64_t)machine_default_threads();
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
     err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
-    err = err ? err : call_real(call, &tflops_option, false, &reading->pipeline.settings.peak_tflops);
-    err = err ? err : call_real(call, &gbps_option, false, &reading->pipeline.settings.peak_gbps);
+    err = err ? err : settings_read(call, &reading->pipeline.settings, &reading->step_marker);
     err = err ? err : read_environment(options);
     err = err ? err : read_sample_filter(call, &options->samples);
-    struct texts ranks = call_values(call, &rank_option);
-    for (size_t i = 0; !err && i < ranks.count; i++)
-        err = read_ranks(reading, ranks.items[i]);
+    err = err ? err : call_ranges(call, &rank_option, &reading->selection.ranks);
     err = err ? err : crew_create((size_t)threads, &options->crew);
     return err ? err : discover(&reading->discovery, paths, &reading->selection, options);
 }
@@ -114,6 +97,8 @@ void reading_deinit(struct reading *reading)
 {
     crew_destroy(reading->pipeline.reading.crew);
     discovery_deinit(&reading->discovery);
+    if (reading->pipeline.settings.step_marker)
+        regfree(&reading->step_marker);
 }
 
 // ---- Warnings
@@ -181,6 +166,9 @@ static struct error *nothing_read(const struct reading *reading)
     if (reading->discovery.units.count && !reading->unread_count && (filter->pid_count || filter->thread_count))
         return error_new(
             "no stack sample is selected; `tracelode table threads` lists what --pid and --thread can name");
+    if (unselected && settings_have_focus(&reading->pipeline.settings))
+        return error_new("nothing lies in the steps or the time that are asked for; `tracelode table steps` and "
+                         "`tracelode table workers` show what there is");
     if (unselected && !reading->unread_count)
         return error_new("--run, --worker and --rank select none of the workers, of which there are %zu; `tracelode "
                          "table workers` lists them",
@@ -250,6 +238,16 @@ struct error *reading_open_output(const struct reading *reading, const char *pat
                     : outfile_open(file, path);
 }
 
+// Whether the option changes what the figures are of.
+static bool narrows(const struct option *option)
+{
+    for (const struct option *const *each = settings_options.options; *each; each++)
+        if (option == *each)
+            return true;
+    return option == &worker_option || option == &rank_option || option == &pid_option || option == &thread_option ||
+           option == &exclude_option || option == &one_run_option;
+}
+
 const char *reading_selector(const struct reading *reading, const struct run *run)
 {
     enum { MOST_PATHS_REPEATED = 3 };
@@ -271,8 +269,7 @@ const char *reading_selector(const struct reading *reading, const struct run *ru
     }
     VEC_EACH (given, &call->given) {
         const struct option *option = given->option;
-        if (option != &worker_option && option != &rank_option && option != &pid_option && option != &thread_option &&
-            option != &exclude_option && option != &one_run_option && (option != &run_option || by_name || by_folder))
+        if (!narrows(option) && (option != &run_option || by_name || by_folder))
             continue;
         buffer_format(&words, " --%s%s", option->name, option->value ? " " : "");
         if (option->value)

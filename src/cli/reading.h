@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/command.h"
+#include "cli/settings.h"
 
 extern const struct option_group reading_options;
 
@@ -10,6 +10,7 @@ struct reading {
     struct call *call;
     struct texts paths;
     struct selection selection;
+    regex_t step_marker;
     struct discovery discovery;
     struct pipeline pipeline;
     struct listener listener; // the command's

@@ -51,6 +51,50 @@ struct error *call_real(const struct call *call, const struct option *option, bo
                        or_zero ? "of 0 or more" : "above 0", text);
 }
 
+struct error *call_duration(const struct call *call, const struct option *option, int64_t *ns)
+{
+    static const struct {
+        const char *name;
+        long double ns;
+    } units[] = {{"ns", 1},   {"us", 1e3L}, {"µs", 1e3L},   {"μs", 1e3L}, {"ms", 1e6L},
+                 {"s", 1e9L}, {"m", 6e10L}, {"min", 6e10L}, {"h", 36e11L}};
+    const char *text = call_value(call, option);
+    if (!text)
+        return NULL;
+    struct bytes rest = bytes_trim(bytes_of(text));
+    char *end;
+    long double amount = strtold(rest.data, &end);
+    bool is_plain = end > rest.data && (size_t)(end - rest.data) == strspn(rest.data, "0123456789.");
+    rest = bytes_trim(bytes_between(end, rest.data + rest.size));
+    for (size_t i = 0; is_plain && i < COUNT_OF(units); i++) {
+        if ((bytes_is_caseless(rest, units[i].name) || (!rest.size && amount == 0)) && amount * units[i].ns < 0x1p62L) {
+            *ns = llroundl(amount * units[i].ns);
+            return NULL;
+        }
+    }
+    return error_usage("--%s needs a time with a unit, such as 1.5s, 1800ms or 250us, not '%s'", option->name, text);
+}
+
+struct error *call_ranges(const struct call *call, const struct option *option, struct ranges *ranges)
+{
+    VEC_EACH (given, &call->given)
+        if (given->option == option && !ranges_read(call->heap, ranges, given->value))
+            return error_usage("--%s needs numbers and rising ranges, such as 0-7,64, not '%s'", option->name,
+                               given->value);
+    return NULL;
+}
+
+struct error *call_pattern(const struct call *call, const struct option *option, regex_t *pattern)
+{
+    const char *text = call_value(call, option);
+    int code = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
+    char reason[128];
+    if (!code)
+        return NULL;
+    regerror(code, pattern, reason, sizeof reason);
+    return error_usage("--%s '%s' is no regular expression: %s", option->name, text, reason);
+}
+
 // As batch schedulers read them: K, M, G and T are powers of 1024, whether or not "B" or "iB" follows.
 struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes)
 {

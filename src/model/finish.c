@@ -158,9 +158,14 @@ static void sort_track(void *argument, size_t index)
     sorting->surveys[index] = survey;
 }
 
-static void sort_tracks(struct worker *worker, struct crew *crew)
+void worker_survey(struct worker *worker, struct crew *crew)
 {
     struct heap *heap = &worker->heap;
+    worker->span_count = worker->rare.count = worker->roles = 0;
+    VEC_EACH (track, &worker->tracks)
+        worker->span_count += track->spans.count;
+    worker->extent = (struct interval){worker->samples.first_ns, worker->samples.last_ns};
+    worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
     links_close(&worker->links);
     struct sorting sorting = {worker, HEAP_ARRAY(heap, struct survey, worker->tracks.count)};
     if (heap_failed(heap))
@@ -188,14 +193,11 @@ void worker_finish(struct worker *worker, struct crew *crew)
 {
     if (heap_failed(&worker->heap))
         return;
-    VEC_EACH (track, &worker->tracks) {
-        worker->span_count += track->spans.count;
+    VEC_EACH (track, &worker->tracks)
         if (track->edges.count)
             pair_edges(worker, track);
-    }
     order_tracks(worker);
-    sort_tracks(worker, crew);
-    widen(&worker->extent, (struct interval){worker->samples.first_ns, worker->samples.last_ns});
+    worker_survey(worker, crew);
     sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
                 NULL);
     if (!heap_failed(&worker->heap))

@@ -39,6 +39,7 @@ uint32_t links_find(const struct links *links, int64_t correlation)
 
 void links_close(struct links *links)
 {
+    links->call_count = 0;
     VEC_EACH (page, &links->pages) {
         page->earlier = (uint32_t)links->call_count;
         links->call_count += (size_t)__builtin_popcountll(page->called);

@@ -91,6 +91,7 @@ struct worker {
     VEC(struct process) processes;
 
     // Once finished.
+    bool is_cut; // see cut.h
     size_t span_count;
     unsigned roles;
     struct interval extent;      // of all spans and timed samples; both ends are UNKNOWN without any
@@ -125,6 +126,8 @@ uint32_t worker_merge_attrs(struct worker *worker, uint32_t begin, uint32_t end)
 void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, int64_t offset, const char *detail);
 
 void worker_finish(struct worker *worker, struct crew *crew);
+// The part of that which sorts the spans and sums them up. For the model, after it has changed them.
+void worker_survey(struct worker *worker, struct crew *crew);
 
 // ---- For analyses
 

@@ -60,7 +60,6 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
     digest->rank = worker->rank;
     digest->has_data = worker_has_data(worker);
     digest->weight_unit = worker->samples.weights.count ? weight_unit_word(worker->samples.unit) : NULL;
-    digest->start_ns = study_time(study, worker->extent.start_ns);
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
         crew_for(study->crew, plan->entries.count, digest_table, &(struct digesting){digest, plan, study});
 }

@@ -2,8 +2,8 @@
 #include "pipeline/pipeline.h"
 
 #include "base/machine.h"
+#include "pipeline/loan.h"
 #include "pipeline/tally.h"
-#include "read/load.h"
 
 #include <time.h>
 
@@ -17,10 +17,9 @@ struct job {
     struct schedule *schedule;
     const struct run *run;
     const struct unit *unit;
-    struct account account;
-    struct worker worker;
+    struct loan loan;
     struct digest digest;
-    bool holds_worker, dropped, done;
+    bool dropped, done;
 };
 
 struct schedule {
@@ -29,6 +28,7 @@ struct schedule {
     struct plan plan;
     struct budget budget;
     struct read_options reading;
+    int64_t *starts_ns; // by run, if they had to be known beforehand
     _Atomic uint64_t done_bytes;
     atomic_bool abandoned;
     struct progress progress;
@@ -42,15 +42,6 @@ struct schedule {
     pthread_mutex_t lock; // for each job's `done`
     pthread_cond_t job_done;
 };
-
-static void release_worker(struct job *job)
-{
-    if (job->holds_worker) {
-        worker_deinit(&job->worker);
-        account_close(&job->account);
-    }
-    job->holds_worker = false;
-}
 
 // What is left is a worker with only this notice, so that the `notices` table has it too.
 static void leave_out(struct job *job, enum notice_kind kind, const char *reason)
@@ -70,7 +61,7 @@ static void refuse(struct job *job)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
     const char *reason = "there is not enough memory for it";
-    if (job->account.state == ACCOUNT_TOO_LARGE)
+    if (job->loan.account.state == ACCOUNT_TOO_LARGE)
         reason = heap_format(&scratch, "it needs more memory than the limit of %.1f MiB, which --memory sets",
                              (double)job->schedule->budget.limit_bytes / (double)MIB);
     leave_out(job, NOTICE_input_unreadable, reason);
@@ -82,7 +73,7 @@ static void keep_one_unit(struct job *job, struct tally *tally)
     tally->weight_unit = tally->weight_unit ? tally->weight_unit : unit;
     if (!unit || strcmp(unit, tally->weight_unit) == 0)
         return;
-    release_worker(job);
+    loan_close(&job->loan);
     leave_out(job, NOTICE_unit_differs,
               heap_format(&tally->heap, "its unit is %s, but that of the run's first profile is %s", unit,
                           tally->weight_unit));
@@ -92,24 +83,27 @@ static void digest_unit(struct job *job)
 {
     struct schedule *schedule = job->schedule;
     const struct pipeline *pipeline = schedule->pipeline;
-    struct worker *worker = &job->worker;
-    account_open(&job->account, &schedule->budget, (size_t)(job->unit - pipeline->discovery->units.items) + 1);
-    unit_load(job->unit, schedule->plan.needs | pipeline->listener.needs, &schedule->reading, &job->account, worker);
-    job->holds_worker = true;
-    job->digest.unselected =
-        !heap_failed(&worker->heap) && (worker_has_data(worker) ? !selection_has_rank(pipeline->selection, worker->rank)
-                                                                : worker->samples.has_unselected);
-    if (!heap_failed(&worker->heap) && !job->digest.unselected) {
-        CLEANUP(study_deinit) struct study study;
-        study_open(&study, pipeline, job->run, job->unit, worker);
-        digest_study(&job->digest, &schedule->plan, &study);
-    }
-    bool failed = heap_failed(&worker->heap) || heap_failed(&job->digest.heap);
+    struct loan *loan = &job->loan;
+    struct loan_terms terms = {pipeline,
+                               &schedule->reading,
+                               &schedule->budget,
+                               (size_t)(job->unit - pipeline->discovery->units.items) + 1,
+                               schedule->plan.needs | pipeline->listener.needs,
+                               schedule->starts_ns ? schedule->starts_ns[job->run - pipeline->discovery->runs.items]
+                                                   : UNKNOWN};
+    loan_open(loan, &terms, job->run, job->unit);
+    job->digest.unselected = loan->outcome == LOAN_UNSELECTED;
+    if (!heap_failed(&loan->worker.heap) && loan->outcome == LOAN_SELECTED)
+        digest_study(&job->digest, &schedule->plan, &loan->study);
+    job->digest.start_ns = loan->start_ns;
+    bool failed = heap_failed(&loan->worker.heap) || heap_failed(&job->digest.heap);
     if (failed || !job->digest.has_data || !pipeline->listener.worker_loaded)
-        release_worker(job);
-    job->dropped = failed && job->account.state == ACCOUNT_DROPPED;
+        loan_close(loan);
+    job->dropped = failed && loan->account.state == ACCOUNT_DROPPED;
     if (failed && !job->dropped)
         refuse(job);
+    else if (loan->outcome == LOAN_UNTIMED)
+        leave_out(job, NOTICE_input_untimed, NULL);
 }
 
 static void run_job(struct task *task)
@@ -180,7 +174,7 @@ static void await_job(struct schedule *schedule, const struct job *job)
 
 static void retire_job(struct schedule *schedule, struct job *job)
 {
-    release_worker(job);
+    loan_close(&job->loan);
     digest_deinit(&job->digest);
     schedule->pending_bytes -= job->unit->inputs->file_bytes;
     schedule->finished++;
@@ -189,10 +183,9 @@ static void retire_job(struct schedule *schedule, struct job *job)
 static struct error *lend_worker(const struct schedule *schedule, struct job *job)
 {
     const struct listener *listener = &schedule->pipeline->listener;
-    CLEANUP(study_deinit) struct study study;
-    study_open(&study, schedule->pipeline, job->run, job->unit, &job->worker);
-    struct error *err = listener->worker_loaded(listener->context, &study);
-    return !err && heap_failed(study.heap) ? error_prefix(error_no_memory(), "%s", job->worker.file) : err;
+    struct study *study = &job->loan.study;
+    struct error *err = listener->worker_loaded(listener->context, study);
+    return !err && heap_failed(study->heap) ? error_prefix(error_no_memory(), "%s", study->worker->file) : err;
 }
 
 static struct error *take_next_job(struct schedule *schedule, struct tally *tally)
@@ -206,9 +199,10 @@ static struct error *take_next_job(struct schedule *schedule, struct tally *tall
         await_job(schedule, job);
     }
     keep_one_unit(job, tally);
+    tally_note_start(tally, job->digest.start_ns);
     bool skipped = job->digest.unselected || tally_supersedes(tally, &job->digest);
     struct error *err = skipped ? NULL : tally_add(tally, job->unit, &job->digest);
-    if (!err && !skipped && job->holds_worker)
+    if (!err && !skipped && job->loan.is_open)
         err = lend_worker(schedule, job);
     retire_job(schedule, job);
     return err;
@@ -222,6 +216,35 @@ static struct error *digest_run(struct schedule *schedule, const struct run *run
     for (size_t i = 0; !err && i < run->unit_count; i++)
         err = take_next_job(schedule, &tally);
     return err ? err : tally_finish(&tally);
+}
+
+static struct error *note_start(void *context, const struct run_result *result)
+{
+    struct schedule *schedule = context;
+    schedule->starts_ns[result->run - schedule->pipeline->discovery->runs.items] = result->start_ns;
+    return NULL;
+}
+
+static void pass_on_progress(void *context, struct progress progress)
+{
+    const struct listener *listener = &((struct schedule *)context)->pipeline->listener;
+    if (listener->progress)
+        listener->progress(listener->context, progress);
+}
+
+// `--from` and `--to` count from the start of a run's earliest worker, which only reading them all can tell.
+static struct error *find_starts(struct schedule *schedule)
+{
+    struct pipeline whole = *schedule->pipeline;
+    const struct discovery *discovery = whole.discovery;
+    if ((!whole.settings.has_from && !whole.settings.has_to) || discovery->units.count == discovery->runs.count)
+        return NULL;
+    whole.settings = (struct settings){0};
+    whole.request_count = 0;
+    whole.listener =
+        (struct listener){schedule, .run_done = note_start, .needs = NEED_SPANS, .progress = pass_on_progress};
+    schedule->starts_ns = HEAP_ARRAY(&schedule->heap, int64_t, discovery->runs.count);
+    return schedule->starts_ns ? pipeline_run(&whole) : error_no_memory();
 }
 
 struct error *pipeline_run(const struct pipeline *pipeline)
@@ -241,7 +264,7 @@ struct error *pipeline_run(const struct pipeline *pipeline)
     schedule.job_capacity = min_size(discovery->units.count, MOST_JOBS + 2 * crew_size(pipeline->reading.crew));
     schedule.jobs = HEAP_ARRAY(&schedule.heap, struct job, schedule.job_capacity);
 
-    struct error *err = heap_failed(&schedule.heap) ? error_no_memory() : NULL;
+    struct error *err = heap_failed(&schedule.heap) ? error_no_memory() : find_starts(&schedule);
     for (size_t i = 0; !err && i < discovery->runs.count; i++)
         err = digest_run(&schedule, &discovery->runs.items[i]);
     atomic_store(&schedule.abandoned, true);

@@ -33,6 +33,7 @@ struct run_result {
     size_t worker_count;               // those that gave data, of which there is at least one
     uint64_t file_bytes;               // of those
     const struct table *const *tables; // by request; null for DELIVER_STREAM
+    int64_t start_ns;                  // on the shared clock; UNKNOWN without times
 };
 
 struct progress {

@@ -1,18 +1,10 @@
 #include "pipeline/tally.h"
 
 #include "base/utf8.h"
-#include "read/load.h"
+#include "pipeline/loan.h"
 
 // A clock that reads less than this has not counted from 1970: it is the year 2000.
 #define EARLIEST_DATE_NS INT64_C(946684800000000000)
-
-void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
-                struct worker *worker)
-{
-    study_init(study, worker, (struct identity){run->name, unit->name, unit->host, unit->cycle},
-               pipeline->reading.crew);
-    study->settings = pipeline->settings;
-}
 
 static const struct table *table_of(const struct run_study *run, const struct analysis *analysis, bool merged)
 {
@@ -31,21 +23,16 @@ static bool borrow(const struct run_study *run, struct bytes name, unsigned need
         unit++;
     if (unit == end || tally->failure)
         return false;
-    struct account account;
-    account_open(&account, tally->budget, 0);
-    struct worker worker;
-    unit_load(unit, needs, &tally->pipeline->reading, &account, &worker);
-    bool loaded = !heap_failed(&worker.heap) && worker_has_data(&worker);
-    if (loaded) {
-        CLEANUP(study_deinit) struct study study;
-        study_open(&study, tally->pipeline, tally->run, unit, &worker);
-        use(&study, context);
-    }
-    if (!loaded || heap_failed(&worker.heap))
+    CLEANUP(loan_close) struct loan loan;
+    loan_open(&loan,
+              &(struct loan_terms){tally->pipeline, &tally->pipeline->reading, tally->budget, 0, needs, run->start_ns},
+              tally->run, unit);
+    bool loaded = !heap_failed(&loan.worker.heap) && worker_has_data(&loan.worker);
+    if (loaded)
+        use(&loan.study, context);
+    if (!loaded || heap_failed(&loan.worker.heap))
         tally->failure = error_new("%s: cannot read it again: %s", unit->inputs->file.path,
-                                   heap_failed(&worker.heap) ? "out of memory" : "it has changed");
-    worker_deinit(&worker);
-    account_close(&account);
+                                   heap_failed(&loan.worker.heap) ? "out of memory" : "it has changed");
     return !tally->failure;
 }
 
@@ -67,6 +54,12 @@ void tally_deinit(struct tally *tally)
 {
     error_destroy(tally->failure);
     heap_deinit(&tally->heap);
+}
+
+void tally_note_start(struct tally *tally, int64_t start_ns)
+{
+    if (start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || start_ns < tally->study.start_ns))
+        tally->study.start_ns = start_ns;
 }
 
 bool tally_supersedes(const struct tally *tally, const struct digest *digest)
@@ -96,8 +89,6 @@ struct error *tally_add(struct tally *tally, const struct unit *unit, const stru
         *map_at(&tally->ranks, (uint64_t)digest->rank) = true;
     tally->study.worker_count += digest->has_data;
     tally->file_bytes += digest->has_data ? unit->inputs->file_bytes : 0;
-    if (digest->start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || digest->start_ns < tally->study.start_ns))
-        tally->study.start_ns = digest->start_ns;
 
     struct worker_result result = {tally->run, unit, &digest->notices, digest->has_data, streamed};
     struct error *err =
@@ -155,6 +146,7 @@ struct error *tally_finish(struct tally *tally)
         if (pipeline->requests[i].delivery != DELIVER_STREAM)
             tables[i] = table_of(&tally->study, pipeline->requests[i].analysis,
                                  pipeline->requests[i].delivery == DELIVER_MERGED);
-    struct run_result result = {tally->run, tally->study.worker_count, tally->file_bytes, tables};
+    struct run_result result = {tally->run, tally->study.worker_count, tally->file_bytes, tables,
+                                tally->study.start_ns};
     return pipeline->listener.run_done(pipeline->listener.context, &result);
 }

@@ -12,10 +12,7 @@ enum { LEAST_STAMP_DIGITS = 13 };
 
 bool selection_has_rank(const struct selection *selection, int64_t rank)
 {
-    VEC_EACH (range, &selection->ranks)
-        if (rank >= range->first && rank <= range->last)
-            return true;
-    return !selection->ranks.count;
+    return !selection->ranks.count || ranges_hold(&selection->ranks, rank);
 }
 
 static bool selects(struct texts globs, const char *name) { return !globs.count || globs_match(globs, name); }

@@ -1,17 +1,14 @@
 // From PATHs to runs and workers, by the rules in docs/formats/README.md. It reads only the first bytes of files.
 #pragma once
 
+#include "base/ranges.h"
 #include "read/reader.h"
 #include "read/search.h"
-
-struct rank_range {
-    int64_t first, last;
-};
 
 // An empty list selects everything, and excludes nothing.
 struct selection {
     struct texts runs, workers, excludes;
-    VEC(struct rank_range) ranks;
+    struct ranges ranks;
     bool one_run;
 };
 

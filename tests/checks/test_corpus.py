@@ -17,7 +17,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
         ("stacks-*", "tables"),
         ("esmf-*", "tables"),
         ("*", "events-csv"),
-        ("torch-*", "diff"),
+        ("*", "diff"),
     ],
 )
 def test_corpus(cases, checks):

@@ -91,3 +91,13 @@ def test_versions_in_paths_do_not_make_new_names(tmp_path):
 
     paths = sides(tmp_path, trace("20240131", "2.2.8", "1.0"), trace("20240207", "3.0.1.beta", "1.1"))
     assert rows(paths, "verdict") == [("appeared",), ("same",), ("same",), ("vanished",)]
+
+
+def test_stack_samples_are_compared_by_share(tmp_path):
+    paths = sides(tmp_path, ["main;a 900\nmain;b 100\n"], ["main;a 1400\nmain;b 600\n"])
+    noise_pct = round(300 * (0.1 * 0.9 / 1000 + 0.3 * 0.7 / 2000) ** 0.5, 2)
+    assert rows(paths, "name before_pct after_pct change_pct noise_pct")[0] == ("b", 10, 30, 20, noise_pct)
+    assert "the share of b grew by +20.0 points" in run("diff", *paths, "--fail-above", 15, status=3).err
+    run("diff", *paths, "--fail-above", 25)
+    write(tmp_path / "trace.json", training([100]))
+    assert "before has stack samples" in run("diff", paths[0], tmp_path / "trace.json", status=1).err

@@ -1,18 +1,22 @@
 #include "analyze/parts/activity.h"
 
+#include "analyze/parts/step_windows.h"
+
 #define ACTIVE_ROLES (ROLES_WORK & ~ROLES(ROLE_STEP))
 
 struct gathering {
     struct study *study;
     struct activity *by_track, *all;
+    const bool *marker_names;
 };
 
 static void gather_track(void *argument, size_t index)
 {
     const struct gathering *gathering = argument;
+    const bool *markers = gathering->marker_names;
     struct activity activity = {0};
     VEC_EACH (span, &gathering->study->worker->tracks.items[index].spans)
-        if (span_is(span, ACTIVE_ROLES))
+        if (span_is(span, ACTIVE_ROLES) && !(markers && span->role == ROLE_OP && markers[span->name]))
             intervals_add(gathering->study->heap, &activity.of[span->role], span->start_ns, span->end_ns);
     gathering->by_track[index] = activity;
 }
@@ -41,7 +45,8 @@ static void join_tracks(void *argument, size_t role)
 
 static void build(struct study *study, void *part)
 {
-    struct gathering gathering = {study, HEAP_ARRAY(study->heap, struct activity, study->worker->tracks.count), part};
+    struct gathering gathering = {study, HEAP_ARRAY(study->heap, struct activity, study->worker->tracks.count), part,
+                                  study_marker_names(study)};
     if (!gathering.by_track)
         return;
     study_each_track(study, ACTIVE_ROLES, gather_track, &gathering);

@@ -3,6 +3,8 @@
 #include "base/sort.h"
 #include "base/statistics.h"
 
+#include <stdio.h>
+
 // A last step is a stub below the first share of the others' median length, or the second of the launches before it.
 enum { STUB_LENGTH_PCT = 10, STUB_LAUNCHES_PCT = 80, WARM_UP_TIMES_MEDIAN = 3 };
 
@@ -11,6 +13,47 @@ static bool marker_before(const void *left, const void *right, const void *conte
     (void)context;
     const struct interval *a = &((const struct step *)left)->marker, *b = &((const struct step *)right)->marker;
     return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
+}
+
+static void build_marker_names(struct study *study, void *part)
+{
+    const struct strpool *strings = &study->worker->strings;
+    bool *matches = *(bool **)part = HEAP_ARRAY(study->heap, bool, strpool_size(strings));
+    for (uint32_t id = 1; matches && id < strpool_size(strings); id++)
+        matches[id] = regexec(study->settings.step_marker, strpool_get(strings, id).data, 0, NULL, 0) == 0;
+}
+
+const bool *study_marker_names(struct study *study)
+{
+    static const struct part part = {sizeof(bool *), build_marker_names};
+    bool *const *names = study->settings.step_marker ? study_part(study, &part) : NULL;
+    return names ? *names : NULL;
+}
+
+// One inside another is no step of its own, and nor is the copy of a label that is drawn over a device's stream.
+static void find_named_markers(struct study *study, struct step_windows *windows, const bool *names)
+{
+    for (int on_device = 0; on_device < 2 && !windows->steps.count; on_device++) {
+        VEC_EACH (track, &study->worker->tracks) {
+            const struct span *outer = NULL;
+            if (((track->roles & ROLES_DEVICE) != 0) != on_device)
+                continue;
+            VEC_EACH (span, &track->spans) {
+                struct interval marker = {span->start_ns, span->end_ns};
+                if (!names[span->name] || (outer && span_contains(outer, span)))
+                    continue;
+                outer = span;
+                vec_push(study->heap, &windows->steps, (struct step){.marker = marker, .window = marker});
+            }
+        }
+    }
+    vec_sort(study->heap, &windows->steps, marker_before, NULL);
+    struct strpool labels = {.heap = study->heap};
+    VEC_EACH (step, &windows->steps) {
+        char digits[24];
+        snprintf(digits, sizeof digits, "%td", step - windows->steps.items);
+        step->label = strpool_get(&labels, strpool_intern(&labels, bytes_of(digits)));
+    }
 }
 
 static void find_markers(struct study *study, struct step_windows *windows)
@@ -134,9 +177,13 @@ static void build(struct study *study, void *part)
 {
     struct step_windows *windows = part;
     struct interval work = study->worker->work_extent;
-    find_markers(study, windows);
+    const bool *names = study_marker_names(study);
+    if (names)
+        find_named_markers(study, windows, names);
+    else
+        find_markers(study, windows);
     windows->marked = windows->steps.count;
-    if (windows->marked && !study->worker->compiled)
+    if (windows->marked && !study->worker->compiled && (!names || study->worker->roles & ROLES_DEVICE))
         place_windows(study, windows);
     else if (!windows->marked && work.start_ns != UNKNOWN)
         vec_push(study->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});

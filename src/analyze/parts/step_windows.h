@@ -16,3 +16,5 @@ struct step_windows {
 };
 
 const struct step_windows *study_step_windows(struct study *study);
+// By the worker's string, whether it matches `--step-marker`. Null without that option.
+const bool *study_marker_names(struct study *study);

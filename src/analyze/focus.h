@@ -1,0 +1,14 @@
+// `--step`, `--from` and `--to`: analyses see only a part of a worker's time.
+#pragma once
+
+#include "analyze/study.h"
+#include "model/cut.h"
+
+static inline bool settings_have_focus(const struct settings *settings)
+{
+    return settings->steps.count || settings->has_from || settings->has_to;
+}
+
+// Cuts the study's worker as its settings say, before any part is asked for. The steps that are left lie where they lay
+// in the whole trace. `run_start_ns` is on the shared clock.
+void study_focus(struct study *study, struct worker *worker, int64_t run_start_ns);

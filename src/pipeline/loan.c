@@ -1,0 +1,51 @@
+#include "pipeline/loan.h"
+
+#include "analyze/focus.h"
+#include "read/load.h"
+
+void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
+                struct worker *worker)
+{
+    study_init(study, worker, (struct identity){run->name, unit->name, unit->host, unit->cycle},
+               pipeline->reading.crew);
+    study->settings = pipeline->settings;
+}
+
+void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
+{
+    const struct pipeline *pipeline = terms->pipeline;
+    struct worker *worker = &loan->worker;
+    bool focused = settings_have_focus(&pipeline->settings);
+    *loan = (struct loan){.is_open = true};
+    account_open(&loan->account, terms->budget, terms->age);
+    unit_load(unit, terms->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0), terms->reading,
+              &loan->account, worker);
+    study_open(&loan->study, pipeline, run, unit, worker);
+    loan->start_ns = UNKNOWN;
+    if (heap_failed(&worker->heap))
+        return;
+    if (worker_has_data(worker) ? !selection_has_rank(pipeline->selection, worker->rank)
+                                : worker->samples.has_unselected) {
+        loan->outcome = LOAN_UNSELECTED;
+        return;
+    }
+    loan->start_ns = study_time(&loan->study, worker->extent.start_ns);
+    if (!focused || !worker_has_data(worker))
+        return;
+    if (!worker_can_be_cut(worker)) {
+        loan->outcome = LOAN_UNTIMED;
+        return;
+    }
+    study_focus(&loan->study, worker, terms->run_start_ns == UNKNOWN ? loan->start_ns : terms->run_start_ns);
+    loan->outcome = worker_has_data(worker) || heap_failed(&worker->heap) ? LOAN_SELECTED : LOAN_UNSELECTED;
+}
+
+void loan_close(struct loan *loan)
+{
+    if (loan->is_open) {
+        study_deinit(&loan->study);
+        worker_deinit(&loan->worker);
+        account_close(&loan->account);
+    }
+    loan->is_open = false;
+}
