@@ -7,6 +7,9 @@
     X(spans) \
     X(regions) \
     X(balance) \
+    X(stages) \
+    X(components) \
+    X(run_regions) \
     X(steps) \
     X(step_means) \
     X(operators) \

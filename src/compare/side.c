@@ -1,5 +1,6 @@
 #include "compare/side.h"
 
+#include "analyze/coupled/measures.h"
 #include "analyze/tables/functions.h"
 #include "analyze/tables/measures.h"
 #include "compare/versions.h"
@@ -7,11 +8,11 @@
 static bool lacks_op_measures(const struct worker *worker) { return !has_op_measures(worker); }
 
 // Each request gives the figures of one kind.
-static const enum diff_kind kinds[] = {DIFF_OPERATORS, DIFF_SPANS, DIFF_FUNCTIONS};
+static const enum diff_kind kinds[] = {DIFF_OPERATORS, DIFF_SPANS, DIFF_REGIONS, DIFF_FUNCTIONS};
 #define REQUESTS(spans_apply) \
     { \
         {&op_measures_analysis, DELIVER_STREAM, NULL}, {&span_measures_analysis, DELIVER_STREAM, (spans_apply)}, \
-            {&functions_analysis, DELIVER_ROWS, NULL}, \
+            {&region_measures_analysis, DELIVER_ROWS, NULL}, {&functions_analysis, DELIVER_ROWS, NULL}, \
     }
 static const struct request requests[2][COUNT_OF(kinds)] = {REQUESTS(lacks_op_measures), REQUESTS(NULL)};
 

@@ -104,6 +104,8 @@ static void write_basis(struct writing *w)
     if (diff->has_whole ? isnan(diff->whole.noise) : diff->changes.count && isnan(diff->changes.items[0].noise))
         buffer_add_text(&text, diff->kind == DIFF_FUNCTIONS
                                    ? " Noise could not be judged, as the weights are not samples."
+                               : diff->kind == DIFF_REGIONS
+                                   ? " Noise could not be judged."
                                    : " Noise could not be judged: that takes 3 steps or more on each side.");
     text_add_wrapped(w->out, w->markdown ? (struct style){0} : w->style, buffer_bytes(&text), 0);
 }

@@ -16,6 +16,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
         ("chrome-*", "tables"),
         ("stacks-*", "tables"),
         ("esmf-*", "tables"),
+        ("esmf-*", "findings"),
         ("*", "events-csv"),
         ("*", "diff"),
     ],

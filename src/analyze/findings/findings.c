@@ -6,6 +6,8 @@
 
 #define RULES(X) \
     X(slow_step) \
+    X(pet_imbalance) \
+    X(slow_component) \
     X(data_loader)
 
 #define DECLARE(name) extern const struct analysis name##_rule;

@@ -6,8 +6,11 @@
 // The formats of a run's workers, as people know them.
 static void add_formats(const struct table *workers, struct buffer *out)
 {
-    static const char *const titles[][2] = {
-        {"pytorch", "PyTorch"}, {"xla", "JAX/XLA"}, {"chrome", "Chrome trace"}, {"esmf", "ESMF"}};
+    static const char *const titles[][2] = {{"pytorch", "PyTorch"},
+                                            {"xla", "JAX/XLA"},
+                                            {"chrome", "Chrome trace"},
+                                            {"esmf", "ESMF"},
+                                            {"esmf-summary", "ESMF summary file"}};
     CLEANUP(map_deinit) struct map seen = {.heap = out->heap};
     TABLE_EACH (const struct workers_row, row, workers) {
         if ((*map_at(&seen, (uint64_t)row->format))++)

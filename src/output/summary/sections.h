@@ -51,5 +51,6 @@ void summary_experiment(struct summary *summary);
 void summary_headline(struct summary *summary);
 void summary_findings(struct summary *summary);
 void summary_steps(struct summary *summary);
+void summary_coupled(struct summary *summary);
 void summary_devices(struct summary *summary);
 void summary_tops(struct summary *summary);

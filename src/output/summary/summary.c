@@ -1,13 +1,16 @@
 #include "analyze/findings/findings.h"
 #include "analyze/tables/causes.h"
 #include "analyze/tables/comparisons.h"
+#include "analyze/tables/components.h"
 #include "analyze/tables/gpu.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
 #include "analyze/tables/metrics.h"
 #include "analyze/tables/operators.h"
+#include "analyze/tables/run_regions.h"
 #include "analyze/tables/runs.h"
 #include "analyze/tables/spans.h"
+#include "analyze/tables/stages.h"
 #include "analyze/tables/step_means.h"
 #include "analyze/tables/workers.h"
 #include "output/summary/sections.h"
@@ -17,7 +20,10 @@
 // Lines longer than this are hard to follow, however wide the terminal is.
 enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, BAR_WIDTH = 20, MOST_SUGGESTIONS = 4 };
 
-static bool has_no_work(const struct worker *worker) { return !(worker->roles & ROLES_WORK); }
+static bool has_no_work(const struct worker *worker)
+{
+    return !(worker->roles & ROLES_WORK) && !totals_exist(&worker->totals);
+}
 
 static const struct request requests[] = {
     {&workers_analysis, DELIVER_ROWS, NULL},        {&workers_analysis, DELIVER_MERGED, NULL},
@@ -25,12 +31,14 @@ static const struct request requests[] = {
     {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
     {&operators_analysis, DELIVER_MERGED, NULL},    {&kernels_analysis, DELIVER_MERGED, NULL},
     {&spans_analysis, DELIVER_MERGED, has_no_work}, {&findings_analysis, DELIVER_ROWS, NULL},
-    {&runs_analysis, DELIVER_ROWS, NULL},           {&metrics_analysis, DELIVER_ROWS, NULL},
-    {&comparisons_analysis, DELIVER_ROWS, NULL},    {&causes_analysis, DELIVER_ROWS, NULL},
+    {&stages_analysis, DELIVER_ROWS, NULL},         {&components_analysis, DELIVER_ROWS, NULL},
+    {&run_regions_analysis, DELIVER_ROWS, NULL},    {&runs_analysis, DELIVER_ROWS, NULL},
+    {&metrics_analysis, DELIVER_ROWS, NULL},        {&comparisons_analysis, DELIVER_ROWS, NULL},
+    {&causes_analysis, DELIVER_ROWS, NULL},
 };
 
 static void (*const sections[])(struct summary *) = {
-    summary_headline, summary_findings, summary_steps, summary_devices, summary_tops,
+    summary_headline, summary_findings, summary_steps, summary_coupled, summary_devices, summary_tops,
 };
 
 const struct request *summary_requests(size_t *count)

@@ -19,10 +19,15 @@ static struct bytes take_first_word(struct bytes *line)
     return bytes_between(start, after);
 }
 
-static struct bytes take_last_word(struct bytes *line)
+static void drop_last_blanks(struct bytes *line)
 {
     while (line->size && is_blank(line->data[line->size - 1]))
         line->size--;
+}
+
+static struct bytes take_last_word(struct bytes *line)
+{
+    drop_last_blanks(line);
     const char *end = line->data + line->size;
     while (line->size && !is_blank(line->data[line->size - 1]))
         line->size--;
@@ -134,7 +139,8 @@ bool line_row(struct bytes line, enum table_kind kind, struct text_row *row)
     while (spaces < line.size && line.data[spaces] == ' ')
         spaces++;
     row->depth = (uint32_t)(spaces / 2);
-    row->name = bytes_trim(line).size ? bytes_trim(line) : UNKNOWN_REGION;
+    drop_last_blanks(&line);
+    row->name = line.size ? bytes_trim(line) : UNKNOWN_REGION;
     return true;
 }
 

@@ -11,7 +11,8 @@ static bool find_version(struct bytes text, struct metadata *metadata)
     if (!key)
         return false;
     struct bytes rest = bytes_between(key, text.data + text.size), part;
-    if (!bytes_split(&rest, '"', &part) || !bytes_split(&rest, '"', &part) || !rest.data)
+    bytes_split(&rest, '"', &part); // the key
+    if (!bytes_split(&rest, '"', &part) || !rest.data)
         return false;
     metadata->kind = METADATA_ESMF;
     metadata->version = bytes_is(part, "0.6") ? VERSION_0_6 : bytes_is(part, "0.4") ? VERSION_0_4 : VERSION_UNKNOWN;

@@ -188,6 +188,7 @@ static struct error *add_table(const struct text_table *table, struct worker *wo
             add_spread(worker, path, row->spread);
         wrapped_count += row->wrapped_count;
     }
+    worker->format = table->kind == TABLE_PET ? worker->format : "esmf-summary";
     worker->rank = table->pet;
     worker->event_count = (int64_t)table->rows.count;
     worker->totals.partial = table->fault.kind;

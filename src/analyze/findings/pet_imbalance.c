@@ -1,0 +1,199 @@
+// Imbalance inside a component of a coupled model: a serial section, one slow step, a ramp, or a slow PET.
+#include "analyze/coupled/imbalance.h"
+#include "analyze/findings/rule.h"
+#include "model/nest.h"
+
+enum { LEAST_CALLS = 4, LEAST_RATIO_TO_OTHER_CALLS = 5, LEAST_PETS_OF_A_RAMP = 5 };
+#define LEAST_CORRELATION 0.9
+
+struct suspect {
+    const struct run_study *study;
+    const struct coupled_run *run;
+    struct heap *heap;
+    struct imbalance imbalance;
+    const struct coupled_path *path;
+    const char *name, *pet;
+};
+
+// ---- Which call was slow
+
+struct search {
+    const struct coupled_run *run;
+    uint32_t path;
+    int64_t number; // of the longest call, from 1; 0 if the trace has no calls
+    const char *date;
+};
+
+static bool spells(struct bytes in_path, struct bytes name)
+{
+    for (size_t i = 0; in_path.size == name.size && i < name.size; i++)
+        if (in_path.data[i] != (name.data[i] == ';' ? ':' : name.data[i]))
+            return false;
+    return in_path.size == name.size;
+}
+
+static void find_longest_call(struct study *study, void *context)
+{
+    struct search *search = context;
+    const struct worker *worker = study->worker;
+    const struct coupled_run *run = search->run;
+    if (!worker->span_count)
+        return;
+    const struct track *track = worker->tracks.items;
+    uint32_t *parents = nest_parents(study->heap, track);
+    uint32_t *next = HEAP_ARRAY(study->heap, uint32_t, run->path_count);     // on the way to the path
+    uint32_t *paths = HEAP_ARRAY(study->heap, uint32_t, track->spans.count); // by span, on that way; else the path's
+    if (!parents || !next || !paths)
+        return;
+    for (uint32_t id = search->path; id; id = run->paths[id].parent)
+        next[run->paths[id].parent] = id;
+    const struct span *longest = NULL;
+    for (int64_t i = 0, count = 0; i < (int64_t)track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        uint32_t wanted = next[parents[i] == NO_SPAN ? 0 : paths[parents[i]]];
+        bool fits = wanted && spells(run->paths[wanted].name, worker_text(worker, span->name));
+        paths[i] = fits ? wanted : search->path;
+        if (!fits || wanted != search->path)
+            continue;
+        count++;
+        if (!longest || span_length(span) > span_length(longest)) {
+            longest = span;
+            search->number = count;
+        }
+    }
+    uint32_t date = 0;
+    VEC_EACH (mark, &worker->timeline.marks)
+        if (longest && mark->kind == MARK_INSTANT && mark->time_ns <= longest->start_ns)
+            date = mark->name;
+    search->date = date ? heap_text(run->heap, worker_text(worker, date)) : NULL;
+}
+
+static const char *which_call(const struct suspect *suspect)
+{
+    struct search search = {suspect->run, suspect->imbalance.path, 0, NULL};
+    suspect->study->borrow(suspect->study, bytes_of(suspect->pet), NEED_TIMELINE, find_longest_call, &search);
+    if (!search.number)
+        return "With ESMF_RUNTIME_TRACE=ON the trace would tell which.";
+    return heap_format(suspect->heap, "That is step %lld%s%s.", (long long)search.number,
+                       search.date ? ", at the model's time " : "", search.date ? search.date : "");
+}
+
+// ---- The kinds, each of which says whether it fits
+
+static bool serial_section(const struct suspect *suspect, struct finding *finding)
+{
+    if (suspect->path->pets > 1)
+        return false;
+    finding->kind = FINDING_serial_section;
+    finding->message =
+        heap_format(suspect->heap, "Of %s, only PET %s runs %s, for %s. The others wait for it later on.",
+                    say_counted(suspect->heap, suspect->imbalance.pets, "PET"), suspect->pet, suspect->name,
+                    say_duration(suspect->heap, suspect->path->most.ns));
+    finding->advice = "Share that work among the component's PETs, or do it less often. If it is output, write in "
+                      "parallel or on PETs of its own.";
+    return true;
+}
+
+static bool slow_step(const struct suspect *suspect, struct finding *finding)
+{
+    const struct coupled_path *path = suspect->path;
+    if (path->most.calls < LEAST_CALLS || path->longest_ns == UNKNOWN)
+        return false;
+    int64_t others_ns = max_i64(path->most.ns - path->longest_ns, 0) / (path->most.calls - 1);
+    if (path->longest_ns - others_ns < suspect->imbalance.excess_ns / 2 ||
+        path->longest_ns / LEAST_RATIO_TO_OTHER_CALLS < others_ns)
+        return false;
+    finding->kind = FINDING_slow_step;
+    finding->message = heap_format(
+        suspect->heap, "On PET %s one of %s of %s takes %s; the others take %s on average. %s", suspect->pet,
+        say_counted(suspect->heap, path->most.calls, "call"), suspect->name,
+        say_duration(suspect->heap, path->longest_ns), say_duration(suspect->heap, others_ns), which_call(suspect));
+    finding->advice =
+        "Look at what that PET does only then, such as reading a file, writing a restart or setting up "
+        "on first use. If a second run is not slow in the same step, the node or the file system stalled.";
+    finding->evidence.table = "regions";
+    finding->evidence.worker = finding->worker;
+    return true;
+}
+
+// NaN if it cannot be told.
+static double correlation(const struct coupled_path *path)
+{
+    double n = (double)path->pets, sum_y = (double)path->sum_ns;
+    return (n * path->sum_xy - path->sum_x * sum_y) /
+           sqrt((n * path->sum_xx - path->sum_x * path->sum_x) * (n * path->sum_yy - sum_y * sum_y));
+}
+
+static bool ramp(const struct suspect *suspect, struct finding *finding)
+{
+    const struct coupled_path *path = suspect->path;
+    double r = path->pets >= LEAST_PETS_OF_A_RAMP ? correlation(path) : 0;
+    if (!isfinite(r) || fabs(r) < LEAST_CORRELATION)
+        return false;
+    finding->kind = FINDING_ramp;
+    finding->message = heap_format(
+        suspect->heap, "Over %s, the time in %s %s with the PET's number: it is %s on PET %lld and %s on PET %s.",
+        say_counted(suspect->heap, path->pets, "PET"), suspect->name, r > 0 ? "rises" : "falls",
+        say_duration(suspect->heap, path->least.ns), (long long)path->least.pet,
+        say_duration(suspect->heap, path->most.ns), suspect->pet);
+    finding->advice = "Suspect the decomposition: the cost of a cell varies across the grid. Weight the cells by their "
+                      "cost, or deal smaller blocks to the PETs in turn.";
+    return true;
+}
+
+static void slow_worker(const struct suspect *suspect, struct finding *finding)
+{
+    const struct pet_layouts_row *row = coupled_pet(suspect->run, suspect->path->most.pet);
+    struct bytes host = table_text(suspect->run->layouts, row ? row->host : UNKNOWN);
+    int64_t other_count = suspect->imbalance.pets - 1;
+    __int128 others_ns = other_count ? (suspect->path->sum_ns - suspect->path->most.ns) / other_count : 0;
+    finding->kind = FINDING_slow_worker;
+    finding->message = heap_format(
+        suspect->heap, "PET %s%s%s%s spends %s in %s, against a mean of %s on %s, and so holds up its component.",
+        suspect->pet, host.size ? ", on " : "", say_name(suspect->heap, host), host.size ? "," : "",
+        say_duration(suspect->heap, suspect->path->most.ns), suspect->name,
+        say_duration(suspect->heap, others_ns > 0 ? (int64_t)others_ns : 0),
+        say_counted(suspect->heap, other_count, "other PET"));
+    finding->advice = "Run again on other nodes. If the same PET is slow, its part of the grid has more work: give it "
+                      "fewer cells. If not, check that node, and that each PET is bound to a core of its own.";
+}
+
+static void add_finding(const struct suspect *suspect, struct table *table)
+{
+    struct finding finding = {.worker = bytes_of(suspect->pet),
+                              .subject = coupled_path_text(suspect->run, suspect->imbalance.path),
+                              .at_stake_ns = suspect->imbalance.excess_ns,
+                              .whole_ns = suspect->run->run_ns,
+                              .evidence = {"balance", .match = suspect->path->name}};
+    if (!serial_section(suspect, &finding) && !slow_step(suspect, &finding) && !ramp(suspect, &finding))
+        slow_worker(suspect, &finding);
+    finding.message = heap_format(suspect->heap, "%s%s", finding.message, coupled_caveat(suspect->run));
+    finding_add(table, &finding);
+}
+
+// "ATM's convection", as a region's name alone may be in several components.
+static const char *name_of(const struct coupled_run *run, const struct coupled_path *path)
+{
+    const struct coupled_path *phase = &run->paths[path->work_phase];
+    const char *name = say_name(run->heap, path->name);
+    if (!path->work_phase || phase == path)
+        return name;
+    if (bytes_starts(phase->parsed.label, "Run"))
+        return heap_format(run->heap, "%s's %s", say_name(run->heap, phase->parsed.component), name);
+    return heap_format(run->heap, "%s (in %s)", name, say_name(run->heap, phase->name));
+}
+
+static void conclude(const struct run_study *study, struct table *table)
+{
+    struct coupled_run run;
+    if (!coupled_run_of(study, &run))
+        return;
+    struct imbalances imbalances = imbalances_of(&run);
+    VEC_EACH (imbalance, &imbalances) {
+        const struct coupled_path *path = &run.paths[imbalance->path];
+        const char *pet = heap_format(run.heap, "%lld", (long long)path->most.pet);
+        add_finding(&(struct suspect){study, &run, run.heap, *imbalance, path, name_of(&run, path), pet}, table);
+    }
+}
+
+const struct analysis pet_imbalance_rule = {RULE(pet_imbalance), .conclude = conclude, COUPLED_INPUTS};
