@@ -32,6 +32,7 @@ struct analysis {
 
     bool across_workers; // its workers' rows are merged as they arrive, and only the result is shown
     bool even_unread;    // `digest` is also called for a worker that gave no data
+    bool per_event;      // its rows are as many as events, so what takes every table, as a report does, leaves it out
     bool internal;       // only an input of others, which users do not see
 };
 

@@ -13,10 +13,30 @@
     X(steps) \
     X(step_means) \
     X(operators) \
+    X(shapes) \
+    X(operator_stacks) \
+    X(labels) \
+    X(modules) \
+    X(throughput) \
     X(kernels) \
+    X(kernel_details) \
+    X(kernel_types) \
+    X(kernel_sequences) \
+    X(tensor_cores) \
     X(gpu) \
+    X(gpu_summary) \
+    X(launches) \
+    X(launch_events) \
+    X(queues) \
+    X(queue_curve) \
+    X(copies) \
+    X(copy_curve) \
     X(collectives) \
     X(memory) \
+    X(memory_curve) \
+    X(memory_at_peak) \
+    X(operator_memory) \
+    X(allocations) \
     X(functions) \
     X(stacks) \
     X(runs) \

@@ -9,16 +9,19 @@ static const struct option marker_option = {"step-marker", 0, "REGEX",
 static const struct option tflops_option = {"peak-tflops", 0, "N",
                                             "A device's peak in TFLOP/s, for the share of its roofline.", false};
 static const struct option gbps_option = {"peak-gbps", 0, "N", "The peak of its memory in GB/s, likewise.", false};
+static const struct option sequence_option = {
+    "sequence-op", 0, "TEXT", "In kernel_sequences, take the ops and labels whose name contains this.", false};
 
 const struct option_group settings_options = {
     "Analysing",
     (const struct option *const[]){&step_option, &from_option, &to_option, &marker_option, &tflops_option, &gbps_option,
-                                   NULL},
+                                   &sequence_option, NULL},
 };
 
 struct error *settings_read(struct call *call, struct settings *settings, regex_t *marker)
 {
     struct error *err = call_ranges(call, &step_option, &settings->steps);
+    settings->sequence_op = call_value(call, &sequence_option);
     settings->has_from = call_value(call, &from_option);
     settings->has_to = call_value(call, &to_option);
     err = err ? err : call_duration(call, &from_option, &settings->from_ns);

@@ -1,6 +1,6 @@
 #include "analyze/parts/tensor_cores.h"
 
-#include "analyze/parts/op_tree.h"
+#include "analyze/parts/op_rows.h"
 
 // The libraries of AMD name a kernel's matrix instruction, as in "Cijk_Ailk_Bljk_MT64x64x32_MI16x16x1".
 static bool names_matrix_instruction(struct bytes name)
@@ -91,7 +91,7 @@ static void build(struct study *study, void *part)
             return;
         bool could = owned && eligible[owner.track][owner.index];
         add_kernel(&cores->all, span_length(kernel), uses, could);
-        add_kernel(&cores->by_op[owned ? worker_span(worker, owner)->name : 0], span_length(kernel), uses, could);
+        add_kernel(&cores->by_op[launching_op_name(worker, tree, kernel)], span_length(kernel), uses, could);
     }
     for (size_t i = 0; i < worker->tracks.count; i++)
         heap_free(study->heap, eligible[i]);

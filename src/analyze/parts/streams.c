@@ -1,0 +1,41 @@
+#include "analyze/parts/streams.h"
+
+struct bytes stream_name(const struct worker *worker, const struct track *track)
+{
+    struct bytes name = worker_text(worker, track->tid);
+    return bytes_starts(name, "stream ") ? bytes_after(name, strlen("stream ")) : name;
+}
+
+struct load stream_queue(struct study *study, const struct track *track)
+{
+    struct load queue = {0};
+    if (!(track->roles & ROLES_DEVICE))
+        return queue;
+    VEC_EACH (event, &track->spans) {
+        if (!span_is(event, ROLES_DEVICE))
+            continue;
+        struct span_ref launch = worker_launch(study->worker, event);
+        if (launch.index != NO_SPAN)
+            load_add(study->heap, &queue, worker_span(study->worker, launch)->start_ns, event->start_ns, 1);
+    }
+    load_settle(study->heap, &queue);
+    return queue;
+}
+
+const char *const copy_kind_words[COPY_KINDS] = {"HtoD", "DtoH", "DtoD", "PtoP", "HtoH", "other", "memset"};
+
+enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy)
+{
+    if (copy->role == ROLE_MEMSET)
+        return COPY_FILL;
+    // "Memcpy HtoD (Pinned -> Device)" or "MemcpyH2D".
+    struct bytes name = worker_text(worker, copy->name);
+    name = bytes_trim(bytes_after(name, bytes_starts(name, "Memcpy") ? strlen("Memcpy") : 0));
+    for (enum copy_kind kind = 0; kind < COPY_OTHER; kind++) {
+        const char *word = copy_kind_words[kind];
+        if (name.size >= 3 && name.data[0] == word[0] &&
+            (bytes_starts(name, word) || (name.data[1] == '2' && name.data[2] == word[3])))
+            return kind;
+    }
+    return COPY_OTHER;
+}

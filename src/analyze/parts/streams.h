@@ -1,0 +1,34 @@
+// What the tables about streams, launches and copies share.
+#pragma once
+
+#include "analyze/parts/load.h"
+#include "analyze/study.h"
+
+#define STREAM_COLUMNS(X) \
+    X(device, LABEL, KEY, "The device.") \
+    X(stream, LABEL, KEY, "Its stream.")
+
+#define NEEDS_LAUNCHES "device events and the calls that launched them: record with ProfilerActivity.CUDA"
+
+// The name of a track of device events. That of its device is its pid.
+struct bytes stream_name(const struct worker *worker, const struct track *track);
+
+// Settled. An item of 1 for each event of the track whose launch is known, from the launch's start to its own.
+struct load stream_queue(struct study *study, const struct track *track);
+
+// From the end of a launch to the start of its event; 0 if the event was the earlier.
+static inline int64_t launch_delay_ns(const struct span *launch, const struct span *event)
+{
+    return max_i64(0, event->start_ns - launch->end_ns);
+}
+
+#define ROLES_COPIES (ROLES(ROLE_MEMCPY) | ROLES(ROLE_MEMSET))
+#define COPY_KIND_COLUMN(X) \
+    X(kind, TEXT, KEY, \
+      "`HtoD` from host to device, `DtoH` back, `DtoD` within a device, `PtoP` between two, `HtoH`, `other`, or " \
+      "`memset` for a fill.")
+
+enum copy_kind { COPY_H_TO_D, COPY_D_TO_H, COPY_D_TO_D, COPY_P_TO_P, COPY_H_TO_H, COPY_OTHER, COPY_FILL, COPY_KINDS };
+
+extern const char *const copy_kind_words[COPY_KINDS];
+enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy);
