@@ -81,6 +81,9 @@ static struct error *judge(struct diffing *d)
     const struct change *tripping;
     if (d->readings[0].unread_count || d->readings[1].unread_count)
         return error_new("--fail-above cannot pass, as a worker could not be read");
+    for (size_t i = 0; i < COUNT_OF(d->readings); i++)
+        if (d->readings[i].warning_counts[NOTICE_stream_incomplete] >= d->readings[i].worker_count)
+            return error_new("--fail-above cannot pass, as a run was killed, which makes it look quick");
     struct error *err = diff_gate(&d->diff, d->threshold_pct, &tripping);
     if (err || !tripping)
         return err;

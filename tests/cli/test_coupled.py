@@ -160,3 +160,11 @@ def test_diff_puts_the_cause_before_those_who_wait(tmp_path, summed_up):
     ]
     run("diff", before, after, "--fail-above", 59, status=3)
     run("diff", before, after, "--fail-above", 60)
+
+
+def test_gate_does_not_pass_a_killed_run(tmp_path):
+    killed = model()
+    for pet in killed:
+        del pet.events[len(pet.events) // 2 :]
+    folders = write_trace(tmp_path / "before", model()), write_trace(tmp_path / "after", killed)
+    assert "was killed" in run("diff", *folders, "--fail-above", 5, status=1).err

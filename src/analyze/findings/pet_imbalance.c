@@ -178,7 +178,7 @@ static const char *name_of(const struct coupled_run *run, const struct coupled_p
     const char *name = say_name(run->heap, path->name);
     if (!path->work_phase || phase == path)
         return name;
-    if (bytes_starts(phase->parsed.label, "Run"))
+    if (bytes_is(phase->parsed.label, "RunPhase1") || bytes_is(phase->parsed.label, "Run 1"))
         return heap_format(run->heap, "%s's %s", say_name(run->heap, phase->parsed.component), name);
     return heap_format(run->heap, "%s (in %s)", name, say_name(run->heap, phase->name));
 }
