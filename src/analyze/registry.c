@@ -39,6 +39,11 @@
     X(allocations) \
     X(functions) \
     X(stacks) \
+    X(lines) \
+    X(call_edges) \
+    X(hot_path) \
+    X(threads) \
+    X(profiles) \
     X(runs) \
     X(metrics) \
     X(comparisons) \

@@ -9,6 +9,14 @@ const char *weight_unit_word(enum weight_unit unit)
     return words[unit];
 }
 
+enum weight_unit weight_unit_named(struct bytes word)
+{
+    for (int unit = WEIGHT_SAMPLES; unit <= WEIGHT_BYTES; unit++)
+        if (bytes_is(word, weight_unit_word(unit)))
+            return unit;
+    return WEIGHT_COUNT;
+}
+
 void samples_init(struct samples *samples, struct heap *heap)
 {
     *samples = (struct samples){.stacks.heap = heap,
@@ -103,7 +111,7 @@ void samples_add(struct worker *worker, struct stack_sample sample)
     struct stack_weight *sum = weight_of(worker, sample.stack, sample.thread);
     if (!sum)
         return;
-    worker->event_count++;
+    accumulate(&worker->event_count, samples->unit == WEIGHT_SAMPLES ? max_i64(sample.weight, 1) : 1);
     accumulate(&sum->weight, sample.weight);
     accumulate(&samples->whole, sample.weight);
     accumulate(&samples->incomplete, sample.incomplete ? sample.weight : 0);

@@ -15,6 +15,8 @@ enum weight_unit {
 
 // "samples", "count", "ns" or "bytes", as tables spell it.
 const char *weight_unit_word(enum weight_unit unit);
+// The reverse; WEIGHT_COUNT for any other word.
+enum weight_unit weight_unit_named(struct bytes word);
 
 // Texts are ids in the worker's strings. All but `name` are 0 if the file does not say.
 struct stack_frame {
@@ -51,6 +53,7 @@ struct sample_origin {
     int64_t created_s; // since 1970
     int64_t period_ns; // between samples
     int64_t lost_count;
+    bool native; // its stacks were unwound from machine code, which can fail
 };
 
 // `--pid` and `--thread`. An empty list selects everything.
@@ -98,7 +101,8 @@ static inline uint32_t samples_push(struct samples *samples, uint32_t caller, ui
 }
 // The index of the thread.
 uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_t name);
-// Stack 0 becomes the one frame "[no stack]", and a weight of 0 is ignored. It counts as an event of the worker.
+// Stack 0 becomes the one frame "[no stack]", and a weight of 0 is ignored. Set the unit first: each sample
+// counts as an event of the worker, and so does each weight of another unit.
 void samples_add(struct worker *worker, struct stack_sample sample);
 
 // ---- For analyses and exports

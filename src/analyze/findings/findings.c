@@ -5,6 +5,8 @@
 #include "base/sort.h"
 
 #define RULES(X) \
+    X(dominant_function) \
+    X(weak_profile) \
     X(slow_step) \
     X(pet_imbalance) \
     X(slow_component) \

@@ -19,25 +19,19 @@ struct stack_tree {
 // Null for a worker without samples, and when the heap has failed.
 const struct stack_tree *study_stack_tree(struct study *study);
 
-// Visits every node but the root on the way down, and again on the way up. Start as `{.tree = tree}`.
-struct stack_walk {
-    const struct stack_tree *tree;
-    uint32_t at;
-    bool leaving;
+// The same with lines told apart: each `name` is the index of a frame.
+const struct stack_tree *study_frame_tree(struct study *study);
+
+struct weight_sums {
+    int64_t self;        // of the stacks that end in a node with this key
+    int64_t total;       // of those that hold one at least once
+    uint32_t open_count; // private
+    bool sampled;
 };
 
-static inline bool stack_walk_next(struct stack_walk *walk)
-{
-    const struct stack_node *node = &walk->tree->nodes.items[walk->at];
-    if (!walk->leaving) {
-        walk->leaving = !node->first_child;
-        walk->at = node->first_child ? node->first_child : walk->at;
-    } else {
-        walk->leaving = !node->next_sibling;
-        walk->at = node->next_sibling ? node->next_sibling : node->parent;
-    }
-    return walk->at;
-}
+// By key, on the study's heap, or null. `keys` is by node, or null to use the names.
+struct weight_sums *stack_tree_sums(struct study *study, const struct stack_tree *tree, const uint32_t *keys,
+                                    size_t key_count);
 
 // The cell that names the unit of the worker's weights.
 int64_t study_weight_unit(const struct study *study, struct table *table);

@@ -2,31 +2,13 @@
 
 #include "analyze/parts/stack_tree.h"
 
-struct function_sums {
-    int64_t self, total;
-    uint32_t open_count; // how often it is on the path to the node in hand
-    bool sampled;
-};
-
 static void digest(struct study *study, struct table *table)
 {
-    const struct stack_tree *tree = study_stack_tree(study);
     const struct samples *samples = &study->worker->samples;
     size_t count = strpool_size(&study->worker->strings);
-    struct function_sums *sums = tree ? HEAP_ARRAY(study->heap, struct function_sums, count) : NULL;
+    struct weight_sums *sums = stack_tree_sums(study, study_stack_tree(study), NULL, count);
     if (!sums)
         return;
-    for (struct stack_walk walk = {.tree = tree}; stack_walk_next(&walk);) {
-        const struct stack_node *node = &tree->nodes.items[walk.at];
-        struct function_sums *sum = &sums[node->name];
-        if (walk.leaving) {
-            sum->open_count--;
-            continue;
-        }
-        sum->sampled = true;
-        accumulate(&sum->self, node->self);
-        accumulate(&sum->total, sum->open_count++ ? 0 : node->total);
-    }
     int64_t unit = study_weight_unit(study, table);
     for (uint32_t name = 1; name < count; name++) {
         int64_t stated = name < samples->stackless_totals.count ? samples->stackless_totals.items[name] : 0;
@@ -57,6 +39,26 @@ int64_t functions_whole(const struct table *functions)
     TABLE_EACH (const struct functions_row, row, functions)
         accumulate(&whole, row->self);
     return whole;
+}
+
+bool function_is_idle(struct bytes name)
+{
+    // V8's, and then the ways in which Linux halts a CPU.
+    static const char *const names[] = {
+        "(idle)",      "default_idle",  "native_safe_halt",   "pv_native_safe_halt",   "intel_idle",
+        "mwait_idle",  "poll_idle",     "acpi_idle_do_entry", "acpi_safe_halt",        "cpuidle_enter_state",
+        "cpu_do_idle", "arch_cpu_idle", "default_idle_call",  "xen_hypercall_sched_op"};
+    bytes_drop_suffix(&name, "_[k]");
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (bytes_is(name, names[i]))
+            return true;
+    return false;
+}
+
+bool function_is_unnamed(struct bytes name)
+{
+    return name.size > 2 && bytes_starts(name, "[") && bytes_ends(name, "]") && !bytes_ends(name, "_[k]") &&
+           !bytes_ends(name, "_[j]");
 }
 
 static void conclude(const struct run_study *run, struct table *table)

@@ -20,3 +20,7 @@ extern const struct analysis functions_analysis;
 
 // The whole weight of a run, given its `functions`.
 int64_t functions_whole(const struct table *functions);
+// Whether its samples mean that there was nothing to do.
+bool function_is_idle(struct bytes name);
+// Whether the name only stands in for one, as "[unknown]" and "[libc.so.6]" do.
+bool function_is_unnamed(struct bytes name);

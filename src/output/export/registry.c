@@ -2,7 +2,13 @@
 
 #define EXPORTERS(X) \
     X(events_csv) \
-    X(chrome)
+    X(chrome) \
+    X(folded) \
+    X(pprof) \
+    X(speedscope) \
+    X(flamegraph) \
+    X(rbperf) \
+    X(rbperf_streaming)
 
 #define DECLARE(name) extern const struct exporter name##_exporter;
 EXPORTERS(DECLARE)

@@ -6,11 +6,9 @@
 // The formats of a run's workers, as people know them.
 static void add_formats(const struct table *workers, struct buffer *out)
 {
-    static const char *const titles[][2] = {{"pytorch", "PyTorch"},
-                                            {"xla", "JAX/XLA"},
-                                            {"chrome", "Chrome trace"},
-                                            {"esmf", "ESMF"},
-                                            {"esmf-summary", "ESMF summary file"}};
+    static const char *const titles[][2] = {{"pytorch", "PyTorch"},     {"xla", "JAX/XLA"},
+                                            {"chrome", "Chrome trace"}, {"v8", "V8"},
+                                            {"esmf", "ESMF"},           {"esmf-summary", "ESMF summary file"}};
     CLEANUP(map_deinit) struct map seen = {.heap = out->heap};
     TABLE_EACH (const struct workers_row, row, workers) {
         if ((*map_at(&seen, (uint64_t)row->format))++)

@@ -54,3 +54,4 @@ void summary_steps(struct summary *summary);
 void summary_coupled(struct summary *summary);
 void summary_devices(struct summary *summary);
 void summary_tops(struct summary *summary);
+void summary_stacks(struct summary *summary);

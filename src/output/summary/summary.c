@@ -2,16 +2,20 @@
 #include "analyze/tables/causes.h"
 #include "analyze/tables/comparisons.h"
 #include "analyze/tables/components.h"
+#include "analyze/tables/functions.h"
 #include "analyze/tables/gpu.h"
+#include "analyze/tables/hot_path.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
 #include "analyze/tables/metrics.h"
 #include "analyze/tables/operators.h"
+#include "analyze/tables/profiles.h"
 #include "analyze/tables/run_regions.h"
 #include "analyze/tables/runs.h"
 #include "analyze/tables/spans.h"
 #include "analyze/tables/stages.h"
 #include "analyze/tables/step_means.h"
+#include "analyze/tables/threads.h"
 #include "analyze/tables/workers.h"
 #include "output/summary/sections.h"
 
@@ -26,6 +30,8 @@ static bool has_no_work(const struct worker *worker)
 }
 
 static const struct request requests[] = {
+    {&functions_analysis, DELIVER_ROWS, NULL},      {&hot_path_analysis, DELIVER_ROWS, NULL},
+    {&profiles_analysis, DELIVER_MERGED, NULL},     {&threads_analysis, DELIVER_MERGED, NULL},
     {&workers_analysis, DELIVER_ROWS, NULL},        {&workers_analysis, DELIVER_MERGED, NULL},
     {&step_means_analysis, DELIVER_ROWS, NULL},     {&step_means_analysis, DELIVER_MERGED, NULL},
     {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
@@ -38,7 +44,7 @@ static const struct request requests[] = {
 };
 
 static void (*const sections[])(struct summary *) = {
-    summary_headline, summary_findings, summary_steps, summary_coupled, summary_devices, summary_tops,
+    summary_headline, summary_findings, summary_steps, summary_coupled, summary_devices, summary_tops, summary_stacks,
 };
 
 const struct request *summary_requests(size_t *count)

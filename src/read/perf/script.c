@@ -106,7 +106,7 @@ static void end_sample(struct script *script)
 static void take_first_event(struct script *script, const struct perf_header *header)
 {
     struct sample_origin *origin = &script->worker->samples.origin;
-    script->started = true;
+    script->started = origin->native = true;
     script->timed = header->time_ns != UNKNOWN;
     buffer_add(&script->event, header->event);
     origin->event = worker_intern(script->worker, header->event);

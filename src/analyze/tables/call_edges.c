@@ -1,0 +1,48 @@
+// Who calls whom, in sampled stacks.
+#include "analyze/analysis.h"
+#include "analyze/parts/stack_tree.h"
+
+#define CALL_EDGES_COLUMNS(X) \
+    RUN_COLUMN(X) \
+    X(caller, TEXT, KEY, "The function that calls.") \
+    X(callee, TEXT, KEY, "The function that it calls.") \
+    X(self, COUNT, SUM, "The weight of the stacks that end in this call.") \
+    X(total, COUNT, SUM, "The weight of the stacks that hold this call at least once.") \
+    X(unit, TEXT, KEY, "What the weights count.")
+
+struct call_edges_row {
+    CALL_EDGES_COLUMNS(ROW_FIELD)
+};
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct stack_tree *tree = study_stack_tree(study);
+    uint32_t *keys = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
+    if (!keys)
+        return;
+    struct pathtree edges = {.heap = study->heap}; // numbers each pair of names: the caller's stands for the parent
+    const struct stack_node *nodes = tree->nodes.items;
+    for (size_t i = 1; i < tree->nodes.count; i++)
+        keys[i] = nodes[i].parent ? pathtree_child(&edges, nodes[nodes[i].parent].name, nodes[i].name) : 0;
+    const struct weight_sums *sums = stack_tree_sums(study, tree, keys, pathtree_size(&edges));
+    int64_t unit = study_weight_unit(study, table);
+    for (uint32_t id = 1; sums && id < pathtree_size(&edges); id++) {
+        if (!sums[id].sampled)
+            continue;
+        struct call_edges_row *row = table_add(table);
+        row->caller = study_text(study, table, pathtree_node(&edges, id).parent);
+        row->callee = study_text(study, table, pathtree_node(&edges, id).name);
+        row->self = sums[id].self;
+        row->total = sums[id].total;
+        row->unit = unit;
+    }
+}
+
+static const struct column columns[] = {CALL_EDGES_COLUMNS(COLUMN)};
+
+const struct analysis call_edges_analysis = {
+    .table = {"call_edges", "Who calls whom, in sampled stacks.", TABLE_COLUMNS(columns), .largest_first = "total",
+              .when_empty = "stack samples with callers"},
+    .digest = digest,
+    .across_workers = true,
+};

@@ -1,0 +1,22 @@
+// What each profile of stacks sampled, and how far it can be trusted.
+#pragma once
+
+#include "analyze/analysis.h"
+
+#define PROFILES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(event, TEXT, SAME, "What was sampled, if the file says: a clock, a counter, a tracepoint or a kind of value.") \
+    X(period_ns, DURATION, SAME, "The time between samples, if the file says.") \
+    X(total, COUNT, SUM, "The weight of all its stacks.") \
+    X(unit, TEXT, SAME, "What the weights count.") \
+    X(lost, COUNT, SUM, "The samples that the recorder says it lost; null if it says nothing, or none.") \
+    X(incomplete, COUNT, SUM, "The weight of the stacks that were too deep for the recorder.") \
+    X(unnamed, COUNT, SUM, "The weight of the stacks whose leaf has no name, such as `[unknown]` or `[libc.so.6]`.") \
+    X(shallow, COUNT, SUM, "Of native call graphs: the weight of the stacks with only one or two frames.") \
+    X(traced, FLAG, SAME, "Whether it has a stack for every event, such as a system call, rather than a sample.")
+
+struct profiles_row {
+    PROFILES_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis profiles_analysis;

@@ -1,0 +1,180 @@
+// A flame graph as one SVG file, with the root at the top. It can be read without its script, which zooms and searches.
+#include "base/sort.h"
+#include "base/text.h"
+#include "output/profile/flame_script.h"
+#include "output/profile/gathered.h"
+#include "output/profile/weights.h"
+
+enum { ROW_HEIGHT = 18, TOP_HEIGHT = 56, BOTTOM_HEIGHT = 8 };
+// A frame narrower than one part in so many is not drawn: that is a tenth of a pixel on a wide screen.
+enum { THINNEST_PART = 20000 };
+
+struct box {
+    uint32_t stack, parent, depth;
+    int64_t start, total;
+};
+
+struct boxes {
+    struct box *items;
+    size_t count, capacity;
+};
+
+static struct error *add(struct export *export, struct study *study)
+{
+    return gathered_add(export->state, export, study, GATHER_BY_NAME);
+}
+
+static struct bytes name_of(const struct gathered *gathered, uint32_t stack)
+{
+    return stack ? gathered_text(gathered, gathered_leaf(gathered, stack)->name) : BYTES("all");
+}
+
+static bool sibling_before(const void *left, const void *right, const void *gathered)
+{
+    const struct box *a = left, *b = right;
+    if (a->parent != b->parent)
+        return a->parent < b->parent;
+    return text_compare_natural(name_of(gathered, a->stack), name_of(gathered, b->stack)) < 0;
+}
+
+static bool drawn_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct box *a = left, *b = right;
+    return a->start != b->start ? a->start < b->start : a->depth < b->depth;
+}
+
+// From left to right, each before its callees. The first is the root.
+static struct boxes lay_out(const struct gathered *gathered)
+{
+    struct heap *heap = gathered->heap;
+    struct boxes boxes = {0};
+    size_t size = gathered->weights.count;
+    struct box *by_stack = HEAP_ARRAY(heap, struct box, size); // its `start` is where the next callee goes
+    if (!by_stack)
+        return boxes;
+    for (uint32_t stack = (uint32_t)size - 1; stack > 0; stack--) {
+        accumulate(&by_stack[stack].total, gathered->weights.items[stack]);
+        accumulate(&by_stack[pathtree_node(&gathered->stacks, stack).parent].total, by_stack[stack].total);
+    }
+    for (uint32_t stack = 1; stack < size; stack++)
+        if (by_stack[stack].total > by_stack->total / THINNEST_PART)
+            vec_push(heap, &boxes,
+                     (struct box){stack, pathtree_node(&gathered->stacks, stack).parent, 0, 0, by_stack[stack].total});
+    vec_sort(heap, &boxes, sibling_before, gathered);
+    VEC_EACH (box, &boxes) { // a parent's id is less than its children's, so it has its place before they need it
+        by_stack[box->stack].start = box->start = by_stack[box->parent].start;
+        by_stack[box->stack].depth = box->depth = by_stack[box->parent].depth + 1;
+        accumulate(&by_stack[box->parent].start, box->total);
+    }
+    vec_push(heap, &boxes, (struct box){.total = by_stack->total});
+    vec_sort(heap, &boxes, drawn_before, NULL);
+    return boxes;
+}
+
+// XML has no way to hold control characters, nor U+FFFE and U+FFFF.
+static void add_xml_text(struct buffer *out, struct bytes text)
+{
+    CLEANUP(buffer_deinit) struct buffer printable = {.heap = out->heap};
+    text_add_printable(&printable, text);
+    for (struct bytes rest = buffer_bytes(&printable); rest.size; rest = bytes_after(rest, 1)) {
+        char c = rest.data[0];
+        if (c == '<' || c == '>' || c == '&') {
+            buffer_add_text(out, c == '<' ? "&lt;" : c == '>' ? "&gt;" : "&amp;");
+        } else if (bytes_starts(rest, "\xef\xbf\xbe") || bytes_starts(rest, "\xef\xbf\xbf")) {
+            buffer_add_text(out, "\xef\xbf\xbd");
+            rest = bytes_after(rest, 2);
+        } else {
+            buffer_add_char(out, c);
+        }
+    }
+}
+
+static void add_amount(struct buffer *out, enum weight_unit unit, int64_t weight)
+{
+    if (unit == WEIGHT_SAMPLES)
+        add_counted(out, weight, "sample");
+    else
+        add_weight(out, (struct style){.unicode = true}, unit, weight);
+}
+
+// To a millionth of a percent, so that the edges still meet when the thinnest frame fills the screen.
+static void add_percent(struct buffer *out, const char *attribute, int64_t part, int64_t whole)
+{
+    long long millionths = (long long)((__int128)part * 100000000 / whole);
+    buffer_format(out, " %s=\"%lld.%06lld%%\"", attribute, millionths / 1000000, millionths % 1000000);
+}
+
+// A warm colour that depends only on the name, so that a function looks the same in every graph.
+static void add_fill(struct buffer *out, struct bytes name)
+{
+    uint32_t hash = 0;
+    for (size_t i = 0; i < name.size; i++)
+        hash = (hash + (uint8_t)name.data[i]) * 0x9e3779b1;
+    buffer_format(out, " fill=\"#%02x%02x%02x\"", 240 + (hash >> 28), 135 + (hash >> 20 & 0xff) * 85 / 255,
+                  70 + (hash >> 14 & 0x3f));
+}
+
+static void add_box(struct buffer *out, const struct gathered *gathered, const struct box *box, int64_t whole)
+{
+    struct bytes name = name_of(gathered, box->stack);
+    buffer_add_text(out, "<svg");
+    add_percent(out, "x", box->start, whole);
+    add_percent(out, "width", box->total, whole);
+    buffer_format(out, " y=\"%llu\" height=\"%d\"><title>", TOP_HEIGHT + (unsigned long long)box->depth * ROW_HEIGHT,
+                  ROW_HEIGHT - 1);
+    add_xml_text(out, name);
+    buffer_add_text(out, " (");
+    add_amount(out, gathered->unit, box->total);
+    buffer_add_text(out, ", ");
+    add_readable_cell(out, (struct style){0}, COLUMN_PERCENT, percent_cell(box->total, whole));
+    buffer_add_text(out, ")</title><rect width=\"100%\" height=\"100%\"");
+    add_fill(out, name);
+    buffer_add_text(out, "/><text x=\"4\" y=\"13\">");
+    add_xml_text(out, name);
+    buffer_add_text(out, "</text></svg>\n");
+}
+
+static void add_top(struct buffer *out, const char *title, uint32_t depth)
+{
+    buffer_format(out,
+                  "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<svg xmlns=\"http://www.w3.org/2000/svg\" "
+                  "width=\"100%%\" height=\"%llu\">\n<title>",
+                  TOP_HEIGHT + ((unsigned long long)depth + 1) * ROW_HEIGHT + BOTTOM_HEIGHT);
+    add_xml_text(out, bytes_of(title));
+    buffer_format(out,
+                  "</title>\n<style>\n%s</style>\n<rect width=\"100%%\" height=\"100%%\" fill=\"#fff\"/>\n<text "
+                  "id=\"title\" x=\"4\" y=\"22\">",
+                  flame_style);
+    add_xml_text(out, bytes_of(title));
+    buffer_add_text(
+        out,
+        "</text>\n"
+        "<text id=\"details\" x=\"4\" y=\"46\">Click a frame to zoom. / searches, and Esc resets.</text>\n"
+        "<text id=\"matched\" x=\"74%\" y=\"22\" text-anchor=\"end\"/>\n"
+        "<foreignObject x=\"75%\" y=\"6\" width=\"24.5%\" height=\"26\"><input xmlns=\"http://www.w3.org/1999/xhtml\" "
+        "id=\"search\" placeholder=\"Search\" aria-label=\"Search for a function\"/></foreignObject>\n"
+        "<g id=\"frames\">\n");
+}
+
+static struct error *finish(struct export *export)
+{
+    const struct gathered *gathered = export->state;
+    struct buffer *out = &export->sink->text;
+    if (!gathered->weights.count)
+        return gathered_check(gathered);
+    struct boxes boxes = lay_out(gathered);
+    if (heap_failed(export->heap))
+        return error_no_memory();
+    uint32_t depth = 0;
+    VEC_EACH (box, &boxes)
+        depth = box->depth > depth ? box->depth : depth;
+    add_top(out, export->title, depth);
+    for (size_t i = 0; i < boxes.count && sink_drain(export->sink); i++)
+        add_box(out, gathered, &boxes.items[i], boxes.items->total);
+    buffer_format(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
+    return NULL;
+}
+
+const struct exporter flamegraph_exporter = {
+    .name = "flamegraph", .suffix = ".svg", .state_bytes = sizeof(struct gathered), .add = add, .finish = finish};

@@ -1,0 +1,169 @@
+// rbperf's two kinds of file. Both hold single samples, so a stack of weight n is written n times.
+#include "io/protobuf_write.h"
+#include "output/profile/gathered.h"
+#include "output/profile/rbperf_writer.h"
+
+// A few bytes of input can state more samples than a disk would hold.
+enum { MOST_SAMPLES = 1000000000 };
+
+struct rbperf {
+    struct gathered gathered;
+    struct frame_list stack;
+    VEC(struct rbperf_frame) frames, sample_frames; // all, by index; and those of the sample in hand
+    struct rbperf_stream stream;
+
+    // For COMPACT.
+    struct strpool strings;     // a key is an id plus 1, as rbperf counts from 1
+    struct buffer keyed_frames; // each frame as a field
+    VEC(size_t) keyed_ends;
+    struct buffer message;
+};
+
+static struct rbperf_header header_of(const struct gathered *gathered)
+{
+    const struct sample_origin *origin = &gathered->origin;
+    return (struct rbperf_header){(int)origin->trigger,
+                                  origin->created_s,
+                                  gathered_text(gathered, origin->host),
+                                  gathered_text(gathered, origin->kernel),
+                                  gathered_text(gathered, origin->recorder_version),
+                                  gathered_text(gathered, origin->event),
+                                  origin->period_ns,
+                                  origin->lost_count};
+}
+
+static struct error *gather(struct export *export, struct study *study)
+{
+    struct rbperf *rbperf = export->state;
+    struct gathered *gathered = &rbperf->gathered;
+    struct error *err = gathered_add(gathered, export, study, GATHER_ONLY_COUNTS);
+    if (!err && study->worker->samples.whole > MOST_SAMPLES)
+        return error_new(
+            "%s: it has over a billion samples, which rbperf would hold one by one. pprof and folded hold their sums",
+            study->worker->file);
+    for (size_t i = rbperf->frames.count; !err && i < gathered->frames.count; i++) {
+        struct name_parts parts = gathered_name_parts(gathered, &gathered->frames.items[i]);
+        if (!vec_push(export->heap, &rbperf->frames,
+                      (struct rbperf_frame){parts.file, parts.function, gathered->frames.items[i].line}))
+            err = error_no_memory();
+    }
+    return err;
+}
+
+static int32_t id_or_zero(int64_t id) { return id == (int32_t)id ? (int32_t)id : 0; }
+
+// Leaves the indexes of its frames in `stack`.
+static struct rbperf_sample sample_of(struct rbperf *rbperf, const struct worker *worker,
+                                      const struct stack_sample *sample)
+{
+    const struct gathered *gathered = &rbperf->gathered;
+    const struct sample_thread *thread = &worker->samples.threads.items[sample->thread];
+    gathered_frames(gathered, sample->stack, &rbperf->stack);
+    if (rbperf->stack.count == 1 &&
+        bytes_is(gathered_text(gathered, gathered_leaf(gathered, sample->stack)->name), NO_STACK_NAME))
+        rbperf->stack.count = 0;
+    return (struct rbperf_sample){.time_ns = sample->time_ns == UNKNOWN ? 0 : sample->time_ns,
+                                  .pid = id_or_zero(thread->pid),
+                                  .tid = id_or_zero(thread->tid),
+                                  .cpu = sample->cpu == -1 ? 0 : sample->cpu,
+                                  .comm = worker_text(worker, thread->name),
+                                  .incomplete = sample->incomplete};
+}
+
+// ---- STREAMING
+
+static struct error *add_streaming(struct export *export, struct study *study)
+{
+    struct rbperf *rbperf = export->state;
+    struct error *err = gather(export, study);
+    if (err)
+        return err;
+    struct rbperf_header header = header_of(&rbperf->gathered);
+    if (!export->added_count)
+        rbperf_stream_begin(&rbperf->stream, export->sink, &header);
+    VEC_EACH (each, &rbperf->gathered.samples) {
+        struct rbperf_sample sample = sample_of(rbperf, study->worker, each);
+        rbperf->sample_frames.count = 0;
+        VEC_EACH (frame, &rbperf->stack)
+            vec_push(export->heap, &rbperf->sample_frames, rbperf->frames.items[*frame]);
+        sample.frames = rbperf->sample_frames.items;
+        sample.frame_count = rbperf->sample_frames.count;
+        for (int64_t i = 0; i < each->weight && rbperf_stream_add(&rbperf->stream, &sample); i++)
+            continue;
+    }
+    return rbperf_stream_flush(&rbperf->stream, header.lost_count);
+}
+
+const struct exporter rbperf_streaming_exporter = {.name = "rbperf-streaming",
+                                                   .needs = NEED_SAMPLES,
+                                                   .binary = true,
+                                                   .state_bytes = sizeof(struct rbperf),
+                                                   .add = add_streaming};
+
+// ---- COMPACT
+
+static void key_new_frames(struct rbperf *rbperf, struct heap *heap)
+{
+    struct buffer *out = &rbperf->keyed_frames;
+    rbperf->strings.heap = out->heap = rbperf->message.heap = heap;
+    for (size_t i = rbperf->keyed_ends.count; i < rbperf->frames.count; i++) {
+        const struct rbperf_frame *frame = &rbperf->frames.items[i];
+        size_t opened = pb_open(out, RBPERF_SAMPLE_KEYED_FRAME);
+        pb_add_integer(out, RBPERF_FRAME_PATH, strpool_intern(&rbperf->strings, frame->path) + 1);
+        pb_add_integer(out, RBPERF_FRAME_METHOD, strpool_intern(&rbperf->strings, frame->method) + 1);
+        pb_add_integer(out, RBPERF_FRAME_LINE, frame->line);
+        pb_close(out, opened);
+        vec_push(heap, &rbperf->keyed_ends, out->count);
+    }
+}
+
+static struct error *add_compact(struct export *export, struct study *study)
+{
+    struct rbperf *rbperf = export->state;
+    struct buffer *out = &export->sink->text, *message = &rbperf->message;
+    struct error *err = gather(export, study);
+    key_new_frames(rbperf, export->heap);
+    if (err || heap_failed(export->heap))
+        return err;
+    if (!export->added_count) {
+        struct rbperf_header header = header_of(&rbperf->gathered);
+        rbperf_add_start(out, RBPERF_COMPACT);
+        rbperf_add_header(out, &header);
+    }
+    VEC_EACH (each, &rbperf->gathered.samples) {
+        struct rbperf_sample sample = sample_of(rbperf, study->worker, each);
+        message->count = 0;
+        rbperf_add_sample_head(message, &sample);
+        VEC_EACH (frame, &rbperf->stack) {
+            size_t start = *frame ? rbperf->keyed_ends.items[*frame - 1] : 0;
+            buffer_add(message,
+                       (struct bytes){rbperf->keyed_frames.items + start, rbperf->keyed_ends.items[*frame] - start});
+        }
+        for (int64_t i = 0; i < each->weight && sink_drain(export->sink); i++)
+            pb_add_bytes(out, RBPERF_PROFILE_SAMPLE, buffer_bytes(message));
+    }
+    return NULL;
+}
+
+static struct error *finish_compact(struct export *export)
+{
+    const struct rbperf *rbperf = export->state;
+    struct buffer *out = &export->sink->text;
+    for (uint32_t id = 0; id < strpool_size(&rbperf->strings) && sink_drain(export->sink); id++) {
+        size_t opened = pb_open(out, RBPERF_PROFILE_STRING);
+        pb_add_integer(out, RBPERF_STRING_KEY, id + 1);
+        pb_add_string(out, RBPERF_STRING_TEXT, strpool_get(&rbperf->strings, id));
+        pb_close(out, opened);
+    }
+    struct rbperf_header header = header_of(&rbperf->gathered);
+    rbperf_add_extension(out, &header);
+    return NULL;
+}
+
+const struct exporter rbperf_exporter = {.name = "rbperf",
+                                         .suffix = ".data",
+                                         .needs = NEED_SAMPLES,
+                                         .binary = true,
+                                         .state_bytes = sizeof(struct rbperf),
+                                         .add = add_compact,
+                                         .finish = finish_compact};

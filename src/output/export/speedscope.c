@@ -1,0 +1,125 @@
+// speedscope's JSON: a sampled profile for each thread, in the order of the samples. The frames come last.
+#include "base/sort.h"
+#include "io/json/quote.h"
+#include "output/profile/gathered.h"
+
+struct speedscope {
+    struct gathered gathered;
+    struct frame_list frames;
+    size_t profile_count;
+};
+
+static bool thread_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct stack_sample *)a)->thread < ((const struct stack_sample *)b)->thread;
+}
+
+// Such as "rank0 io worker 311/314".
+static void add_profile_name(const struct export *export, struct study *study, uint32_t index)
+{
+    const struct samples *samples = &study->worker->samples;
+    CLEANUP(buffer_deinit) struct buffer name = {.heap = study->heap};
+    struct sample_thread thread =
+        samples->weights.count ? samples->threads.items[index] : (struct sample_thread){.pid = UNKNOWN, .tid = UNKNOWN};
+    if (export->many_workers || !thread.name)
+        buffer_format(&name, "%s%s", study->identity.worker, thread.name ? " " : "");
+    buffer_add(&name, worker_text(study->worker, thread.name));
+    if (thread.pid != UNKNOWN)
+        buffer_format(&name, " %lld", (long long)thread.pid);
+    if (thread.tid != UNKNOWN)
+        buffer_format(&name, "%c%lld", thread.pid == UNKNOWN ? ' ' : '/', (long long)thread.tid);
+    add_json_string(&export->sink->text, buffer_bytes(&name));
+}
+
+// Makes one of neighbours with the same stack, and returns how many are left.
+static size_t join_equals(struct stack_sample *samples, size_t count)
+{
+    size_t kept = 1;
+    for (size_t i = 1; i < count; i++) {
+        if (samples[i].stack == samples[kept - 1].stack)
+            accumulate(&samples[kept - 1].weight, samples[i].weight);
+        else
+            samples[kept++] = samples[i];
+    }
+    return kept;
+}
+
+static void add_profile(struct export *export, struct study *study, const struct stack_sample *samples, size_t count)
+{
+    static const char *const units[] = {"none", "none", "nanoseconds", "bytes"};
+    struct speedscope *speedscope = export->state;
+    struct buffer *out = &export->sink->text;
+    buffer_add_text(out, speedscope->profile_count++
+                             ? ",\n"
+                             : "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[\n");
+    buffer_format(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", units[speedscope->gathered.unit]);
+    add_profile_name(export, study, samples->thread);
+    buffer_add_text(out, ",\"samples\":[");
+    for (size_t i = 0; i < count && sink_drain(export->sink); i++) {
+        gathered_frames(&speedscope->gathered, samples[i].stack, &speedscope->frames);
+        buffer_add_text(out, i ? ",[" : "[");
+        VEC_EACH (frame, &speedscope->frames) {
+            buffer_repeat(out, ",", frame != speedscope->frames.items);
+            buffer_add_integer(out, *frame);
+        }
+        buffer_add_char(out, ']');
+    }
+    buffer_add_text(out, "],\"weights\":[");
+    int64_t whole = 0;
+    for (size_t i = 0; i < count && sink_drain(export->sink); i++) {
+        buffer_repeat(out, ",", i > 0);
+        buffer_add_integer(out, samples[i].weight);
+        accumulate(&whole, samples[i].weight);
+    }
+    buffer_format(out, "],\"startValue\":0,\"endValue\":%lld}", (long long)whole);
+}
+
+static struct error *add(struct export *export, struct study *study)
+{
+    struct gathered *gathered = &((struct speedscope *)export->state)->gathered;
+    struct error *err = gathered_add(gathered, export, study, 0);
+    if (err)
+        return err;
+    vec_sort(export->heap, &gathered->samples, thread_before, NULL);
+    struct stack_sample *samples = gathered->samples.items;
+    for (size_t start = 0, end = 0; start < gathered->samples.count; start = end) {
+        while (end < gathered->samples.count && samples[end].thread == samples[start].thread)
+            end++;
+        add_profile(export, study, samples + start, join_equals(samples + start, end - start));
+    }
+    return NULL;
+}
+
+static struct error *finish(struct export *export)
+{
+    const struct gathered *gathered = &((struct speedscope *)export->state)->gathered;
+    struct buffer *out = &export->sink->text;
+    if (!gathered->weights.count)
+        return gathered_check(gathered);
+    buffer_add_text(out, "\n],\"shared\":{\"frames\":[");
+    VEC_EACH (frame, &gathered->frames) {
+        struct name_parts parts = gathered_name_parts(gathered, frame);
+        buffer_add_text(out, frame == gathered->frames.items ? "\n{\"name\":" : ",\n{\"name\":");
+        add_json_string(out, parts.function.size ? parts.function : BYTES(UNKNOWN_NAME));
+        if (parts.file.size) {
+            buffer_add_text(out, ",\"file\":");
+            add_json_string(out, parts.file);
+        }
+        if (frame->line > 0)
+            buffer_format(out, ",\"line\":%d", frame->line);
+        buffer_add_char(out, '}');
+        sink_drain(export->sink);
+    }
+    buffer_add_text(out, "\n]},\"exporter\":\"tracelode\",\"name\":");
+    add_json_string(out, bytes_of(export->title));
+    buffer_add_text(out, "}\n");
+    return NULL;
+}
+
+const struct exporter speedscope_exporter = {.name = "speedscope",
+                                             .suffix = ".speedscope.json",
+                                             .needs = NEED_SAMPLES,
+                                             .state_bytes = sizeof(struct speedscope),
+                                             .add = add,
+                                             .finish = finish};
