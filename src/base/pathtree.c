@@ -1,15 +1,26 @@
 #include "base/pathtree.h"
 
-uint32_t pathtree_child(struct pathtree *tree, uint32_t parent, uint32_t name)
+static uint32_t add_node(struct pathtree *tree, uint32_t parent, uint32_t name)
 {
-    tree->children.heap = tree->heap;
-    uint64_t *id = map_at(&tree->children, map_pair(parent, name));
-    if (*id)
-        return (uint32_t)*id;
     if (tree->nodes.count >= UINT32_MAX - 1)
         heap_fail(tree->heap);
     else if (vec_push(tree->heap, &tree->nodes, (struct path_node){parent, name}))
-        *id = tree->nodes.count;
+        return (uint32_t)tree->nodes.count;
+    return 0;
+}
+
+// Paths mostly arrive as chains. A child that directly follows its parent is found there, and stays out of the map.
+uint32_t pathtree_child(struct pathtree *tree, uint32_t parent, uint32_t name)
+{
+    tree->children.heap = tree->heap;
+    if (parent >= tree->nodes.count)
+        return add_node(tree, parent, name);
+    struct path_node next = pathtree_node(tree, parent + 1);
+    if (next.parent == parent && next.name == name)
+        return parent + 1;
+    uint64_t *id = map_at(&tree->children, map_pair(parent, name));
+    if (!*id)
+        *id = add_node(tree, parent, name);
     return (uint32_t)*id;
 }
 

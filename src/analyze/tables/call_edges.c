@@ -14,24 +14,34 @@ struct call_edges_row {
     CALL_EDGES_COLUMNS(ROW_FIELD)
 };
 
+struct call_edge {
+    uint32_t caller, callee; // names; a root has no caller
+};
+
 static void digest(struct study *study, struct table *table)
 {
     const struct stack_tree *tree = study_stack_tree(study);
     uint32_t *keys = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
     if (!keys)
         return;
-    struct pathtree edges = {.heap = study->heap}; // numbers each pair of names: the caller's stands for the parent
+    struct map numbers = {.heap = study->heap};
+    VEC(struct call_edge) edges = {0};
     const struct stack_node *nodes = tree->nodes.items;
-    for (size_t i = 1; i < tree->nodes.count; i++)
-        keys[i] = nodes[i].parent ? pathtree_child(&edges, nodes[nodes[i].parent].name, nodes[i].name) : 0;
-    const struct weight_sums *sums = stack_tree_sums(study, tree, keys, pathtree_size(&edges));
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        struct call_edge edge = {nodes[nodes[i].parent].name, nodes[i].name};
+        const struct call_edge *known = map_item(&numbers, map_pair(edge.caller, edge.callee), &edges, edge);
+        if (!known)
+            return;
+        keys[i] = (uint32_t)(known - edges.items);
+    }
+    const struct weight_sums *sums = stack_tree_sums(study, tree, keys, edges.count);
     int64_t unit = study_weight_unit(study, table);
-    for (uint32_t id = 1; sums && id < pathtree_size(&edges); id++) {
-        if (!sums[id].sampled)
+    for (size_t id = 0; sums && id < edges.count; id++) {
+        if (!sums[id].sampled || !edges.items[id].caller)
             continue;
         struct call_edges_row *row = table_add(table);
-        row->caller = study_text(study, table, pathtree_node(&edges, id).parent);
-        row->callee = study_text(study, table, pathtree_node(&edges, id).name);
+        row->caller = study_text(study, table, edges.items[id].caller);
+        row->callee = study_text(study, table, edges.items[id].callee);
         row->self = sums[id].self;
         row->total = sums[id].total;
         row->unit = unit;
