@@ -97,8 +97,9 @@ static struct error *finish(struct export *export)
         if (entry->is_line) {
             buffer_add(out, buffer_bytes(&prefix));
             buffer_add_char(out, '\n');
-        } else {
-            vec_push(export->heap, &levels, (struct level){entries.first[entry->stack], entry->stack, prefix.count});
+        } else if (!vec_push(export->heap, &levels,
+                             (struct level){entries.first[entry->stack], entry->stack, prefix.count})) {
+            return error_no_memory();
         }
     }
     return NULL;

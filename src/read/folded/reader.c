@@ -41,6 +41,8 @@ static bool sniff(struct probe *probe)
          line_count < SNIFFED_LINES && window_offset(&window) < MOST_SNIFFED_BYTES && window_line(&window, &line);) {
         int64_t count;
         enum line_kind kind = split_line(line, &stack, &count);
+        if (!line_count && (bytes_starts(line, "{\"") || bytes_starts(line, "[{")))
+            return false; // JSON that was cut after a number
         line_count += kind != LINE_IGNORED;
         stack_count += kind == LINE_STACK && stack.size;
         has_caller |= kind == LINE_STACK && bytes_find(stack, ";");
