@@ -32,6 +32,14 @@
     X(copies) \
     X(copy_curve) \
     X(collectives) \
+    X(distributed) \
+    X(waits) \
+    X(transfers) \
+    X(stragglers) \
+    X(idle) \
+    X(critical_path) \
+    X(critical_steps) \
+    X(critical_segments) \
     X(memory) \
     X(memory_curve) \
     X(memory_at_peak) \

@@ -175,6 +175,8 @@ struct error *presenter_add(struct presenter *presenter, const struct table *row
 {
     struct table *held = &presenter->held;
     presenter->offered_count += rows->row_count;
+    if (rows->note)
+        console_note(presenter->call->console, "%s", rows->note);
     if (!presenter->key_count && !format_is_for_people(presenter->writer.format))
         return write_now(presenter, rows);
     size_t before = held->row_count;

@@ -119,6 +119,7 @@ static void finish_entry(struct tally *tally, size_t index)
         entry->analysis->conclude(&tally->study, rows);
         table_complete(rows, tally->run->name, NULL);
         table_sort_as_declared(rows);
+        merged->note = rows->note;
         if (entry->merged)
             table_merge(merged, rows);
     }

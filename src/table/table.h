@@ -84,6 +84,7 @@ struct table {
     struct pathtree paths; // named by `strings`
     VEC(int64_t) cells;
     size_t row_count;
+    const char *note;    // may be null: why the rows of a run are only a partial answer
     struct strpool keys; // of a table that is merged into: a row's number is its key's id
     VEC(struct mean) means;
     int64_t spare[MOST_COLUMNS];

@@ -13,6 +13,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
     ("cases", "checks"),
     [
         ("torch-*", "tables"),
+        ("torch-*", "findings"),
         ("chrome-*", "tables"),
         ("stacks-*", "tables"),
         ("esmf-*", "tables"),

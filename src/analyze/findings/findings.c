@@ -10,6 +10,15 @@
     X(slow_step) \
     X(pet_imbalance) \
     X(slow_component) \
+    X(slow_worker) \
+    X(communication) \
+    X(pageable_copy) \
+    X(host_sync) \
+    X(gpu_idle) \
+    X(no_tensor_cores) \
+    X(memory_full) \
+    X(wrong_wrapper) \
+    X(incomplete_trace) \
     X(data_loader)
 
 #define DECLARE(name) extern const struct analysis name##_rule;

@@ -10,6 +10,7 @@ enum {
     LEAST_EXCESS_NS = 1000000,
     LEAST_PCT = 5,
     MOST_LISTED = 8,
+    NAMES_SAID = 2,
 };
 
 // The medians of the counted steps.
@@ -83,29 +84,59 @@ static void find_outliers(struct outliers *o)
 
 struct suspect {
     uint32_t path;
-    int64_t time_ns, median_ns;
+    int64_t time_ns, median_ns, score;
 };
 
-// The path whose self time in the longest slow step most exceeds its own median.
+// By path: how much of its growth counts, in percent. Whatever merely waits grows with the step too, so work in the
+// step or on a device goes before the step's own self time, and that before other threads. Null when the heap fails.
+static uint8_t *weigh_paths(struct heap *heap, const struct step_times *times)
+{
+    enum { WORK_PCT = 100, MARKER_PCT = 95, ELSEWHERE_PCT = 90 };
+    uint8_t *weights = HEAP_ARRAY(heap, uint8_t, pathtree_size(&times->paths));
+    for (size_t i = 0; weights && i < times->times.count; i++) {
+        const struct step_time *time = &times->times.items[i];
+        if (time->roles & (ROLES_DEVICE | ROLES(ROLE_STEP)))
+            weights[time->key] = time->roles & ROLES_DEVICE ? WORK_PCT : MARKER_PCT;
+    }
+    for (uint32_t path = 1; weights && path < pathtree_size(&times->paths); path++)
+        if (!weights[path])
+            weights[path] = weights[pathtree_node(&times->paths, path).parent] >= MARKER_PCT ? WORK_PCT : ELSEWHERE_PCT;
+    return weights;
+}
+
+// The path whose self time in the longest slow step most exceeds its own median. A span that outlasts the step at both
+// ends, as the profiler's own does, is no suspect.
 static struct suspect find_suspect(const struct outliers *o, const struct step_times *times)
 {
     struct suspect worst = {0};
-    for (size_t first = 0, end; first < times->times.count; first = end) {
+    const uint8_t *weights = weigh_paths(o->study->heap, times);
+    for (size_t first = 0, end; weights && first < times->times.count; first = end) {
         end = step_times_key_end(times, first);
         struct suspect suspect = {.path = times->times.items[first].key};
         for (size_t i = first; i < end; i++) {
-            o->scratch[i - first] = times->times.items[i].time_ns;
-            if (times->times.items[i].step == o->longest)
-                suspect.time_ns = times->times.items[i].time_ns;
+            const struct step_time *time = &times->times.items[i];
+            o->scratch[i - first] = time->time_ns;
+            if (time->step == o->longest && (time->calls || time->time_ns < length_of(o, o->longest)))
+                suspect.time_ns = time->time_ns;
         }
-        if (suspect.time_ns <= worst.time_ns - worst.median_ns)
+        if (suspect.time_ns <= worst.score)
             continue;
         memset(o->scratch + (end - first), 0, (o->count - (end - first)) * sizeof *o->scratch);
         suspect.median_ns = median_of(o->study->heap, o->scratch, o->count);
-        if (suspect.time_ns - suspect.median_ns > worst.time_ns - worst.median_ns)
+        suspect.score = percent_of(suspect.time_ns - suspect.median_ns, weights[suspect.path]);
+        if (suspect.score > worst.score)
             worst = suspect;
     }
     return worst;
+}
+
+// The last names of the path.
+static const char *say_path_end(struct heap *heap, struct bytes path)
+{
+    size_t start = path.size;
+    for (int names = 0; start && (path.data[start - 1] != ';' || ++names < NAMES_SAID);)
+        start--;
+    return heap_format(heap, "%s%s", start ? "...;" : "", say_name(heap, bytes_after(path, start)));
 }
 
 static void add_steps(const struct outliers *o, struct buffer *out)
@@ -134,7 +165,7 @@ static void describe(const struct outliers *o, const struct step_times *times, s
     if (suspect.path) {
         pathtree_write(&times->paths, &times->names, suspect.path, &path);
         buffer_format(&message, " %s takes %s there, against %s in the median step.",
-                      say_name(heap, buffer_bytes(&path)), say_duration(heap, suspect.time_ns),
+                      say_path_end(heap, buffer_bytes(&path)), say_duration(heap, suspect.time_ns),
                       say_duration(heap, suspect.median_ns));
         if (bytes_is(buffer_bytes(&path), "ProfilerStep"))
             finding->advice = "The time is in code that no op covers, such as a checkpoint, logging or garbage "

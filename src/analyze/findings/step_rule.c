@@ -1,6 +1,6 @@
 #include "analyze/findings/step_rule.h"
 
-#include "base/text.h"
+#include "analyze/parts/activity.h"
 
 struct finding finding_in_steps(const struct study *study, const struct counted_steps *steps, enum finding_kind kind,
                                 int least_pct)
@@ -25,23 +25,51 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
                        steps->marked ? " step" : "");
 }
 
-void name_times_add(struct name_times *times, uint32_t name, int64_t ns)
+const bool *names_where(struct study *study, bool (*test)(struct bytes name))
 {
-    if (vec_extend(times->study->heap, &times->times_ns, (size_t)name + 1))
-        accumulate(&times->times_ns.items[name], ns);
+    size_t count = strpool_size(&study->worker->strings);
+    bool *passed = HEAP_ARRAY(study->heap, bool, count);
+    for (uint32_t id = 1; passed && id < count; id++)
+        passed[id] = test(worker_text(study->worker, id));
+    return passed;
 }
 
-struct bytes name_times_largest(const struct name_times *times)
+struct suspects suspects_of(struct study *study, const struct counted_steps *steps, unsigned hiding_roles)
 {
-    struct bytes largest = BYTES("");
-    int64_t most_ns = 0;
-    for (uint32_t id = 0; id < times->times_ns.count; id++) {
-        int64_t ns = times->times_ns.items[id];
-        struct bytes name = worker_text(times->study->worker, id);
-        if (ns > most_ns || (ns == most_ns && text_compare_natural(name, largest) < 0)) {
-            largest = name;
-            most_ns = ns;
-        }
+    struct suspects suspects = {.names.study = study, .steps = steps};
+    const struct activity *activity = study_activity(study);
+    for (int role = 0; activity && role < ROLE_COUNT; role++)
+        if (ROLES(role) & hiding_roles)
+            suspects.hiding[suspects.hiding_count++] = &activity->of[role];
+    return suspects;
+}
+
+static int64_t exposed_in(const struct suspects *suspects, struct interval stretch)
+{
+    const struct intervals *sets[ROLE_COUNT + 1];
+    int64_t shares_ns[ROLE_COUNT + 1];
+    memcpy(sets, suspects->hiding, sizeof suspects->hiding);
+    sets[suspects->hiding_count] = &suspects->steps->windows;
+    intervals_share_out(sets, suspects->hiding_count + 1, stretch, shares_ns);
+    return shares_ns[suspects->hiding_count];
+}
+
+int64_t suspects_add(struct suspects *suspects, const struct span *span)
+{
+    int64_t ns = exposed_in(suspects, (struct interval){span->start_ns, span->end_ns});
+    if (ns) {
+        suspects->count++;
+        name_times_add(&suspects->names, span->name, ns);
+        intervals_add(suspects->names.study->heap, &suspects->active, span->start_ns, span->end_ns);
     }
-    return largest;
+    return ns;
+}
+
+int64_t suspects_exposed_ns(struct suspects *suspects)
+{
+    int64_t ns = 0;
+    intervals_settle(suspects->names.study->heap, &suspects->active);
+    VEC_EACH (stretch, &suspects->active)
+        ns += exposed_in(suspects, *stretch);
+    return ns;
 }

@@ -3,6 +3,7 @@
 
 #include "analyze/findings/rule.h"
 #include "analyze/parts/counted_steps.h"
+#include "analyze/parts/name_times.h"
 
 // A finding about the studied worker, with its `steps` rows for evidence. It must be over `least_pct` of the steps.
 struct finding finding_in_steps(const struct study *study, const struct counted_steps *steps, enum finding_kind kind,
@@ -12,12 +13,21 @@ const char *say_per_step(struct heap *heap, const struct counted_steps *steps, i
 // "74.0 ms of each 412 ms step", or "222 ms of the trace's 1.24 s".
 const char *say_of_step(struct heap *heap, const struct counted_steps *steps, int64_t ns);
 
-// Time by name, to find the largest. Start as `{.study = study}`.
-struct name_times {
-    struct study *study;
-    VEC(int64_t) times_ns; // by the worker's string
+// By the worker's string: whether it passes the test. Null when the heap fails.
+const bool *names_where(struct study *study, bool (*test)(struct bytes name));
+
+// Spans that cost time only while they are *exposed*: in a counted step, with no span of some other roles active.
+struct suspects {
+    struct name_times names; // their exposed time
+    int64_t count;           // of those that have any
+    const struct counted_steps *steps;
+    const struct intervals *hiding[ROLE_COUNT];
+    size_t hiding_count;
+    struct intervals active;
 };
 
-void name_times_add(struct name_times *times, uint32_t name, int64_t ns);
-// Of equals, the first in natural order. Empty if none has any time.
-struct bytes name_times_largest(const struct name_times *times);
+struct suspects suspects_of(struct study *study, const struct counted_steps *steps, unsigned hiding_roles);
+// Returns the span's exposed time.
+int64_t suspects_add(struct suspects *suspects, const struct span *span);
+// The time for which any was exposed.
+int64_t suspects_exposed_ns(struct suspects *suspects);

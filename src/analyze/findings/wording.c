@@ -91,7 +91,7 @@ const char *say_workers(struct heap *heap, struct bytes *names, size_t *count)
         buffer_repeat(&text, ",", first > 0);
         buffer_add(&text, names[first]);
         if (last > first) {
-            buffer_add_char(&text, '-');
+            buffer_add_text(&text, bytes_ends(numbered_of(names[last]).stem, "-") ? ".." : "-");
             buffer_add(&text, numbered_of(names[last]).digits);
         }
     }

@@ -4,7 +4,9 @@ static void build(struct study *study, void *part)
 {
     struct counted_steps *counted = part;
     const struct step_shares *shares = study_step_shares(study);
-    for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
+    if (!shares || (study->worker->compiled && !shares->windows->marked))
+        return;
+    for (size_t i = 0; i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];
         if (!step->counted)
             continue;

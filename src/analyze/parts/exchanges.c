@@ -3,6 +3,13 @@
 #include "analyze/parts/op_tree.h"
 #include "model/tensor.h"
 
+int64_t message_bytes(const struct worker *worker, uint32_t description)
+{
+    struct bytes type = worker_text(worker, worker_attr_text(worker, description, ATTR_ELEMENT_TYPE));
+    int64_t elements = worker_attr_integer(worker, description, ATTR_IN_ELEMENTS);
+    return elements > 0 ? multiply_saturating(elements, scalar_type_bytes(type)) : 0;
+}
+
 static struct exchange exchange_of(const struct worker *worker, const struct op_tree *tree, struct span_ref op)
 {
     struct span_ref parent = op_tree_parent(tree, op);
@@ -11,9 +18,8 @@ static struct exchange exchange_of(const struct worker *worker, const struct op_
     struct exchange exchange = {.op = op, .bytes = tensors_bytes(worker, worker_span(worker, op)->attrs)};
     if (elements != UNKNOWN || worker_attr(worker, outer, ATTR_GROUP_NAME))
         exchange.description = outer;
-    if (!exchange.bytes && elements > 0)
-        exchange.bytes = multiply_saturating(
-            elements, scalar_type_bytes(worker_text(worker, worker_attr_text(worker, outer, ATTR_ELEMENT_TYPE))));
+    if (!exchange.bytes)
+        exchange.bytes = message_bytes(worker, outer);
     return exchange;
 }
 

@@ -17,3 +17,5 @@ struct exchanges {
 };
 
 const struct exchanges *study_exchanges(struct study *study);
+// The size of the input that these attributes state, of an op around a collective or of its kernel; or 0.
+int64_t message_bytes(const struct worker *worker, uint32_t description);

@@ -26,7 +26,7 @@ struct step_times {
     struct strpool names; // a step marker's is without its number
     struct pathtree paths;
     VEC(struct step_time)
-    times; // by key and then by step. A step in which a key has neither time nor calls is left out
+    times; // by key and then by step; only where there is time or a call
 };
 
 const struct step_times *study_step_times(struct study *study, enum step_measure measure);

@@ -4,7 +4,7 @@
 #include "analyze/findings/kinds.h"
 #include "output/summary/sections.h"
 
-enum { MOST_SHOWN = 4, INDENT = 5 };
+enum { MOST_IN_FULL = 3, MOST_SHOWN = 8, INDENT = 5 };
 
 static void write_title(struct summary *summary, const struct table *table, const struct findings_row *row)
 {
@@ -70,9 +70,11 @@ void summary_findings(struct summary *summary)
         const struct findings_row *row = table_row(table, i);
         write_title(summary, table, row);
         write_paragraph(summary, table_text(table, row->message));
+        if (i >= MOST_IN_FULL)
+            continue;
         write_lines(summary, table_text(table, row->advice));
         write_command(summary, table_text(table, row->command));
     }
-    if (cut)
-        summary_suggest(summary, "table findings", "", "all findings");
+    if (table->row_count > MOST_IN_FULL)
+        summary_suggest(summary, "table findings", "--format json", "all findings, with their advice");
 }

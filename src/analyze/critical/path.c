@@ -1,0 +1,247 @@
+#include "analyze/critical/path.h"
+
+#include "analyze/critical/lanes.h"
+#include "analyze/parts/idle_cause.h"
+
+#define WORD(word, help) #word,
+const char *const segment_words[] = {SEGMENT_KINDS(WORD)};
+
+enum trait { TRAIT_KNOWN = 1, TRAIT_COMPUTES = 2, TRAIT_SYNCS = 4, TRAIT_COPIES = 8 };
+
+// Where the walk is: at a device event or, if `event` is none, on a thread. It is nowhere if that is NO_SPAN too.
+struct place {
+    struct span_ref event;
+    uint32_t thread;
+    int64_t time_ns; // at which the path leaves it
+};
+
+struct walk {
+    const struct worker *worker;
+    struct heap *heap;
+    struct lanes lanes;
+    uint8_t *traits; // by name
+    int64_t start_ns, now_ns;
+    VEC(struct segment) segments; // the latest first
+};
+
+static const struct place nowhere = {{0, NO_SPAN}, NO_SPAN, INT64_MIN};
+
+static struct place on_thread(uint32_t thread, int64_t time_ns)
+{
+    return (struct place){{0, NO_SPAN}, thread, time_ns};
+}
+
+static struct place at_event(const struct walk *walk, struct span_ref event)
+{
+    const struct span *span = event.index == NO_SPAN ? NULL : worker_span(walk->worker, event);
+    if (!span || span->start_ns >= walk->now_ns)
+        return nowhere;
+    return (struct place){event, NO_SPAN, min_i64(span->end_ns, walk->now_ns)};
+}
+
+static struct place later_of(struct place a, struct place b) { return b.time_ns > a.time_ns ? b : a; }
+
+static unsigned traits_of(struct walk *walk, const struct span *span)
+{
+    uint8_t *traits = &walk->traits[span->name];
+    if (!*traits) {
+        struct bytes name = worker_text(walk->worker, span->name);
+        *traits = TRAIT_KNOWN | (bytes_starts(name, "aten::") || walk->worker->compiled ? TRAIT_COMPUTES : 0) |
+                  (bytes_find(name, "Synchronize") ? TRAIT_SYNCS : 0) | (bytes_find(name, "Memcpy") ? TRAIT_COPIES : 0);
+    }
+    return *traits;
+}
+
+// Gives the time back to `time_ns` to the span.
+static void charge(struct walk *walk, int64_t time_ns, struct span_ref span, enum segment_kind kind)
+{
+    time_ns = max_i64(time_ns, walk->start_ns);
+    if (time_ns >= walk->now_ns)
+        return;
+    struct segment *later = walk->segments.count ? vec_last(&walk->segments) : NULL;
+    if (later && later->kind == kind && later->span.track == span.track && later->span.index == span.index)
+        later->interval.start_ns = time_ns;
+    else
+        vec_push(walk->heap, &walk->segments, (struct segment){{time_ns, walk->now_ns}, span, kind});
+    walk->now_ns = time_ns;
+}
+
+static enum segment_kind kind_of(const struct span *span)
+{
+    if (span_is(span, ROLES(ROLE_COMM_KERNEL) | ROLES(ROLE_COLLECTIVE)))
+        return SEGMENT_communication;
+    return span->role == ROLE_KERNEL ? SEGMENT_compute : span_is(span, ROLES_DEVICE) ? SEGMENT_copy : SEGMENT_host;
+}
+
+// The device event that ended last. With `running`, one that has not ended counts as ending now.
+static struct place last_device_event(struct walk *walk, bool running)
+{
+    struct place last = nowhere;
+    VEC_EACH (stream, &walk->lanes.streams) {
+        struct span_ref event = stream_event_before(stream, walk->now_ns);
+        if (!running && event.index != NO_SPAN && worker_span(walk->worker, event)->end_ns > walk->now_ns)
+            event = stream_event_before(stream, worker_span(walk->worker, event)->start_ns);
+        last = later_of(last, at_event(walk, event));
+    }
+    return last;
+}
+
+// ---- On a device
+
+// A call that is still running when its event starts, as a blocking copy is, has let it go at some time since it began.
+static struct place launch_of(const struct walk *walk, const struct span *event)
+{
+    struct span_ref launch = worker_launch(walk->worker, event);
+    if (launch.index == NO_SPAN)
+        return nowhere;
+    const struct span *call = worker_span(walk->worker, launch);
+    return on_thread(walk->lanes.thread_of[launch.track],
+                     call->end_ns <= walk->now_ns ? call->end_ns : min_i64(call->start_ns, walk->now_ns));
+}
+
+static struct place leave_device_event(struct walk *walk, struct span_ref ref)
+{
+    const struct span *event = worker_span(walk->worker, ref);
+    charge(walk, event->start_ns, ref, kind_of(event));
+    struct stream_lane *stream = &walk->lanes.streams.items[walk->lanes.stream_of[ref.track]];
+    struct place next = later_of(at_event(walk, stream_event_before(stream, walk->now_ns)),
+                                 at_event(walk, lanes_awaited(&walk->lanes, ref)));
+    next = later_of(next, launch_of(walk, event));
+    // A late start just after another stream's event has ended is taken for a wait that the trace does not state.
+    if (next.time_ns < walk->now_ns - LONGEST_KERNEL_WAIT_NS && !(walk->worker->roles & ROLES(ROLE_SYNC))) {
+        struct place other = last_device_event(walk, false);
+        next = other.time_ns >= walk->now_ns - LONGEST_KERNEL_WAIT_NS ? other : next;
+    }
+    if (next.thread != NO_SPAN) {
+        if (worker_span(walk->worker, worker_launch(walk->worker, event))->end_ns <= walk->now_ns)
+            charge(walk, next.time_ns, ref, SEGMENT_launch_delay);
+    } else if (next.event.index != NO_SPAN) {
+        charge(walk, next.time_ns, (struct span_ref){ref.track, NO_SPAN}, SEGMENT_gap);
+    }
+    return next;
+}
+
+// ---- On the host
+
+static const struct span *span_in(const struct walk *walk, const struct thread_lane *thread, const struct piece *piece)
+{
+    return piece->span == NO_SPAN ? NULL : worker_span(walk->worker, (struct span_ref){thread->track, piece->span});
+}
+
+// Whether the thread may be waiting for another: it is idle, or directly in a label such as one around backward().
+static bool may_wait(struct walk *walk, const struct span *span)
+{
+    return !span || (span->role == ROLE_OP && !(traits_of(walk, span) & TRAIT_COMPUTES));
+}
+
+// When another thread last finished something that a thread in `label`, or idle if that is null, may have waited for.
+static struct place handover_from(struct walk *walk, uint32_t index, const struct span *label)
+{
+    struct thread_lane *thread = &walk->lanes.threads.items[index];
+    const struct piece *piece = thread_piece_before(thread, walk->now_ns);
+    const struct span *span = span_in(walk, thread, piece);
+    if (label) {
+        const struct span *ended = !span && piece > thread->pieces.items ? span_in(walk, thread, piece - 1) : NULL;
+        return ended && ended->start_ns >= label->start_ns ? on_thread(index, piece->start_ns) : nowhere;
+    }
+    if (may_wait(walk, span))
+        return on_thread(index, piece->start_ns);
+    // The main thread gives the others their work, and need not stop to do so.
+    return index == walk->lanes.main_thread || piece[1].start_ns == walk->now_ns ? on_thread(index, walk->now_ns)
+                                                                                 : nowhere;
+}
+
+static struct place leave_wait(struct walk *walk, uint32_t index, const struct piece *piece)
+{
+    struct thread_lane *thread = &walk->lanes.threads.items[index];
+    const struct span *label = span_in(walk, thread, piece);
+    struct place next = on_thread(index, piece->start_ns);
+    for (uint32_t other = 0; other < walk->lanes.threads.count; other++)
+        if (other != index)
+            next = later_of(next, handover_from(walk, other, label));
+    // Where nothing on the host is known to come before, or its waits are not traced, the device is all there is.
+    if (!label && (walk->worker->compiled || next.time_ns <= walk->start_ns))
+        next = later_of(next, last_device_event(walk, walk->worker->compiled));
+    struct span_ref holder = {thread->track, piece->span};
+    if (!label && next.thread != NO_SPAN) {
+        struct thread_lane *giver = &walk->lanes.threads.items[next.thread];
+        uint32_t span = thread_piece_before(giver, walk->now_ns)->span;
+        holder = span == NO_SPAN ? holder : (struct span_ref){giver->track, span};
+    }
+    charge(walk, next.time_ns, holder, holder.index == NO_SPAN ? SEGMENT_gap : SEGMENT_host);
+    return next;
+}
+
+// The device event that a call was blocked by, if any.
+static struct place blocker_of(struct walk *walk, const struct span *call, const struct piece *piece)
+{
+    unsigned traits = call->role == ROLE_CALL ? traits_of(walk, call) : 0;
+    struct place last = traits & (TRAIT_SYNCS | TRAIT_COPIES) ? last_device_event(walk, false) : nowhere;
+    if (last.time_ns <= piece->start_ns)
+        return nowhere;
+    return traits & TRAIT_SYNCS || (call->link && worker_span(walk->worker, last.event)->link == call->link) ? last
+                                                                                                             : nowhere;
+}
+
+static struct place leave_thread(struct walk *walk, uint32_t index)
+{
+    struct thread_lane *thread = &walk->lanes.threads.items[index];
+    const struct piece *piece = thread_piece_before(thread, walk->now_ns);
+    const struct span *span = span_in(walk, thread, piece);
+    if (may_wait(walk, span))
+        return leave_wait(walk, index, piece);
+    struct place next = later_of(on_thread(index, piece->start_ns), blocker_of(walk, span, piece));
+    charge(walk, next.time_ns, (struct span_ref){thread->track, piece->span}, kind_of(span));
+    return next;
+}
+
+// At a step's end, or where a chain has no known cause: on to whatever ended last.
+static struct place leave_nowhere(struct walk *walk)
+{
+    bool has_host = walk->lanes.main_thread != NO_SPAN;
+    struct place last = last_device_event(walk, !has_host);
+    if (has_host && last.time_ns < walk->now_ns)
+        return on_thread(walk->lanes.main_thread, walk->now_ns);
+    charge(walk, last.time_ns, (struct span_ref){last.event.track, NO_SPAN}, SEGMENT_gap);
+    return last;
+}
+
+// Each turn moves back in time, or to a place from which the next must.
+static void walk_step(struct walk *walk, struct interval window)
+{
+    walk->start_ns = window.start_ns;
+    walk->now_ns = window.end_ns;
+    walk->segments.count = 0;
+    for (struct place place = nowhere; walk->now_ns > walk->start_ns;) {
+        if (place.event.index != NO_SPAN)
+            place = leave_device_event(walk, place.event);
+        else
+            place = place.thread != NO_SPAN ? leave_thread(walk, place.thread) : leave_nowhere(walk);
+    }
+    for (size_t i = 0, count = walk->segments.count; i < count / 2; i++) {
+        struct segment held = walk->segments.items[i];
+        walk->segments.items[i] = walk->segments.items[count - 1 - i];
+        walk->segments.items[count - 1 - i] = held;
+    }
+}
+
+void critical_path_walk(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
+{
+    const struct step_windows *windows = study->worker->roles & ROLES_WORK ? study_step_windows(study) : NULL;
+    struct walk walk = {.worker = study->worker,
+                        .heap = study->heap,
+                        .traits = HEAP_ARRAY(study->heap, uint8_t, strpool_size(&study->worker->strings))};
+    if (!windows || !walk.traits || !lanes_init(&walk.lanes, study))
+        return;
+    VEC_EACH (step, &windows->steps) {
+        walk_step(&walk, step->window);
+        visit(context, &(struct step_path){step, walk.segments.items, walk.segments.count});
+    }
+    vec_free(study->heap, &walk.segments);
+    lanes_deinit(&walk.lanes);
+}
+
+bool critical_path_is_approximate(const struct worker *worker)
+{
+    return worker->roles & ROLES_DEVICE && !(worker->roles & ROLES(ROLE_SYNC));
+}

@@ -1,0 +1,42 @@
+// Collective calls, named so that the same call has the same key on every rank.
+//
+// A call is the k-th of its *series*: the calls of one name in one process group that have one sequence number or, in
+// a trace without those, lie in one step. So matching needs no common clock. Merging the table over a run's workers
+// gives a row for each match, and so memory follows one worker's calls, not the number of workers.
+#pragma once
+
+#include "analyze/analysis.h"
+
+#define CALLS_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(cycle, NUMBER, KEY, "From 1.") \
+    X(process_group, TEXT, KEY, "") \
+    X(name, TEXT, KEY, "") \
+    X(series, LABEL, KEY, "The sequence number, or the step.") \
+    X(ordinal, NUMBER, KEY, "Its place in the series.") \
+    X(alone, TEXT, KEY, "The worker, for a call that has no counterpart of its name on other ranks.") \
+    X(workers, COUNT, SUM, "") \
+    X(total_ns, DURATION, SUM, "") \
+    X(least_ns, DURATION, MIN, "") \
+    X(last_worker, TEXT, WITH_PREVIOUS, "The one with the least time.") \
+    X(step, LABEL, WITH_PREVIOUS, "Null outside the steps.") \
+    X(shortest_series, COUNT, MIN, "") \
+    X(longest_series, COUNT, MAX, "") \
+    X(on_device, COUNT, SUM, "The workers on which kernels give its time.") \
+    X(counted, FLAG, MIN, "Whether it is in a counted step.") \
+    X(bytes, BYTES, MAX, "") \
+    X(group_size, COUNT, MAX, "")
+
+struct calls_row {
+    CALLS_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis calls_analysis;
+
+// Whether the worker may have any.
+static inline bool worker_communicates(const struct worker *worker)
+{
+    return worker->roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL));
+}
+
+static inline int64_t study_cycle(const struct study *study) { return max_i64(study->identity.cycle, 1); }
