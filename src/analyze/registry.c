@@ -31,6 +31,11 @@
     X(queue_curve) \
     X(copies) \
     X(copy_curve) \
+    X(hlo_ops) \
+    X(hlo_categories) \
+    X(scopes) \
+    X(gpu) \
+    X(devices) \
     X(collectives) \
     X(distributed) \
     X(waits) \

@@ -18,6 +18,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
         ("stacks-*", "tables"),
         ("esmf-*", "tables"),
         ("esmf-*", "findings"),
+        ("jax-*", "tables"),
         ("*", "events-csv"),
         ("*", "diff"),
     ],

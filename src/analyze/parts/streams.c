@@ -37,5 +37,11 @@ enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy
             (bytes_starts(name, word) || (name.data[1] == '2' && name.data[2] == word[3])))
             return kind;
     }
+    // XLA on ROCm: "CopyHostToDevice".
+    static const char *const spelled_out[] = {
+        [COPY_H_TO_D] = "CopyHostToDevice", [COPY_D_TO_H] = "CopyDeviceToHost", [COPY_D_TO_D] = "CopyDeviceToDevice"};
+    for (enum copy_kind kind = 0; kind < COUNT_OF(spelled_out); kind++)
+        if (bytes_is(name, spelled_out[kind]))
+            return kind;
     return COPY_OTHER;
 }

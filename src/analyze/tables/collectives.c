@@ -19,7 +19,7 @@ static void add_row(struct study *study, struct table *table, struct group *grou
     vec_free(study->heap, &group->active);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest_ops(struct study *study, struct table *table)
 {
     const struct worker *worker = study->worker;
     const struct exchanges *exchanges = study_exchanges(study);
@@ -47,10 +47,36 @@ static void digest(struct study *study, struct table *table)
         add_row(study, table, &orphans);
 }
 
+// A compiled program has no ops around its collectives.
+static void digest_kernels(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    VEC(struct group) groups = {0};
+    EACH_SPAN (kernel, worker, ROLES(ROLE_COMM_KERNEL)) {
+        struct group *group =
+            map_item(&numbers, kernel->name, &groups, (struct group){.name = worker_text(worker, kernel->name)});
+        if (!group)
+            return;
+        group->calls++;
+        accumulate(&group->bytes, max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
+        intervals_add(study->heap, &group->active, kernel->start_ns, kernel->end_ns);
+    }
+    VEC_EACH (group, &groups)
+        add_row(study, table, group);
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    (study->worker->compiled ? digest_kernels : digest_ops)(study, table);
+}
+
 static const struct column columns[] = {COLLECTIVES_COLUMNS(COLUMN)};
 
 const struct analysis collectives_analysis = {
-    .table = {"collectives", "Time and bytes by collective operation.", TABLE_COLUMNS(columns),
-              .largest_first = "total_ns", .when_empty = "collective ops or communication kernels"},
+    .table = {"collectives", "Time and bytes by collective operation.",
+              "For JAX a row is a communication kernel or a TPU's op, on all the worker's devices together.",
+              TABLE_COLUMNS(columns), .largest_first = "total_ns",
+              .when_empty = "collective ops or communication kernels"},
     .digest = digest,
 };

@@ -18,9 +18,9 @@ static void digest(struct study *study, struct table *table)
         if (!level)
             return;
         level->now_bytes = memory_level_after(event, level->now_bytes);
-        level->peak_bytes = max_i64(level->peak_bytes, level->now_bytes);
+        level->peak_bytes = max_i64(level->peak_bytes, max_i64(level->now_bytes, event->peak_bytes));
         level->reserved_bytes = max_i64(level->reserved_bytes, event->reserved_bytes);
-        level->stated |= event->allocated_bytes != UNKNOWN;
+        level->stated |= event->allocated_bytes != UNKNOWN || event->peak_bytes > 0;
     }
     VEC_EACH (level, &levels) {
         struct memory_row *row = table_add(table);

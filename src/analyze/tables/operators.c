@@ -1,5 +1,7 @@
 #include "analyze/tables/operators.h"
 
+#include "analyze/parts/compiled_ops.h"
+
 static void add_op(void *context, const struct span *op, const struct op_times *times)
 {
     if (op->role != ROLE_STEP)
@@ -31,7 +33,7 @@ static void sum_tracks(void *argument)
     heap_free(summing->study->heap, own);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest_nested(struct study *study, struct table *table)
 {
     size_t name_count = strpool_size(&study->worker->strings);
     struct summing summing = {.study = study, .lock = PTHREAD_MUTEX_INITIALIZER};
@@ -49,15 +51,35 @@ static void digest(struct study *study, struct table *table)
     heap_free(study->heap, summing.totals);
 }
 
+static void digest_compiled(struct study *study, struct table *table)
+{
+    struct compiled_groups groups = compiled_ops_by(study, ATTR_OPERATOR);
+    VEC_EACH (group, &groups) {
+        struct operators_row *row = table_add(table);
+        row->name = study_text(study, table, group->text);
+        row->calls = compiled_calls(&group->totals);
+        row->host_total_ns = group->totals.host_total_ns;
+        row->host_self_ns = group->totals.host_self_ns;
+        row->device_total_ns = group->totals.device_total_ns;
+        row->device_self_ns = group->totals.device_self_ns;
+    }
+    vec_free(study->heap, &groups);
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    (study->worker->compiled ? digest_compiled : digest_nested)(study, table);
+}
+
 static const struct column columns[] = {OPERATORS_COLUMNS(COLUMN)};
 
 const struct analysis operators_analysis = {
     .table = {"operators", "Host and device time by operator.",
               "A device event belongs to the innermost op around the call that launched it. An op whose only child has "
-              "its own "
-              "name counts once, as in PyTorch's table. Backward ops run on another thread, so a label around "
-              "`backward()` does "
-              "not include them.",
+              "its own name counts once, as in PyTorch's table. Backward ops run on another thread, so a label around "
+              "`backward()` does not include them. For JAX a row is an HLO op, named `<module>/<op>`: its spans on "
+              "devices give the device times and the calls, and those on the host, which on a GPU are its launches, "
+              "the host times.",
               TABLE_COLUMNS(columns), .largest_first = "host_self_ns",
               .when_empty = "operators: record with ProfilerActivity.CPU"},
     .digest = digest,

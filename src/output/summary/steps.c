@@ -75,8 +75,10 @@ void summary_steps(struct summary *summary)
     for (size_t share = 0; share < SHARE_COUNT; share++)
         add_line(summary, &grid, labels[share], offsetof(struct step_means_row, kernel_ns) / sizeof(int64_t) + share);
     grid_write(&grid, summary->out);
-    summary_suggest(summary, several ? "table step_means" : "table steps", "",
-                    several ? "each worker's step" : "each step");
+    if (several || mean->steps == UNKNOWN) // JAX has no `steps` without marks
+        summary_suggest(summary, "table step_means", "", several ? "each worker's step" : "these figures");
+    else
+        summary_suggest(summary, "table steps", "", "each step");
 }
 
 static void add_device_use(struct summary *summary, struct buffer *line)

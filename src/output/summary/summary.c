@@ -5,6 +5,7 @@
 #include "analyze/tables/functions.h"
 #include "analyze/tables/gpu.h"
 #include "analyze/tables/hot_path.h"
+#include "analyze/tables/hlo_categories.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
 #include "analyze/tables/metrics.h"
@@ -24,12 +25,14 @@
 // Lines longer than this are hard to follow, however wide the terminal is.
 enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, BAR_WIDTH = 20, MOST_SUGGESTIONS = 4 };
 
+// Compiled ops are only a small part of what a host does.
 static bool has_no_work(const struct worker *worker)
 {
-    return !(worker->roles & ROLES_WORK) && !totals_exist(&worker->totals);
+    return !(worker->roles & (worker->compiled ? ROLES_DEVICE : ROLES_WORK)) && !totals_exist(&worker->totals);
 }
 
 static const struct request requests[] = {
+    {&hlo_categories_analysis, DELIVER_MERGED, NULL},
     {&functions_analysis, DELIVER_ROWS, NULL},      {&hot_path_analysis, DELIVER_ROWS, NULL},
     {&profiles_analysis, DELIVER_MERGED, NULL},     {&threads_analysis, DELIVER_MERGED, NULL},
     {&workers_analysis, DELIVER_ROWS, NULL},        {&workers_analysis, DELIVER_MERGED, NULL},

@@ -1,4 +1,5 @@
 // The largest rows of the main tables.
+#include "analyze/tables/hlo_categories.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/operators.h"
 #include "analyze/tables/spans.h"
@@ -77,6 +78,23 @@ bool summary_top(struct summary *summary, const struct top *top)
     return true;
 }
 
+// A TPU's kernels are its ops, less their modules.
+static bool kernels_repeat_operators(const struct summary *summary)
+{
+    const struct table *kernels = summary_table(summary, &kernels_analysis, DELIVER_MERGED);
+    const struct table *operators = summary_table(summary, &operators_analysis, DELIVER_MERGED);
+    for (size_t i = 0; i < min_size(kernels->row_count, TOP_ROWS); i++) {
+        const struct kernels_row *kernel = table_row(kernels, i);
+        const char *ending = heap_format(summary->heap, "/%s", table_text(kernels, kernel->name).data);
+        bool repeats = false;
+        TABLE_EACH (const struct operators_row, op, operators)
+            repeats |= bytes_ends(table_text(operators, op->name), ending);
+        if (!repeats)
+            return false;
+    }
+    return true;
+}
+
 void summary_tops(struct summary *summary)
 {
     static const struct top on_device = {&operators_analysis, "Top operators",           "device time",
@@ -86,9 +104,13 @@ void summary_tops(struct summary *summary)
     static const struct top kernels = {&kernels_analysis, "Top kernels",        "device time",
                                        "total_ns",        {"mean_ns", "calls"}, NULL};
     static const struct top spans = {&spans_analysis, "Top spans", "self time", "self_ns", {"total_ns", "calls"}, NULL};
-    if (!summary_top(summary, &on_device))
+    static const struct top categories = {
+        &hlo_categories_analysis, "Top kinds of op", "device time", "self_ns", {"calls"}, NULL};
+    bool has_device = summary_top(summary, &on_device);
+    if (!has_device)
         summary_top(summary, &on_host);
-    summary_top(summary, &kernels);
+    if (!has_device || !summary_top(summary, &categories) || !kernels_repeat_operators(summary))
+        summary_top(summary, &kernels);
     if (summary_top(summary, &spans))
         summary_suggest(summary, summary->result->worker_count > 1 ? "table balance" : "table regions", "",
                         "time by call path");

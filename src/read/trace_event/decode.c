@@ -94,7 +94,7 @@ uint32_t batch_track(struct batch *batch, const struct json_record *record) { re
 static bool read_attr(struct batch *batch, const struct json_token *token, struct attr *attr)
 {
     if (attr->type == ATTR_TEXT)
-        return (attr->text = batch_text(batch, token));
+        return (attr->text = batch_text(batch, token)) || attr->key >= ATTR_KEYS; // XLA's count even if empty
     return attr->type == ATTR_INTEGER ? json_to_integer(token, &attr->integer) : json_to_real(token, &attr->real);
 }
 
@@ -216,6 +216,8 @@ static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct json_r
     item->role = role = pytorch_refine_role(role, traits);
     if (json_has(record, SLOT_CORRELATION) && !json_to_integer(&record->values[SLOT_CORRELATION], &item->correlation))
         item->correlation = 0;
+    if (UNLIKELY(!item->category) && role == ROLE_NONE)
+        return fields->wanted[AS_UNCATEGORIZED];
     return fields->wanted[role == ROLE_OP && traits & NAME_DESCRIBES_COLLECTIVE ? AS_COLLECTIVE_DESCRIPTION : role];
 }
 

@@ -1,5 +1,7 @@
 #include "read/trace_event/fields.h"
 
+#include "read/xla/json.h"
+
 #define KEY(name) \
     { \
         (name), sizeof(name) - 1 \
@@ -68,7 +70,7 @@ static const struct attr_field {
     {"wait_on_cuda_event_record_corr_id", NULL, ATTR_WAIT_CORRELATION, ATTR_INTEGER, 0, NEED_DEVICE_DETAILS,
      ROLES(ROLE_SYNC)},
 };
-_Static_assert(FIRST_ATTR_SLOT + COUNT_OF(attr_fields) <= JSON_NO_SLOT, "each attribute needs a slot");
+_Static_assert(FIRST_ATTR_SLOT + COUNT_OF(attr_fields) + XLA_JSON_FACTS <= JSON_NO_SLOT, "each attribute needs a slot");
 
 void fields_init(struct fields *fields, unsigned needs)
 {
@@ -90,6 +92,12 @@ void fields_init(struct fields *fields, unsigned needs)
             fields->collective_name_slot = slot;
         for (unsigned audience = 0; audience < ATTR_AUDIENCES; audience++)
             fields->wanted[audience] |= (uint64_t)(audiences >> audience & 1) << slot;
+    }
+    for (enum xla_fact fact = 0; fact < XLA_JSON_FACTS; fact++) {
+        uint8_t slot = (uint8_t)(FIRST_ATTR_SLOT + COUNT_OF(attr_fields) + fact);
+        fields->inner_keys[count++] = (struct json_key){bytes_of(xla_fact_names[fact]), slot, false};
+        fields->attrs[slot] = xla_fact_attr(fact);
+        fields->wanted[AS_UNCATEGORIZED] |= (uint64_t)1 << slot;
     }
     size_t event_key_count = COUNT_OF(event_keys) - (needs & (NEED_TIMELINE | NEED_FLOWS) ? 0 : TIMELINE_KEYS);
     fields->schema = (struct json_schema){

@@ -24,8 +24,9 @@ enum {
     FIRST_ATTR_SLOT,
 };
 
-// Besides its role, an op that describes a collective has its own set of attributes.
-enum { AS_COLLECTIVE_DESCRIPTION = ROLE_COUNT, ATTR_AUDIENCES };
+// Besides its role, an op that describes a collective has its own set of attributes. So has a span without a category,
+// which may turn out to be XLA's.
+enum { AS_COLLECTIVE_DESCRIPTION = ROLE_COUNT, AS_UNCATEGORIZED, ATTR_AUDIENCES };
 
 struct fields {
     struct json_schema schema;

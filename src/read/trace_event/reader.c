@@ -3,6 +3,7 @@
 #include "read/outline.h"
 #include "read/pytorch/metadata.h"
 #include "read/trace_event/batch.h"
+#include "read/xla/json.h"
 
 static bool sniff(struct probe *probe)
 {
@@ -11,6 +12,7 @@ static bool sniff(struct probe *probe)
     if (offer) {
         offer->rank = outline->rank;
         offer->world_size = outline->world_size;
+        xla_adjust_json_offer(probe, offer);
     }
     return outline->is_trace;
 }
@@ -32,6 +34,8 @@ static struct error *read_trace(const struct input *input, const struct read_opt
     worker_notice_fault(worker, outcome.fault, outcome.fault_offset);
     worker_notice(worker, NOTICE_json_repaired, outcome.repairs, (int64_t)outcome.first_repair_offset, NULL);
     worker->format = loading.roles & ROLES_WORK ? "pytorch" : "chrome";
+    if (!(loading.roles & ROLES_WORK))
+        xla_adopt_json(worker);
     return NULL;
 }
 

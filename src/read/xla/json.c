@@ -1,0 +1,135 @@
+#include "read/xla/json.h"
+
+// The limits on events that XLA's converter has had. Nothing in a file says that it met one.
+static const size_t caps[] = {1000000, 5000000};
+
+void xla_adjust_json_offer(const struct probe *probe, struct offer *offer)
+{
+    struct bytes plain = bytes_of(offer->identity); // without a suffix for compression
+    offer->is_spare =
+        strcmp(offer->worker, "perfetto_trace") == 0 && bytes_starts(bytes_of(probe->name), "perfetto_trace.json");
+    offer->replaces_spares = bytes_ends(plain, ".trace.json") && !bytes_ends(plain, ".pt.trace.json");
+}
+
+static bool is_xla(const struct worker *worker)
+{
+    VEC_EACH (process, &worker->processes)
+        if (xla_is_plane_name(worker_text(worker, process->name)))
+            return true;
+    return false;
+}
+
+static void check_cap(struct worker *worker)
+{
+    size_t count = 0;
+    VEC_EACH (track, &worker->tracks)
+        count += track->spans.count;
+    for (size_t i = 0; i < COUNT_OF(caps); i++)
+        if (count == caps[i])
+            worker_notice(worker, NOTICE_input_capped, 1, UNKNOWN,
+                          heap_format(&worker->heap, "it has exactly %zu,000,000 events, so it was probably cut",
+                                      count / 1000000));
+}
+
+// The tracks of one process.
+struct plane {
+    struct process process;
+    uint32_t pid;
+    VEC(uint32_t) tracks;
+};
+
+struct adoption {
+    struct xla_builder builder;
+    VEC(struct plane) planes;
+};
+
+static void gather_planes(struct adoption *adoption)
+{
+    struct xla_builder *builder = &adoption->builder;
+    struct worker *worker = builder->worker;
+    struct map numbers = {.heap = &builder->heap};
+    for (uint32_t i = 0; i < worker->tracks.count; i++) {
+        uint32_t pid = worker->tracks.items[i].pid;
+        const struct process *process = worker_process(worker, pid);
+        struct plane *plane =
+            process ? map_item(&numbers, pid, &adoption->planes, (struct plane){*process, pid, {0}}) : NULL;
+        if (plane)
+            vec_push(&builder->heap, &plane->tracks, i);
+    }
+}
+
+// The converter's pids are its own invention. The model wants a device's number.
+static void rename_planes(struct adoption *adoption)
+{
+    struct worker *worker = adoption->builder.worker;
+    map_deinit(&worker->tracks_by_id);
+    map_deinit(&worker->processes_by_id);
+    worker->tracks_by_id = worker->processes_by_id = (struct map){.heap = &worker->heap};
+    worker->processes.count = 0;
+    VEC_EACH (plane, &adoption->planes) {
+        struct bytes name = worker_text(worker, plane->process.name);
+        plane->pid = xla_claim_pid(&adoption->builder, name.size ? name : worker_text(worker, plane->pid));
+        struct process *process = worker_process(worker, plane->pid);
+        if (process)
+            *process = plane->process;
+        VEC_EACH (index, &plane->tracks) {
+            struct track *track = &worker->tracks.items[*index];
+            track->pid = plane->pid;
+            *map_at(&worker->tracks_by_id, map_pair(track->pid, track->tid)) = *index + 1;
+        }
+    }
+}
+
+static void adopt_span(struct xla_builder *builder, struct span_ref ref, enum xla_line line)
+{
+    const struct worker *worker = builder->worker;
+    const struct span *span = worker_span(worker, ref);
+    struct xla_event event = {.line = line, .name = span->name};
+    int64_t correlation = 0, arguments = UNKNOWN;
+    for (const struct attr *attr = span->attrs ? &worker->attrs.items[span->attrs - 1] : NULL; attr;
+         attr = attr->last ? NULL : attr + 1) {
+        if (attr->key == ATTR_ARGS)
+            arguments = attr->integer;
+        if (attr->key < ATTR_KEYS)
+            continue;
+        event.present |= 1U << (attr->key - ATTR_KEYS);
+        if (attr->type == ATTR_INTEGER)
+            correlation = attr->integer;
+        else
+            event.facts[attr->key - ATTR_KEYS] = attr->text;
+    }
+    event.module = line == LINE_TPU_OPS ? xla_module_at(builder, span->start_ns) : 0;
+    xla_apply(builder, ref, xla_describe(builder, &event), correlation, arguments);
+}
+
+static void adopt_plane(struct xla_builder *builder, const struct plane *plane)
+{
+    const struct worker *worker = builder->worker;
+    const struct track *tracks = worker->tracks.items;
+    struct bytes name = worker_text(worker, plane->process.name);
+    xla_modules_clear(builder);
+    VEC_EACH (index, &plane->tracks)
+        if (xla_line_of(name, worker_text(worker, tracks[*index].name)) == LINE_MODULES)
+            xla_modules_add(builder, &tracks[*index]);
+    xla_modules_close(builder);
+    VEC_EACH (index, &plane->tracks) {
+        enum xla_line line = xla_line_of(name, worker_text(worker, tracks[*index].name));
+        for (uint32_t i = 0; line != LINE_OTHER && i < tracks[*index].spans.count; i++)
+            adopt_span(builder, (struct span_ref){*index, i}, line);
+    }
+}
+
+void xla_adopt_json(struct worker *worker)
+{
+    if (heap_failed(&worker->heap) || !is_xla(worker))
+        return;
+    struct adoption adoption = {0};
+    xla_builder_init(&adoption.builder, worker);
+    check_cap(worker);
+    gather_planes(&adoption);
+    rename_planes(&adoption);
+    VEC_EACH (plane, &adoption.planes)
+        adopt_plane(&adoption.builder, plane);
+    xla_mark_steps(&adoption.builder);
+    xla_builder_deinit(&adoption.builder);
+}

@@ -1,0 +1,331 @@
+#include "read/xla/meaning.h"
+
+#include "base/text.h"
+#include "read/xla/hlo.h"
+
+#include <stdlib.h>
+
+// ROCm's profiler has written uninitialised memory for a kernel's registers.
+enum { MOST_REGISTERS = 1024 };
+
+const char *const xla_fact_names[XLA_FACTS] = {
+    [FACT_HLO_OP] = "hlo_op",
+    [FACT_HLO_MODULE] = "hlo_module",
+    [FACT_HLO_CATEGORY] = "hlo_category",
+    [FACT_LONG_NAME] = "long_name",
+    [FACT_SCOPE] = "name",
+    [FACT_TF_OP] = "tf_op",
+    [FACT_SOURCE] = "source",
+    [FACT_FLOPS] = "flops",
+    [FACT_MODEL_FLOPS] = "model_flops",
+    [FACT_BYTES_ACCESSED] = "bytes_accessed",
+    [FACT_STEP_NUM] = "step_num",
+    [FACT_KERNEL_DETAILS] = "kernel_details",
+    [FACT_MEMCPY_DETAILS] = "memcpy_details",
+    [FACT_MEMSET_DETAILS] = "Memset_details",
+    [FACT_CORRELATION] = "correlation_id",
+    [FACT_STEP_NAME] = "step_name",
+    [FACT_ALLOCATOR] = "allocator_name",
+    [FACT_DEVICE_INDEX] = "index_on_host",
+};
+
+void xla_builder_init(struct xla_builder *builder, struct worker *worker)
+{
+    struct heap *heap = &builder->heap;
+    *builder = (struct xla_builder){.worker = worker,
+                                    .heap.account = worker->heap.account,
+                                    .scratch.heap = heap,
+                                    .events.heap = heap,
+                                    .pids.heap = heap};
+    worker->format = "xla";
+    worker->compiled = true;
+}
+
+void xla_builder_deinit(struct xla_builder *builder)
+{
+    if (heap_failed(&builder->heap))
+        heap_fail(&builder->worker->heap);
+    heap_deinit(&builder->heap);
+}
+
+// ---- Planes and lines
+
+bool xla_is_plane_name(struct bytes name) { return bytes_is(name, "/host:CPU") || bytes_starts(name, "/device:"); }
+
+enum xla_line xla_line_of(struct bytes plane, struct bytes line)
+{
+    bool on_tpu = bytes_starts(plane, "/device:TPU:");
+    if (bytes_is(line, "Async XLA Ops"))
+        return LINE_ASYNC;
+    if (bytes_is(plane, "/host:CPU"))
+        return LINE_HOST;
+    if (bytes_starts(plane, "/device:GPU:") && bytes_starts(line, "Stream #"))
+        return LINE_STREAM;
+    if (on_tpu && bytes_is(line, "XLA Ops"))
+        return LINE_TPU_OPS;
+    if (on_tpu && bytes_is(line, "XLA Modules"))
+        return LINE_MODULES;
+    return bytes_starts(plane, "/device:") && bytes_is(line, "Steps") ? LINE_STEPS : LINE_OTHER;
+}
+
+int64_t xla_device_number(struct bytes plane)
+{
+    int64_t number;
+    bool is_device = bytes_starts(plane, "/device:GPU:") || bytes_starts(plane, "/device:TPU:");
+    return is_device && text_to_integer(bytes_after(plane, strlen("/device:GPU:")), &number) && number >= 0 ? number
+                                                                                                            : UNKNOWN;
+}
+
+uint32_t xla_claim_pid(struct xla_builder *builder, struct bytes plane)
+{
+    struct buffer *text = &builder->scratch;
+    text->count = 0;
+    if (xla_device_number(plane) == UNKNOWN)
+        buffer_add(text, plane.size ? plane : BYTES("(unnamed)"));
+    else
+        buffer_add_integer(text, xla_device_number(plane));
+    for (;;) {
+        uint32_t pid = worker_intern(builder->worker, buffer_bytes(text));
+        uint64_t earlier = (*map_at(&builder->pids, pid))++;
+        if (!earlier || !pid || heap_failed(&builder->heap))
+            return pid;
+        buffer_format(text, " (%llu)", (unsigned long long)earlier + 1);
+    }
+}
+
+// ---- Roles
+
+struct description {
+    struct xla_builder *builder;
+    const struct xla_event *event;
+    struct attr attrs[ATTR_KEYS];
+    size_t count;
+};
+
+static struct bytes fact_text(const struct description *d, enum xla_fact fact)
+{
+    return worker_text(d->builder->worker, d->event->facts[fact]);
+}
+
+static enum role stream_role(const struct xla_event *event, struct bytes name)
+{
+    struct bytes start = {name.data, min_size(name.size, strlen("nccl"))};
+    if (xla_has(event, FACT_MEMCPY_DETAILS))
+        return ROLE_MEMCPY;
+    if (xla_has(event, FACT_MEMSET_DETAILS))
+        return ROLE_MEMSET;
+    return bytes_is_caseless(start, "nccl") || bytes_is_caseless(start, "rccl") ? ROLE_COMM_KERNEL : ROLE_KERNEL;
+}
+
+static enum role role_of(const struct description *d)
+{
+    const struct xla_event *event = d->event;
+    struct bytes name = worker_text(d->builder->worker, event->name), category = fact_text(d, FACT_HLO_CATEGORY);
+    switch (event->line) {
+    case LINE_STREAM:
+        return stream_role(event, name);
+    case LINE_TPU_OPS:
+        if (hlo_is_control_flow(category))
+            return ROLE_NONE;
+        return hlo_is_collective(category.size ? category : name) ? ROLE_COMM_KERNEL : ROLE_KERNEL;
+    case LINE_HOST:
+        return xla_has(event, FACT_CORRELATION) ? ROLE_CALL : xla_has(event, FACT_HLO_OP) ? ROLE_OP : ROLE_NONE;
+    default:
+        return ROLE_NONE;
+    }
+}
+
+// ---- Attributes
+
+static void add_text(struct description *d, enum attr_key key, struct bytes text)
+{
+    uint32_t id = worker_intern(d->builder->worker, text);
+    if (id)
+        d->attrs[d->count++] = (struct attr){.text = id, .key = key, .type = ATTR_TEXT};
+}
+
+static void add_count(struct description *d, enum attr_key key, int64_t count)
+{
+    if (count >= 0)
+        d->attrs[d->count++] = (struct attr){.integer = count, .key = key, .type = ATTR_INTEGER};
+}
+
+static void add_positive(struct description *d, enum attr_key key, double real)
+{
+    if (real > 0 && real < 1e18)
+        d->attrs[d->count++] = (struct attr){.real = real, .key = key, .type = ATTR_REAL};
+}
+
+// UNKNOWN unless the text is a number that is not negative.
+static int64_t count_in(struct bytes text)
+{
+    int64_t count;
+    return text_to_integer(text, &count) && count >= 0 ? count : UNKNOWN;
+}
+
+// A value in text such as "grid:8,1,1 block:128,1,1". `key` has its colon.
+static struct bytes detail(struct bytes details, const char *key)
+{
+    for (struct bytes word; bytes_split(&details, ' ', &word);)
+        if (bytes_starts(word, key))
+            return bytes_after(word, strlen(key));
+    return BYTES("");
+}
+
+// Adds "8,1,1" as a JSON list. Returns the product, or 0 if it is no list of numbers.
+static double add_extent(struct description *d, enum attr_key key, struct bytes sizes)
+{
+    struct buffer *list = &d->builder->scratch;
+    double product = 1;
+    list->count = 0;
+    for (struct bytes size; bytes_split(&sizes, ',', &size);) {
+        if (count_in(size) == UNKNOWN)
+            return 0;
+        product *= (double)count_in(size);
+        buffer_add_char(list, list->count ? ',' : '[');
+        buffer_add_integer(list, count_in(size));
+    }
+    buffer_add_char(list, ']');
+    add_text(d, key, buffer_bytes(list));
+    return product;
+}
+
+static void add_launch_details(struct description *d)
+{
+    struct bytes details = fact_text(d, FACT_KERNEL_DETAILS), occupancy = detail(details, "occ_pct:");
+    int64_t registers = count_in(detail(details, "regs:")), shared = count_in(detail(details, "static_shared:"));
+    double blocks = add_extent(d, ATTR_GRID, detail(details, "grid:"));
+    add_extent(d, ATTR_BLOCK, detail(details, "block:"));
+    add_count(d, ATTR_REGISTERS, registers <= MOST_REGISTERS ? registers : UNKNOWN);
+    if (shared != UNKNOWN)
+        add_count(d, ATTR_SHARED_MEMORY,
+                  add_saturating(shared, max_i64(0, count_in(detail(details, "dynamic_shared:")))));
+    if (d->event->multiprocessors)
+        add_positive(d, ATTR_BLOCKS_PER_SM, blocks / d->event->multiprocessors);
+    add_positive(d, ATTR_OCCUPANCY, strtod(occupancy.data, NULL)); // a space or a NUL follows it
+}
+
+// A TPU gives the scope as "<scope>:<type>", and a GPU's own `tf_op` may be only a placeholder.
+static struct bytes scope_of(const struct description *d)
+{
+    struct bytes scope = fact_text(d, FACT_TF_OP);
+    const char *colon = memrchr(scope.data, ':', scope.size), *slash = memrchr(scope.data, '/', scope.size);
+    if (colon && (!slash || colon > slash))
+        scope = bytes_between(scope.data, colon);
+    return d->event->facts[FACT_SCOPE] ? fact_text(d, FACT_SCOPE) : bytes_is(scope, "XlaModule") ? BYTES("") : scope;
+}
+
+static void add_operator(struct description *d, struct bytes module, struct bytes op)
+{
+    struct buffer *name = &d->builder->scratch;
+    struct bytes category = fact_text(d, FACT_HLO_CATEGORY);
+    name->count = 0;
+    buffer_add(name, module);
+    buffer_repeat(name, "/", module.size > 0);
+    buffer_add(name, op);
+    add_text(d, ATTR_OPERATOR, name->count ? buffer_bytes(name) : BYTES("(unnamed)"));
+    add_text(d, ATTR_OP_CATEGORY, category.size ? category : hlo_guess_category(op));
+    add_text(d, ATTR_SCOPE, scope_of(d));
+    add_text(d, ATTR_SOURCE, fact_text(d, FACT_SOURCE));
+    if (hlo_is_control_flow(category)) // its costs are those of the ops in it
+        return;
+    add_count(d, ATTR_FLOPS, count_in(fact_text(d, xla_has(d->event, FACT_FLOPS) ? FACT_FLOPS : FACT_MODEL_FLOPS)));
+    add_count(d, ATTR_BYTES_ACCESSED, count_in(fact_text(d, FACT_BYTES_ACCESSED)));
+}
+
+static void add_sizes(struct description *d, enum role role)
+{
+    struct bytes instruction = fact_text(d, FACT_LONG_NAME);
+    // The op that ends an asynchronous collective names the same data again.
+    int64_t sent = role == ROLE_COMM_KERNEL && !bytes_find(instruction, "-done(") ? hlo_operand_bytes(instruction) : 0;
+    if (sent)
+        add_count(d, ATTR_BYTES, sent);
+    else if (role == ROLE_MEMCPY)
+        add_count(d, ATTR_BYTES, count_in(detail(fact_text(d, FACT_MEMCPY_DETAILS), "size:")));
+    else if (role == ROLE_MEMSET)
+        add_count(d, ATTR_BYTES, count_in(detail(fact_text(d, FACT_MEMSET_DETAILS), "num_bytes:")));
+}
+
+static struct xla_meaning describe(struct xla_builder *builder, const struct xla_event *event)
+{
+    struct description d = {.builder = builder, .event = event};
+    struct bytes name = worker_text(builder->worker, event->name);
+    struct xla_meaning meaning = {.role = role_of(&d),
+                                  .on_device = event->line != LINE_HOST,
+                                  .may_mark_step = event->line == LINE_STEPS ||
+                                                   (event->line == LINE_HOST && event->facts[FACT_STEP_NUM])};
+    if (event->line == LINE_TPU_OPS)
+        add_operator(&d, hlo_module_name(worker_text(builder->worker, event->module)), name);
+    else if ((event->line == LINE_HOST || event->line == LINE_STREAM) && xla_has(event, FACT_HLO_OP))
+        add_operator(&d, fact_text(&d, FACT_HLO_MODULE), fact_text(&d, FACT_HLO_OP));
+    if (ROLES(meaning.role) & ROLES_KERNELS && xla_has(event, FACT_KERNEL_DETAILS))
+        add_launch_details(&d);
+    add_sizes(&d, meaning.role);
+    if (meaning.may_mark_step)
+        add_text(&d, ATTR_STEP_LABEL, event->facts[FACT_STEP_NUM] ? fact_text(&d, FACT_STEP_NUM) : name);
+    meaning.attrs = worker_add_attrs(builder->worker, d.attrs, d.count);
+    return meaning;
+}
+
+struct xla_meaning xla_describe(struct xla_builder *builder, const struct xla_event *event)
+{
+    if (event->line == LINE_HOST && !event->present)
+        return (struct xla_meaning){0};
+    uint32_t id = strpool_intern(&builder->events, (struct bytes){(const char *)event, sizeof *event});
+    if (id > builder->meanings.count) {
+        struct xla_meaning meaning = describe(builder, event);
+        vec_push(&builder->heap, &builder->meanings, meaning);
+    }
+    return id && id <= builder->meanings.count ? builder->meanings.items[id - 1] : (struct xla_meaning){0};
+}
+
+// ---- Spans
+
+static void add_launch_arrow(struct worker *worker, uint32_t track, const struct span *span, int64_t correlation)
+{
+    struct mark mark = {.time_ns = span->start_ns,
+                        .id = correlation & INT64_MAX,
+                        .track = track,
+                        .name = worker_intern(worker, BYTES("launch")),
+                        .category = worker_category(worker, BYTES("launch")),
+                        .kind = span->role == ROLE_CALL ? MARK_FLOW_START : MARK_FLOW_FINISH};
+    vec_push(&worker->heap, &worker->timeline.marks, mark);
+}
+
+void xla_apply(struct xla_builder *builder, struct span_ref ref, struct xla_meaning meaning, int64_t correlation,
+               int64_t arguments)
+{
+    struct worker *worker = builder->worker;
+    struct span *span = &worker->tracks.items[ref.track].spans.items[ref.index];
+    span->role = meaning.role;
+    span->attrs = meaning.attrs;
+    if (arguments != UNKNOWN) {
+        struct attr list[] = {{.integer = arguments, .key = ATTR_ARGS}, {.integer = meaning.attrs, .key = ATTR_SHARED}};
+        span->attrs = worker_add_attrs(worker, list, meaning.attrs ? 2 : 1);
+    }
+    if (correlation && span_is(span, ROLES(ROLE_CALL) | ROLES_DEVICE)) {
+        span->link = links_add(&worker->links, correlation, span->role == ROLE_CALL);
+        if (worker->needs & NEED_TIMELINE && span->link)
+            add_launch_arrow(worker, ref.track, span, correlation);
+    }
+    if (UNLIKELY(meaning.may_mark_step))
+        vec_push(&builder->heap, meaning.on_device ? &builder->device_marks : &builder->host_marks, ref);
+}
+
+void xla_mark_steps(struct xla_builder *builder)
+{
+    struct worker *worker = builder->worker;
+    struct span first = {.start_ns = INT64_MAX};
+    VEC_EACH (ref, &builder->host_marks) {
+        const struct span *span = worker_span(worker, *ref);
+        if (span->start_ns < first.start_ns || (span->start_ns == first.start_ns && span->end_ns > first.end_ns))
+            first = *span;
+    }
+    bool on_device = builder->device_marks.count;
+    VEC_EACH (ref, on_device ? &builder->device_marks : &builder->host_marks) {
+        struct span *span = &worker->tracks.items[ref->track].spans.items[ref->index];
+        // A call keeps its role, as its link needs it.
+        if (span->role != ROLE_CALL && (on_device || span->name == first.name))
+            span->role = ROLE_STEP;
+    }
+}
