@@ -38,11 +38,24 @@ bool window_refill(struct window *window, size_t size)
     return window->unread.size >= size;
 }
 
+// CR ends lines only in a text that has no LF for a long way: a log may start with a progress bar.
+static char find_line_end(struct window *window)
+{
+    while (!bytes_find(window->unread, "\n")) {
+        bool has_more = window->unread.size < MIB && window_refill(window, window->unread.size + 1);
+        if (!has_more)
+            return bytes_find(bytes_trim(window->unread), "\r") ? '\r' : '\n';
+    }
+    return '\n';
+}
+
 bool window_line(struct window *window, struct bytes *line)
 {
+    if (!window->line_end)
+        window->line_end = find_line_end(window);
     const char *end;
     size_t searched = 0;
-    while (!(end = memchr(window->unread.data + searched, '\n', window->unread.size - searched))) {
+    while (!(end = memchr(window->unread.data + searched, window->line_end, window->unread.size - searched))) {
         searched = window->unread.size;
         if (searched > WINDOW_LIMIT_BYTES || !window_refill(window, searched + 1))
             break;

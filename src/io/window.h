@@ -13,6 +13,7 @@ struct window {
     struct bytes unread; // the end of `held`
     bool ended;          // the source has no more
     bool unterminated;   // the last line had no line break
+    char line_end;       // 0 until the first line is read
 };
 
 // The window must not move afterwards. The error does not name the file.
@@ -43,6 +44,6 @@ static inline struct bytes window_take(struct window *window, size_t size)
     return taken;
 }
 
-// The next line, less its LF or CRLF. False at the end, at a line that a fault cuts, and at one over the limit, which
-// becomes the source's fault.
+// The next line, less its LF, CRLF or CR. False at the end, at a line that a fault cuts, and at one over the limit,
+// which becomes the source's fault.
 bool window_line(struct window *window, struct bytes *line);

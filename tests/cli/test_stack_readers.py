@@ -33,6 +33,7 @@ def test_every_format_gives_the_same_functions_however_it_is_saved(tmp_path, wri
     data = write(profile)
     forms = [data, gzip.compress(data)]
     if write in stacks.TEXT_WRITERS:
+        forms.append(data.replace(b"\n", b"\r"))
         text = data.decode().replace("\n", "\r\n").rstrip()
         forms += [text.encode("utf-8-sig"), text.encode("utf-16"), b"\xfe\xff" + text.encode("utf-16-be")]
     for number, form in enumerate(forms):

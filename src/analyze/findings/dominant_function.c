@@ -87,7 +87,7 @@ static void add_finding(const struct run_study *run, struct table *table, struct
                   say_share(heap, finding.at_stake_ns, busy), say_weight(heap, unit, busy),
                   busy == finding.whole_ns ? "" : " outside idle time");
     if (bytes_equal(caller, finding.subject))
-        buffer_add_text(&message, " It mostly calls itself.");
+        buffer_add_text(&message, " It is mostly called by itself.");
     else if (caller.size)
         buffer_format(&message, " It is mostly called by %s.", say_name(heap, caller));
     finding.message = buffer_text(&message);

@@ -50,16 +50,8 @@ static void read_frames(struct speedscope *s)
     struct json_token key;
     JSON_EACH_ELEMENT (file) {
         struct stack_frame frame = {0};
-        JSON_EACH_MEMBER (key, file) {
-            if (json_string_is(&key, BYTES("name")))
-                frame.function = json_file_text(file);
-            else if (json_string_is(&key, BYTES("file")))
-                frame.file = json_file_text(file);
-            else if (json_string_is(&key, BYTES("line")))
-                frame.line = line_number(json_file_integer_or(file, 0));
-            else
-                json_file_skip(file);
-        }
+        JSON_EACH_MEMBER (key, file)
+            json_file_frame_member(file, &key, &frame);
         vec_push(&s->memo.heap, &s->frames, samples_frame(s->worker, frame));
     }
     s->has_frames = file->status == JSON_OK;

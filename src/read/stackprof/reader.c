@@ -43,18 +43,12 @@ static void read_frame(struct stackprof *s, int64_t id)
     struct stack_frame frame = {0};
     struct counted_frame counted = {0};
     JSON_EACH_MEMBER (key, file) {
-        if (json_string_is(&key, BYTES("name")))
-            frame.function = json_file_text(file);
-        else if (json_string_is(&key, BYTES("file")))
-            frame.file = json_file_text(file);
-        else if (json_string_is(&key, BYTES("line")))
-            frame.line = line_number(json_file_integer_or(file, 0));
-        else if (json_string_is(&key, BYTES("samples")))
+        if (json_string_is(&key, BYTES("samples")))
             counted.self = max_i64(json_file_integer_or(file, 0), 0);
         else if (json_string_is(&key, BYTES("total_samples")))
             counted.total = max_i64(json_file_integer_or(file, 0), 0);
         else
-            json_file_skip(file);
+            json_file_frame_member(file, &key, &frame);
     }
     counted.frame = samples_frame(s->worker, frame);
     if (file->status == JSON_OK && vec_push(&s->memo.heap, &s->frames, counted))

@@ -119,6 +119,18 @@ uint32_t json_file_text(struct json_file *file)
     return strpool_intern(&file->worker->strings, buffer_bytes(&file->text));
 }
 
+void json_file_frame_member(struct json_file *file, const struct json_token *key, struct stack_frame *frame)
+{
+    if (json_string_is(key, BYTES("name")))
+        frame->function = json_file_text(file);
+    else if (json_string_is(key, BYTES("file")))
+        frame->file = json_file_text(file);
+    else if (json_string_is(key, BYTES("line")))
+        frame->line = line_number(json_file_integer_or(file, 0));
+    else
+        json_file_skip(file);
+}
+
 void json_file_integers(struct json_file *file, struct integers *integers)
 {
     JSON_EACH_ELEMENT (file) {

@@ -49,6 +49,9 @@ void json_file_skip(struct json_file *file);
 uint32_t json_file_text(struct json_file *file);
 int64_t json_file_integer_or(struct json_file *file, int64_t otherwise);
 
+// Reads the value of a frame's "name", "file" or "line", and skips any other.
+void json_file_frame_member(struct json_file *file, const struct json_token *key, struct stack_frame *frame);
+
 struct integers {
     int64_t *items;
     size_t count, capacity;
