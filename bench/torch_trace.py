@@ -114,12 +114,14 @@ class Step:
             origin_ns += self.length_ns * pace // 1000
 
 
-def write_rank(folder: Path, megabytes: int, rank: int = 0, ranks: int = 1, compress: bool = False) -> Path:
+def write_rank(
+    folder: Path, megabytes: int, rank: int = 0, ranks: int = 1, compress: bool = False, step: Step | None = None
+) -> Path:
     path = folder / f"rank{rank}.pt.trace.json{'.gz' if compress else ''}"
     info = f'"distributedInfo": {{"backend": "nccl", "rank": {rank}, "world_size": {ranks}}}'
     with gzip.GzipFile(path, "wb", 6, mtime=0) if compress else path.open("wb") as out:
         size = out.write(f'{{\n  "schemaVersion": 1,\n  {info},\n  "traceEvents": [\n'.encode())
-        for text in Step().repetitions(rank):
+        for text in (step or Step()).repetitions(rank):
             size += out.write(text)
             if size >= megabytes * 1_000_000:
                 break

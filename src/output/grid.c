@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "output/names.h"
 
-enum { GAP = 2, NARROWEST_TEXT = 16 };
+enum { GAP = 2, NARROWEST_TEXT = 16, NAME_IN_PATH = 28 };
 
 void grid_add_column(struct grid *grid, const char *heading, enum grid_fit fit)
 {
@@ -55,6 +55,21 @@ static size_t fit_columns(struct grid *grid)
     return count;
 }
 
+// Of a path that is too long, the end is shown. That is mere parameters unless C++ names are shortened first.
+static void add_path(struct buffer *out, struct style style, struct bytes path, size_t width)
+{
+    CLEANUP(buffer_deinit) struct buffer shorter = {.heap = out->heap};
+    bool fits = text_width(path) <= width;
+    for (struct bytes rest = path, name; !fits && bytes_split(&rest, ';', &name);) {
+        if (bytes_ends(name, ")") && (bytes_find(name, "::") || bytes_starts(name, "void ")))
+            name_add_shortened(&shorter, style, name, NAME_IN_PATH);
+        else
+            buffer_add(&shorter, name);
+        buffer_repeat(&shorter, ";", rest.data != NULL);
+    }
+    text_add_cut(out, style, fits ? path : buffer_bytes(&shorter), width, true);
+}
+
 static void write_cell(const struct grid *grid, const struct grid_column *column, struct bytes text, struct buffer *out)
 {
     if (column->fit == FIT_FIGURE)
@@ -62,8 +77,10 @@ static void write_cell(const struct grid *grid, const struct grid_column *column
     size_t start = out->count;
     if (column->fit == FIT_NAME)
         name_add_shortened(out, grid->style, text, column->width);
+    else if (column->fit == FIT_PATH)
+        add_path(out, grid->style, text, column->width);
     else
-        text_add_cut(out, grid->style, text, column->width, column->fit == FIT_PATH);
+        text_add_cut(out, grid->style, text, column->width, false);
     if (column->fit != FIT_FIGURE)
         buffer_repeat(out, " ",
                       column->width - min_size(column->width, text_width(bytes_after(buffer_bytes(out), start))));

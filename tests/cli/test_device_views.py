@@ -1,8 +1,11 @@
 """Kernels, launches, queues and copies, on traces small enough to work out by hand."""
 
+import re
+
 import pytest
 
-from support.traces import call, kernel, label, op, step
+from support.program import run
+from support.traces import call, kernel, kineto, label, op, step, write
 from support.views import rows
 
 
@@ -155,3 +158,10 @@ def test_equal_sequences_of_three_are_grouped(tmp_path, options, expected):
     for i, kernels in enumerate(["abc", "abc", "abd", "ab"]):
         events += launching("norm", 100 * i, kernels)
     assert rows(tmp_path, "kernel_sequences", "name sequence calls device_ns host_ns", events, *options) == expected
+
+
+def test_a_sequence_that_does_not_fit_has_its_names_shortened(tmp_path):
+    names = [f"void at::native::{word}_kernel<4, true>(int, float const*, float*)" for word in ("c", "b", "a")]
+    path = write(tmp_path / "t.json", kineto(launching("norm", 0, names)))
+    text = run("table", "kernel_sequences", path, "--columns", "sequence", env={"COLUMNS": 80}).out
+    assert re.fullmatch(r"a_kernel[^;(]*;b_kernel[^;(]*;c_kernel[^;(]*", text.splitlines()[1])

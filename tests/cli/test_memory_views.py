@@ -33,7 +33,7 @@ def test_memory_by_operator(tmp_path):
 
 def test_what_is_live_at_the_peak(tmp_path):
     assert rows(tmp_path, "memory_at_peak", "path live_bytes allocations share_pct peak_time_ns", training()) == [
-        ("(before profiling)", 1000, None, 58.82, 32),
+        ("(allocated earlier)", 1000, None, 58.82, 32),
         ("forward;mm;empty", 400, 1, 23.53, 32),
         ("forward;relu", 300, 2, 17.65, 32),
     ]

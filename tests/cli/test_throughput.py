@@ -62,7 +62,9 @@ def test_work_counts_once_and_is_timed_on_the_device(tmp_path):
     arguments = convolution(IMAGE, WEIGHT, [2], [1], groups=2)
     events = [op(name, i, 20 - 2 * i, **arguments) for i, name in enumerate(["aten::conv2d", "aten::convolution"])]
     events += [op("aten::_convolution", 3, 9, **arguments), call(4, 1, 1), kernel("k", 50, 2, 1)]
-    events += [op("aten::convolution", 30, 9, **arguments), call(31, 1, 2)]  # the trace ends before its kernel
+    events += [call(6, 1, 4, name="cudaStreamIsCapturing")]
+    # The trace ends before the second kernel of this one.
+    events += [op("aten::convolution", 30, 9, **arguments), call(31, 1, 2), kernel("k", 60, 1, 2), call(33, 1, 3)]
     assert rows(tmp_path, "throughput", "name shapes calls total_ns flops", events) == [
         ("aten::convolution", "2x6x9x9 4x3x3x3", 1, 2, FILTERING)
     ]
@@ -109,3 +111,13 @@ def test_merged_speed_is_all_the_work_over_all_the_time(tmp_path):
     for rank, square_us in enumerate([1000, 3000]):
         write(tmp_path / f"rank{rank}.json", kineto(products(square_us), rank=rank))
     assert cells("throughput", "calls tflops best_pct", tmp_path, "--merge")[0] == (2, 1, 50)
+
+
+def test_what_a_time_limit_cuts_through_has_no_rate(tmp_path):
+    events = [kernel("Memcpy HtoD", 0, 100, cat="gpu_memcpy", bytes=1000)]
+    for i in (1, 2):
+        events += [op("aten::mm", 20 * i, 9, **inputs((2, 2), (2, 2))), call(20 * i + 1, 1, i)]
+        events += [kernel("k", 100 * i, 50, i)]
+    limits = ("--from", "10us", "--to", "201us")
+    assert rows(tmp_path, "throughput", "calls total_ns", events, *limits) == [(1, 50)]
+    assert rows(tmp_path, "copies", "total_ns gbps", events, *limits) == [(90, None)]

@@ -22,6 +22,20 @@ static inline int64_t launch_delay_ns(const struct span *launch, const struct sp
     return max_i64(0, event->start_ns - launch->end_ns);
 }
 
+// Whether `--from` or `--to` may have taken a part of the span, so that its size over its length is no rate.
+static inline bool span_is_clipped(const struct study *study, const struct span *span)
+{
+    return (study->settings.has_from && span->start_ns == study->worker->work_extent.start_ns) ||
+           (study->settings.has_to && span->end_ns == study->worker->work_extent.end_ns);
+}
+
+// UNKNOWN if the trace does not say, or if the copy is clipped.
+static inline int64_t copy_bytes(const struct study *study, const struct span *copy)
+{
+    int64_t size_bytes = worker_attr_integer(study->worker, copy->attrs, ATTR_BYTES);
+    return size_bytes < 0 || span_is_clipped(study, copy) ? UNKNOWN : size_bytes;
+}
+
 #define ROLES_COPIES (ROLES(ROLE_MEMCPY) | ROLES(ROLE_MEMSET))
 #define COPY_KIND_COLUMN(X) \
     X(kind, TEXT, KEY, \

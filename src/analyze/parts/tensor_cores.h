@@ -22,4 +22,10 @@ struct tensor_cores {
     struct core_times *by_op; // by the name of the op that owns the launch; 0 where none does
 };
 
+// The kernels of a TPU, which no call launches, are compiled ops whose names tell nothing of the kind.
+static inline bool tensor_cores_can_be_guessed(const struct worker *worker)
+{
+    return !worker->compiled || worker->roles & ROLES(ROLE_CALL);
+}
+
 const struct tensor_cores *study_tensor_cores(struct study *study);

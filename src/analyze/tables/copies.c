@@ -12,12 +12,12 @@ static void digest(struct study *study, struct table *table)
         struct copies_row *row = groups_row(&groups, KEY_OF(key), &is_new);
         if (is_new)
             *row = (struct copies_row){.kind = table_intern_text(table, copy_kind_words[key[0]]), .bytes = UNKNOWN};
-        int64_t size_bytes = worker_attr_integer(worker, copy->attrs, ATTR_BYTES);
+        int64_t size_bytes = copy_bytes(study, copy);
         row->calls++;
         accumulate(&row->total_ns, span_length(copy));
         if (bytes_find(worker_text(worker, copy->name), "Pageable"))
             accumulate(&row->pageable_ns, span_length(copy));
-        if (size_bytes >= 0) {
+        if (size_bytes != UNKNOWN) {
             cell_add(&row->bytes, size_bytes);
             accumulate(&row->sized_ns, span_length(copy));
         }

@@ -19,8 +19,8 @@ static void digest(struct study *study, struct table *table)
 {
     struct load loads[COPY_KINDS] = {0};
     EACH_SPAN (copy, study->worker, ROLES_COPIES) {
-        int64_t size_bytes = worker_attr_integer(study->worker, copy->attrs, ATTR_BYTES);
-        if (size_bytes >= 0 && span_length(copy))
+        int64_t size_bytes = copy_bytes(study, copy);
+        if (size_bytes != UNKNOWN && span_length(copy))
             load_add(study->heap, &loads[copy_kind_of(study->worker, copy)], copy->start_ns, copy->end_ns,
                      (double)size_bytes / (double)span_length(copy));
     }

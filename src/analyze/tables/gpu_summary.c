@@ -73,7 +73,8 @@ static void add_row(struct study *study, const struct intervals *time, struct us
     row->utilization_pct = percent_cell(intervals_shared_length(&usage->busy, time), row->window_ns);
     row->sm_efficiency_pct = share_cell(filled_ns(&usage->blocks, time) / (double)row->window_ns);
     row->occupancy_pct = share_cell(weighted_mean(usage->occupancy_pct) / 100);
-    row->tensor_core_pct = percent_cell(usage->tensor_core_ns, usage->kernel_ns);
+    if (tensor_cores_can_be_guessed(study->worker))
+        row->tensor_core_pct = percent_cell(usage->tensor_core_ns, usage->kernel_ns);
     describe_device(study, name, table, row);
     vec_free(study->heap, &usage->busy);
     load_free(study->heap, &usage->blocks);

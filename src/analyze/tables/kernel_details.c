@@ -50,7 +50,7 @@ static void digest(struct study *study, struct table *table)
         accumulate(&row->total_ns, length_ns);
         row->min_ns = min_i64(row->min_ns, length_ns);
         row->max_ns = max_i64(row->max_ns, length_ns);
-        row->tensor_cores = cores->used_by[kernel->name];
+        row->tensor_cores = tensor_cores_can_be_guessed(worker) ? cores->used_by[kernel->name] : UNKNOWN;
         struct means *own = &means.items[row - (struct kernel_details_row *)table_row(table, 0)];
         weighted_add(&own->blocks_per_sm, worker_attr_real(worker, kernel->attrs, ATTR_BLOCKS_PER_SM), length_ns);
         weighted_add(&own->occupancy_pct, worker_attr_real(worker, kernel->attrs, ATTR_OCCUPANCY), length_ns);

@@ -39,7 +39,7 @@ static void digest(struct study *study, struct table *table)
     for (size_t i = 0; i < allocations->devices.count; i++) {
         const struct memory_device *device = &allocations->devices.items[i];
         if (device->has_addresses && device->peak_bytes > live_bytes[i])
-            add_live(&paths.groups, device, table_path(table, 0, BYTES("(before profiling)")),
+            add_live(&paths.groups, device, table_path(table, 0, BYTES("(allocated earlier)")),
                      device->peak_bytes - live_bytes[i], UNKNOWN);
     }
 }

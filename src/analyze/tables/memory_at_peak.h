@@ -7,7 +7,7 @@
     WORKER_COLUMNS(X) \
     X(device, TEXT, KEY, "As in `memory`.") \
     X(path, PATH, KEY, \
-      "The ops that allocated it, from the outermost down, joined by `;`. `(before profiling)` is the rest of the " \
+      "The ops that allocated it, from the outermost down, joined by `;`. `(allocated earlier)` is the rest of the " \
       "peak, and null is outside any op.") \
     X(live_bytes, BYTES, MEAN, "What they had allocated and was not yet released.") \
     X(share_pct, PERCENT, MEAN, "Its share of the peak.") \

@@ -4,7 +4,9 @@
 
 static void digest(struct study *study, struct table *table)
 {
-    const struct tensor_cores *cores = study->worker->roles & ROLES_KERNELS ? study_tensor_cores(study) : NULL;
+    if (!(study->worker->roles & ROLES_KERNELS) || !tensor_cores_can_be_guessed(study->worker))
+        return;
+    const struct tensor_cores *cores = study_tensor_cores(study);
     for (uint32_t name = 0; cores && name < strpool_size(&study->worker->strings); name++) {
         const struct core_times *times = &cores->by_op[name];
         if (!times->kernel_ns)
@@ -33,6 +35,6 @@ const struct analysis tensor_cores_analysis = {
               "No trace says whether a kernel used them. AMD's matrix cores count too. `gpu_summary` has the share "
               "for a whole device, and `kernel_details` the guess for each kernel.",
               TABLE_COLUMNS(columns), .largest_first = "kernel_ns",
-              .when_empty = "kernels: record with ProfilerActivity.CUDA", .derive = derive},
+              .when_empty = "a GPU's kernels: record with ProfilerActivity.CUDA", .derive = derive},
     .digest = digest,
 };

@@ -1,6 +1,7 @@
 #include "analyze/tables/throughput.h"
 
 #include "analyze/parts/op_rows.h"
+#include "analyze/parts/streams.h"
 #include "base/text.h"
 #include "model/op_cost.h"
 
@@ -61,14 +62,24 @@ struct alike {
     int64_t calls, total_ns;
 };
 
+// Why an op is left out.
+enum {
+    INNER = 1,   // an op above it has a formula
+    PARTIAL = 2, // some of its time is not in the trace, so it would seem fast
+};
+
+enum { LAUNCH_EMPTY, LAUNCH_WHOLE, LAUNCH_CLIPPED };
+
 struct gathering {
     struct study *study;
     const struct op_tree *tree;
     const struct op_formula **formulas; // by name
     struct strpool keys;
     VEC(struct alike) alike;
+    bool *launching;   // by name: whether such a call always launches a kernel
+    uint8_t *launches; // by launch number
     size_t track;
-    bool *within; // by span of that track: whether an op above it has a formula
+    uint8_t *flaws; // by span of that track
 };
 
 static void gather_op(void *context, const struct span *op, const struct op_times *times)
@@ -77,7 +88,7 @@ static void gather_op(void *context, const struct span *op, const struct op_time
     const struct worker *worker = gathering->study->worker;
     const struct op_formula *formula = gathering->formulas[op->name];
     struct span_ref ref = span_ref_in(worker, &worker->tracks.items[gathering->track], op);
-    if (!formula || gathering->within[ref.index])
+    if (!formula || gathering->flaws[ref.index])
         return;
     // Beside a device the host's time is only that of launching, so an op whose kernels are missing has none.
     int64_t time_ns = worker->roles & (ROLES_DEVICE | ROLES(ROLE_CALL)) ? times->device_total_ns : span_length(op);
@@ -95,33 +106,67 @@ static void gather_op(void *context, const struct span *op, const struct op_time
     }
 }
 
+static bool is_partial(const struct gathering *gathering, const struct span *span)
+{
+    const struct worker *worker = gathering->study->worker;
+    uint32_t launch = span->role == ROLE_CALL ? links_launch(&worker->links, span->link) : NO_SPAN;
+    if (launch == NO_SPAN)
+        return span_is_clipped(gathering->study, span);
+    return gathering->launches[launch] == LAUNCH_CLIPPED ||
+           (gathering->launches[launch] == LAUNCH_EMPTY && gathering->launching[span->name]);
+}
+
 static void gather_track(struct gathering *gathering)
 {
     struct study *study = gathering->study;
     const struct track *track = &study->worker->tracks.items[gathering->track];
+    const struct span *spans = track->spans.items;
     const uint32_t *parents = gathering->tree->tracks[gathering->track].parents;
-    bool *within = gathering->within = HEAP_ARRAY(study->heap, bool, track->spans.count);
-    if (!within)
+    uint8_t *flaws = gathering->flaws = HEAP_ARRAY(study->heap, uint8_t, track->spans.count);
+    if (!flaws)
         return;
     for (size_t i = 0; i < track->spans.count; i++)
-        within[i] =
-            parents[i] != NO_SPAN && (within[parents[i]] || gathering->formulas[track->spans.items[parents[i]].name]);
+        if (parents[i] != NO_SPAN && (flaws[parents[i]] || gathering->formulas[spans[parents[i]].name]))
+            flaws[i] = INNER;
+    for (size_t i = track->spans.count; i-- > 0;) {
+        flaws[i] |= is_partial(gathering, &spans[i]) ? PARTIAL : 0;
+        if (parents[i] != NO_SPAN)
+            flaws[parents[i]] |= flaws[i] & PARTIAL;
+    }
     op_tree_walk(study, gathering->tree, gathering->track, gather_op, gathering);
-    heap_free(study->heap, within);
+    heap_free(study->heap, flaws);
+}
+
+static bool gathering_init(struct gathering *gathering, struct study *study)
+{
+    const struct worker *worker = study->worker;
+    size_t name_count = strpool_size(&worker->strings);
+    *gathering = (struct gathering){.study = study,
+                                    .tree = study_op_tree(study),
+                                    .formulas = HEAP_ARRAY(study->heap, const struct op_formula *, name_count),
+                                    .launching = HEAP_ARRAY(study->heap, bool, name_count),
+                                    .launches = HEAP_ARRAY(study->heap, uint8_t, worker->links.call_count),
+                                    .keys.heap = study->heap};
+    if (heap_failed(study->heap))
+        return false;
+    for (uint32_t name = 0; name < name_count; name++) {
+        gathering->formulas[name] = op_formula_named(worker_text(worker, name));
+        gathering->launching[name] = bytes_find(worker_text(worker, name), "Launch");
+    }
+    EACH_SPAN (event, worker, ROLES_DEVICE) {
+        uint32_t launch = links_launch(&worker->links, event->link);
+        if (launch != NO_SPAN && gathering->launches[launch] != LAUNCH_CLIPPED)
+            gathering->launches[launch] = span_is_clipped(study, event) ? LAUNCH_CLIPPED : LAUNCH_WHOLE;
+    }
+    return true;
 }
 
 static void add_shaped_ops(struct study *study, struct tally *tally)
 {
     const struct worker *worker = study->worker;
-    size_t name_count = strpool_size(&worker->strings);
-    struct gathering gathering = {study,
-                                  study_op_tree(study),
-                                  HEAP_ARRAY(study->heap, const struct op_formula *, name_count),
-                                  {.heap = study->heap}};
-    if (heap_failed(study->heap))
+    struct gathering gathering;
+    if (!gathering_init(&gathering, study))
         return;
-    for (uint32_t name = 0; name < name_count; name++)
-        gathering.formulas[name] = op_formula_named(worker_text(worker, name));
     for (; gathering.track < worker->tracks.count; gathering.track++)
         if (worker->tracks.items[gathering.track].roles & ROLES_OPS)
             gather_track(&gathering);
@@ -157,7 +202,7 @@ static void add_compiled_ops(struct tally *tally, const struct track *track)
     struct peaks peaks = peaks_of(worker, track);
     VEC_EACH (kernel, &track->spans) {
         double flops = kernel->role == ROLE_KERNEL ? worker_attr_real(worker, kernel->attrs, ATTR_FLOPS) : 0;
-        if (!(flops > 0))
+        if (!(flops > 0) || span_is_clipped(tally->rows.study, kernel))
             continue;
         uint32_t name = worker_attr_text(worker, kernel->attrs, ATTR_OPERATOR);
         struct bytes kind = worker_text(worker, worker_attr_text(worker, kernel->attrs, ATTR_OP_CATEGORY));
@@ -179,7 +224,7 @@ static void derive(void *cells)
     row->gbps = real_cell(real_of(row->bytes) / (double)row->total_ns);
     row->intensity = real_cell(flops / real_of(row->bytes));
     row->best_pct = share_cell(tflops / cell_real(row->best_tflops));
-    row->roofline_pct = share_cell(real_of(row->roofline_ns) / (double)row->total_ns);
+    row->roofline_pct = share_cell(real_of(row->ideal_ns) / (double)row->total_ns);
 }
 
 static void close_rows(const struct tally *tally)
@@ -191,7 +236,7 @@ static void close_rows(const struct tally *tally)
         const struct sums *sums = &tally->sums.items[i];
         row->flops = real_cell(sums->flops);
         row->bytes = rounded_cell(sums->bytes);
-        row->roofline_ns = rounded_cell(fmax(sums->compute_ns, sums->memory_ns));
+        row->ideal_ns = rounded_cell(fmax(sums->compute_ns, sums->memory_ns));
         if (!isnan(sums->compute_ns + sums->memory_ns))
             row->bound = table_intern_text(table, sums->compute_ns >= sums->memory_ns ? "compute" : "memory");
         derive(row);

@@ -12,8 +12,8 @@
       "The durations of the device events that it launched. In a trace without a device, its own.") \
     X(tflops, REAL, DERIVED, "`flops` over that time, in TFLOP/s.") \
     X(best_pct, PERCENT, DERIVED, "That as a share of `best_tflops`.") \
-    X(roofline_pct, PERCENT, DERIVED, "`roofline_ns` as a share of its time. Null unless a peak is known.") \
-    X(bound, TEXT, SAME, "`compute` or `memory`: which peak sets `roofline_ns`, if both are known.") \
+    X(roofline_pct, PERCENT, DERIVED, "`ideal_ns` as a share of its time. Null unless a peak is known.") \
+    X(bound, TEXT, SAME, "`compute` or `memory`: which peak sets `ideal_ns`, if both are known.") \
     X(intensity, REAL, DERIVED, "FLOPs for each byte.") \
     X(dtype, TEXT, KEY, "The type of the first operand.") \
     X(kind, TEXT, KEY, \
@@ -22,7 +22,7 @@
     X(gbps, REAL, DERIVED, "`bytes` over its time, in GB/s.") \
     X(flops, REAL, SUM, "The floating-point operations of all its calls. A multiplication with its addition is 2.") \
     X(bytes, BYTES, SUM, "The least that they had to move: each operand and each result once.") \
-    X(roofline_ns, DURATION, SUM, "The least time that the peaks allow.") \
+    X(ideal_ns, DURATION, SUM, "The least time that the peaks allow.") \
     X(best_tflops, REAL, MAX, "The highest `tflops` among the worker's rows.")
 
 struct throughput_row {
