@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from support.program import run
+from support.program import cells, run
 from support.traces import call, kernel, kineto, label, op, step, write
 from support.views import rows
+from support.xspace import gpu_capture, tpu_capture, write_xspace
 
 
 def launched_as(blocks_per_sm, occupancy, grid=8):
@@ -165,3 +166,12 @@ def test_a_sequence_that_does_not_fit_has_its_names_shortened(tmp_path):
     path = write(tmp_path / "t.json", kineto(launching("norm", 0, names)))
     text = run("table", "kernel_sequences", path, "--columns", "sequence", env={"COLUMNS": 80}).out
     assert re.fullmatch(r"a_kernel[^;(]*;b_kernel[^;(]*;c_kernel[^;(]*", text.splitlines()[1])
+
+
+def test_the_views_serve_jax(tmp_path):
+    gpu, tpu = write_xspace(tmp_path / "gpu", gpu_capture()), write_xspace(tmp_path / "tpu", tpu_capture())
+    assert cells("kernel_details", "op grid occupancy_pct", gpu)[0] == ("jit_f/dot.1", "[8,2,1]", 50)
+    assert cells("copies", "kind bytes", gpu) == [("HtoD", 8192), ("memset", 128)]
+    assert cells("launches", "name mean_delay_ns", gpu) == [("gemm", 70000)]
+    assert cells("gpu_summary", "name utilization_pct tensor_core_pct", tpu) == [("TPU v0", 73.17, None)] * 2
+    assert cells("tensor_cores", "name", tpu) == []

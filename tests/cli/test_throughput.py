@@ -5,6 +5,7 @@ import pytest
 from support.program import cells
 from support.traces import call, kernel, kineto, op, write
 from support.views import inputs, rows
+from support.xspace import tpu_capture, write_xspace
 
 FLASH = "aten::_scaled_dot_product_flash_attention"
 QUERY, KEY, VALUE = (2, 4, 16, 8), (2, 2, 32, 8), (2, 2, 32, 6)
@@ -121,3 +122,10 @@ def test_what_a_time_limit_cuts_through_has_no_rate(tmp_path):
     limits = ("--from", "10us", "--to", "201us")
     assert rows(tmp_path, "throughput", "calls total_ns", events, *limits) == [(1, 50)]
     assert rows(tmp_path, "copies", "total_ns gbps", events, *limits) == [(90, None)]
+
+
+def test_a_tpu_states_its_costs_and_its_peaks(tmp_path):
+    path = write_xspace(tmp_path, tpu_capture())
+    columns = "name kind calls flops bytes ideal_ns bound"  # the loop around the fusions has no row
+    assert cells("throughput", columns, path) == [("jit_f/fusion.1", "loop fusion", 8, 8000, 512, 1, "memory")]
+    assert cells("throughput", "roofline_pct bound", path, "--peak-tflops", "0.00001") == [(50, "compute")]

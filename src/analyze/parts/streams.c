@@ -1,9 +1,22 @@
 #include "analyze/parts/streams.h"
 
+#include "base/text.h"
+
 struct bytes stream_name(const struct worker *worker, const struct track *track)
 {
     struct bytes name = worker_text(worker, track->tid);
     return bytes_starts(name, "stream ") ? bytes_after(name, strlen("stream ")) : name;
+}
+
+const struct device *stream_device(const struct worker *worker, const struct track *track)
+{
+    int64_t id;
+    if (!text_to_integer(worker_text(worker, track->pid), &id))
+        return NULL;
+    VEC_EACH (device, &worker->devices)
+        if (device->id == id)
+            return device;
+    return NULL;
 }
 
 struct load stream_queue(struct study *study, const struct track *track)

@@ -12,6 +12,8 @@
 
 // The name of a track of device events. That of its device is its pid.
 struct bytes stream_name(const struct worker *worker, const struct track *track);
+// Null if the trace does not describe it.
+const struct device *stream_device(const struct worker *worker, const struct track *track);
 
 // Settled. An item of 1 for each event of the track whose launch is known, from the launch's start to its own.
 struct load stream_queue(struct study *study, const struct track *track);

@@ -1,6 +1,6 @@
 #include "analyze/tables/devices.h"
 
-#include "base/text.h"
+#include "analyze/parts/streams.h"
 
 struct usage {
     VEC(const struct track *) streams;
@@ -40,18 +40,13 @@ static void measure_device(void *argument, size_t index)
 static void describe_device(struct study *study, const struct track *stream, struct table *table,
                             struct devices_row *row)
 {
-    int64_t id;
-    if (!text_to_integer(worker_text(study->worker, stream->pid), &id))
+    const struct device *device = stream_device(study->worker, stream);
+    if (!device)
         return;
-    VEC_EACH (device, &study->worker->devices) {
-        if (device->id != id)
-            continue;
-        row->name = study_text(study, table, device->name);
-        row->memory_bytes = device->memory_bytes;
-        row->peak_tflops = device->peak_tflops > 0 ? real_cell(device->peak_tflops) : UNKNOWN;
-        row->peak_gbps = device->peak_gbps > 0 ? real_cell(device->peak_gbps) : UNKNOWN;
-        return;
-    }
+    row->name = study_text(study, table, device->name);
+    row->memory_bytes = device->memory_bytes;
+    row->peak_tflops = device->peak_tflops > 0 ? real_cell(device->peak_tflops) : UNKNOWN;
+    row->peak_gbps = device->peak_gbps > 0 ? real_cell(device->peak_gbps) : UNKNOWN;
 }
 
 static void digest(struct study *study, struct table *table)

@@ -2,10 +2,9 @@
 
 #include "analyze/parts/counted_steps.h"
 #include "analyze/parts/groups.h"
-#include "analyze/parts/load.h"
+#include "analyze/parts/streams.h"
 #include "analyze/parts/tensor_cores.h"
 #include "analyze/parts/weighted.h"
-#include "base/text.h"
 
 struct usage {
     const struct track *first_stream;
@@ -42,40 +41,33 @@ static double filled_ns(const struct load *blocks, const struct intervals *time)
     return sum_ns;
 }
 
-static void describe_device(const struct study *study, struct bytes name, struct table *table,
+static void describe_device(const struct study *study, const struct device *device, struct table *table,
                             struct gpu_summary_row *row)
 {
-    int64_t id;
-    if (!text_to_integer(name, &id))
-        return;
-    VEC_EACH (device, &study->worker->devices) {
-        if (device->id != id)
-            continue;
-        row->name = study_text(study, table, device->name);
-        row->memory_bytes = device->memory_bytes;
-        row->multiprocessors = device->multiprocessors;
-        if (device->compute_major != UNKNOWN && device->compute_minor != UNKNOWN)
-            row->capability =
-                table_intern_text(table, heap_format(study->heap, "%lld.%lld", (long long)device->compute_major,
-                                                     (long long)device->compute_minor));
-        return;
-    }
+    row->name = study_text(study, table, device->name);
+    row->memory_bytes = device->memory_bytes;
+    row->multiprocessors = device->multiprocessors;
+    if (device->compute_major != UNKNOWN && device->compute_minor != UNKNOWN)
+        row->capability =
+            table_intern_text(table, heap_format(study->heap, "%lld.%lld", (long long)device->compute_major,
+                                                 (long long)device->compute_minor));
 }
 
 static void add_row(struct study *study, const struct intervals *time, struct usage *usage, struct table *table)
 {
-    struct bytes name = worker_text(study->worker, usage->first_stream->pid);
+    const struct device *device = stream_device(study->worker, usage->first_stream);
     intervals_settle(study->heap, &usage->busy);
     load_settle(study->heap, &usage->blocks);
     struct gpu_summary_row *row = table_add(table);
-    row->device = table_label(table, name);
+    row->device = table_label(table, worker_text(study->worker, usage->first_stream->pid));
     row->window_ns = intervals_length(time);
     row->utilization_pct = percent_cell(intervals_shared_length(&usage->busy, time), row->window_ns);
     row->sm_efficiency_pct = share_cell(filled_ns(&usage->blocks, time) / (double)row->window_ns);
     row->occupancy_pct = share_cell(weighted_mean(usage->occupancy_pct) / 100);
     if (tensor_cores_can_be_guessed(study->worker))
         row->tensor_core_pct = percent_cell(usage->tensor_core_ns, usage->kernel_ns);
-    describe_device(study, name, table, row);
+    if (device)
+        describe_device(study, device, table, row);
     vec_free(study->heap, &usage->busy);
     load_free(study->heap, &usage->blocks);
 }

@@ -48,7 +48,7 @@ static const struct column columns[] = {MEMORY_AT_PEAK_COLUMNS(COLUMN)};
 
 const struct analysis memory_at_peak_analysis = {
     .table = {"memory_at_peak", "What was live at each device's peak, by the ops that allocated it.",
-              "A device's rows add up to its `peak_bytes` in `memory`.", TABLE_COLUMNS(columns),
+              "A device's rows add up to the highest level of `memory_curve`.", TABLE_COLUMNS(columns),
               .largest_first = "live_bytes",
               .when_empty = "memory events with addresses: record with profile_memory=True, in PyTorch 1.10 or later"},
     .digest = digest,

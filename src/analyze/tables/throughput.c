@@ -2,7 +2,6 @@
 
 #include "analyze/parts/op_rows.h"
 #include "analyze/parts/streams.h"
-#include "base/text.h"
 #include "model/op_cost.h"
 
 struct peaks {
@@ -187,19 +186,11 @@ static void add_shaped_ops(struct study *study, struct tally *tally)
 
 // ---- Compiled ops, whose cost the compiler states
 
-static struct peaks peaks_of(const struct worker *worker, const struct track *track)
-{
-    int64_t id;
-    VEC_EACH (device, &worker->devices)
-        if (text_to_integer(worker_text(worker, track->pid), &id) && device->id == id)
-            return (struct peaks){device->peak_tflops, device->peak_gbps};
-    return (struct peaks){0, 0};
-}
-
 static void add_compiled_ops(struct tally *tally, const struct track *track)
 {
     const struct worker *worker = tally->rows.study->worker;
-    struct peaks peaks = peaks_of(worker, track);
+    const struct device *device = stream_device(worker, track);
+    struct peaks peaks = {device ? device->peak_tflops : 0, device ? device->peak_gbps : 0};
     VEC_EACH (kernel, &track->spans) {
         double flops = kernel->role == ROLE_KERNEL ? worker_attr_real(worker, kernel->attrs, ATTR_FLOPS) : 0;
         if (!(flops > 0) || span_is_clipped(tally->rows.study, kernel))
