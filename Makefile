@@ -19,6 +19,7 @@ deps:
 demo: deps
 	@$(MAKE) all
 	build/tracelode examples/straggler
+	build/tracelode report examples/straggler -o build/report.html
 
 asan:
 	@cmake -S . -B build/asan $(CHECKED) -DTRACELODE_SANITIZE=address,undefined >/dev/null
@@ -30,6 +31,7 @@ tsan:
 
 test:
 	@scripts/install-deps build test
+	@scripts/build-page --tools
 	@$(MAKE) all asan tsan >/dev/null
 	@$(PYTHON) -m pytest -n $(JOBS) tests
 

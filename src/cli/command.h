@@ -54,6 +54,7 @@ const struct command *command_named(const char *name);
 extern const struct option help_option, version_option;
 
 // Finds the command, and sorts the other words into its operands and options. `*named` is whether a word named it.
+// A call that has its command already keeps it, and all the words are its own.
 MUST_USE struct error *call_parse(struct call *call, struct texts words, bool *named);
 
 // The option's value, "" for a flag, or null if it was not given.

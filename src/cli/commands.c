@@ -5,7 +5,11 @@
     X(tables) \
     X(table) \
     X(diff) \
+    X(report) \
+    X(serve) \
+    X(publish) \
     X(export) \
+    X(compat) \
     X(help)
 
 #define DECLARE(name) extern const struct command name##_command;

@@ -1,4 +1,5 @@
 // The `diff` command.
+#include "cli/diff_page.h"
 #include "cli/presenter.h"
 #include "cli/reading.h"
 #include "output/comparison.h"
@@ -12,8 +13,10 @@ static const struct option gate_option = {
     "Exit with 3 if the whole grew by more than this and its noise; for stack samples, if any function's share grew by "
     "that many points.",
     false};
-static const struct option_group own_options = {"Comparing",
-                                                (const struct option *const[]){&table_option, &gate_option, NULL}};
+static const struct option page_option = {"output", 'o', "FILE",
+                                          "Write a page there, as --format html does to standard output.", false};
+static const struct option_group own_options = {
+    "Comparing", (const struct option *const[]){&table_option, &gate_option, &page_option, NULL}};
 
 struct diffing {
     struct call *call;
@@ -104,17 +107,18 @@ static struct error *compare(struct diffing *d)
 {
     static const char *const tables[] = {"operators", "kernels", "spans", "regions", "functions"};
     struct call *call = d->call;
-    int table = -1, format;
+    int table = -1;
     if (call->operands.count != 2)
         return error_usage("diff needs two PATHs, BEFORE and AFTER, not %zu; a folder may hold many files",
                            call->operands.count);
     struct error *err = call_choice(call, &table_option, (struct texts){tables, COUNT_OF(tables)}, &table);
     d->table = table < 0 ? NULL : tables[table];
-    err = err ? err : call_choice(call, &format_option, (struct texts){row_format_names, FORMAT_COUNT}, &format);
+    const char *page = NULL;
+    err = err ? err : diff_page_choose(call, call_value(call, &page_option), &page);
     err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
     err = err ? err : read_sides(d);
     err = err ? err : diff_compare(call->heap, &d->sides[0], &d->sides[1], d->table, &d->diff);
-    err = err ? err : print(d);
+    err = err ? err : page ? diff_page_write(d->readings, &d->diff, page) : print(d);
     if (!call_value(call, &gate_option) || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err); // `| head` must not open the gate

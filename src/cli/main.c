@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/compat.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -50,7 +50,7 @@ static struct error *run(struct call *call, struct texts words)
     const struct command *command = call->command;
     if (call_value(call, &version_option))
         buffer_add_text(&console->out.text, "tracelode " TRACELODE_VERSION "\n");
-    else if (!words.count || (call_value(call, &help_option) && !named))
+    else if (!named && (!words.count || call_value(call, &help_option)))
         help_write_overview(&console->out.text, console->style);
     else if (call_value(call, &help_option))
         help_write_command(&console->out.text, console->style, command);
@@ -70,8 +70,9 @@ int main(int argc, char **argv)
     CLEANUP(heap_deinit) struct heap heap = {0};
     CLEANUP(console_deinit) struct console console;
     console_init(&console);
-    struct call call = {.heap = &heap, .console = &console};
-    struct error *err = run(&call, (struct texts){(const char *const *)argv + 1, argc > 1 ? (size_t)argc - 1 : 0});
+    struct texts words = {(const char *const *)argv + 1, argc > 1 ? (size_t)argc - 1 : 0};
+    struct call call = {.heap = &heap, .console = &console, .command = compat_tool(&heap, argc ? argv[0] : "", &words)};
+    struct error *err = run(&call, words);
     struct error *unwritten = console_flush(&console);
     if (!err)
         err = unwritten;

@@ -24,9 +24,10 @@ static struct options options_of(struct heap *heap, const struct command *comman
     struct options options = {0};
     vec_push(heap, &options, &help_option);
     vec_push(heap, &options, &version_option);
-    for (size_t i = 0; command_at(i); i++)
-        if (!command || command == command_at(i))
-            add_options(heap, &options, command_at(i));
+    if (command)
+        add_options(heap, &options, command);
+    for (size_t i = 0; !command && command_at(i); i++)
+        add_options(heap, &options, command_at(i));
     return options;
 }
 
@@ -106,8 +107,8 @@ static struct error *take_option(struct call *call, struct options own, struct t
 
 struct error *call_parse(struct call *call, struct texts words, bool *named)
 {
-    size_t first = first_operand(options_of(call->heap, NULL), words);
-    call->command = first < words.count ? command_named(words.items[first]) : NULL;
+    size_t first = call->command ? words.count : first_operand(options_of(call->heap, NULL), words);
+    call->command = first < words.count ? command_named(words.items[first]) : call->command;
     if (!(*named = call->command))
         call->command = command_at(0);
     struct options own = options_of(call->heap, call->command);

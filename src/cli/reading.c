@@ -153,6 +153,12 @@ static struct error *worker_loaded(void *context, struct study *study)
     return reading->listener.worker_loaded(reading->listener.context, study);
 }
 
+static void worker_studied(void *context, const struct unit *unit, struct study *study)
+{
+    const struct reading *reading = context;
+    reading->listener.worker_studied(reading->listener.context, unit, study);
+}
+
 static void progress(void *context, struct progress progress)
 {
     console_progress(((const struct reading *)context)->call->console, progress);
@@ -199,6 +205,7 @@ struct error *reading_run(struct reading *reading, const struct request *request
     reading->pipeline.listener = (struct listener){
         reading,        worker_done, listener.run_done ? run_done : NULL, listener.worker_loaded ? worker_loaded : NULL,
         listener.needs, progress};
+    reading->pipeline.listener.worker_studied = listener.worker_studied ? worker_studied : NULL;
     struct error *err = pipeline_run(&reading->pipeline);
     console_clear_progress(call->console);
     if (err)

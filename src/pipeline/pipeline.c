@@ -95,6 +95,8 @@ static void digest_unit(struct job *job)
     job->digest.unselected = loan->outcome == LOAN_UNSELECTED;
     if (!heap_failed(&loan->worker.heap) && loan->outcome == LOAN_SELECTED)
         digest_study(&job->digest, &schedule->plan, &loan->study);
+    if (pipeline->listener.worker_studied && job->digest.has_data && !heap_failed(&loan->worker.heap))
+        pipeline->listener.worker_studied(pipeline->listener.context, job->unit, &loan->study);
     job->digest.start_ns = loan->start_ns;
     bool failed = heap_failed(&loan->worker.heap) || heap_failed(&job->digest.heap);
     if (failed || !job->digest.has_data || !pipeline->listener.worker_loaded)

@@ -51,6 +51,9 @@ struct listener {
     struct error *(*worker_loaded)(void *context, struct study *study);
     unsigned needs;
     void (*progress)(void *context, struct progress progress); // some ten times a second
+    // Unlike the others, called on the threads that load, side by side and in no order: with each worker that has
+    // data, read with `needs`, once it is digested. A load that ran short of memory comes again.
+    void (*worker_studied)(void *context, const struct unit *unit, struct study *study);
 };
 
 struct pipeline {

@@ -17,6 +17,7 @@ LAYERS = [
     ["pipeline"],
     ["compare", "timeline"],
     ["output"],
+    ["serve"],
     ["cli"],
 ]
 UNITS = sorted(str(path.relative_to(ROOT)) for folder in ("src", "tests") for path in (ROOT / folder).rglob("*.c"))
@@ -29,7 +30,7 @@ def lint(tool, *files):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-@pytest.mark.parametrize("tool", ["clang-format", "ruff", "mypy", "shellcheck"])
+@pytest.mark.parametrize("tool", ["clang-format", "ruff", "mypy", "shellcheck", "prettier", "tsc", "eslint"])
 def test_linter_finds_nothing(tool):
     lint(tool)
 

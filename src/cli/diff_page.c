@@ -1,0 +1,88 @@
+#include "cli/diff_page.h"
+
+#include "cli/presenter.h"
+#include "cli/report.h"
+
+struct error *diff_page_choose(const struct call *call, const char *output, const char **path)
+{
+    const char *formats[FORMAT_COUNT + 1] = {[FORMAT_COUNT] = "html"};
+    memcpy(formats, row_format_names, sizeof row_format_names);
+    int format = output ? FORMAT_COUNT : FORMAT_TEXT;
+    struct error *err = call_choice(call, &format_option, (struct texts){formats, COUNT_OF(formats)}, &format);
+    if (err || format != FORMAT_COUNT)
+        return err || !output ? err
+                              : error_usage("-o is for --format html; %s goes to standard output", formats[format]);
+    *path = output ? output : "-";
+    return !output && call->console->out_is_terminal ? error_usage("--format html needs -o FILE") : NULL;
+}
+
+struct paging {
+    struct report *report;
+    const struct reading *reading;
+    const char *side;
+};
+
+static struct error *run_done(void *context, const struct run_result *result)
+{
+    const struct paging *paging = context;
+    struct report *report = paging->report;
+    const char *name = heap_format(&report->heap, "%s: %s", paging->side, result->run->name);
+    return report_add_run(report, name, result, paging->reading->pipeline.reading.crew) ? NULL : error_no_memory();
+}
+
+// The step or the run as a whole, in a table of its own.
+static void add_whole(struct report *report, struct report_run *run, const struct diff *diff, struct table_decl *decl)
+{
+    struct diff whole = {.kind = diff->kind};
+    struct change change = diff->whole;
+    change.table = "whole";
+    change.name = diff->per_step ? BYTES("A step") : BYTES("The run");
+    vec_push(&report->heap, &whole.changes, change);
+    *decl = *diff_decl(diff->kind);
+    decl->name = "diff_whole";
+    decl->help = "The change of a step, or of the whole run.";
+    struct table table;
+    table_init(&table, decl, &report->heap);
+    diff_add_rows(&whole, &table);
+    packed_run_add(&run->packed, &table, &report->privacy);
+}
+
+struct error *diff_page_write(struct reading readings[2], const struct diff *diff, const char *path)
+{
+    struct call *call = readings->call;
+    CLEANUP(report_deinit) struct report report = {0};
+    report_init(&report,
+                heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&readings[0]), page_title(&readings[1])),
+                REPORT_DEFAULT_BYTES);
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++) {
+        outfile_deinit(&file);
+        file = (struct outfile){0};
+        err = reading_open_output(&readings[i], path, &file); // it must be an input of neither
+        report_hide_inputs(&report, &readings[i].discovery);
+    }
+    for (int i = 0; !err && i < 2; i++) {
+        struct pipeline pipeline = readings[i].pipeline; // not through `reading`, which would warn a second time
+        pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
+        pipeline.listener =
+            (struct listener){&(struct paging){&report, &readings[i], i ? "after" : "before"}, .run_done = run_done};
+        report.opening_run = report.runs.count;
+        err = pipeline_run(&pipeline);
+    }
+    if (err || report.opening_run == report.runs.count)
+        return err ? err : error_new("%s has changed, and cannot be read again", readings[1].paths.items[0]);
+
+    struct report_run *after = &report.runs.items[report.opening_run];
+    struct table changes;
+    struct table_decl whole_decl;
+    table_init(&changes, diff_decl(diff->kind), &report.heap);
+    diff_add_rows(diff, &changes);
+    packed_run_add(&after->packed, &changes, &report.privacy);
+    if (diff->has_whole)
+        add_whole(&report, after, diff, &whole_decl);
+    if ((err = report_finish(&report)))
+        return err;
+    report_write(&report, &file.sink);
+    return outfile_commit(&file);
+}

@@ -1,0 +1,273 @@
+#include "output/page/scene.h"
+
+#include "base/sort.h"
+
+static void pack_id(struct pack *pack, int64_t id)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = pack->out.heap};
+    if (id != UNKNOWN)
+        buffer_add_integer(&text, id);
+    pack_text(pack, buffer_bytes(&text));
+}
+
+// The id and the name of its process, and those of its thread.
+static void pack_title(struct pack *pack, const struct worker *worker, const struct strip *strip)
+{
+    if (strip->kind == STRIP_SAMPLES) {
+        const struct sample_thread *thread = &worker->samples.threads.items[strip->track];
+        pack_id(pack, thread->pid);
+        pack_string(pack, NULL);
+        pack_id(pack, thread->tid);
+        pack_text(pack, worker_text(worker, thread->name));
+        return;
+    }
+    const struct track *track = &worker->tracks.items[strip->track];
+    pack_text(pack, worker_text(worker, track->pid));
+    pack_text(pack, worker_text(worker, track->process_name));
+    pack_text(pack, worker_text(worker, track->tid));
+    pack_text(pack, worker_text(worker, track->name));
+}
+
+void pack_layout(struct pack *pack, const struct board *board)
+{
+    pack_integer(pack, board->extent.start_ns - board->origin_ns);
+    pack_integer(pack, board->extent.end_ns - board->origin_ns);
+    pack_count(pack, board->strips.count);
+    VEC_EACH (strip, &board->strips) {
+        pack_count(pack, strip->kind);
+        pack_count(pack, strip->track);
+        pack_title(pack, board->worker, strip);
+        pack_count(pack, strip->lanes.count);
+        pack_count(pack, strip->count);
+        pack_count(pack, strip->hidden_count);
+    }
+    pack_count(pack, board->counters.count);
+    VEC_EACH (counter, &board->counters) {
+        pack_text(pack, bytes_trim(bytes_of(counter->name)));
+        pack_count(pack, counter->is_bytes);
+        pack_real(pack, counter->least);
+        pack_real(pack, counter->most);
+    }
+}
+
+// Texts are numbered from 1 as they are met. Each is written where it is first used, after a 0.
+struct glossary {
+    struct map numbers;
+    uint64_t count;
+};
+
+static void glossary_deinit(struct glossary *glossary) { map_deinit(&glossary->numbers); }
+
+static void pack_term(struct pack *pack, struct glossary *glossary, const struct strpool *pool, uint32_t id)
+{
+    uint64_t *number = map_at(&glossary->numbers, id);
+    pack_count(pack, *number);
+    if (!*number) {
+        *number = ++glossary->count;
+        pack_text(pack, strpool_get(pool, id));
+    }
+}
+
+// Column by column, which compresses better. Pieces do not overlap, so each is a gap and a length.
+static void pack_pieces(struct pack *pack, const struct board *board, const struct strip *strip,
+                        const struct pieces *pieces, struct glossary *names)
+{
+    int64_t end_ns = board->origin_ns;
+    uint32_t index = 0;
+    pack_count(pack, pieces->count);
+    VEC_EACH (piece, pieces) {
+        pack_integer(pack, piece->start_ns - end_ns);
+        pack_count(pack, (uint64_t)(piece->end_ns - piece->start_ns));
+        end_ns = piece->end_ns;
+    }
+    VEC_EACH (piece, pieces) {
+        pack_term(pack, names, &board->worker->strings, strip->spans[piece->index].name);
+        pack_count(pack, (uint64_t)(piece->count - 1) << 4 | strip->spans[piece->index].role);
+        pack_count(pack, piece->index - index);
+        index = piece->index;
+    }
+}
+_Static_assert(ROLE_COUNT <= 16, "a role has four bits in a scene");
+
+static void pack_strips(struct pack *pack, const struct board *board, struct scene scene)
+{
+    struct heap *heap = pack->out.heap;
+    CLEANUP(glossary_deinit) struct glossary names = {.numbers.heap = heap};
+    struct pieces pieces = {0};
+    size_t first = min_size(scene.first_strip, board->strips.count);
+    size_t count = min_size(scene.strip_count, board->strips.count - first), piece_count = 0;
+    pack_count(pack, first);
+    pack_count(pack, count);
+    for (size_t i = first; i < first + count; i++) {
+        const struct strip *strip = &board->strips.items[i];
+        pack_count(pack, strip->lanes.count);
+        VEC_EACH (lane, &strip->lanes) {
+            pieces.count = 0;
+            if (piece_count < scene.most_pieces)
+                viewport_fold_lane(scene.viewport, strip, lane, heap, &pieces);
+            piece_count += pieces.count;
+            pack_pieces(pack, board, strip, &pieces, &names);
+        }
+    }
+    vec_free(heap, &pieces);
+}
+
+static void pack_counters(struct pack *pack, const struct board *board, struct viewport viewport)
+{
+    struct levels levels = {0};
+    pack_count(pack, board->counters.count);
+    VEC_EACH (counter, &board->counters) {
+        int64_t time_ns = board->origin_ns;
+        levels.count = 0;
+        viewport_fold_counter(viewport, counter, pack->out.heap, &levels);
+        pack_count(pack, levels.count);
+        VEC_EACH (level, &levels) {
+            pack_integer(pack, level->time_ns - time_ns);
+            pack_real(pack, level->value);
+            pack_real(pack, level->peak);
+            time_ns = level->time_ns;
+        }
+    }
+    vec_free(pack->out.heap, &levels);
+}
+
+// Where an arrow's end lies, as a change from the same end of the arrow before.
+struct anchor {
+    int64_t index, time_ns;
+};
+
+static void pack_anchor(struct pack *pack, const struct board *board, struct span_ref ref, struct anchor *last)
+{
+    const struct strip *strip = &board->strips.items[ref.track];
+    pack_count(pack, ref.track);
+    pack_count(pack, strip->lane_of[ref.index]);
+    pack_integer(pack, ref.index - last->index);
+    pack_integer(pack, strip->spans[ref.index].start_ns - last->time_ns);
+    *last = (struct anchor){ref.index, strip->spans[ref.index].start_ns};
+}
+
+void pack_scene(struct pack *pack, const struct board *board, struct scene scene)
+{
+    pack_integer(pack, scene.viewport.window.start_ns - board->origin_ns);
+    pack_integer(pack, scene.viewport.window.end_ns - board->origin_ns);
+    pack_integer(pack, scene.viewport.grain_ns);
+    pack_strips(pack, board, scene);
+    pack_counters(pack, board, scene.viewport);
+
+    struct arrows arrows = {0};
+    struct anchor from = {0, board->origin_ns}, to = from;
+    viewport_arrows(scene.viewport, board, scene.most_arrows, pack->out.heap, &arrows);
+    pack_count(pack, arrows.count);
+    VEC_EACH (arrow, &arrows) {
+        pack_anchor(pack, board, arrow->from, &from);
+        pack_anchor(pack, board, arrow->to, &to);
+    }
+    vec_free(pack->out.heap, &arrows);
+}
+
+// ---- Details
+
+struct detailing {
+    struct pack *pack;
+    const struct board *board;
+    struct glossary categories;
+    struct archive_reader reader;
+    uint32_t index;
+};
+
+static struct detailing detailing_of(struct pack *pack, const struct board *board)
+{
+    struct heap *heap = pack->out.heap;
+    return (struct detailing){pack, board, {.numbers.heap = heap}, {.archive = &board->worker->archive, .heap = heap}};
+}
+
+static void detailing_deinit(struct detailing *detailing)
+{
+    glossary_deinit(&detailing->categories);
+    for (size_t i = 0; i < COUNT_OF(detailing->reader.copies); i++)
+        heap_free(detailing->reader.heap, detailing->reader.copies[i].text);
+}
+
+static void pack_details(struct detailing *detailing, struct span_ref ref)
+{
+    const struct worker *worker = detailing->board->worker;
+    const struct span *span = &detailing->board->strips.items[ref.track].spans[ref.index];
+    pack_count(detailing->pack, ref.track);
+    pack_integer(detailing->pack, (int64_t)ref.index - detailing->index);
+    detailing->index = ref.index;
+    pack_term(detailing->pack, &detailing->categories, &worker->categories, span->category);
+    static const enum attr_key keys[] = {ATTR_ARGS, ATTR_END_ARGS};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        int64_t place = worker_attr_integer(worker, span->attrs, keys[i]);
+        pack_text(detailing->pack, place == UNKNOWN ? BYTES("") : archive_read(&detailing->reader, place));
+    }
+}
+
+struct stored_span {
+    int64_t place;
+    struct span_ref ref;
+};
+
+static bool stored_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct stored_span *)a)->place < ((const struct stored_span *)b)->place;
+}
+
+void pack_window_details(struct pack *pack, const struct board *board, struct interval window)
+{
+    struct heap *heap = pack->out.heap;
+    struct pieces pieces = {0};
+    VEC(struct stored_span) spans = {0};
+    for (uint32_t s = 0; s < board->strips.count; s++) {
+        const struct strip *strip = &board->strips.items[s];
+        pieces.count = 0;
+        VEC_EACH (lane, &strip->lanes)
+            viewport_fold_lane((struct viewport){window, 0}, strip, lane, heap, &pieces);
+        VEC_EACH (piece, &pieces) {
+            int64_t place = worker_attr_integer(board->worker, strip->spans[piece->index].attrs, ATTR_ARGS);
+            vec_push(heap, &spans, (struct stored_span){place, {s, piece->index}});
+        }
+    }
+    // In the file's order, so that each block of the archive is unpacked once.
+    vec_sort(heap, &spans, stored_before, NULL);
+    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, board);
+    pack_count(pack, spans.count);
+    VEC_EACH (span, &spans)
+        pack_details(&detailing, span->ref);
+    vec_free(heap, &spans);
+    vec_free(heap, &pieces);
+}
+
+void pack_span_details(struct pack *pack, const struct board *board, struct span_ref ref)
+{
+    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, board);
+    bool exists = ref.track < board->strips.count && ref.index < board->strips.items[ref.track].count;
+    pack_count(pack, exists);
+    if (exists)
+        pack_details(&detailing, ref);
+}
+
+void pack_totals(struct pack *pack, const struct board *board, struct interval window)
+{
+    struct name_totals totals = {0};
+    board_totals(board, window, pack->out.heap, &totals);
+    pack_count(pack, totals.count);
+    VEC_EACH (total, &totals) {
+        pack_text(pack, worker_text(board->worker, total->name));
+        pack_integer(pack, total->calls);
+        pack_integer(pack, total->total_ns);
+    }
+    vec_free(pack->out.heap, &totals);
+}
+
+void pack_match(struct pack *pack, const struct board *board, struct span_search search)
+{
+    struct span_match match = board_find(board, search, pack->out.heap);
+    pack_count(pack, match.count);
+    pack_count(pack, match.ref.index != NO_SPAN);
+    if (match.ref.index == NO_SPAN)
+        return;
+    pack_anchor(pack, board, match.ref, &(struct anchor){0, board->origin_ns});
+    pack_integer(pack, span_length(&board->strips.items[match.ref.track].spans[match.ref.index]));
+}

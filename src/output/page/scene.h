@@ -1,0 +1,23 @@
+// A board, as the page reads it. Times count from the board's origin. web/src/data/scene.ts decodes these.
+#pragma once
+
+#include "output/page/pack.h"
+#include "timeline/range.h"
+#include "timeline/viewport.h"
+
+// Its strips and counters, without their contents.
+void pack_layout(struct pack *pack, const struct board *board);
+
+struct scene {
+    struct viewport viewport;
+    size_t first_strip, strip_count; // the count may pass the last
+    size_t most_arrows;
+    size_t most_pieces; // lanes past this many are left empty
+};
+
+void pack_scene(struct pack *pack, const struct board *board, struct scene scene);
+// The category and the arguments of every span in the window, or of one.
+void pack_window_details(struct pack *pack, const struct board *board, struct interval window);
+void pack_span_details(struct pack *pack, const struct board *board, struct span_ref ref);
+void pack_totals(struct pack *pack, const struct board *board, struct interval window);
+void pack_match(struct pack *pack, const struct board *board, struct span_search search);

@@ -1,0 +1,247 @@
+#include "output/page/tables.h"
+
+#include "base/utf8.h"
+#include "output/figures.h"
+
+// A column's texts and paths are numbered as its rows use them, so that nothing unused travels, and nothing depends
+// on the order in which they were interned.
+struct numbering {
+    const struct table *table;
+    struct heap *heap;
+    struct strpool texts;
+    uint32_t *text_numbers, *path_numbers;
+    VEC(struct path_node) paths;
+    VEC(uint32_t) pending;
+};
+
+static uint32_t number_text(struct numbering *numbering, uint32_t id)
+{
+    if (!numbering->text_numbers[id])
+        numbering->text_numbers[id] = strpool_intern(&numbering->texts, strpool_get(&numbering->table->strings, id));
+    return numbering->text_numbers[id];
+}
+
+static uint32_t number_path(struct numbering *numbering, uint32_t id)
+{
+    const struct pathtree *paths = &numbering->table->paths;
+    for (uint32_t at = id; at && !numbering->path_numbers[at] && vec_push(numbering->heap, &numbering->pending, at);)
+        at = pathtree_node(paths, at).parent;
+    while (numbering->pending.count) {
+        uint32_t at = numbering->pending.items[--numbering->pending.count];
+        struct path_node node = pathtree_node(paths, at);
+        node = (struct path_node){numbering->path_numbers[node.parent], number_text(numbering, node.name)};
+        if (vec_push(numbering->heap, &numbering->paths, node))
+            numbering->path_numbers[at] = (uint32_t)numbering->paths.count;
+    }
+    return numbering->path_numbers[id];
+}
+
+static uint32_t number_file(struct numbering *numbering, int64_t cell)
+{
+    struct bytes path = table_text(numbering->table, cell);
+    const char *slash = strrchr(path.data, '/');
+    return strpool_intern(&numbering->texts, slash ? bytes_of(slash + 1) : path);
+}
+
+// A date does not fit the page's numbers, so it goes as text.
+static uint32_t number_date(struct numbering *numbering, int64_t cell)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = numbering->heap};
+    add_exact_cell(&text, COLUMN_DATE, cell);
+    return strpool_intern(&numbering->texts, buffer_bytes(&text));
+}
+
+static int64_t renumbered(struct numbering *numbering, enum column_type type, bool is_private_file, int64_t cell)
+{
+    if (type == COLUMN_TEXT)
+        return is_private_file ? number_file(numbering, cell) : number_text(numbering, (uint32_t)cell);
+    if (type == COLUMN_PATH)
+        return number_path(numbering, (uint32_t)cell);
+    if (type == COLUMN_LABEL && cell < 0)
+        return -(int64_t)number_text(numbering, (uint32_t)-cell);
+    return type == COLUMN_DATE ? number_date(numbering, cell) : cell;
+}
+
+static void pack_column(struct pack *pack, struct numbering *numbering, size_t index)
+{
+    static const char *const types[] = {"text", "path", "label", "number",  "count", "duration",
+                                        "time", "date", "bytes", "percent", "real",  "flag"};
+    _Static_assert(COUNT_OF(types) == COLUMN_FLAG + 1, "the page must know every type");
+    const struct table *table = numbering->table;
+    const struct column *column = &table->decl->columns[index];
+    bool is_private_file = pack->privacy && strcmp(column->name, "file") == 0;
+    pack_string(pack, column->name);
+    pack_string(pack, types[column->type]);
+    pack_count(pack, column->merge == MERGE_KEY);
+    pack_string(pack, column->help);
+    for (size_t row = 0; row < table->row_count; row++) {
+        int64_t cell = ((const int64_t *)table_row(table, row))[index];
+        if (column->type == COLUMN_REAL)
+            pack_real(pack, cell_real(cell));
+        else
+            pack_count(pack,
+                       cell == UNKNOWN ? 0 : zigzag(renumbered(numbering, column->type, is_private_file, cell)) + 1);
+    }
+}
+
+void pack_table(struct pack *pack, const struct table *table)
+{
+    const struct table_decl *decl = table->decl;
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct numbering numbering = {table,
+                                  &heap,
+                                  {.heap = &heap},
+                                  HEAP_ARRAY(&heap, uint32_t, strpool_size(&table->strings)),
+                                  HEAP_ARRAY(&heap, uint32_t, pathtree_size(&table->paths))};
+    pack_string(pack, decl->name);
+    pack_string(pack, decl->help);
+    pack_string(pack, decl->details);
+    pack_string(pack, decl->largest_first);
+    pack_count(pack, table->row_count);
+    pack_count(pack, decl->column_count);
+    for (size_t i = 0; i < decl->column_count && !heap_failed(&heap); i++)
+        pack_column(pack, &numbering, i);
+    pack_count(pack, numbering.texts.strings.count);
+    VEC_EACH (text, &numbering.texts.strings)
+        pack_text(pack, *text);
+    pack_count(pack, numbering.paths.count);
+    VEC_EACH (node, &numbering.paths) {
+        pack_count(pack, node->parent);
+        pack_count(pack, node->name);
+    }
+    if (heap_failed(&heap))
+        heap_fail(pack->out.heap);
+}
+
+// ---- Runs. Table i has the requests 2i and 2i + 1.
+
+// Null past the last. A table with a row for each event is left to the timeline.
+static const struct analysis *shown_at(size_t index)
+{
+    for (size_t i = 0; analysis_at(i); i++)
+        if (!analysis_at(i)->per_event && index-- == 0)
+            return analysis_at(i);
+    return NULL;
+}
+
+static size_t table_count(void)
+{
+    size_t count = 0;
+    while (shown_at(count))
+        count++;
+    return count;
+}
+
+const struct request *page_requests(struct heap *heap, size_t *count)
+{
+    struct request *requests = HEAP_ARRAY(heap, struct request, 2 * table_count());
+    *count = requests ? 2 * table_count() : 0;
+    for (size_t i = 0; i < *count; i++) {
+        const struct analysis *analysis = shown_at(i / 2);
+        bool merged = i % 2 && table_decl_has_worker(&analysis->table) && !analysis->conclude;
+        requests[i] = (struct request){analysis, merged ? DELIVER_MERGED : DELIVER_ROWS};
+    }
+    return requests;
+}
+
+const struct table *page_table(const struct run_result *result, const char *name)
+{
+    for (size_t i = 0; shown_at(i); i++)
+        if (strcmp(shown_at(i)->table.name, name) == 0)
+            return result->tables[2 * i];
+    return NULL;
+}
+
+static struct bytes packed(const struct table *table, const struct privacy *privacy, struct heap *heap)
+{
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct pack pack = {.out.heap = &scratch, .privacy = privacy};
+    pack_table(&pack, table);
+    return pack_finish(&pack, heap);
+}
+
+struct filling {
+    const struct run_result *result;
+    const struct privacy *privacy;
+    struct heap *heap;
+    struct packed_table *tables;
+};
+
+static void fill_table(void *argument, size_t index)
+{
+    const struct filling *filling = argument;
+    const struct table *rows = filling->result->tables[2 * index], *merged = filling->result->tables[2 * index + 1];
+    struct packed_table *table = &filling->tables[index];
+    if (!rows->row_count)
+        return;
+    *table = (struct packed_table){rows->decl, rows->row_count, packed(rows, filling->privacy, filling->heap)};
+    if (merged != rows && filling->result->worker_count > 1)
+        table->merged = packed(merged, filling->privacy, filling->heap);
+}
+
+void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct privacy *privacy,
+                     struct crew *crew)
+{
+    struct packed_table *tables = HEAP_ARRAY(run->heap, struct packed_table, table_count());
+    if (!tables)
+        return;
+    crew_for(crew, table_count(), fill_table, &(struct filling){result, privacy, run->heap, tables});
+    for (size_t i = 0; i < table_count(); i++)
+        if (tables[i].decl)
+            vec_push(run->heap, &run->tables, tables[i]);
+    run->file_bytes = result->file_bytes;
+}
+
+void packed_run_add(struct packed_run *run, const struct table *table, const struct privacy *privacy)
+{
+    vec_push(run->heap, &run->tables,
+             (struct packed_table){table->decl, table->row_count, packed(table, privacy, run->heap)});
+}
+
+void packed_run_bundle(const struct packed_run *run, const char *id, struct bundle *bundle)
+{
+    VEC_EACH (table, &run->tables) {
+        if (table->merged.size)
+            bundle_add(bundle, heap_format(bundle->heap, "%s/merged/%s", id, table->decl->name), table->merged);
+        if (table->rows.size)
+            bundle_add(bundle, heap_format(bundle->heap, "%s/rows/%s", id, table->decl->name), table->rows);
+    }
+}
+
+void pack_contents(struct pack *pack, const struct packed_run *run, size_t worker_count)
+{
+    pack_count(pack, run->file_bytes);
+    pack_count(pack, run->tables.count);
+    VEC_EACH (table, &run->tables) {
+        pack_string(pack, table->decl->name);
+        pack_string(pack, table->decl->help);
+        pack_count(pack, table->row_count);
+        pack_count(pack, table->rows.size > 0);
+        pack_count(pack, table->merged.size > 0);
+    }
+    pack_count(pack, worker_count);
+}
+
+void pack_worker(struct pack *pack, const char *name, const char *id, enum timeline_depth depth)
+{
+    CLEANUP(buffer_deinit) struct buffer valid = {.heap = pack->out.heap};
+    utf8_add_valid(&valid, bytes_of(name)); // as tables spell it
+    pack_text(pack, buffer_bytes(&valid));
+    pack_string(pack, id);
+    pack_count(pack, depth);
+}
+
+void pack_index(struct pack *pack, struct page_index index)
+{
+    pack_count(pack, PAGE_DATA_VERSION);
+    pack_string(pack, index.title);
+    pack_string(pack, index.date);
+    pack_count(pack, index.live);
+    pack_count(pack, index.opening_run);
+    pack_count(pack, index.run_count);
+    for (size_t i = 0; i < index.run_count; i++) {
+        pack_string(pack, index.runs[i].name);
+        pack_string(pack, index.runs[i].id);
+        pack_string(pack, index.runs[i].version);
+    }
+}

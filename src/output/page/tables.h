@@ -1,0 +1,59 @@
+// Tables, as the page reads them: each with its declaration, so that the page needs no change for a new one.
+#pragma once
+
+#include "output/page/pack.h"
+#include "pipeline/pipeline.h"
+
+// With a privacy, a column `file` keeps only the last part of each path.
+void pack_table(struct pack *pack, const struct table *table);
+
+// What to ask of the pipeline for a page: every table, and merged too if it has a row for each worker.
+const struct request *page_requests(struct heap *heap, size_t *count);
+// The rows of a table in a result for those requests.
+const struct table *page_table(const struct run_result *result, const char *name);
+
+struct packed_table {
+    const struct table_decl *decl;
+    size_t row_count;
+    struct bytes rows;   // empty if they were left out
+    struct bytes merged; // empty where that would be the same
+};
+
+// A run's tables that have rows. It lives on its heap; start one as `{.heap = heap}`.
+struct packed_run {
+    struct heap *heap;
+    VEC(struct packed_table) tables;
+    uint64_t file_bytes;
+};
+
+void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct privacy *privacy,
+                     struct crew *crew);
+void packed_run_add(struct packed_run *run, const struct table *table, const struct privacy *privacy);
+// Adds "<id>/rows/<table>" and "<id>/merged/<table>".
+void packed_run_bundle(const struct packed_run *run, const char *id, struct bundle *bundle);
+
+// ---- The packs that list the others
+
+// How much of a worker's timeline the page can get.
+enum timeline_depth { TIMELINE_NONE, TIMELINE_OUTLINE, TIMELINE_PART, TIMELINE_WHOLE, TIMELINE_LEFT_OUT };
+
+// The start of "<id>/contents". A pack_worker for each of `worker_count` follows.
+void pack_contents(struct pack *pack, const struct packed_run *run, size_t worker_count);
+void pack_worker(struct pack *pack, const char *name, const char *id, enum timeline_depth depth);
+
+struct listed_run {
+    const char *name, *id;
+    const char *version; // may be null: it changes when the run does
+};
+
+struct page_index {
+    const char *title;
+    const char *date; // may be null
+    bool live;
+    const struct listed_run *runs;
+    size_t run_count;
+    size_t opening_run;
+};
+
+// The pack "index", which the page reads first.
+void pack_index(struct pack *pack, struct page_index index);

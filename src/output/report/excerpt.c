@@ -1,0 +1,251 @@
+#include "output/report/excerpt.h"
+
+#include "analyze/parts/step_windows.h"
+#include "base/sort.h"
+#include "output/page/html.h"
+
+enum { FINEST_COLUMNS = 4096, COARSEST_COLUMNS = 16 };
+// One span in SPANS_PER_TICK stands for the others when parts are sized.
+enum { SPANS_PER_TICK = 256, LEAST_TICKS = 16, MOST_TICKS = 96 };
+// What the list of parts takes for each, at most.
+enum { PART_ENTRY_BYTES = 128 };
+
+static struct scene whole_scene(struct interval window, int64_t grain_ns)
+{
+    return (struct scene){{window, grain_ns}, 0, SIZE_MAX, grain_ns ? 0 : SIZE_MAX, SIZE_MAX};
+}
+
+void excerpt_outline(struct excerpt *excerpt, const struct board *board, size_t most_bytes, struct excerpt_store store)
+{
+    *excerpt = (struct excerpt){.span_count = board->span_count};
+    if (!board->span_count && !board->counters.count)
+        return;
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct pack pack = {.out.heap = &scratch, .privacy = store.privacy};
+    for (int64_t columns = FINEST_COLUMNS; columns >= COARSEST_COLUMNS; columns /= 4) {
+        pack_layout(&pack, board);
+        pack_scene(&pack, board, whole_scene(board->extent, interval_length(board->extent) / columns + 1));
+        struct bytes outline = pack_finish(&pack, store.heap);
+        if (html_pack_bytes(outline) <= most_bytes || columns == COARSEST_COLUMNS) {
+            excerpt->outline = outline;
+            return;
+        }
+        heap_free(store.heap, (char *)outline.data); // not empty, or it would have fitted
+    }
+}
+
+// ---- Cutting into parts
+
+struct times {
+    int64_t *items;
+    size_t count, capacity;
+};
+
+struct cut {
+    struct interval window;
+    bool starts_step;
+};
+
+struct cuts {
+    struct cut *items;
+    size_t count, capacity;
+};
+
+static bool is_earlier(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return *(const int64_t *)a < *(const int64_t *)b;
+}
+
+static struct times ticks_of(const struct board *board, struct heap *heap)
+{
+    struct times ticks = {0};
+    size_t next = 0;
+    VEC_EACH (strip, &board->strips) {
+        for (; next < strip->count; next += SPANS_PER_TICK)
+            vec_push(heap, &ticks, strip->spans[next].start_ns);
+        next -= strip->count;
+    }
+    VEC_EACH (counter, &board->counters) {
+        for (; next < counter->points.count; next += SPANS_PER_TICK)
+            vec_push(heap, &ticks, counter->points.items[next].time_ns);
+        next -= counter->points.count;
+    }
+    vec_sort(heap, &ticks, is_earlier, NULL);
+    return ticks;
+}
+
+static void cut_at(struct cuts *cuts, struct heap *heap, int64_t time_ns, bool starts_step)
+{
+    struct interval last = vec_last(cuts)->window;
+    if (time_ns > last.start_ns && time_ns < last.end_ns &&
+        vec_push(heap, cuts, (struct cut){{time_ns, last.end_ns}, starts_step}))
+        cuts->items[cuts->count - 2].window.end_ns = time_ns;
+}
+
+// Small steps share a part, and a large one has several.
+static struct cuts cut_up(const struct board *board, const struct step_windows *steps, struct heap *heap)
+{
+    struct cuts cuts = {0};
+    struct times ticks = ticks_of(board, heap);
+    if (!vec_push(heap, &cuts, (struct cut){board->extent, true}))
+        return cuts;
+    size_t step = 0, step_count = steps->marked ? steps->steps.count : 0;
+    for (size_t tick = 0, since = 0; tick < ticks.count; tick++, since++) {
+        for (; step < step_count && steps->steps.items[step].window.start_ns <= ticks.items[tick]; step++) {
+            if (since >= LEAST_TICKS || !vec_last(&cuts)->starts_step) {
+                cut_at(&cuts, heap, steps->steps.items[step].window.start_ns, true);
+                since = 0;
+            }
+        }
+        if (since >= MOST_TICKS) {
+            cut_at(&cuts, heap, ticks.items[tick], !step_count);
+            since = 0;
+        }
+    }
+    return cuts;
+}
+
+static const struct step *focus_step(const struct step_windows *steps, struct bytes label)
+{
+    const struct step *slowest = NULL;
+    VEC_EACH (step, &steps->steps) {
+        if (label.size && bytes_equal(step->label, label))
+            return step;
+        if (step->counted && (!slowest || interval_length(step->window) > interval_length(slowest->window)))
+            slowest = step;
+    }
+    return slowest;
+}
+
+static void add_in_order(struct excerpt *excerpt, struct heap *heap, const struct cuts *cuts, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i++) {
+        bool ends_step = i + 1 == end || cuts->items[i + 1].starts_step;
+        vec_push(heap, &excerpt->parts, (struct excerpt_part){cuts->items[i].window, .ends_step = ends_step});
+    }
+}
+
+// From the step that holds the instant to the end, and then back from it, so that what is kept is all of a piece.
+static void order_parts(struct excerpt *excerpt, struct heap *heap, const struct cuts *cuts, int64_t focus_ns)
+{
+    size_t focus = 0;
+    for (size_t i = 0; i < cuts->count && cuts->items[i].window.start_ns <= focus_ns; i++)
+        focus = cuts->items[i].starts_step ? i : focus;
+    add_in_order(excerpt, heap, cuts, focus, cuts->count);
+    for (size_t end = focus; focus-- > 0;) {
+        if (cuts->items[focus].starts_step) {
+            add_in_order(excerpt, heap, cuts, focus, end);
+            end = focus;
+        }
+    }
+}
+
+// ---- Packing parts
+
+struct packing {
+    const struct board *board;
+    struct excerpt_store store;
+    struct excerpt_part *parts;
+};
+
+static void pack_part(void *argument, size_t index)
+{
+    const struct packing *packing = argument;
+    const struct board *board = packing->board;
+    struct excerpt_part *part = &packing->parts[index];
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct pack pack = {.out.heap = &scratch, .privacy = packing->store.privacy};
+    pack_scene(&pack, board, whole_scene(part->window, 0));
+    part->scene = pack_finish(&pack, packing->store.heap);
+    pack_window_details(&pack, board, part->window);
+    part->details = pack_finish(&pack, packing->store.heap);
+    int64_t after_ns = part->window.end_ns + (part->window.end_ns == board->extent.end_ns);
+    VEC_EACH (strip, &board->strips)
+        part->span_count += strip_first_from(strip, after_ns) - strip_first_from(strip, part->window.start_ns);
+    part->window = (struct interval){part->window.start_ns - board->origin_ns, part->window.end_ns - board->origin_ns};
+}
+
+size_t excerpt_part_bytes(const struct excerpt_part *part)
+{
+    return html_pack_bytes(part->scene) + html_pack_bytes(part->details) + PART_ENTRY_BYTES;
+}
+
+void excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
+                    size_t most_bytes, struct excerpt_store store)
+{
+    const struct step_windows *steps = study_step_windows(study);
+    if (!steps)
+        return;
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct cuts cuts = cut_up(board, steps, &scratch);
+    const struct step *step = steps->marked ? focus_step(steps, *focus) : NULL;
+    if (step && !focus->size)
+        *focus = bytes_of(heap_text(store.heap, step->label));
+    order_parts(excerpt, store.heap, &cuts, step ? step->window.start_ns : board->extent.start_ns);
+    if (heap_failed(&scratch))
+        heap_fail(store.heap);
+    excerpt->whole_count = excerpt->parts.count;
+
+    size_t done = 0, batch = study->crew ? 2 * crew_size(study->crew) : 1;
+    for (size_t bytes = 0; done < excerpt->parts.count && bytes <= most_bytes;) {
+        size_t count = min_size(batch, excerpt->parts.count - done);
+        crew_for(study->crew, count, pack_part, &(struct packing){board, store, excerpt->parts.items + done});
+        for (; count > 0; count--)
+            bytes += excerpt_part_bytes(&excerpt->parts.items[done++]);
+    }
+    excerpt->parts.count = done;
+}
+
+size_t excerpt_trim(struct excerpt *excerpt, size_t most_bytes, struct heap *heap)
+{
+    size_t fitting = 0, bytes = 0, whole = 0, whole_bytes = 0;
+    for (; fitting < excerpt->parts.count && bytes + excerpt_part_bytes(&excerpt->parts.items[fitting]) <= most_bytes;
+         fitting++) {
+        bytes += excerpt_part_bytes(&excerpt->parts.items[fitting]);
+        if (excerpt->parts.items[fitting].ends_step) {
+            whole = fitting + 1;
+            whole_bytes = bytes;
+        }
+    }
+    // The start of one step is better than nothing.
+    while (excerpt->parts.count > (whole ? whole : fitting)) {
+        const struct excerpt_part *dropped = &excerpt->parts.items[--excerpt->parts.count];
+        if (dropped->scene.size)
+            heap_free(heap, (char *)dropped->scene.data);
+        if (dropped->details.size)
+            heap_free(heap, (char *)dropped->details.data);
+    }
+    return whole ? whole_bytes : bytes;
+}
+
+enum timeline_depth excerpt_depth(const struct excerpt *excerpt)
+{
+    if (excerpt->is_left_out || !excerpt->outline.size)
+        return excerpt->is_left_out ? TIMELINE_LEFT_OUT : TIMELINE_NONE;
+    if (!excerpt->parts.count)
+        return TIMELINE_OUTLINE;
+    return excerpt->parts.count == excerpt->whole_count ? TIMELINE_WHOLE : TIMELINE_PART;
+}
+
+void excerpt_bundle(const struct excerpt *excerpt, const char *id, struct bundle *bundle)
+{
+    struct heap *heap = bundle->heap;
+    if (excerpt->is_left_out || !excerpt->outline.size)
+        return;
+    bundle_add(bundle, heap_format(heap, "%s/layout", id), excerpt->outline);
+    if (!excerpt->parts.count)
+        return;
+    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap};
+    pack_count(&pack, excerpt->parts.count);
+    VEC_EACH (part, &excerpt->parts) {
+        pack_integer(&pack, part->window.start_ns);
+        pack_integer(&pack, part->window.end_ns);
+        pack_count(&pack, part->span_count);
+    }
+    bundle_add(bundle, heap_format(heap, "%s/parts", id), pack_finish(&pack, heap));
+    for (size_t i = 0; i < excerpt->parts.count; i++) {
+        bundle_add(bundle, heap_format(heap, "%s/scene/%zu", id, i), excerpt->parts.items[i].scene);
+        bundle_add(bundle, heap_format(heap, "%s/details/%zu", id, i), excerpt->parts.items[i].details);
+    }
+}

@@ -1,0 +1,43 @@
+// What a report holds of one worker's timeline: an outline of all of it, and parts in full. Private to this folder.
+#pragma once
+
+#include "analyze/study.h"
+#include "output/page/scene.h"
+#include "output/page/tables.h"
+
+// A stretch of time that the page decodes on its own.
+struct excerpt_part {
+    struct interval window; // from the board's origin
+    size_t span_count;      // those that start in it
+    bool ends_step;         // the parts up to here are whole steps
+    struct bytes scene, details;
+};
+
+struct excerpt {
+    struct bytes outline; // the layout and then a scene; empty if there is nothing to draw
+    bool is_left_out;     // there is, but it did not fit
+    size_t span_count;
+    VEC(struct excerpt_part) parts; // the most telling first
+    size_t whole_count;             // how many parts all of it has
+};
+
+// Where the results go. Any thread may use it.
+struct excerpt_store {
+    struct heap *heap;
+    const struct privacy *privacy;
+};
+
+// The outline is as fine as `most_bytes` allows.
+void excerpt_outline(struct excerpt *excerpt, const struct board *board, size_t most_bytes, struct excerpt_store store);
+// Adds whole steps while they fit: that with the label `*focus`, those after it, and then those before. Without such a
+// step it starts from the slowest, and sets `*focus` if that was empty.
+void excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
+                    size_t most_bytes, struct excerpt_store store);
+// What it takes of a file.
+size_t excerpt_part_bytes(const struct excerpt_part *part);
+// Drops the last parts until the rest fit, and returns what those take of a file.
+size_t excerpt_trim(struct excerpt *excerpt, size_t most_bytes, struct heap *heap);
+
+enum timeline_depth excerpt_depth(const struct excerpt *excerpt);
+// Adds "<id>/layout", "<id>/parts", "<id>/scene/<n>" and "<id>/details/<n>".
+void excerpt_bundle(const struct excerpt *excerpt, const char *id, struct bundle *bundle);

@@ -1,0 +1,316 @@
+#include "output/report/report.h"
+
+#include "output/page/html.h"
+#include "output/report/excerpt.h"
+#include "pipeline/loan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+// So many workers share the room for details, when it is short. More would each get too little to be of use.
+enum { WORKERS_SHARING = 8 };
+// Outlines may take this part of the file.
+enum { OUTLINE_SHARE = 4 };
+// Loading a worker for less room than this would give nothing.
+#define LEAST_ROOM_BYTES (2 * KIB)
+
+static void hide(struct report *report, const char *path, const char *stand_in)
+{
+    char *real = path ? realpath(path, NULL) : NULL;
+    privacy_add(&report->privacy, &report->heap, path, stand_in);
+    privacy_add(&report->privacy, &report->heap, real, stand_in);
+    free(real);
+}
+
+void report_init(struct report *report, const char *title, size_t most_bytes)
+{
+    *report = (struct report){.title = title, .most_bytes = most_bytes, .bundle.heap = &report->heap};
+    hide(report, getenv("HOME"), "~/");
+    hide(report, ".", "./");
+}
+
+void report_deinit(struct report *report) { heap_deinit(&report->heap); }
+
+void report_hide_inputs(struct report *report, const struct discovery *discovery)
+{
+    enum { MOST_FOLDERS = 64 }; // each costs time in every text that has a slash
+    size_t count = 0, root = SIZE_MAX;
+    VEC_EACH (folder, &discovery->search.folders) {
+        if (folder->root != root && count++ < MOST_FOLDERS)
+            hide(report, folder->path, "./");
+        root = folder->root;
+    }
+}
+
+// ---- Runs
+
+struct report_run *report_add_run(struct report *report, const char *name, const struct run_result *result,
+                                  struct crew *crew)
+{
+    struct report_run run = {heap_text(&report->heap, bytes_of(name)), .packed.heap = &report->heap};
+    packed_run_fill(&run.packed, result, &report->privacy, crew);
+    return vec_push(&report->heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
+}
+
+struct ranking {
+    struct strpool names; // of the units, in their order
+    VEC(size_t) units;    // by name
+    bool *taken;
+    size_t first_unit;
+};
+
+static void rank_unit(struct report *report, struct report_run *run, struct ranking *ranking, size_t unit)
+{
+    if (!ranking->taken[unit])
+        vec_push(&report->heap, &run->telling, ranking->first_unit + unit);
+    ranking->taken[unit] = true;
+}
+
+static void rank_named(struct report *report, struct report_run *run, struct ranking *ranking,
+                       const struct table *table, const char *column_name, size_t most_rows)
+{
+    int column = table ? table_decl_find(table->decl, bytes_of(column_name)) : -1;
+    for (size_t row = 0; column >= 0 && row < min_size(table->row_count, most_rows); row++) {
+        uint32_t name =
+            strpool_find(&ranking->names, table_text(table, ((const int64_t *)table_row(table, row))[column]));
+        if (name && name < ranking->units.count)
+            rank_unit(report, run, ranking, ranking->units.items[name]);
+    }
+}
+
+// Those that findings blame, then the slowest and the quickest, and then the others in order.
+static void rank_workers(struct report *report, struct report_run *run, const struct run_result *result)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    size_t count = result->run->unit_count;
+    struct ranking ranking = {.names.heap = &heap,
+                              .taken = HEAP_ARRAY(&heap, bool, count),
+                              .first_unit = (size_t)(result->run->units - report->pipeline->discovery->units.items)};
+    for (size_t i = 0; i < count; i++) {
+        uint32_t name = strpool_intern_valid(&ranking.names, bytes_of(result->run->units[i].name));
+        if (vec_extend(&heap, &ranking.units, (size_t)name + 1))
+            ranking.units.items[name] = i;
+    }
+    if (heap_failed(&heap)) {
+        heap_fail(&report->heap);
+        return;
+    }
+    rank_named(report, run, &ranking, page_table(result, "findings"), "worker", WORKERS_SHARING / 2);
+    rank_named(report, run, &ranking, page_table(result, "balance"), "max_worker", 1);
+    rank_named(report, run, &ranking, page_table(result, "balance"), "min_worker", 1);
+    for (size_t i = 0; i < count; i++)
+        rank_unit(report, run, &ranking, i);
+}
+
+static struct error *run_done(void *context, const struct run_result *result)
+{
+    struct report *report = context;
+    struct report_run *run = report_add_run(report, result->run->name, result, report->pipeline->reading.crew);
+    if (run) {
+        run->run = result->run;
+        run->start_ns = result->start_ns;
+        rank_workers(report, run, result);
+    }
+    return heap_failed(&report->heap) ? error_no_memory() : NULL;
+}
+
+// ---- Timelines
+
+static struct excerpt_store store_of(struct report *report)
+{
+    return (struct excerpt_store){&report->heap, &report->privacy};
+}
+
+// An only worker is the most telling one, so it need not be read twice.
+static bool is_one_pass(const struct report *report) { return report->pipeline->discovery->units.count == 1; }
+
+static void worker_studied(void *context, const struct unit *unit, struct study *study)
+{
+    struct report *report = context;
+    const struct discovery *discovery = report->pipeline->discovery;
+    struct board board;
+    board_init(&board, study->worker, study->heap, study->crew, is_one_pass(report));
+    if (heap_failed(study->heap) || heap_failed(&report->heap))
+        return;
+    struct excerpt *excerpt = &report->excerpts[unit - discovery->units.items];
+    excerpt_outline(excerpt, &board, report->most_bytes / OUTLINE_SHARE / discovery->units.count, store_of(report));
+    if (is_one_pass(report) && excerpt->outline.size)
+        excerpt_detail(excerpt, study, &board, &(struct bytes){0}, report->most_bytes, store_of(report));
+}
+
+struct listener report_listen(struct report *report, const struct pipeline *pipeline)
+{
+    report->pipeline = pipeline;
+    report->excerpts = HEAP_ARRAY(&report->heap, struct excerpt, pipeline->discovery->units.count);
+    report_hide_inputs(report, pipeline->discovery);
+    return (struct listener){.context = report,
+                             .run_done = run_done,
+                             .worker_studied = worker_studied,
+                             .needs = BOARD_NEEDS | (is_one_pass(report) ? NEED_ARGS : 0)};
+}
+
+// A worker that no longer fits in memory, or that has grown meanwhile, keeps its outline.
+static void read_again(struct report *report, struct report_run *run, size_t index, size_t most_bytes)
+{
+    const struct pipeline *pipeline = report->pipeline;
+    const struct unit *unit = &pipeline->discovery->units.items[index];
+    struct budget budget;
+    struct loan loan;
+    struct board board;
+    budget_init(&budget, pipeline->memory_bytes);
+    struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, BOARD_NEEDS | NEED_ARGS, run->start_ns};
+    loan_open(&loan, &terms, run->run, unit);
+    struct study *study = &loan.study;
+    if (!heap_failed(study->heap)) {
+        board_init(&board, study->worker, study->heap, study->crew, true);
+        if (!heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count)
+            excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
+    }
+    loan_close(&loan);
+    budget_deinit(&budget);
+}
+
+struct candidate {
+    struct report_run *run;
+    size_t unit;
+};
+
+struct candidates {
+    struct candidate *items;
+    size_t count, capacity;
+};
+
+// Every run's most telling worker, then every run's second, and so on: those whose outline fits.
+static struct candidates fit_outlines(struct report *report, size_t *room_bytes)
+{
+    struct candidates candidates = {0};
+    for (size_t rank = 0, found = 1; found; rank++) {
+        found = 0;
+        VEC_EACH (run, &report->runs) {
+            if (rank >= run->telling.count)
+                continue;
+            found++;
+            struct excerpt *excerpt = &report->excerpts[run->telling.items[rank]];
+            size_t bytes = html_pack_bytes(excerpt->outline);
+            if (bytes && !(excerpt->is_left_out = bytes > *room_bytes)) {
+                *room_bytes -= bytes;
+                vec_push(&report->heap, &candidates, (struct candidate){run, run->telling.items[rank]});
+            }
+        }
+    }
+    return candidates;
+}
+
+static void fit_details(struct report *report, const struct candidates *candidates, size_t room_bytes)
+{
+    for (size_t i = 0; i < candidates->count && !heap_failed(&report->heap); i++) {
+        struct excerpt *excerpt = &report->excerpts[candidates->items[i].unit];
+        double own = (double)excerpt->span_count + 1, all = own;
+        for (size_t other = i + 1; other < min_size(candidates->count, WORKERS_SHARING); other++)
+            all += (double)report->excerpts[candidates->items[other].unit].span_count + 1;
+        size_t share_bytes = min_size(room_bytes, (size_t)((double)room_bytes * (own / all)));
+        if (!is_one_pass(report) && room_bytes >= LEAST_ROOM_BYTES)
+            read_again(report, candidates->items[i].run, candidates->items[i].unit, share_bytes);
+        // One part may take more than a share: a few workers with something are better than many with nothing.
+        size_t first_bytes = excerpt->parts.count ? excerpt_part_bytes(excerpt->parts.items) : 0;
+        room_bytes -= excerpt_trim(excerpt, min_size(max_size(share_bytes, first_bytes), room_bytes), &report->heap);
+        if (!excerpt->parts.count || (i + 1 >= WORKERS_SHARING && excerpt_depth(excerpt) != TIMELINE_WHOLE))
+            room_bytes = 0;
+    }
+}
+
+// ---- The file
+
+static void bundle_contents(struct report *report, struct bundle *bundle, const struct report_run *run, size_t number)
+{
+    struct heap *heap = bundle->heap;
+    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap, .privacy = &report->privacy};
+    pack_contents(&pack, &run->packed, run->run ? run->run->unit_count : 0);
+    for (size_t i = 0; run->run && i < run->run->unit_count; i++) {
+        const struct unit *unit = &run->run->units[i];
+        const struct excerpt *excerpt = &report->excerpts[unit - report->pipeline->discovery->units.items];
+        char id[24];
+        snprintf(id, sizeof id, "%zu", i);
+        pack_worker(&pack, unit->name, id, excerpt_depth(excerpt));
+    }
+    bundle_add(bundle, heap_format(heap, "%zu/contents", number), pack_finish(&pack, heap));
+    packed_run_bundle(&run->packed, heap_format(heap, "%zu", number), bundle);
+}
+
+static void bundle_tables(struct report *report, struct bundle *bundle)
+{
+    struct heap *heap = bundle->heap;
+    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap, .privacy = &report->privacy};
+    VEC(struct listed_run) listed = {0};
+    VEC_EACH (run, &report->runs)
+        vec_push(heap, &listed, (struct listed_run){run->name, heap_format(heap, "%zu", listed.count)});
+    pack_index(&pack, (struct page_index){report->title, report->date, false, listed.items, listed.count,
+                                          report->opening_run});
+    bundle_add(bundle, "index", pack_finish(&pack, heap));
+    for (size_t i = 0; i < report->runs.count; i++)
+        bundle_contents(report, bundle, &report->runs.items[i], i);
+}
+
+size_t report_bytes(const struct report *report)
+{
+    size_t bytes = html_page_bytes(report->title);
+    VEC_EACH (entry, &report->bundle)
+        bytes += html_pack_bytes(entry->packed);
+    return bytes;
+}
+
+// Gives up the workers' own rows of the largest tables, while the file is too large and that helps.
+static size_t fit_tables(struct report *report, size_t bytes)
+{
+    while (bytes > report->most_bytes) {
+        struct packed_table *largest = NULL;
+        VEC_EACH (run, &report->runs)
+            VEC_EACH (table, &run->packed.tables)
+                if (table->merged.size && table->rows.size > (largest ? largest->rows.size : report->most_bytes / 64) &&
+                    strcmp(table->decl->name, "workers") != 0)
+                    largest = table;
+        if (!largest)
+            break;
+        bytes -= html_pack_bytes(largest->rows);
+        largest->rows.size = 0;
+        report->dropped_table_count++;
+    }
+    return bytes;
+}
+
+static void bundle_timelines(struct report *report)
+{
+    for (size_t r = 0; r < report->runs.count; r++) {
+        const struct run *run = report->runs.items[r].run;
+        for (size_t i = 0; run && i < run->unit_count; i++) {
+            const struct excerpt *excerpt =
+                &report->excerpts[run->units + i - report->pipeline->discovery->units.items];
+            excerpt_bundle(excerpt, heap_format(&report->heap, "%zu/%zu", r, i), &report->bundle);
+            report->timeline_count += excerpt_depth(excerpt) != TIMELINE_NONE;
+            report->whole_count += excerpt_depth(excerpt) == TIMELINE_WHOLE;
+            report->part_count += excerpt_depth(excerpt) == TIMELINE_PART;
+        }
+    }
+}
+
+struct error *report_finish(struct report *report)
+{
+    if (heap_failed(&report->heap))
+        return error_no_memory();
+    // The lists of contents are packed twice: first for their size, and then with what did fit.
+    bundle_tables(report, &report->bundle);
+    size_t unit_count = report->pipeline ? report->pipeline->discovery->units.count : 0;
+    size_t bytes = fit_tables(report, report_bytes(report) + unit_count);
+    size_t room_bytes = report->most_bytes - min_size(bytes, report->most_bytes);
+    struct candidates candidates = fit_outlines(report, &room_bytes);
+    fit_details(report, &candidates, room_bytes);
+    report->bundle.count = 0;
+    bundle_tables(report, &report->bundle);
+    bundle_timelines(report);
+    return heap_failed(&report->heap) ? error_no_memory() : NULL;
+}
+
+void report_write(const struct report *report, struct sink *sink)
+{
+    html_write_page(&sink->text, sink, report->title, &report->bundle);
+}

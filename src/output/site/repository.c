@@ -1,0 +1,204 @@
+#include "output/site/repository.h"
+
+#include "base/child.h"
+#include "base/machine.h"
+#include "base/outfile.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <ftw.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_ATTEMPTS = 20 };
+
+// ---- Files
+
+static struct error *check_path(struct heap *heap, const char *copy, const char *path)
+{
+    struct buffer walked = {.heap = heap};
+    buffer_add_text(&walked, copy);
+    for (struct bytes rest = bytes_of(path), part; bytes_split(&rest, '/', &part);) {
+        struct stat status;
+        buffer_format(&walked, "/%.*s", BYTES_ARG(part));
+        if (!part.size || bytes_is(part, ".") || bytes_is(part, "..") || bytes_is_caseless(part, ".git"))
+            return error_new("'%s' cannot be a path in a repository", path);
+        if (lstat(buffer_text(&walked), &status) == 0 && S_ISLNK(status.st_mode))
+            return error_new("the repository has a symbolic link where %s should be", path);
+    }
+    return heap_failed(heap) ? error_no_memory() : NULL;
+}
+
+struct error *repository_write(const char *copy, const char *path, struct bytes content)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    const char *file = heap_format(&heap, "%s/%s", copy, path), *slash = strrchr(file, '/');
+    const char *folder = slash ? heap_text(&heap, bytes_between(file, slash)) : "";
+    struct error *err = check_path(&heap, copy, path);
+    err = err ? err : outfile_make_folders(folder);
+    return err ? err : outfile_write(file, content);
+}
+
+struct error *repository_read(struct heap *heap, const char *copy, const char *path, struct bytes *content)
+{
+    *content = (struct bytes){0};
+    const char *file = heap_format(heap, "%s/%s", copy, path);
+    struct error *err = check_path(heap, copy, path);
+    int fd = err ? -1 : open(file, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return err || errno == ENOENT ? err : error_system(errno, "%s", path);
+    struct buffer text = {.heap = heap};
+    ssize_t size = 0;
+    while (vec_reserve(heap, &text, 64 * KIB) && (size = read(fd, text.items + text.count, 64 * KIB)) > 0)
+        text.count += (size_t)size;
+    err = size < 0 ? error_system(errno, "%s", path) : heap_failed(heap) ? error_no_memory() : NULL;
+    close(fd);
+    *content = buffer_bytes(&text);
+    return err;
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status;
+    (void)kind;
+    (void)place;
+    remove(path);
+    return 0;
+}
+
+// ---- Git
+
+struct attempt {
+    struct heap heap;
+    const struct repository_change *change;
+    const char *copy;
+    struct child_result result; // of the latest command
+};
+
+#define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+// An error only if git could not be run.
+static struct error *try_git(struct attempt *attempt, const char *folder, const char *const *words)
+{
+    // Set inside a hook, these would point the commands at the user's own repository.
+    static const char *const environment[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY",
+                                              NULL};
+    VEC(const char *) argv = {0};
+    vec_push(&attempt->heap, &argv, "git");
+    do
+        vec_push(&attempt->heap, &argv, *words);
+    while (*words++);
+    if (heap_failed(&attempt->heap))
+        return error_no_memory();
+    attempt->result = (struct child_result){.output.heap = &attempt->heap, .errors.heap = &attempt->heap};
+    return child_run((struct child_plan){argv.items, environment, folder}, BYTES(""), 0, &attempt->result);
+}
+
+static struct error *git_failed(const struct attempt *attempt, const char *verb)
+{
+    return error_new("git %s failed:\n%.*s", verb, BYTES_ARG(bytes_trim(buffer_bytes(&attempt->result.errors))));
+}
+
+static struct error *git(struct attempt *attempt, const char *folder, const char *const *words)
+{
+    struct error *err = try_git(attempt, folder, words);
+    return err || !attempt->result.status ? err : git_failed(attempt, words[0]);
+}
+
+static const char *first_word(struct attempt *attempt)
+{
+    struct bytes output = bytes_of(buffer_text(&attempt->result.output));
+    return heap_text(&attempt->heap, (struct bytes){output.data, strcspn(output.data, "\t\n")});
+}
+
+// The commit that the branch has at the far end; empty if it has none.
+static struct error *remote_tip(struct attempt *attempt, const char *ref, const char **commit)
+{
+    struct error *err = git(attempt, attempt->copy, WORDS("ls-remote", "origin", ref));
+    *commit = first_word(attempt);
+    return err;
+}
+
+// Leaves the copy on the branch, which is `*ref`, and at its tip, which is `*base`.
+static struct error *check_out(struct attempt *attempt, const char **ref, const char **base)
+{
+    const struct repository_change *change = attempt->change;
+    const char *copy = attempt->copy;
+    struct error *err =
+        git(attempt, NULL,
+            WORDS("clone", "--quiet", "--depth=1", "--no-checkout", "--origin=origin", "--", change->address, copy));
+    if (!err && change->branch) {
+        *ref = heap_format(&attempt->heap, "refs/heads/%s", change->branch);
+        if (!(err = try_git(attempt, copy, WORDS("check-ref-format", *ref))) && attempt->result.status)
+            err = error_usage("'%s' cannot be the name of a branch", change->branch);
+    } else if (!err && !(err = git(attempt, copy, WORDS("symbolic-ref", "HEAD")))) {
+        *ref = first_word(attempt);
+    }
+    err = err ? err : git(attempt, copy, WORDS("symbolic-ref", "HEAD", *ref));
+    err = err ? err : remote_tip(attempt, *ref, base);
+    if (err || !**base)
+        return err;
+    err = git(attempt, copy, WORDS("fetch", "--quiet", "--depth=1", "origin", *ref));
+    return err ? err : git(attempt, copy, WORDS("reset", "--quiet", "--hard", "FETCH_HEAD"));
+}
+
+static struct error *commit(struct attempt *attempt, bool *changed)
+{
+    const char *copy = attempt->copy, *message = attempt->change->message;
+    struct error *err = git(attempt, copy, WORDS("add", "--all", "--force"));
+    err = err ? err : git(attempt, copy, WORDS("status", "--porcelain"));
+    if (err || !(*changed = attempt->result.output.count))
+        return err;
+    // Batch jobs often run where git has not been told who the user is.
+    if (!(err = try_git(attempt, copy, WORDS("var", "GIT_COMMITTER_IDENT"))) && attempt->result.status) {
+        err = git(attempt, copy, WORDS("config", "user.name", "tracelode"));
+        err = err ? err : git(attempt, copy, WORDS("config", "user.email", "tracelode@localhost"));
+    }
+    return err ? err : git(attempt, copy, WORDS("commit", "--quiet", "--message", message));
+}
+
+static struct error *push_once(struct attempt *attempt, bool *lost_race)
+{
+    const char *ref = "", *base = "", *tip = "";
+    bool changed = false;
+    struct error *err = check_out(attempt, &ref, &base);
+    err = err ? err : attempt->change->apply(attempt->change->context, attempt->copy);
+    err = err ? err : commit(attempt, &changed);
+    if (err || !changed)
+        return err;
+    if (!(err = git(attempt, attempt->copy,
+                    WORDS("push", "--quiet", "origin", heap_format(&attempt->heap, "HEAD:%s", ref)))))
+        return NULL;
+    // The other push may still hold the branch's lock, and not have moved it yet.
+    bool was_locked = strstr(err->message, "cannot lock ref");
+    struct error *unknown = remote_tip(attempt, ref, &tip);
+    *lost_race = !unknown && (was_locked || strcmp(tip, base) != 0);
+    error_destroy(unknown);
+    return err;
+}
+
+struct error *repository_push(const struct repository_change *change)
+{
+    const char *temporary = getenv("TMPDIR");
+    for (int number = 1;; number++) {
+        struct attempt attempt = {.change = change};
+        char *copy = (char *)heap_format(&attempt.heap, "%s/tracelode-XXXXXX",
+                                         temporary && *temporary == '/' ? temporary : "/tmp");
+        bool lost_race = false;
+        struct error *err = heap_failed(&attempt.heap) ? error_no_memory() : NULL;
+        if (!err && !(attempt.copy = mkdtemp(copy)))
+            err = error_system(errno, "cannot make a temporary folder");
+        if (!err) {
+            err = push_once(&attempt, &lost_race);
+            nftw(copy, remove_entry, 32, FTW_DEPTH | FTW_PHYS);
+        }
+        heap_deinit(&attempt.heap);
+        if (!lost_race || number == MOST_ATTEMPTS)
+            return err;
+        error_destroy(err);
+        // Those who collided wait for different times, or they would again.
+        usleep((useconds_t)(machine_now_ns() % (40000L * number)));
+    }
+}

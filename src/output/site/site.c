@@ -1,0 +1,142 @@
+#include "output/site/site.h"
+
+#include "output/page/html.h"
+#include "output/site/repository.h"
+#include "output/style.h"
+
+// After its first line, it has a line for each report, the oldest first: folder, date and name, between tabs.
+#define LIST_PATH "reports/list.tsv"
+#define LIST_HEAD "tracelode reports 1"
+#define INDEX_MARK "<meta name=\"generator\" content=\"tracelode index\">"
+
+enum { LONGEST_FOLDER = 60 };
+
+struct listed {
+    struct bytes folder, date, name;
+};
+
+struct listing {
+    struct listed *items;
+    size_t count, capacity;
+};
+
+// Safe in a path and in an address, on every system.
+static const char *folder_for(struct heap *heap, struct bytes name)
+{
+    struct buffer folder = {.heap = heap};
+    for (size_t i = 0; i < name.size && folder.count < LONGEST_FOLDER; i++) {
+        char c = name.data[i], lower = (char)(c | 0x20);
+        if (is_digit(c) || (lower >= 'a' && lower <= 'z'))
+            buffer_add_char(&folder, is_digit(c) ? c : lower);
+        else if (folder.count && *vec_last(&folder) != '-')
+            buffer_add_char(&folder, '-');
+    }
+    folder.count -= folder.count && *vec_last(&folder) == '-';
+    return folder.count ? buffer_text(&folder) : "report";
+}
+
+static struct error *read_listing(struct heap *heap, const char *copy, struct listing *listing)
+{
+    struct bytes rest, line;
+    struct error *err = repository_read(heap, copy, LIST_PATH, &rest);
+    if (err || !bytes_split(&rest, '\n', &line))
+        return err;
+    if (bytes_starts(line, "\xef\xbb\xbf"))
+        line = bytes_after(line, 3);
+    if (!bytes_is(bytes_trim(line), LIST_HEAD))
+        return error_new("%s does not start with '%s': a newer tracelode or another program wrote it", LIST_PATH,
+                         LIST_HEAD);
+    for (size_t number = 2; bytes_split(&rest, '\n', &line); number++) {
+        struct listed listed;
+        if (!(line = bytes_trim(line)).size)
+            continue;
+        if (!bytes_split(&line, '\t', &listed.folder) || !bytes_split(&line, '\t', &listed.date) || !line.data)
+            return error_new("%s: line %zu: it needs a folder, a date and a name, between tabs", LIST_PATH, number);
+        listed.name = line;
+        vec_push(heap, listing, listed);
+    }
+    return NULL;
+}
+
+static struct error *write_listing(struct heap *heap, const char *copy, const struct listing *listing)
+{
+    struct buffer text = {.heap = heap};
+    buffer_add_text(&text, LIST_HEAD "\n");
+    VEC_EACH (listed, listing)
+        buffer_format(&text, "%.*s\t%.*s\t%.*s\n", BYTES_ARG(listed->folder), BYTES_ARG(listed->date),
+                      BYTES_ARG(listed->name));
+    return heap_failed(heap) ? error_no_memory() : repository_write(copy, LIST_PATH, buffer_bytes(&text));
+}
+
+static const char index_head[] =
+    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n" INDEX_MARK "\n"
+    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n<link rel=\"icon\" href=\"data:,\">\n"
+    "<title>Reports</title>\n<style>\n"
+    ":root { color-scheme: light dark; font: 15px/1.5 system-ui, sans-serif }\n"
+    "body { max-width: 44rem; margin: 3rem auto; padding: 0 1rem }\n"
+    "ol { list-style: none; padding: 0 }\n"
+    "li { display: flex; justify-content: space-between; gap: 1rem; padding: .7rem 0; border-top: 1px solid #8884 }\n"
+    "a { font-weight: 600; text-decoration: none; overflow-wrap: anywhere }\n"
+    "span { opacity: .7; white-space: nowrap }\n"
+    "</style>\n<h1>Reports</h1>\n<ol>\n";
+
+// A page of the user's own stays as it is.
+static struct error *write_index(struct heap *heap, const char *copy, const char *path, const char *to_reports,
+                                 const struct listing *listing)
+{
+    struct bytes present;
+    struct error *err = repository_read(heap, copy, path, &present);
+    if (err || (present.data && !bytes_find(present, INDEX_MARK)))
+        return err;
+    struct buffer page = {.heap = heap};
+    buffer_add_text(&page, index_head);
+    for (size_t i = listing->count; i-- > 0;) {
+        buffer_format(&page, "<li><a href=\"./%s", to_reports);
+        html_add_text(&page, listing->items[i].folder);
+        buffer_add_text(&page, "/index.html\">");
+        html_add_text(&page, listing->items[i].name);
+        buffer_add_text(&page, "</a> <span>");
+        html_add_text(&page, listing->items[i].date);
+        buffer_add_text(&page, "</span></li>\n");
+    }
+    buffer_add_text(&page, "</ol>\n</html>\n");
+    return heap_failed(heap) ? error_no_memory() : repository_write(copy, path, buffer_bytes(&page));
+}
+
+// GitHub Pages makes a front page of these, which one of ours would hide.
+static struct error *find_front_page(struct heap *heap, const char *copy, bool *found)
+{
+    static const char *const names[] = {"index.md", "index.htm", "_config.yml"};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < COUNT_OF(names); i++) {
+        struct bytes present;
+        err = repository_read(heap, copy, names[i], &present);
+        *found |= present.data != NULL;
+    }
+    return err;
+}
+
+struct error *site_add(void *context, const char *copy)
+{
+    struct site_entry *entry = context;
+    struct heap *heap = entry->heap;
+    struct listing listing = {0};
+    struct error *err = read_listing(heap, copy, &listing);
+    const char *stem = folder_for(heap, bytes_of(entry->name)), *folder = stem;
+    struct bytes present = BYTES("");
+    for (size_t number = 1; !err && present.data; number++) {
+        CLEANUP(heap_deinit) struct heap scratch = {0};
+        folder = number > 1 ? heap_format(heap, "%s-%zu", stem, number) : stem;
+        entry->path = heap_format(heap, "reports/%s/index.html", folder);
+        err = repository_read(&scratch, copy, entry->path, &present);
+    }
+    struct buffer name = {.heap = heap};
+    text_add_printable(&name, bytes_of(entry->name));
+    vec_push(heap, &listing, (struct listed){bytes_of(folder), bytes_of(entry->date), buffer_bytes(&name)});
+    bool has_front_page = false;
+    err = err ? err : repository_write(copy, entry->path, entry->page);
+    err = err ? err : write_listing(heap, copy, &listing);
+    err = err ? err : write_index(heap, copy, "reports/index.html", "", &listing);
+    err = err ? err : find_front_page(heap, copy, &has_front_page);
+    return err || has_front_page ? err : write_index(heap, copy, "index.html", "reports/", &listing);
+}

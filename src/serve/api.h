@@ -1,0 +1,13 @@
+// The page and its packs, as a service. docs/report.md lists the addresses.
+#pragma once
+
+#include "serve/library.h"
+#include "serve/server.h"
+
+struct api {
+    struct library *library;
+    const char *title;
+};
+
+// Borrows the api.
+struct service api_service(struct api *api);

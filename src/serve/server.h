@@ -1,0 +1,52 @@
+// A small HTTP server. Its event loop only reads and writes sockets: answers are made on other threads.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct question {
+    struct bytes path; // after the token and its slash, as it was sent; no query
+    struct bytes body;
+};
+
+struct answer {
+    int status;       // 200 unless it is set
+    const char *type; // static text
+    struct buffer body;
+};
+
+// Replaces the answer with a message for the reader.
+void answer_failure(struct answer *answer, int status, const char *message);
+
+struct service {
+    void *context;
+    // It is first called with `may_wait` false, on any of several threads, and then returns false rather than do
+    // anything slow. If it does, it is called again on the one thread that is kept for slow work.
+    bool (*answer)(void *context, struct question question, bool may_wait, struct answer *answer);
+};
+
+struct server_plan {
+    const char *host;
+    int port;            // 0 for any that is free
+    bool tries_next;     // if the port is taken
+    bool requires_token; // a random first part of every path
+    struct service service;
+};
+
+struct server;
+
+// Listens. The plan's texts are borrowed.
+MUST_USE struct error *server_create(struct server_plan plan, struct server **server);
+// Waits for the answer that is under way. Accepts null.
+void server_destroy(struct server *server);
+
+struct server_address {
+    int port;
+    const char *path;     // "/" or "/<token>/"
+    const char *hostname; // this machine's
+    bool is_loopback, is_wildcard;
+};
+
+struct server_address server_address(const struct server *server);
+// Serves until SIGINT or SIGTERM.
+MUST_USE struct error *server_run(struct server *server);

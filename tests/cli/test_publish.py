@@ -1,0 +1,184 @@
+"""`publish` and `compat esmf-profiler`, against local bare repositories."""
+
+import json
+import re
+import subprocess
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from support.pages import packs_of, serving
+from support.program import ASAN, ENVIRONMENT, run
+from support.traces import span, write
+
+PROFILE = """\
+Region                 Count  Total (s)   Self (s)    Mean (s)    Min (s)     Max (s)
+  [ESMF]               1      9.0000      1.0000      9.0000      9.0000      9.0000
+    [ATM] RunPhase1    1      {atm}      {atm}      {atm}      {atm}      {atm}
+"""
+OCEAN = "    [OCN] RunPhase1    1      7.2500      7.2500      7.2500      7.2500      7.2500\n"
+
+
+def git(folder, *args):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@localhost"]
+    done = subprocess.run(["git", *identity, "-C", folder, *args], env=ENVIRONMENT, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def files_in(repo, branch="HEAD"):
+    return git(repo, "ls-tree", "-r", "--name-only", branch).splitlines()
+
+
+def script(path, text):
+    write(path, f"#!/bin/sh\n{text}\n").chmod(0o755)
+
+
+@pytest.fixture
+def repo(tmp_path):
+    git(tmp_path, "init", "-q", "--bare", "-b", "main", "site.git")
+    return tmp_path / "site.git"
+
+
+@pytest.fixture
+def publish(tmp_path, repo):
+    trace = write(tmp_path / "w.json", [span("a", 0, 5)])
+    (tmp_path / "tmp").mkdir()
+
+    def call(name, *args, to=repo, env=None, **options):
+        env = {"TMPDIR": tmp_path / "tmp", **(env or {})}
+        return run("publish", trace, f"--repo={to}", "--name", name, *args, env=env, cwd=tmp_path, **options)
+
+    yield call
+    assert not list((tmp_path / "tmp").iterdir())
+
+
+def commit_from_elsewhere(tmp_path, repo, make):
+    git(tmp_path, "clone", "-q", repo, "other")
+    make(tmp_path / "other")
+    git(tmp_path / "other", "add", "--all")
+    git(tmp_path / "other", "commit", "-qm", "Mine")
+    git(tmp_path / "other", "push", "-q", "origin", "HEAD:main")
+
+
+def test_reports_are_added_and_earlier_ones_stay(repo, publish):
+    paths = [publish(name).out.strip() for name in ("Batch 64", "batch-64", "../<b>x\ty")]
+    assert paths == [f"reports/{folder}/index.html" for folder in ("batch-64", "batch-64-2", "b-x-y")]
+    assert set(files_in(repo)) == {*paths, "index.html", "reports/index.html", "reports/list.tsv"}
+    index = git(repo, "show", "HEAD:index.html")
+    assert re.findall(r'<a href="\./([^"]*)"', index) == paths[::-1] and "<b>" not in index
+    assert "index" in packs_of(git(repo, "show", f"HEAD:{paths[0]}"))
+    assert git(repo, "rev-list", "--count", "HEAD") == "3\n"
+
+
+def test_a_front_page_of_the_users_own_stays(tmp_path, repo, publish):
+    commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "index.html", "mine"))
+    publish("a")
+    assert git(repo, "show", "HEAD:index.html") == "mine" and "reports/index.html" in files_in(repo)
+
+
+def test_a_branch_is_made_and_then_added_to(tmp_path, repo, publish):
+    commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "code.c", ""))
+    for name in "ab":
+        publish(name, "--branch", "gh-pages", to=f"file://{repo}")
+    assert files_in(repo) == ["code.c"]
+    assert {"reports/a/index.html", "reports/b/index.html"} < set(
+        files_in(repo, "gh-pages")
+    ) and "code.c" not in files_in(repo, "gh-pages")
+    assert "cannot be the name of a branch" in publish("c", "--branch", "a..b", status=2).err
+
+
+def test_two_publishers_at_once_both_arrive(tmp_path, repo, publish):
+    # Neither pushes until both have cloned and committed, so one of them must lose and try again.
+    script(
+        tmp_path / "hooks/post-commit",
+        f"touch {tmp_path}/ready-$WHO; echo $WHO >>{tmp_path}/commits\n"
+        f"for _ in $(seq 1200); do [ -e {tmp_path}/ready-a ] && [ -e {tmp_path}/ready-b ] && break; sleep 0.1; done",
+    )
+    env = {"GIT_CONFIG_COUNT": 1, "GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": tmp_path / "hooks"}
+    with ThreadPoolExecutor(2) as pool:
+        paths = list(
+            pool.map(lambda who: publish("same" if who == "a" else "Same", env={**env, "WHO": who}).out.strip(), "ab")
+        )
+    assert sorted(paths) == ["reports/same-2/index.html", "reports/same/index.html"] and set(paths) < set(
+        files_in(repo)
+    )
+    assert len((tmp_path / "commits").read_text().split()) >= 3
+    assert git(repo, "show", "HEAD:index.html").count("<li>") == 2 and git(repo, "rev-list", "--count", "HEAD") == "2\n"
+
+
+def test_a_push_that_is_refused_is_not_repeated(tmp_path, repo, publish):
+    script(repo / "hooks/pre-receive", f"echo tried >>{tmp_path}/tries; echo 'not today'; exit 1")
+    assert "not today" in publish("a", status=1).err
+    assert (tmp_path / "tries").read_text() == "tried\n"
+
+
+def test_an_address_is_never_an_option(tmp_path, repo, publish):
+    repo.rename(tmp_path / "-site.git")
+    publish("a", to="-site.git")
+    assert "reports/a/index.html" in files_in(tmp_path / "-site.git")
+    assert "repository '--bare' does not exist" in publish("a", to="--bare", status=1).err
+
+
+def test_a_link_in_the_repository_is_not_followed(tmp_path, repo, publish):
+    (tmp_path / "outside").mkdir()
+    commit_from_elsewhere(tmp_path, repo, lambda copy: (copy / "reports").symlink_to(tmp_path / "outside"))
+    assert "symbolic link" in publish("a", status=1).err
+    assert not list((tmp_path / "outside").iterdir())
+
+
+def test_a_list_of_a_later_version_is_left_alone(tmp_path, repo, publish):
+    commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "reports/list.tsv", "tracelode reports 2\n"))
+    assert "a newer tracelode" in publish("a", status=1).err
+
+
+@pytest.fixture
+def profile(tmp_path):
+    write(tmp_path / "trace/ESMF_Profile.1", PROFILE.format(atm="2.0000"))
+    write(tmp_path / "trace/ESMF_Profile.3", PROFILE.format(atm="0.0001") + OCEAN)
+    return tmp_path / "trace"
+
+
+def test_esmf_profiler_through_a_link(tmp_path, repo, profile):
+    (link := tmp_path / "esmf-profiler").symlink_to(ASAN)
+    out = tmp_path / "out/site"
+    for _ in range(2):
+        result = run("-vt", profile, "--name=My run", "--out", out, "-p", repo, program=link, env={"LOGNAME": "login"})
+    assert "data/site.json" in result.err and "<title>My run</title>" in (out / "index.html").read_text()
+    site = json.loads((out / "data/site.json").read_text())
+    assert site["name"] == "My run" and re.fullmatch(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{6}", site["timestamp"])
+    assert json.loads((out / "data/load_balance.json").read_text()) == {
+        "/TOP": {"xvals": [1, 2, 3], "yvals": [{"name": "[ESMF]", "data": [9.0, 0.0, 9.0]}]},
+        "/TOP/[ESMF]": {
+            "xvals": [1, 2, 3],
+            "yvals": [
+                {"name": "[OCN] RunPhase1", "data": [0.0, 0.0, 7.25]},
+                {"name": "[ATM] RunPhase1", "data": [2.0, 0.0, 0.0001]},
+            ],
+        },
+    }
+    assert files_in(repo) == [
+        f"login/My run/{name}" for name in ("data/load_balance.json", "data/site.json", "index.html")
+    ]
+
+
+def test_esmf_profiler_serves_its_site_on_loopback(tmp_path, profile):
+    with serving("compat", "esmf-profiler", "-t", profile, "-n", "x", "-o", tmp_path / "out", "-s") as server:
+        assert server.address == f"http://127.0.0.1:{server.port}/"
+        assert server.get("") == (tmp_path / "out/index.html").read_bytes()
+        assert json.loads(server.get("data/site.json"))["name"] == "x"
+        assert server.request("../trace/ESMF_Profile.1")[0] == 404
+
+
+@pytest.mark.parametrize(
+    ("args", "message"),
+    [
+        (["esmf-profiler", "-n", "x", "-o", "out"], "needs -t TRACEDIR"),
+        (["esmf-profiler", "-t", "trace", "-n", "../x", "-o", "out"], "only letters"),
+        (["esmf-profiler", "-t", "trace", "-n", "..", "-o", "out"], "only letters"),
+        (["esmf-profilr"], "did you mean 'esmf-profiler'"),
+    ],
+)
+def test_esmf_profiler_usage(tmp_path, profile, args, message):
+    assert message in run("compat", *args, cwd=tmp_path, status=2).err
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,134 @@
+// Figures and names for people.
+import type { Column, ColumnType, Table } from "./data/table";
+
+function scaled(value: number, units: string[]): string {
+  let place = 0;
+  for (; Math.abs(value) >= 999.5 && place + 1 < units.length; place++) value /= 1000;
+  const size = Math.abs(value);
+  const decimals = (!place && Number.isInteger(value)) || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
+  return `${value.toFixed(decimals)} ${units[place]}`.trim();
+}
+
+export function duration(ns: number): string {
+  if (Math.abs(ns) >= 999.5e9) return Math.abs(ns) < 7200e9 ? scaled(ns / 60e9, ["min"]) : scaled(ns / 3600e9, ["h"]);
+  return ns ? scaled(ns, ["ns", "µs", "ms", "s"]) : "0";
+}
+
+export const bytes = (size: number): string => scaled(size, ["B", "kB", "MB", "GB", "TB", "PB"]);
+export const roughCount = (value: number): string => scaled(value, ["", "k", "M", "G", "T", "P"]);
+const grouped = new Intl.NumberFormat("en-US");
+export const count = (value: number): string => grouped.format(Math.round(value));
+export const counted = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
+export const share = (fraction: number): string => `${(fraction * 100).toFixed(1)}%`;
+export const signed = (text: string, value: number): string => (value > 0 ? `+${text}` : text.replace("-", "−"));
+
+export function real(value: number): string {
+  const size = Math.abs(value);
+  if (size >= 1e7) return roughCount(value);
+  if (size >= 999.5) return count(value);
+  return size && size < 1e-4 ? value.toExponential(1) : String(Number(value.toPrecision(4)));
+}
+
+/** An instant, with as many digits as tell it from one that is `step` away. */
+export function instant(ns: number, step: number): string {
+  const [unit, name] = (
+    [
+      [1e9, "s"],
+      [1e6, "ms"],
+      [1e3, "µs"],
+    ] as const
+  ).find(([unit]) => Math.abs(ns) >= unit) ?? [1, "ns"];
+  const decimals = Math.max(0, Math.min(9, Math.ceil(Math.log10(unit / Math.max(step, 1)) - 1e-9)));
+  return ns ? `${(ns / unit).toFixed(decimals)} ${name}` : "0";
+}
+
+export type Format = (value: number) => string;
+
+export function formatOf(type: ColumnType): Format {
+  if (type === "duration") return duration;
+  if (type === "time") return (ns) => instant(ns, Math.abs(ns) / 1e4);
+  if (type === "bytes") return bytes;
+  if (type === "percent") return (hundredths) => share(hundredths / 1e4);
+  return type === "real" ? real : type === "count" ? count : String;
+}
+
+/** For the weights of stack samples. */
+export const formatOfUnit = (unit: string): Format => (unit === "ns" ? duration : unit === "bytes" ? bytes : count);
+
+/** For an axis, whose ticks are round: "2 ms" rather than "2.00 ms". */
+export const withoutZeros = (text: string): string => text.replace(/(\.\d*?)0+(?!\d)/, "$1").replace(/\.(?!\d)/, "");
+
+const DEEPEST_SHOWN = 40;
+
+export function cellText(table: Table, column: Column, row: number): string {
+  const cell = column.cells[row];
+  if (Number.isNaN(cell)) return "–";
+  if (column.type === "path") return table.pathNames(cell, DEEPEST_SHOWN).join(" › ");
+  if (column.type === "flag") return cell ? "yes" : "no";
+  return ["text", "date", "label"].includes(column.type) ? table.exact(column, row) : formatOf(column.type)(cell);
+}
+
+const WORDS: Record<string, string | undefined> = {
+  gpu: "GPU",
+  cpu: "CPU",
+  sm: "SM",
+  hlo: "HLO",
+  pet: "PET",
+  pets: "PETs",
+  mpi: "MPI",
+  io: "I/O",
+  gbps: "GB/s",
+  tflops: "TFLOP/s",
+  dataloader: "data loader",
+};
+
+/** "host_self_ns" is "Host self". */
+export function heading(name: string): string {
+  const words = name.replace(/_ns$/, "").replace(/_pct$/, " %").split("_");
+  const text = words.map((word) => (Object.hasOwn(WORDS, word) ? WORDS[word] : word)).join(" ");
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** A long C++ name without its return type, parameters and namespaces, and with only the outer template arguments. */
+export function shortName(name: string): string {
+  if (name.length <= 48 || !/^void |::.*[<(]/.test(name)) return name;
+  let plain = "";
+  let [angles, parens] = [0, 0];
+  for (const letter of name.slice(0, 4000).replace(/^void |\(anonymous namespace\)::/g, "")) {
+    if (letter === "(" || letter === "{") parens++;
+    if (letter === ">" && !parens) angles--;
+    if (!parens && angles < 2) plain += letter;
+    if (letter === "<" && !parens) angles++;
+    if (letter === ")" || letter === "}") parens--;
+  }
+  return (
+    plain
+      .replace(/(\w*::)+/g, "")
+      .replaceAll("<>", "")
+      .replace(/ >/g, ">")
+      .trim() || name
+  );
+}
+
+/** Round values between the two, about `wanted` of them. */
+export function ticks(low: number, high: number, wanted: number): number[] {
+  const rough = (high - low) / Math.max(wanted, 1);
+  if (!(rough > 0) || !Number.isFinite(rough)) return [];
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * ([1, 2, 5].find((factor) => factor * power >= rough) ?? 10);
+  const first = Math.ceil(low / step);
+  return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, i) => (first + i) * step);
+}
+
+export const clamp = (value: number, least: number, most: number): number => Math.max(least, Math.min(value, most));
+
+/** Of the values that are not NaN; Math.max cannot take many. */
+export function greatest(values: Iterable<number>, atLeast = -Infinity): number {
+  for (const value of values) if (value > atLeast) atLeast = value;
+  return atLeast;
+}
+
+export function least(values: Iterable<number>, atMost = Infinity): number {
+  for (const value of values) if (value < atMost) atMost = value;
+  return atMost;
+}

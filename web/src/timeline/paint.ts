@@ -1,0 +1,379 @@
+// Draws the timeline. The work follows the pixels: spans that share one are stepped over by binary search.
+import { type Anchor, firstAtLeast, type Lane, type Scene, type Stretch } from "../data/scene";
+import type { Layer } from "../data/tracks";
+import { bytes, duration, instant, real, shortName, ticks } from "../format";
+import { fitted, type Pen } from "../ui/canvas";
+import type { Size } from "../ui/hooks";
+import { mix, nameColour, SERIES, SPAN_INK, type Theme } from "../ui/theme";
+import { LANE, type Row, RULER, type Shown, TITLE } from "./rows";
+
+export interface Selected extends Anchor {
+  worker: string;
+  length: number;
+  name: string;
+}
+
+export interface Frame extends Size {
+  theme: Theme;
+  view: Stretch;
+  extent: Stretch;
+  scroll: number;
+  rows: Row[];
+  selected?: Selected;
+  range?: Stretch;
+  /** Spans whose names fail it are dimmed. */
+  test?: (name: string) => boolean;
+  allArrows: boolean;
+}
+
+/** The width to which short spans are folded. */
+export const GRAIN_PIXELS = 2;
+const MOST_ARROWS = 300;
+
+interface Palette {
+  test: Frame["test"];
+  theme: Theme;
+  fills: string[];
+  dim: boolean[];
+  labels: (string | undefined)[];
+}
+
+const palettes = new WeakMap<Scene, Palette>();
+
+function paletteOf(scene: Scene, { test, theme }: Frame): Palette {
+  let palette = palettes.get(scene);
+  if (!palette || palette.test !== test || palette.theme !== theme) {
+    const dim = scene.names.map((name) => (test ? !test(name) : false));
+    const fills = scene.names.map((name, i) =>
+      dim[i] ? mix(theme.surface, nameColour(name), 0.22) : nameColour(name),
+    );
+    palettes.set(scene, (palette = { test, theme, fills, dim, labels: [] }));
+  }
+  return palette;
+}
+
+export const rowsInSight = ({ rows, scroll, height }: Pick<Frame, "rows" | "scroll" | "height">): Row[] =>
+  rows.filter((row) => row.top + row.height > scroll && row.top < scroll + height - RULER);
+
+class Painter {
+  private readonly scale: number;
+
+  constructor(
+    private readonly pen: Pen,
+    private readonly frame: Frame,
+  ) {
+    this.scale = frame.width / (frame.view.to - frame.view.from);
+  }
+
+  /** Not far outside the canvas, as a box many screens wide draws badly. */
+  private x(time: number): number {
+    return Math.max(-8, Math.min((time - this.frame.view.from) * this.scale, this.frame.width + 8));
+  }
+
+  private y(row: Row): number {
+    return RULER + row.top - this.frame.scroll;
+  }
+
+  private box(colour: string, x: number, y: number, width: number, height: number) {
+    this.pen.fillStyle = colour;
+    this.pen.fillRect(x, y, width, height);
+  }
+
+  private label(colour: string, text: string, left: number, right: number, y: number) {
+    const x = Math.max(left, 0) + 4;
+    this.pen.fillStyle = colour;
+    this.pen.fillText(fitted(this.pen, text, Math.min(right, this.frame.width) - x - 3), x, y + LANE / 2);
+  }
+
+  /** Calls `draw` for each layer in sight, clipped to its stretch, with that in the worker's times. */
+  private eachLayer(worker: Shown, draw: (layer: Layer, from: number, to: number) => void) {
+    const { pen, frame } = this;
+    for (const layer of worker.layers) {
+      const [from, to] = [
+        Math.max(layer.from, frame.view.from - worker.offset),
+        Math.min(layer.to, frame.view.to - worker.offset),
+      ];
+      const [left, right] = [Math.round(this.x(from + worker.offset)), Math.round(this.x(to + worker.offset))];
+      if (left >= right) continue;
+      pen.save();
+      pen.beginPath();
+      pen.rect(left, 0, right - left, frame.height);
+      pen.clip();
+      draw(layer, from, to);
+      pen.restore();
+    }
+  }
+
+  private spans(scene: Scene, lane: Lane, offset: number, from: number, to: number, y: number) {
+    const { starts, ends, names, counts } = lane;
+    const palette = paletteOf(scene, this.frame);
+    // Neighbours of one colour are drawn as one box.
+    let [fill, runLeft, runRight] = ["", 0, -Infinity];
+    const flush = () => {
+      if (fill) this.box(fill, runLeft, y, runRight - runLeft, LANE - 1);
+      fill = "";
+    };
+    for (let i = firstAtLeast(ends, from); i < starts.length && starts[i] <= to;) {
+      const [left, right, name] = [this.x(starts[i] + offset), this.x(ends[i] + offset), names[i]];
+      if (right - left > 2 * GRAIN_PIXELS) {
+        flush();
+        const isFold = counts[i] > 1;
+        this.box(
+          palette.fills[name],
+          left,
+          y + (isFold ? 4 : 0),
+          right - left - (isFold ? 0 : 1),
+          LANE - (isFold ? 9 : 1),
+        );
+        if (right - left > 26 && !isFold)
+          this.label(
+            palette.dim[name] ? this.frame.theme.muted : SPAN_INK,
+            (palette.labels[name] ??= shortName(scene.names[name])),
+            left,
+            right,
+            y,
+          );
+        i++;
+        continue;
+      }
+      const [first, last] = [Math.floor(left), Math.max(Math.floor(left) + 1, Math.round(right))];
+      if (fill !== palette.fills[name] || first > runRight) {
+        flush();
+        [fill, runLeft] = [palette.fills[name], first];
+      }
+      runRight = last;
+      const next = last / this.scale + this.frame.view.from - offset;
+      i = ends[i + 1] > next ? i + 1 : firstAtLeast(ends, next, i + 1);
+    }
+    flush();
+  }
+
+  private markers(scene: Scene, { starts, names }: Lane, offset: number, from: number, to: number, y: number) {
+    const { pen } = this;
+    const palette = paletteOf(scene, this.frame);
+    const reach = 5 / this.scale;
+    for (
+      let i = firstAtLeast(starts, from - reach);
+      i < starts.length && starts[i] <= to + reach;
+      i = firstAtLeast(starts, starts[i] + reach, i + 1)
+    ) {
+      const x = this.x(starts[i] + offset);
+      pen.fillStyle = palette.dim[names[i]] ? this.frame.theme.line : SERIES[3];
+      pen.beginPath();
+      pen.moveTo(x, y + 2);
+      pen.lineTo(x + 5, y + LANE - 3);
+      pen.lineTo(x - 5, y + LANE - 3);
+      pen.fill();
+    }
+  }
+
+  private strip(row: Row & { kind: "strip" }) {
+    const top = this.y(row) + TITLE;
+    const first = Math.max(0, Math.floor((RULER - top) / LANE));
+    const end = Math.min(row.laneCount, Math.ceil((this.frame.height - top) / LANE));
+    this.eachLayer(row.worker, ({ scene }, from, to) => {
+      scene.strips[row.strip.index]?.slice(first, Math.max(first, end)).forEach((lane, i) => {
+        this[row.strip.kind === "markers" ? "markers" : "spans"](
+          scene,
+          lane,
+          row.worker.offset,
+          from,
+          to,
+          top + (first + i) * LANE,
+        );
+      });
+    });
+  }
+
+  private counter(row: Row & { kind: "counter" }) {
+    const { pen, frame } = this;
+    const { layout } = row.worker.tracks;
+    const { least, most, isBytes } = layout.counters[row.index];
+    const [low, bottom, room] = [Math.min(least, 0), this.y(row) + row.height - 5, row.height - TITLE - 5];
+    const yOf = (value: number) => bottom - ((value - low) / (most - low || 1)) * room;
+    pen.fillStyle = frame.theme.muted;
+    pen.textAlign = "right";
+    pen.fillText(`up to ${(isBytes ? bytes : real)(most)}`, frame.width - 8, this.y(row) + TITLE / 2 + 1);
+    pen.textAlign = "left";
+    if (room <= 0) return;
+    this.eachLayer(row.worker, ({ scene }, from, to) => {
+      const { times, values, peaks } = scene.counters[row.index];
+      pen.fillStyle = mix(frame.theme.surface, SERIES[0], 0.62);
+      for (let i = Math.max(0, firstAtLeast(times, from) - 1); i < times.length && times[i] <= to;) {
+        const left = Math.floor(this.x(times[i] + row.worker.offset));
+        const next = (left + 1) / this.scale + frame.view.from - row.worker.offset;
+        let peak = peaks[i];
+        for (i++; i < times.length && times[i] < next; i++) peak = Math.max(peak, peaks[i]);
+        const right = Math.floor(this.x((i < times.length ? times[i] : layout.to) + row.worker.offset));
+        pen.fillRect(left, yOf(peak), 1, bottom - yOf(peak));
+        pen.fillRect(left, yOf(values[i - 1]) - 1, right - left, bottom - yOf(values[i - 1]) + 1);
+      }
+    });
+  }
+
+  private path(row: Row) {
+    const { path, offset } = row.worker;
+    const y = this.y(row) + TITLE;
+    let drawn = -Infinity;
+    for (const piece of path) {
+      const [left, right] = [this.x(piece.from + offset), this.x(piece.to + offset)];
+      if (right < 0 || right <= drawn) continue;
+      if (left > this.frame.width) break;
+      this.box(nameColour(piece.kind), left, y, Math.max(1, right - left - 1), LANE - 1);
+      if (right - left > 26) this.label(SPAN_INK, shortName(piece.name || piece.kind), left, right, y);
+      drawn = Math.max(right, left + 1);
+    }
+    this.box(
+      SERIES[5],
+      this.x(path[0].from + offset),
+      y + LANE - 1,
+      this.x(path[path.length - 1].to + offset) - this.x(path[0].from + offset),
+      2,
+    );
+  }
+
+  /** Tints the time for which the report has only an outline. */
+  private outlineOnly(row: Row) {
+    const { tracks, offset } = row.worker;
+    const edges = [tracks.layout.from, ...tracks.whole.flatMap(({ from, to }) => [from, to]), tracks.layout.to];
+    for (let i = 0; i < edges.length; i += 2)
+      this.box(
+        `${SERIES[1]}1c`,
+        this.x(edges[i] + offset),
+        this.y(row),
+        this.x(edges[i + 1] + offset) - this.x(edges[i] + offset),
+        row.height,
+      );
+  }
+
+  private row(row: Row) {
+    const { pen, frame } = this;
+    const y = this.y(row);
+    if (row.kind === "worker") this.box(frame.theme.sunken, 0, y, frame.width, row.height);
+    else this.outlineOnly(row);
+    this.box(frame.theme.line, 0, y, frame.width, 1);
+    const isOpen =
+      row.kind === "worker"
+        ? frame.rows.some((other) => other.worker === row.worker && other !== row)
+        : row.height > TITLE;
+    const title = fitted(pen, row.title, frame.width - (row.kind === "counter" ? 130 : 50));
+    pen.save();
+    if (row.kind === "worker") pen.font = `600 12px ${frame.theme.font}`;
+    pen.fillStyle = row.kind === "worker" ? frame.theme.text : frame.theme.muted;
+    pen.fillText(
+      `${row.kind === "path" ? "" : isOpen ? "▾  " : "▸  "}${title}`,
+      8,
+      y + (row.kind === "worker" ? row.height : TITLE) / 2 + 1,
+    );
+    pen.restore();
+    if (row.kind === "strip") this.strip(row);
+    else if (row.kind === "counter") this.counter(row);
+    else if (row.kind === "path") this.path(row);
+  }
+
+  private laneY(rows: Map<number, Row & { kind: "strip" }>, { strip, lane }: Anchor): number {
+    const row = rows.get(strip);
+    return row ? this.y(row) + TITLE + Math.min(lane, row.laneCount - 1) * LANE : NaN;
+  }
+
+  private arrow(x1: number, y1: number, x2: number, y2: number) {
+    const { pen } = this;
+    const bend = Math.min(40, Math.abs(x2 - x1) / 2 + 12);
+    pen.beginPath();
+    pen.moveTo(x1, y1);
+    pen.bezierCurveTo(x1 + bend, y1, x2 - bend, y2, x2 - 4, y2);
+    pen.stroke();
+    pen.beginPath();
+    pen.moveTo(x2, y2);
+    pen.lineTo(x2 - 6, y2 - 3);
+    pen.lineTo(x2 - 6, y2 + 3);
+    pen.fill();
+  }
+
+  /** Draws the worker's arrows and its selected span; returns how many arrows. */
+  private overlay(worker: Shown): number {
+    const { pen, frame } = this;
+    const rows = new Map(
+      frame.rows.flatMap((row) =>
+        row.kind === "strip" && row.worker === worker ? [[row.strip.index, row] as const] : [],
+      ),
+    );
+    const selected = frame.selected?.worker === worker.name ? frame.selected : undefined;
+    const isSelected = ({ strip, index }: Anchor) => strip === selected?.strip && index === selected.index;
+    const inSight = ({ start }: Anchor) =>
+      start + worker.offset >= frame.view.from && start + worker.offset <= frame.view.to;
+    const all = frame.allArrows || selected ? worker.layers.flatMap(({ scene }) => scene.arrows) : [];
+    const visible = frame.allArrows ? all.filter((ends) => ends.every(inSight)) : [];
+    const own = all.filter((ends) => ends.some(isSelected));
+    const others = visible.length <= MOST_ARROWS ? visible : [];
+    for (const [arrows, alpha] of [
+      [others, 0.3],
+      [own, 1],
+    ] as const) {
+      pen.strokeStyle = pen.fillStyle = frame.theme.text;
+      pen.globalAlpha = alpha;
+      for (const [from, to] of arrows)
+        this.arrow(
+          this.x(from.start + worker.offset),
+          this.laneY(rows, from) + LANE / 2,
+          this.x(to.start + worker.offset),
+          this.laneY(rows, to) + LANE / 2,
+        );
+    }
+    if (selected) {
+      const left = this.x(selected.start + worker.offset);
+      pen.lineWidth = 2;
+      pen.strokeRect(
+        left,
+        this.laneY(rows, selected),
+        Math.max(1, this.x(selected.start + selected.length + worker.offset) - left - 1),
+        LANE - 1,
+      );
+      pen.lineWidth = 1;
+    }
+    return own.length + others.length;
+  }
+
+  private ruler(marks: number[]) {
+    const { pen, frame } = this;
+    const { theme, extent, view, width } = frame;
+    this.box(theme.surface, 0, 0, width, RULER);
+    this.box(theme.line, 0, RULER - 1, width, 1);
+    const overall = (time: number) => ((time - extent.from) / (extent.to - extent.from)) * width;
+    this.box(theme.sunken, 0, 0, width, 5);
+    this.box(theme.accent, overall(view.from), 0, Math.max(3, overall(view.to) - overall(view.from)), 5);
+    for (const mark of marks) {
+      this.box(theme.line, Math.round(this.x(mark)), 12, 1, RULER - 12);
+      pen.fillStyle = theme.muted;
+      pen.fillText(instant(mark, marks[1] - marks[0] || 1), this.x(mark) + 5, 21);
+    }
+  }
+
+  private range({ from, to }: Stretch) {
+    const { theme, height } = this.frame;
+    const [left, right] = [this.x(from), this.x(to)];
+    this.box(`${theme.accent}22`, left, RULER, right - left, height);
+    this.box(theme.accent, left, 12, 1, height);
+    this.box(theme.accent, right, 12, 1, height);
+    this.box(theme.accent, left, 12, right - left, RULER - 13);
+    this.label(theme.surface, duration(to - from), left, right, 14);
+  }
+
+  paint(): number {
+    const { frame } = this;
+    const marks = ticks(frame.view.from, frame.view.to, frame.width / 130);
+    for (const mark of marks) this.box(frame.theme.sunken, Math.round(this.x(mark)), RULER, 1, frame.height);
+    const rows = rowsInSight(frame);
+    for (const row of rows) this.row(row);
+    const arrowCount = [...new Set(rows.map((row) => row.worker))].reduce(
+      (sum, worker) => sum + this.overlay(worker),
+      0,
+    );
+    this.ruler(marks);
+    if (frame.range) this.range(frame.range);
+    return arrowCount;
+  }
+}
+
+/** Returns how many arrows it drew. */
+export const paint = (pen: Pen, frame: Frame): number => new Painter(pen, frame).paint();

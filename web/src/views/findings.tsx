@@ -1,0 +1,68 @@
+// The findings, each with a link to its evidence.
+import type { Table } from "../data/table";
+import { duration, share } from "../format";
+import { Card } from "../ui/parts";
+import { tableAddress, type ViewProps } from "./context";
+
+/** Our own commands quote a word as 'text', with '\'' for a quote. */
+function wordsOf(command: string): string[] {
+  return (command.match(/(?:'[^']*'|\\.|[^\s'\\])+/gs) ?? []).map((word) => word.replace(/'([^']*)'|\\(.)/gs, "$1$2"));
+}
+
+/** Where the page has the rows that the finding's command would print. */
+function evidenceOf({ run, route }: ViewProps, findings: Table, row: number): string {
+  const words = wordsOf(findings.text("command", row));
+  const option = (name: string) =>
+    words.includes(name) ? words[words.indexOf(name) + 1].replace(/\\(.)/gs, "$1") : "";
+  const [table, worker, filter] = [words.at(2) ?? "", option("--worker"), option("--match")];
+  const subject = findings.text("subject", row);
+  // Imbalance shows best beside the other workers, among the children of the region's parent.
+  if (["regions", "balance"].includes(table) && run.has("regions") && run.workerNames.length > 1 && !run.has("steps"))
+    return route.to("balance", { worker: undefined, at: subject.split(";").slice(0, -1) });
+  if (!run.has(table)) return tableAddress(route, "findings", { worker: "" });
+  return tableAddress(route, table, { worker: run.workerNames.includes(worker) ? worker : "", filter });
+}
+
+export function Findings({ findings, ...props }: ViewProps & { findings?: Table }) {
+  if (!findings?.rowCount)
+    return (
+      <p class="banner good">
+        <b>No findings.</b> None of the known causes of lost time stands out in this run.
+      </p>
+    );
+  return (
+    <Card title="Findings" class="findings">
+      <ol>
+        {findings.rows().map((row) => {
+          const [time, part] = [findings.number("at_stake_ns", row), findings.number("at_stake_pct", row) / 1e4];
+          const worker = findings.text("worker", row);
+          const kind = findings.text("kind", row).replaceAll("_", " ").replace("gpu", "GPU");
+          return (
+            <li>
+              <div class="stake">
+                <b>{Number.isNaN(part) ? "!" : share(part)}</b>
+                {!Number.isNaN(time) && <span>{duration(time)}</span>}
+              </div>
+              <div>
+                <h3>
+                  {kind.charAt(0).toUpperCase() + kind.slice(1)}
+                  {worker && props.run.workerNames.length > 1 && (
+                    <span class="chip">{findings.text("workers", row) || worker}</span>
+                  )}
+                </h3>
+                <p>{findings.text("message", row)}</p>
+                <p class="muted">{findings.text("advice", row)}</p>
+                <p class="links">
+                  <a href={evidenceOf(props, findings, row)}>See the evidence</a>
+                  {props.run.drawn.some(({ name }) => name === worker) && (
+                    <a href={props.route.to("timeline", { worker })}>Open the timeline</a>
+                  )}
+                </p>
+              </div>
+            </li>
+          );
+        })}
+      </ol>
+    </Card>
+  );
+}

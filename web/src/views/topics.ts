@@ -1,0 +1,153 @@
+// Which tables go together, and how best to chart each. A table that is not named here still gets a view and a chart.
+
+export type Chart =
+  /** The largest rows, by any figure; these are offered first. */
+  | { kind: "ranking"; figures?: string[]; label?: string[] }
+  /** Parts of a whole, for each row. */
+  | { kind: "stack"; parts: string[]; label?: string[] }
+  /** Parts of each step. */
+  | { kind: "steps"; parts: string[] }
+  /** Figures over time, for one worker. */
+  | { kind: "curves"; figures: string[] }
+  /** A tree of paths, by a figure that does not count what lies below. */
+  | { kind: "tree"; figures: string[] }
+  | { kind: "none" };
+
+export const STEP_PARTS = [
+  "kernel_ns",
+  "memcpy_ns",
+  "memset_ns",
+  "communication_ns",
+  "runtime_ns",
+  "dataloader_ns",
+  "cpu_ns",
+  "other_ns",
+];
+const OP_TIMES: Chart = { kind: "ranking", figures: ["device_self_ns", "host_self_ns"] };
+const BUSY = ["compute_ns", "non_compute_ns", "idle_ns"];
+
+export const CHARTS = new Map<string, Chart>([
+  ["steps", { kind: "steps", parts: STEP_PARTS }],
+  ["step_means", { kind: "stack", parts: STEP_PARTS }],
+  ["operators", OP_TIMES],
+  ["shapes", OP_TIMES],
+  ["operator_stacks", OP_TIMES],
+  ["labels", { kind: "ranking", figures: ["device_total_ns", "host_total_ns"] }],
+  ["throughput", { kind: "ranking", label: ["name", "shapes"] }],
+  ["kernel_details", { kind: "ranking", label: ["op", "name"] }],
+  ["kernel_sequences", { kind: "ranking", label: ["name"] }],
+  ["tensor_cores", { kind: "ranking", figures: ["tensor_core_ns", "missed_ns"] }],
+  ["gpu", { kind: "stack", parts: BUSY }],
+  ["devices", { kind: "stack", parts: BUSY }],
+  ["gpu_summary", { kind: "ranking", figures: ["utilization_pct"], label: ["device", "name"] }],
+  ["idle", { kind: "stack", parts: ["busy_ns", "host_wait_ns", "kernel_wait_ns", "other_ns"] }],
+  ["queue_curve", { kind: "curves", figures: ["max_length"] }],
+  ["copy_curve", { kind: "curves", figures: ["max_gbps"] }],
+  ["modules", { kind: "ranking", figures: ["device_total_ns", "host_total_ns"] }],
+  ["scopes", { kind: "tree", figures: ["self_ns"] }],
+  ["memory_curve", { kind: "curves", figures: ["allocated_bytes", "reserved_bytes"] }],
+  ["memory_at_peak", { kind: "tree", figures: ["live_bytes"] }],
+  ["distributed", { kind: "steps", parts: ["compute_ns", "overlap_ns", "communication_ns", "other_ns"] }],
+  ["waits", { kind: "steps", parts: ["transfer_ns", "wait_ns", "unmatched_ns"] }],
+  [
+    "transfers",
+    { kind: "stack", parts: ["transfer_ns", "wait_ns"], label: ["type", "process_group", "message_bytes"] },
+  ],
+  ["stragglers", { kind: "stack", parts: ["caused_ns"], label: [] }],
+  [
+    "critical_steps",
+    { kind: "steps", parts: ["compute_ns", "copy_ns", "communication_ns", "launch_delay_ns", "host_ns", "gap_ns"] },
+  ],
+  ["critical_segments", { kind: "none" }],
+  ["components", { kind: "stack", parts: ["work_ns", "waiting_ns"], label: ["component", "pets"] }],
+  ["balance", { kind: "ranking", figures: ["max_ns"], label: ["path"] }],
+  ["regions", { kind: "tree", figures: ["self_ns"] }],
+  ["stacks", { kind: "tree", figures: ["self"] }],
+  ["spans", { kind: "ranking", figures: ["self_ns"] }],
+  ["functions", { kind: "ranking", figures: ["self"] }],
+  ["hot_path", { kind: "ranking", figures: ["total"], label: ["name"] }],
+  ...["workers", "notices", "findings", "profiles", "runs", "metrics", "comparisons", "causes"].map(
+    (name): [string, Chart] => [name, { kind: "none" }],
+  ),
+]);
+
+export interface Topic {
+  id: string;
+  name: string;
+  /** Each table, and what its tab is called. */
+  tabs: Record<string, string>;
+}
+
+export const TOPICS: Topic[] = [
+  {
+    id: "operators",
+    name: "Operators",
+    tabs: {
+      operators: "By name",
+      shapes: "By shape",
+      operator_stacks: "By call stack",
+      labels: "Labels",
+      throughput: "Throughput",
+      hlo_ops: "HLO ops",
+      hlo_categories: "HLO categories",
+    },
+  },
+  {
+    id: "kernels",
+    name: "Kernels",
+    tabs: {
+      kernels: "By name",
+      kernel_details: "By operator",
+      kernel_types: "By type",
+      tensor_cores: "Tensor cores",
+      kernel_sequences: "Sequences",
+      launches: "Launches",
+    },
+  },
+  {
+    id: "devices",
+    name: "Devices",
+    tabs: {
+      gpu: "Busy and idle",
+      devices: "Each device",
+      gpu_summary: "Utilization",
+      idle: "Why idle",
+      queue_curve: "Queue length",
+      queues: "Queues",
+      copies: "Copies",
+      copy_curve: "Copy bandwidth",
+    },
+  },
+  { id: "modules", name: "Modules", tabs: { modules: "Modules", scopes: "Scopes" } },
+  {
+    id: "memory",
+    name: "Memory",
+    tabs: {
+      memory_curve: "Over time",
+      memory: "Peaks",
+      memory_at_peak: "Live at the peak",
+      operator_memory: "By operator",
+    },
+  },
+  {
+    id: "distributed",
+    name: "Distributed",
+    tabs: {
+      distributed: "Overlap",
+      waits: "Wait and transfer",
+      stragglers: "Stragglers",
+      collectives: "Collectives",
+      transfers: "Bandwidth",
+    },
+  },
+  {
+    id: "critical",
+    name: "Critical path",
+    tabs: { critical_steps: "By step", critical_path: "By name", critical_segments: "Segments" },
+  },
+  {
+    id: "functions",
+    name: "Functions",
+    tabs: { functions: "Functions", lines: "Lines", call_edges: "Calls", hot_path: "Hot path", threads: "Threads" },
+  },
+];

@@ -1,0 +1,52 @@
+// The views, in the order of the menu. Each appears only if the run has something for it.
+import type { ComponentChildren } from "preact";
+import type { Run } from "../data/run";
+import { Balance } from "./balance";
+import type { ViewProps } from "./context";
+import { Diff } from "./diff";
+import { Experiment } from "./experiment";
+import { Flame } from "./flame";
+import { Overview } from "./overview";
+import { AllTables, TopicView } from "./tables";
+import { TimelineView } from "./timeline";
+import { TOPICS } from "./topics";
+
+export interface View {
+  id: string;
+  name: string;
+  /** The heading of the menu under which it stands. */
+  group: string;
+  applies: (run: Run) => boolean;
+  Body: (props: ViewProps) => ComponentChildren;
+}
+
+export const VIEWS: View[] = [
+  { id: "diff", name: "Diff", group: "", applies: (run) => run.has("diff"), Body: Diff },
+  {
+    id: "experiment",
+    name: "Experiment",
+    group: "",
+    applies: (run) => run.has("metrics") && run.has("runs"),
+    Body: Experiment,
+  },
+  { id: "overview", name: "Overview", group: "", applies: () => true, Body: Overview },
+  { id: "timeline", name: "Timeline", group: "", applies: (run) => run.drawn.length > 0, Body: TimelineView },
+  { id: "flame", name: "Flame graph", group: "", applies: (run) => run.has("stacks", "regions"), Body: Flame },
+  {
+    id: "balance",
+    name: "Load balance",
+    group: "",
+    applies: (run) =>
+      run.has("balance") &&
+      (run.workerNames.length > 1 || !run.has("spans") || /esmf/i.test(run.workers.text("format", 0))),
+    Body: Balance,
+  },
+  ...TOPICS.map((topic) => ({
+    id: topic.id,
+    name: topic.name,
+    group: "Breakdowns",
+    applies: (run: Run) => run.has(...Object.keys(topic.tabs)),
+    Body: (props: ViewProps) => <TopicView {...props} topic={topic} />,
+  })),
+  { id: "tables", name: "All tables", group: "Data", applies: () => true, Body: AllTables },
+];
