@@ -99,11 +99,12 @@ def test_a_slow_network_is_nobody_s_fault(tmp_path):
     assert found(tmp_path) == [("communication", "rank0-3", "nccl:all_reduce")]
 
 
-def test_ranks_that_take_turns_to_be_late(tmp_path):
-    write_job(tmp_path, simulate(4, steps=8, compute=lambda rank, number: 30_000 * (rank == number % 4)))
-    [(kind, advice)] = found(tmp_path, "kind advice")
+@pytest.mark.parametrize(("fault", "words"), [("compute", "kernels"), ("load", "the data loader")])
+def test_ranks_that_take_turns_to_be_late(tmp_path, fault, words):
+    write_job(tmp_path, simulate(4, steps=8, **{fault: lambda rank, number: 30_000 * (rank == number % 4)}))
+    kind, message = found(tmp_path, "kind message")[0]
     assert kind == "communication"
-    assert "different times" in advice
+    assert f"the ranks differ most in {words}: the slowest is 22." in message
 
 
 def test_a_wait_that_computation_hides_costs_nothing(tmp_path):

@@ -2,23 +2,18 @@
 #include "analyze/findings/step_rule.h"
 #include "analyze/ranks/culprits.h"
 
-// What is slow on the culprits, by the share of a step in which they differ most from the others.
-static const struct {
-    const char *what, *advice;
-} causes[SHARE_COUNT] = {
-    [SHARE_KERNEL] = {"Kernels", "Check whether it gets larger inputs. If not, check the device: its clocks and "
-                                 "throttling (nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it."},
-    [SHARE_MEMCPY] = {"Copies", "Check the device's PCIe link, and that the process runs on the device's NUMA node."},
-    [SHARE_MEMSET] = {"Memory fills", "Check whether it gets larger inputs, and who else uses the device."},
-    [SHARE_RUNTIME] = {"Runtime calls",
-                       "Look for syncs and allocations that only it makes, and check the host's load."},
-    [SHARE_LOADER] = {"Waits for the data loader",
-                      "Give its DataLoader more workers, and check that host's disk and the size of its samples."},
-    [SHARE_CPU] = {"Host ops", "Spread that work evenly over the ranks, or move it out of the step. If they all do the "
-                               "same work, check the host's load and CPU binding."},
-    [SHARE_OTHER] = {"Stretches that no op covers",
-                     "Look for logging, checkpoints or garbage collection that only it does. Record with "
-                     "with_stack=True to see which code runs."},
+// By the share of a step in which the culprits differ most from the others.
+static const char *const advice[SHARE_COUNT] = {
+    [SHARE_KERNEL] = "Check whether it gets larger inputs. If not, check the device: its clocks and throttling "
+                     "(nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it.",
+    [SHARE_MEMCPY] = "Check the device's PCIe link, and that the process runs on the device's NUMA node.",
+    [SHARE_MEMSET] = "Check whether it gets larger inputs, and who else uses the device.",
+    [SHARE_RUNTIME] = "Look for syncs and allocations that only it makes, and check the host's load.",
+    [SHARE_LOADER] = "Give its DataLoader more workers, and check that host's disk and the size of its samples.",
+    [SHARE_CPU] = "Spread that work evenly over the ranks, or move it out of the step. If they all do the same work, "
+                  "check the host's load and CPU binding.",
+    [SHARE_OTHER] = "Look for logging, checkpoints or garbage collection that only it does. Record with "
+                    "with_stack=True to see which code runs.",
 };
 
 struct diagnosis {
@@ -134,9 +129,9 @@ static void add_why(const struct diagnosis *d, struct slow_op op, struct finding
     const char *worst = d->culprits.worst->name.data, *unit = d->steps.marked ? " a step" : "";
     bool op_explains = op.step_ns - op.others_step_ns >= finding->claims_ns[lead] / d->steps.count / 2;
     if (!op_explains)
-        buffer_format(message, " %s take %s on %s, against %s on the others.", causes[lead].what,
-                      say_per_step(d->heap, &d->steps, member_share(d->culprits.worst->row, lead)), worst,
-                      say_duration(d->heap, d->others_step_ns[lead]));
+        buffer_format(message, " %s spends %s in %s, against %s on the others.", worst,
+                      say_per_step(d->heap, &d->steps, member_share(d->culprits.worst->row, lead)),
+                      say_share_name(lead), say_duration(d->heap, d->others_step_ns[lead]));
     if (!op_explains && lead == SHARE_OTHER)
         op.name = d->steps.marked && !d->culprits.worst->row->compiled ? BYTES("ProfilerStep") : BYTES("");
     else if (op.name.size && d->culprits.count == 1)
@@ -147,7 +142,7 @@ static void add_why(const struct diagnosis *d, struct slow_op op, struct finding
                       say_name(d->heap, op.name), say_duration(d->heap, op.step_ns), unit,
                       say_duration(d->heap, op.others_step_ns));
     finding->subject = op.name;
-    finding->advice = causes[lead].advice;
+    finding->advice = advice[lead];
     if (d->culprits.whole_host)
         finding->advice = heap_format(d->heap, "Run once without that host, to confirm it. %s", finding->advice);
 }

@@ -25,6 +25,13 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
                        steps->marked ? " step" : "");
 }
 
+const char *say_share_name(enum share share)
+{
+    static const char *const names[SHARE_COUNT] = {"kernels", "copies", "memory fills", "communication",
+        "runtime calls", "the data loader", "host ops", "code that no op covers"};
+    return names[share];
+}
+
 const bool *names_where(struct study *study, bool (*test)(struct bytes name))
 {
     size_t count = strpool_size(&study->worker->strings);

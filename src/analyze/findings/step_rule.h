@@ -13,6 +13,9 @@ const char *say_per_step(struct heap *heap, const struct counted_steps *steps, i
 // "74.0 ms of each 412 ms step", or "222 ms of the trace's 1.24 s".
 const char *say_of_step(struct heap *heap, const struct counted_steps *steps, int64_t ns);
 
+// Such as "kernels" or "the data loader".
+const char *say_share_name(enum share share);
+
 // By the worker's string: whether it passes the test. Null when the heap fails.
 const bool *names_where(struct study *study, bool (*test)(struct bytes name));
 
