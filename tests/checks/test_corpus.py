@@ -19,6 +19,7 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
         ("esmf-*", "tables"),
         ("esmf-*", "findings"),
         ("jax-*", "tables"),
+        ("jax-*", "findings"),
         ("*", "events-csv"),
         ("*", "diff"),
     ],

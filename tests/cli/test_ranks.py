@@ -5,6 +5,7 @@ import pytest
 from support.jobs import Rank, exchange, simulate, write_job
 from support.program import cells, run, table
 from support.traces import call, kernel, kineto, label, op, step, write
+from support.xspace import Line, Plane, event, tpu_op, write_xspace
 
 
 def two_ranks(late=(300, 0), steps=2, **arguments):
@@ -143,3 +144,19 @@ def test_overlap_without_a_device(tmp_path):
     assert cells("distributed", "compute_ns overlap_ns communication_ns other_ns", path) == [
         (45_000, 5_000, 20_000, 30_000)
     ]
+
+
+def test_jax_hosts_whose_second_device_may_be_the_slow_one(tmp_path):
+    reduce = "%psum = f32[250]{0} all-reduce(f32[250]{0} %a), to_apply=%add"
+    for host in range(3):
+        planes = []
+        for device in range(2):
+            work = 700 if (host, device) == (1, 1) else 300
+            ops = [tpu_op("fusion", start, work, "loop fusion") for start in (0, 1000)]
+            ops += [tpu_op("psum", start + work, 800 - work, "all-reduce", reduce) for start in (0, 1000)]
+            marks = [event(str(number), 1000 * number, 800) for number in (0, 1)]
+            planes.append(Plane(f"/device:TPU:{device}", [Line("XLA Ops", ops), Line("Steps", marks)]))
+        write_xspace(tmp_path, planes, f"host{host}")
+    assert cells("stragglers", "worker caused_ns", tmp_path)[0] == ("host1", 800_000)
+    assert cells("transfers", "type message_bytes calls transfer_ns", tmp_path) == [("all_reduce", 1000, 2, 200_000)]
+    assert cells("findings", "kind worker subject", tmp_path) == [("slow_worker", "host1", "fusion")]

@@ -107,10 +107,14 @@ static struct place leave_device_event(struct walk *walk, struct span_ref ref)
     struct place next = later_of(at_event(walk, stream_event_before(stream, walk->now_ns)),
                                  at_event(walk, lanes_awaited(&walk->lanes, ref)));
     next = later_of(next, launch_of(walk, event));
-    // A late start just after another stream's event has ended is taken for a wait that the trace does not state.
+    // A late start just after another stream's event has ended is taken for a wait that the trace does not state. With
+    // no launch to explain it either, whatever ran last is the best guess.
     if (next.time_ns < walk->now_ns - LONGEST_KERNEL_WAIT_NS && !(walk->worker->roles & ROLES(ROLE_SYNC))) {
         struct place other = last_device_event(walk, false);
-        next = other.time_ns >= walk->now_ns - LONGEST_KERNEL_WAIT_NS ? other : next;
+        if (other.time_ns >= walk->now_ns - LONGEST_KERNEL_WAIT_NS)
+            next = other;
+        else if (worker_launch(walk->worker, event).index == NO_SPAN)
+            next = later_of(next, last_device_event(walk, true));
     }
     if (next.thread != NO_SPAN) {
         if (worker_span(walk->worker, worker_launch(walk->worker, event))->end_ns <= walk->now_ns)

@@ -71,10 +71,10 @@ static void add_member(const struct matching *matching, const struct member *mem
                               .evidence = {reason.table},
                               .claims_ns[SHARE_COMMUNICATION] = row->communication_ns,
                               .least_ns = percent_of(row->total_ns, LEAST_PCT)};
-    finding.message = heap_format(heap, "%s communicates%s for %s, most of all in %s.%s", member->name.data,
-                                  row->has_kernels ? ", with no kernel to hide it," : "",
-                                  say_of_step(heap, &steps, row->communication_ns), say_name(heap, finding.subject),
-                                  reason.evidence);
+    finding.message =
+        heap_format(heap, "%s communicates%s for %s, most of all in %s.%s", member->name.data,
+                    row->has_kernels ? ", with no kernel to hide it," : "",
+                    say_of_step(heap, &steps, row->communication_ns), say_name(heap, finding.subject), reason.evidence);
     finding_add(table, &finding);
 }
 

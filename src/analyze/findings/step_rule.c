@@ -27,8 +27,9 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
 
 const char *say_share_name(enum share share)
 {
-    static const char *const names[SHARE_COUNT] = {"kernels", "copies", "memory fills", "communication",
-        "runtime calls", "the data loader", "host ops", "code that no op covers"};
+    static const char *const names[SHARE_COUNT] = {
+        "kernels",       "copies",          "memory fills", "communication",
+        "runtime calls", "the data loader", "host ops",     "code that no op covers"};
     return names[share];
 }
 

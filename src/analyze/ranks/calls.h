@@ -20,6 +20,7 @@
     X(least_ns, DURATION, MIN, "") \
     X(last_worker, TEXT, WITH_PREVIOUS, "The one with the least time.") \
     X(step, LABEL, WITH_PREVIOUS, "Null outside the steps.") \
+    X(type, TEXT, WITH_PREVIOUS, "Its pattern's type, or else its name.") \
     X(shortest_series, COUNT, MIN, "") \
     X(longest_series, COUNT, MAX, "") \
     X(on_device, COUNT, SUM, "The workers on which kernels give its time.") \

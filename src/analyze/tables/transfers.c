@@ -27,17 +27,16 @@ static bool times_the_exchange(const struct calls_row *match, struct bytes name)
 
 static struct transfers_row key_of(const struct matching *matching, const struct calls_row *match, struct table *table)
 {
-    struct bytes name = table_text(matching->matches, match->name);
-    const struct pattern *pattern = pattern_of(name);
+    struct bytes type = table_text(matching->matches, match->type);
     const struct cohort *cohort = matching_cohort(matching, match);
-    struct transfers_row key = {.type = table_intern(table, pattern->type ? bytes_of(pattern->type) : name),
+    struct transfers_row key = {.type = table_intern(table, type),
                                 .process_group =
                                     table_intern(table, table_text(matching->matches, match->process_group)),
                                 .group_size = match->group_size,
                                 .message_bytes = match->bytes};
     if (key.group_size == UNKNOWN && !match->on_device && cohort && match->workers == cohort->world_size)
         key.group_size = match->workers;
-    if (pattern->gathers && match->bytes != UNKNOWN)
+    if (pattern_of(type)->gathers && match->bytes != UNKNOWN)
         key.message_bytes = key.group_size == UNKNOWN ? UNKNOWN : multiply_saturating(match->bytes, key.group_size);
     return key;
 }
