@@ -59,6 +59,7 @@ static ALWAYS_INLINE enum pb_fault pb_decode_varint(const char **at, const char 
         return PB_OK;
     }
     *value = 0;
+#pragma GCC unroll 10
     for (unsigned shift = 0; shift < 7 * PB_VARINT_MAX; shift += 7) {
         if (UNLIKELY(*at == end))
             return PB_CUT;

@@ -32,7 +32,7 @@ enum attr_key {
     ATTR_SHARED_MEMORY,
     ATTR_BLOCKS_PER_SM,
     ATTR_OCCUPANCY,
-    ATTR_BYTES,           // that a copy moves
+    ATTR_BYTES,           // that a copy, or a compiled collective, moves
     ATTR_COLLECTIVE_NAME, // this and the next six: on a communication kernel, and on the op around a collective op
     ATTR_IN_ELEMENTS,
     ATTR_OUT_ELEMENTS,

@@ -93,6 +93,24 @@ def test_tpu_capture(tmp_path):
     assert "copy-start" not in {name for (name,) in cells("spans", "name", path)}
 
 
+def test_the_views_of_launches_and_copies_serve_a_gpu(tmp_path):
+    planes = gpu_capture()
+    planes[0].lines[1].events.append(event("CopyDeviceToHost", 600, 1, memcpy_details="size:8"))
+    path = write_xspace(tmp_path, planes)
+    details = "op grid block registers shared_bytes blocks_per_sm occupancy_pct"
+    assert cells("kernel_details", details, path)[0] == ("jit_f/dot.1", "[8,2,1]", "[128,1,1]", 32, 64, 4, 50)
+    assert cells("copies", "kind bytes", path) == [("HtoD", 8192), ("memset", 128), ("DtoH", 8)]
+    assert cells("launches", "name call max_delay_ns", path) == [("gemm", "cuLaunchKernel", 70 * US)]
+    assert set(cells("memory_curve", "allocated_bytes", path)) == {(100,), (101,)}
+
+
+def test_throughput_and_transfers_serve_a_tpu(tmp_path):
+    for name in "ab":
+        write_xspace(tmp_path, tpu_capture(), name)
+    assert cells("throughput", "name flops bytes", tmp_path, "--worker", "a") == [("jit_f/fusion.1", 8000, 512)]
+    assert cells("transfers", "type message_bytes calls", tmp_path) == [("all_reduce", 4 * 32 + 2 * 3, 2)]
+
+
 def test_devices_of_a_pytorch_worker(tmp_path):
     events = [call(0, 1, 1), kernel("a", 10, 10, 1), kernel("b", 15, 25, stream=8), kernel("nccl", 50, 5, device=1)]
     path = write(tmp_path / "w.pt.trace.json", kineto(events, deviceProperties=[{"id": 1, "name": "second"}]))

@@ -5,12 +5,8 @@ import json
 import struct
 from dataclasses import dataclass, field
 
+from support.stacks import varint
 from support.traces import write
-
-
-def varint(number):
-    number &= 2**64 - 1
-    return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)
 
 
 def encode(number, value):
