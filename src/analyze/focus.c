@@ -3,10 +3,10 @@
 #include "analyze/parts/step_shares.h"
 #include "base/text.h"
 
-static struct interval wanted_time(const struct study *study, int64_t run_start_ns)
+static struct interval wanted_time(const struct study *study)
 {
     const struct settings *settings = &study->settings;
-    int64_t zero_ns = add_saturating(run_start_ns, -study->worker->base_ns);
+    int64_t zero_ns = add_saturating(study->run_start_ns, -study->worker->base_ns);
     return (struct interval){settings->has_from ? add_saturating(zero_ns, settings->from_ns) : -INT64_MAX,
                              settings->has_to ? add_saturating(zero_ns, settings->to_ns) : INT64_MAX};
 }
@@ -62,10 +62,10 @@ static void keep_steps(struct study *study, struct step_windows *windows, struct
     intervals_settle(study->heap, &cut->device);
 }
 
-void study_focus(struct study *study, struct worker *worker, int64_t run_start_ns)
+void study_focus(struct study *study, struct worker *worker)
 {
     const struct settings *settings = &study->settings;
-    struct interval time = wanted_time(study, run_start_ns);
+    struct interval time = wanted_time(study);
     struct cut cut = {.by_launch = !settings->has_from && !settings->has_to && !worker->compiled};
     // By launch, the host's work for later steps goes although it lies in a window. So the shares are taken first.
     struct step_windows *windows = (struct step_windows *)study_step_windows(study);

@@ -10,5 +10,5 @@ static inline bool settings_have_focus(const struct settings *settings)
 }
 
 // Cuts the study's worker as its settings say, before any part is asked for. The steps that are left lie where they lay
-// in the whole trace. `run_start_ns` is on the shared clock.
-void study_focus(struct study *study, struct worker *worker, int64_t run_start_ns);
+// in the whole trace.
+void study_focus(struct study *study, struct worker *worker);

@@ -9,9 +9,17 @@ struct settings {
     double peak_tflops, peak_gbps; // of a device; 0 if not given
     const char *sequence_op;       // a part of the name of the ops whose kernels form sequences; may be null
     const regex_t *step_marker;    // borrowed; if set, the spans whose names match are the steps
+    const char *parts_folder;      // where an export has each worker write its own files; may be null
 
     // See focus.h. Times count from the run's start.
     struct ranges steps;
     bool has_from, has_to;
     int64_t from_ns, to_ns;
 };
+
+// Whether the user's options change no figure.
+static inline bool settings_are_plain(const struct settings *s)
+{
+    return !s->peak_tflops && !s->peak_gbps && !s->step_marker && !s->steps.count && !s->has_from && !s->has_to &&
+           !s->sequence_op;
+}

@@ -28,6 +28,7 @@ struct study {
     struct crew *crew;
     struct identity identity;
     struct settings settings;
+    int64_t run_start_ns; // on the shared clock; only with NEED_RUN_START, `--from` or `--to`
 
     pthread_mutex_t lock;
     pthread_cond_t built;

@@ -33,6 +33,7 @@ struct call {
     const struct command *command;
     struct texts operands;
     VEC(struct given) given;
+    struct cluster *cluster; // null unless the program is one rank of many
     enum exit_status status; // what to exit with if the command returns no error
 };
 

@@ -8,6 +8,7 @@
     X(report) \
     X(serve) \
     X(publish) \
+    X(save) \
     X(export) \
     X(compat) \
     X(help)

@@ -8,13 +8,13 @@
 
 #define PROGRESS_DELAY_NS 400000000
 
-void console_init(struct console *console)
+void console_init(struct console *console, bool relayed)
 {
     const char *term = getenv("TERM");
     *console = (struct console){
-        .style = style_for(STDOUT_FILENO),
+        .style = style_for(relayed ? -1 : STDOUT_FILENO),
         .error_style = style_for(STDERR_FILENO),
-        .out_is_terminal = isatty(STDOUT_FILENO),
+        .out_is_terminal = !relayed && isatty(STDOUT_FILENO),
         .shows_progress = isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0),
         .start_ns = machine_now_ns(),
     };

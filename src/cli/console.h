@@ -14,8 +14,9 @@ struct console {
     int64_t start_ns;
 };
 
-// The console must not move afterwards.
-void console_init(struct console *console);
+// The console must not move afterwards. `mpirun` relays output through a terminal of its own even if it goes to a file,
+// so what is `relayed` is written as for a file.
+void console_init(struct console *console, bool relayed);
 void console_deinit(struct console *console);
 
 // Each writes one message. Whatever it quotes cannot act on the terminal. An error may have several lines.

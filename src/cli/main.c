@@ -1,5 +1,7 @@
 #include "base/text.h"
 #include "cli/compat.h"
+#include "cli/rank.h"
+#include "mpi/join.h"
 
 #include <signal.h>
 #include <sys/stat.h>
@@ -64,14 +66,20 @@ static struct error *run(struct call *call, struct texts words)
     return err;
 }
 
-int main(int argc, char **argv)
+static int run_program(int argc, char **argv, struct cluster *cluster)
 {
-    prepare_process();
     CLEANUP(heap_deinit) struct heap heap = {0};
     CLEANUP(console_deinit) struct console console;
-    console_init(&console);
+    console_init(&console, cluster);
     struct texts words = {(const char *const *)argv + 1, argc > 1 ? (size_t)argc - 1 : 0};
-    struct call call = {.heap = &heap, .console = &console, .command = compat_tool(&heap, argc ? argv[0] : "", &words)};
+    struct call call = {.heap = &heap,
+                        .console = &console,
+                        .command = compat_tool(&heap, argc ? argv[0] : "", &words),
+                        .cluster = cluster};
+    if (cluster && cluster->rank) {
+        rank_serve(&call, words);
+        return EXIT_DONE;
+    }
     struct error *err = run(&call, words);
     struct error *unwritten = console_flush(&console);
     if (!err)
@@ -85,4 +93,15 @@ int main(int argc, char **argv)
     }
     error_destroy(err);
     return (int)status;
+}
+
+int main(int argc, char **argv)
+{
+    struct cluster *cluster = cluster_join(&argc, &argv);
+    prepare_process();
+    int status = run_program(argc, argv, cluster);
+    if (cluster && !cluster->rank)
+        cluster_dismiss(cluster);
+    cluster_leave(cluster);
+    return status;
 }

@@ -3,10 +3,15 @@
 #include "analyze/focus.h"
 #include "base/machine.h"
 #include "base/text.h"
+#include "compare/side.h"
 #include "output/figures.h"
+#include "output/summary/summary.h"
+#include "pipeline/cluster/cluster.h"
+#include "pipeline/saved/open.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 enum { MOST_THREADS = 1024, MOST_FILES_NAMED = 20 };
 
@@ -67,6 +72,26 @@ static struct error *read_environment(struct read_options *options)
     return NULL;
 }
 
+static struct error *open_saved(struct reading *reading)
+{
+    struct error *err = saved_open_all(&reading->discovery, &reading->selection);
+    VEC_EACH (run, &reading->discovery.runs)
+        if (!err && run->saved && saved_is_narrowed(run->saved))
+            console_note(
+                reading->call->console,
+                "%s is a saved run, so its findings and other tables across workers are still those of all its workers",
+                run->name);
+    return err;
+}
+
+// Ranks on one machine share its memory, and its cores unless each is bound to its own.
+static int64_t share_machine(struct pipeline *pipeline, const struct cluster *cluster)
+{
+    int64_t ranks = cluster ? (int64_t)cluster->ranks_on_machine : 1;
+    pipeline->memory_bytes = machine_memory_bytes() / 2 / (size_t)ranks;
+    return min_i64((int64_t)machine_default_threads(), max_i64(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1));
+}
+
 struct error *reading_open(struct reading *reading, struct call *call, struct texts paths)
 {
     *reading = (struct reading){
@@ -76,13 +101,11 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
                       .workers = call_values(call, &worker_option),
                       .excludes = call_values(call, &exclude_option),
                       .one_run = call_value(call, &one_run_option)},
-        .pipeline = {.discovery = &reading->discovery,
-                     .selection = &reading->selection,
-                     .memory_bytes = machine_memory_bytes() / 2},
+        .pipeline = {.discovery = &reading->discovery, .selection = &reading->selection},
     };
     call->console->quiet = call_value(call, &quiet_option);
     struct read_options *options = &reading->pipeline.reading;
-    int64_t threads = (int64_t)machine_default_threads();
+    int64_t threads = share_machine(&reading->pipeline, call->cluster);
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
     err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
     err = err ? err : settings_read(call, &reading->pipeline.settings, &reading->step_marker);
@@ -90,7 +113,8 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
     err = err ? err : read_sample_filter(call, &options->samples);
     err = err ? err : call_ranges(call, &rank_option, &reading->selection.ranks);
     err = err ? err : crew_create((size_t)threads, &options->crew);
-    return err ? err : discover(&reading->discovery, paths, &reading->selection, options);
+    err = err ? err : discover(&reading->discovery, paths, &reading->selection, options);
+    return err ? err : open_saved(reading);
 }
 
 void reading_deinit(struct reading *reading)
@@ -202,11 +226,16 @@ struct error *reading_run(struct reading *reading, const struct request *request
     reading->worker_count = reading->unread_count = 0;
     reading->pipeline.requests = requests;
     reading->pipeline.request_count = request_count;
-    reading->pipeline.listener = (struct listener){
-        reading,        worker_done, listener.run_done ? run_done : NULL, listener.worker_loaded ? worker_loaded : NULL,
-        listener.needs, progress};
-    reading->pipeline.listener.worker_studied = listener.worker_studied ? worker_studied : NULL;
-    struct error *err = pipeline_run(&reading->pipeline);
+    reading->pipeline.listener = (struct listener){reading,
+                                                   worker_done,
+                                                   listener.run_done ? run_done : NULL,
+                                                   listener.worker_loaded ? worker_loaded : NULL,
+                                                   listener.needs,
+                                                   progress,
+                                                   listener.worker_studied ? worker_studied : NULL};
+    struct pipeline pipeline = reading->pipeline;
+    pipeline.cluster = call->cluster;
+    struct error *err = pipeline_run(&pipeline);
     console_clear_progress(call->console);
     if (err)
         return err;
@@ -241,6 +270,8 @@ struct error *reading_open_output(const struct reading *reading, const char *pat
     bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode), is_input = false;
     VEC_EACH (found, &reading->discovery.search.files)
         is_input |= exists && found->is_trace && is_same_file(&status, found->file.path);
+    VEC_EACH (saved, &reading->discovery.saved_files)
+        is_input |= exists && is_same_file(&status, saved->path);
     return is_input ? error_new("%s is one of the inputs, so it is not replaced; name another output", path)
                     : outfile_open(file, path);
 }
@@ -283,4 +314,16 @@ const char *reading_selector(const struct reading *reading, const struct run *ru
             text_add_shell_word(&words, bytes_of(given->value));
     }
     return buffer_text(&words);
+}
+
+const struct analysis *const *reading_unlisted_analyses(struct heap *heap)
+{
+    VEC(const struct analysis *) analyses = {0};
+    size_t counts[2];
+    const struct request *lists[] = {summary_requests(&counts[0]), diff_side_requests(true, &counts[1])};
+    for (size_t list = 0; list < COUNT_OF(lists); list++)
+        for (size_t i = 0; i < counts[list]; i++)
+            if (lists[list][i].analysis->internal)
+                vec_push(heap, &analyses, lists[list][i].analysis);
+    return vec_push(heap, &analyses, NULL) ? analyses.items : NULL;
 }

@@ -38,3 +38,7 @@ MUST_USE struct error *reading_open_output(const struct reading *reading, const 
 
 // The PATHs and the options that select among them, as words for a shell. `run`, if set, is selected too.
 const char *reading_selector(const struct reading *reading, const struct run *run);
+
+// The internal tables that commands request, which a saved run must hold too. It ends in null, or is null without
+// memory.
+const struct analysis *const *reading_unlisted_analyses(struct heap *heap);

@@ -42,7 +42,7 @@ static struct error *print_table(struct tabling *tabling, struct call *call)
     const struct discovery *discovery = &tabling->reading.discovery;
     tabling->presenter.context =
         (struct row_context){discovery->runs.count > 1, discovery->units.count > 1 || analysis == &workers_analysis};
-    struct request request = {analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS, NULL};
+    struct request request = {analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS};
     if (call_value(call, &merge_option))
         request.delivery = DELIVER_MERGED;
     err = reading_run(&tabling->reading, &request, 1,

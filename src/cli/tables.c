@@ -37,7 +37,7 @@ static struct error *count_rows(struct call *call, struct counting *counting)
         return error_no_memory();
     for (size_t i = 0; i < counting->count; i++)
         requests[i] =
-            (struct request){analysis_at(i), analysis_can_stream(analysis_at(i)) ? DELIVER_STREAM : DELIVER_ROWS, NULL};
+            (struct request){analysis_at(i), analysis_can_stream(analysis_at(i)) ? DELIVER_STREAM : DELIVER_ROWS};
     CLEANUP(reading_deinit) struct reading reading = {0};
     struct error *err = reading_open(&reading, call, call->operands);
     return err ? err

@@ -5,16 +5,14 @@
 #include "analyze/tables/measures.h"
 #include "compare/versions.h"
 
-static bool lacks_op_measures(const struct worker *worker) { return !has_op_measures(worker); }
-
 // Each request gives the figures of one kind.
 static const enum diff_kind kinds[] = {DIFF_OPERATORS, DIFF_SPANS, DIFF_REGIONS, DIFF_FUNCTIONS};
-#define REQUESTS(spans_apply) \
+#define REQUESTS(spans_unless) \
     { \
-        {&op_measures_analysis, DELIVER_STREAM, NULL}, {&span_measures_analysis, DELIVER_STREAM, (spans_apply)}, \
-            {&region_measures_analysis, DELIVER_ROWS, NULL}, {&functions_analysis, DELIVER_ROWS, NULL}, \
+        {&op_measures_analysis, DELIVER_STREAM}, {&span_measures_analysis, DELIVER_STREAM, (spans_unless)}, \
+            {&region_measures_analysis, DELIVER_ROWS}, {&functions_analysis, DELIVER_ROWS}, \
     }
-static const struct request requests[2][COUNT_OF(kinds)] = {REQUESTS(lacks_op_measures), REQUESTS(NULL)};
+static const struct request requests[2][COUNT_OF(kinds)] = {REQUESTS(TRAIT_OPERATORS), REQUESTS(0)};
 
 const struct request *diff_side_requests(bool all_spans, size_t *count)
 {

@@ -14,6 +14,7 @@ enum need {
     NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
     NEED_SAMPLES = 1 << 6,        // each stack sample with its time and thread, besides their sums
     NEED_SPANS = 1 << 7,          // the spans of a trace that states their totals (totals.h)
+    NEED_RUN_START = 1 << 8,      // not of a reader: the study's `run_start_ns`, which costs a pass over the run
 };
 
 // Whoever wants a timeline, or the arguments of events, wants those spans too.

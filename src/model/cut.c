@@ -2,7 +2,10 @@
 
 #include "model/nest.h"
 
-bool worker_can_be_cut(const struct worker *worker) { return worker->extent.start_ns != UNKNOWN; }
+bool worker_can_be_cut(const struct worker *worker)
+{
+    return worker->span_count || worker->samples.first_ns != UNKNOWN;
+}
 
 static bool holds(const struct intervals *set, int64_t time_ns)
 {
@@ -75,6 +78,7 @@ static void cut_spans(struct worker *worker, const struct cut *cut, struct crew 
             if (span->role == ROLE_CALL && span->link)
                 worker->links.pages.items[span->link / 64 - 1].called |= (uint64_t)1 << span->link % 64;
     }
+    worker->extent = worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
     worker_survey(worker, crew);
     size_t count = 0;
     for (size_t i = 0; !heap_failed(heap) && 2 * i < ends.count; i++) {

@@ -164,8 +164,7 @@ void worker_survey(struct worker *worker, struct crew *crew)
     worker->span_count = worker->rare.count = worker->roles = 0;
     VEC_EACH (track, &worker->tracks)
         worker->span_count += track->spans.count;
-    worker->extent = (struct interval){worker->samples.first_ns, worker->samples.last_ns};
-    worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
+    widen(&worker->extent, (struct interval){worker->samples.first_ns, worker->samples.last_ns});
     links_close(&worker->links);
     struct sorting sorting = {worker, HEAP_ARRAY(heap, struct survey, worker->tracks.count)};
     if (heap_failed(heap))

@@ -125,6 +125,13 @@ void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, 
     notices_add(&worker->notices, (struct notice){kind, count, offset, worker->file, detail});
 }
 
+unsigned worker_traits(const struct worker *worker)
+{
+    return (worker->roles & ROLES_WORK && !worker->compiled ? TRAIT_OPERATORS : 0) |
+           (worker->roles & ROLES_DEVICE ? TRAIT_DEVICE : 0) | (totals_exist(&worker->totals) ? TRAIT_TOTALS : 0) |
+           (worker->samples.weights.count ? TRAIT_SAMPLES : 0);
+}
+
 bool worker_has_data(const struct worker *worker)
 {
     return worker->span_count || worker->mark_count || worker->samples.weights.count || totals_exist(&worker->totals) ||

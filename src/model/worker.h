@@ -94,7 +94,8 @@ struct worker {
     bool is_cut; // see cut.h
     size_t span_count;
     unsigned roles;
-    struct interval extent;      // of all spans and timed samples; both ends are UNKNOWN without any
+    struct interval
+        extent; // of all spans and timed samples, and what the reader stated; both ends are UNKNOWN without any
     struct interval work_extent; // likewise, of ROLES_WORK
     VEC(struct span_ref) rare;   // the step markers and collective ops, by track and then in its order
 };
@@ -130,6 +131,15 @@ void worker_finish(struct worker *worker, struct crew *crew);
 void worker_survey(struct worker *worker, struct crew *crew);
 
 // ---- For analyses
+
+// What kind of worker it is. Saved runs hold these numbers.
+enum worker_trait {
+    TRAIT_OPERATORS = 1, // ops, calls or device events that are not of compiled programs
+    TRAIT_DEVICE = 2,    // device events of any kind
+    TRAIT_TOTALS = 4,
+    TRAIT_SAMPLES = 8,
+};
+unsigned worker_traits(const struct worker *worker);
 
 // Whether the finished worker has anything to show.
 bool worker_has_data(const struct worker *worker);

@@ -1,5 +1,7 @@
 #include "pipeline/digest.h"
 
+#include "table/encode.h"
+
 void digest_init(struct digest *digest)
 {
     *digest = (struct digest){.notices.heap = &digest->heap, .start_ns = UNKNOWN};
@@ -38,13 +40,13 @@ static void digest_table(void *argument, size_t index)
     struct table *table = &digesting->digest->tables[index];
     table_init(table, &analysis->table, &digesting->digest->heap);
     if (!analysis->digest || !(digesting->digest->has_data || analysis->even_unread) ||
-        (entry->applies && !entry->applies(study->worker)))
+        digesting->digest->traits & entry->unless)
         return;
     analysis->digest(study, table);
     if (heap_failed(study->heap))
         return;
     table_complete(table, study->identity.run, study->identity.worker);
-    if (entry->rows || !entry->merged)
+    if (entry->rows || entry->streamed)
         table_sort_as_declared(table);
 }
 
@@ -58,8 +60,71 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
         vec_push(&digest->heap, &digest->summed_up, worker->totals.spreads.items[path].max_rank);
     }
     digest->rank = worker->rank;
+    digest->traits = worker_traits(worker);
     digest->has_data = worker_has_data(worker);
     digest->weight_unit = worker->samples.weights.count ? weight_unit_word(worker->samples.unit) : NULL;
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
         crew_for(study->crew, plan->entries.count, digest_table, &(struct digesting){digest, plan, study});
+}
+
+// Kinds go by their words, which last longer than their numbers.
+void notices_encode(const struct notices *notices, struct buffer *out)
+{
+    wire_add_size(out, notices->count);
+    VEC_EACH (notice, notices) {
+        wire_add_bytes(out, bytes_of(notice_types[notice->kind].word));
+        wire_add(out, notice->count);
+        wire_add(out, notice->first_offset);
+        wire_add_bytes(out, bytes_of(notice->file));
+        wire_add_text(out, notice->detail);
+    }
+}
+
+void notices_decode(struct notices *notices, struct pb_reader *reader)
+{
+    for (size_t count = wire_count(reader); count > 0 && !reader->fault; count--) {
+        struct bytes word = wire_bytes(reader);
+        struct notice notice = {.count = wire_number(reader)};
+        notice.first_offset = wire_number(reader);
+        notice.file = heap_text(notices->heap, wire_bytes(reader));
+        notice.detail = wire_text(reader, notices->heap);
+        while (notice.kind < NOTICE_KINDS && !bytes_is(word, notice_types[notice.kind].word))
+            notice.kind++;
+        if (notice.kind < NOTICE_KINDS) // the `notices` table still has one that only a later version knows
+            vec_push(notices->heap, notices, notice);
+    }
+}
+
+void digest_encode(const struct digest *digest, const struct plan *plan, struct buffer *out)
+{
+    const int64_t figures[] = {digest->rank,       digest->traits,   digest->has_data,
+                               digest->unselected, digest->start_ns, digest->tables != NULL};
+    for (size_t i = 0; i < COUNT_OF(figures); i++)
+        wire_add(out, figures[i]);
+    for (size_t i = 0; digest->tables && i < plan->entries.count; i++)
+        table_encode(&digest->tables[i], out);
+    wire_add_text(out, digest->weight_unit);
+    wire_add_size(out, digest->summed_up.count);
+    VEC_EACH (rank, &digest->summed_up)
+        wire_add(out, *rank);
+    notices_encode(&digest->notices, out);
+}
+
+void digest_decode(struct digest *digest, const struct plan *plan, struct pb_reader *reader)
+{
+    digest_init(digest);
+    digest->rank = wire_number(reader);
+    digest->traits = (unsigned)wire_number(reader);
+    digest->has_data = wire_number(reader);
+    digest->unselected = wire_number(reader);
+    digest->start_ns = wire_number(reader);
+    digest->tables = wire_number(reader) ? HEAP_ARRAY(&digest->heap, struct table, plan->entries.count) : NULL;
+    for (size_t i = 0; digest->tables && i < plan->entries.count; i++) {
+        table_init(&digest->tables[i], &plan->entries.items[i].analysis->table, &digest->heap);
+        table_decode(&digest->tables[i], reader);
+    }
+    digest->weight_unit = wire_text(reader, &digest->heap);
+    for (size_t count = wire_count(reader); count > 0; count--)
+        vec_push(&digest->heap, &digest->summed_up, wire_number(reader));
+    notices_decode(&digest->notices, reader);
 }

@@ -1,6 +1,7 @@
 // What remains of a worker once it has been analysed. Private to this folder.
 #pragma once
 
+#include "io/wire.h"
 #include "pipeline/plan.h"
 
 struct digest {
@@ -9,6 +10,7 @@ struct digest {
     struct table *tables;   // by entry of the plan; null if the worker was not analysed
     int64_t rank;           // or UNKNOWN
     VEC(int64_t) summed_up; // of a file that sums up the run: the ranks that it names
+    unsigned traits;
     bool has_data;
     bool unselected;         // its rank or its threads, known only once it was read, are not among those asked for
     const char *weight_unit; // of its stack samples, or null
@@ -22,3 +24,10 @@ void digest_deinit(struct digest *digest);
 void digest_study(struct digest *digest, const struct plan *plan, struct study *study);
 // Fills in the columns `run` and, if `worker` is set, `worker`, and those that are derived.
 void table_complete(struct table *table, const char *run, const char *worker);
+
+// For the same program, with the same plan. Decoding does what digest_init does.
+void digest_encode(const struct digest *digest, const struct plan *plan, struct buffer *out);
+void digest_decode(struct digest *digest, const struct plan *plan, struct pb_reader *reader);
+// These are part of the saved format too.
+void notices_encode(const struct notices *notices, struct buffer *out);
+void notices_decode(struct notices *notices, struct pb_reader *reader);

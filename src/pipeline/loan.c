@@ -30,13 +30,14 @@ void loan_open(struct loan *loan, const struct loan_terms *terms, const struct r
         return;
     }
     loan->start_ns = study_time(&loan->study, worker->extent.start_ns);
+    loan->study.run_start_ns = terms->run_start_ns == UNKNOWN ? loan->start_ns : terms->run_start_ns;
     if (!focused || !worker_has_data(worker))
         return;
     if (!worker_can_be_cut(worker)) {
         loan->outcome = LOAN_UNTIMED;
         return;
     }
-    study_focus(&loan->study, worker, terms->run_start_ns == UNKNOWN ? loan->start_ns : terms->run_start_ns);
+    study_focus(&loan->study, worker);
     loan->outcome = worker_has_data(worker) || heap_failed(&worker->heap) ? LOAN_SELECTED : LOAN_UNSELECTED;
 }
 

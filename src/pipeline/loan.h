@@ -9,7 +9,7 @@ struct loan_terms {
     struct budget *budget;
     size_t age; // see struct account
     unsigned needs;
-    int64_t run_start_ns; // for `--from` and `--to`; UNKNOWN to count from the worker's own start
+    int64_t run_start_ns; // for `--from`, `--to` and NEED_RUN_START; UNKNOWN to count from the worker's own start
 };
 
 struct loan {

@@ -14,7 +14,7 @@ enum delivery {
 struct request {
     const struct analysis *analysis;
     enum delivery delivery;
-    bool (*applies)(const struct worker *worker); // may be null: the workers whose rows are wanted
+    unsigned unless; // see enum worker_trait: the rows of a worker that has any of these are not wanted
 };
 
 // Whether a worker's rows are final without the rest of its run.
@@ -26,6 +26,8 @@ struct worker_result {
     const struct notices *notices;
     bool has_data;
     const struct table *const *tables; // by request; null but for DELIVER_STREAM
+    int64_t rank;                      // or UNKNOWN
+    unsigned traits;
 };
 
 struct run_result {
@@ -65,6 +67,10 @@ struct pipeline {
     const struct request *requests;
     size_t request_count;
     struct listener listener;
+    struct cluster *cluster; // may be null; if set, only the main thread may run the pipeline
 };
 
 MUST_USE struct error *pipeline_run(const struct pipeline *pipeline);
+// The start of each run, which only reading all its workers can tell. Where every run has one worker, nothing is read
+// and each is UNKNOWN: it is then that worker's own start.
+MUST_USE struct error *pipeline_find_starts(const struct pipeline *pipeline, int64_t *starts_ns);

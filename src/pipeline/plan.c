@@ -26,15 +26,16 @@ static void add_request(struct plan *plan, struct heap *heap, struct request req
 {
     const struct analysis *analysis = request.analysis;
     for (const struct analysis *const *input = analysis->inputs; input && *input; input++)
-        add_request(plan, heap, (struct request){*input, DELIVER_ROWS, NULL});
+        add_request(plan, heap, (struct request){*input, DELIVER_ROWS});
     for (const struct analysis *const *input = analysis->merged_inputs; input && *input; input++)
-        add_request(plan, heap, (struct request){*input, DELIVER_MERGED, NULL});
+        add_request(plan, heap, (struct request){*input, DELIVER_MERGED});
     size_t index = plan_find(plan, analysis);
     if (index == plan->entries.count &&
-        !vec_push(heap, &plan->entries, (struct plan_entry){.analysis = analysis, .applies = request.applies}))
+        !vec_push(heap, &plan->entries, (struct plan_entry){.analysis = analysis, .unless = request.unless}))
         return;
     struct plan_entry *entry = &plan->entries.items[index];
-    entry->applies = entry->applies == request.applies ? request.applies : NULL;
+    entry->unless &= request.unless;
+    entry->streamed |= request.delivery == DELIVER_STREAM;
     entry->rows |= request.delivery == DELIVER_ROWS && !analysis->across_workers;
     entry->merged |= request.delivery == DELIVER_MERGED || analysis->across_workers;
     plan->needs |= analysis->needs;

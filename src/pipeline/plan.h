@@ -5,8 +5,9 @@
 
 struct plan_entry {
     const struct analysis *analysis;
-    bool rows, merged;                            // what the run keeps
-    bool (*applies)(const struct worker *worker); // null for every worker
+    bool rows, merged; // what the run keeps
+    bool streamed;
+    unsigned unless; // see struct request
 };
 
 struct plan {

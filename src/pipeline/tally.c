@@ -1,7 +1,6 @@
 #include "pipeline/tally.h"
 
 #include "base/utf8.h"
-#include "pipeline/loan.h"
 
 // A clock that reads less than this has not counted from 1970: it is the year 2000.
 #define EARLIEST_DATE_NS INT64_C(946684800000000000)
@@ -36,11 +35,12 @@ static bool borrow(const struct run_study *run, struct bytes name, unsigned need
     return !tally->failure;
 }
 
-void tally_init(struct tally *tally, const struct pipeline *pipeline, const struct plan *plan, const struct run *run,
-                struct budget *budget)
+void tally_init(struct tally *tally, struct job_board *board, const struct run *run)
 {
-    *tally =
-        (struct tally){.pipeline = pipeline, .plan = plan, .run = run, .budget = budget, .ranks.heap = &tally->heap};
+    const struct pipeline *pipeline = board->pipeline;
+    const struct plan *plan = &board->plan;
+    *tally = (struct tally){
+        .pipeline = pipeline, .plan = plan, .run = run, .budget = &board->budget, .ranks.heap = &tally->heap};
     tally->study = (struct run_study){run->name, &tally->heap, 0, UNKNOWN, table_of, borrow, tally, pipeline->settings};
     tally->rows = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
     tally->merged = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
@@ -56,13 +56,8 @@ void tally_deinit(struct tally *tally)
     heap_deinit(&tally->heap);
 }
 
-void tally_note_start(struct tally *tally, int64_t start_ns)
-{
-    if (start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || start_ns < tally->study.start_ns))
-        tally->study.start_ns = start_ns;
-}
-
-bool tally_supersedes(const struct tally *tally, const struct digest *digest)
+// Whether the digest only sums up ranks that the tally has in full.
+static bool supersedes(const struct tally *tally, const struct digest *digest)
 {
     VEC_EACH (rank, &digest->summed_up)
         if (!map_get(&tally->ranks, (uint64_t)*rank))
@@ -70,7 +65,7 @@ bool tally_supersedes(const struct tally *tally, const struct digest *digest)
     return digest->summed_up.count;
 }
 
-struct error *tally_add(struct tally *tally, const struct unit *unit, const struct digest *digest)
+static struct error *add_digest(struct tally *tally, const struct unit *unit, const struct digest *digest)
 {
     const struct pipeline *pipeline = tally->pipeline;
     const struct table **streamed = HEAP_ARRAY(&tally->heap, const struct table *, pipeline->request_count);
@@ -90,11 +85,40 @@ struct error *tally_add(struct tally *tally, const struct unit *unit, const stru
     tally->study.worker_count += digest->has_data;
     tally->file_bytes += digest->has_data ? unit->inputs->file_bytes : 0;
 
-    struct worker_result result = {tally->run, unit, &digest->notices, digest->has_data, streamed};
+    struct worker_result result = {tally->run, unit,         &digest->notices, digest->has_data,
+                                   streamed,   digest->rank, digest->traits};
     struct error *err =
         pipeline->listener.worker_done ? pipeline->listener.worker_done(pipeline->listener.context, &result) : NULL;
     heap_free(&tally->heap, streamed);
     return err;
+}
+
+static void keep_one_unit(struct tally *tally, struct job *job)
+{
+    const char *unit = job->digest.weight_unit;
+    if (unit && !tally->weight_unit)
+        tally->weight_unit = heap_text(&tally->heap, bytes_of(unit));
+    if (unit && strcmp(unit, tally->weight_unit) != 0)
+        job_leave_out(job, NOTICE_unit_differs,
+                      heap_format(&tally->heap, "its unit is %s, but that of the run's first profile is %s", unit,
+                                  tally->weight_unit));
+}
+
+struct error *tally_take(struct tally *tally, struct job *job)
+{
+    const struct listener *listener = &tally->pipeline->listener;
+    keep_one_unit(tally, job);
+    int64_t start_ns = job->digest.start_ns; // it counts even if none of the worker's time is selected
+    if (start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || start_ns < tally->study.start_ns))
+        tally->study.start_ns = start_ns;
+    if (job->digest.unselected || supersedes(tally, &job->digest))
+        return NULL;
+    struct error *err = add_digest(tally, job->unit, &job->digest);
+    if (err || !job->loan.is_open)
+        return err;
+    struct study *study = &job->loan.study;
+    err = listener->worker_loaded(listener->context, study);
+    return !err && heap_failed(study->heap) ? error_prefix(error_no_memory(), "%s", study->worker->file) : err;
 }
 
 static void move_times(struct table *table, int64_t start_ns)

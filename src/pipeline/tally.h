@@ -1,7 +1,7 @@
 // One run's tables, as its workers' digests arrive in order. Private to this folder.
 #pragma once
 
-#include "pipeline/digest.h"
+#include "pipeline/job.h"
 
 struct tally {
     struct heap heap;
@@ -18,14 +18,9 @@ struct tally {
 };
 
 // The tally must not move afterwards.
-void tally_init(struct tally *tally, const struct pipeline *pipeline, const struct plan *plan, const struct run *run,
-                struct budget *budget);
+void tally_init(struct tally *tally, struct job_board *board, const struct run *run);
 void tally_deinit(struct tally *tally);
-// A worker's start counts for the run's even if nothing of it is selected.
-void tally_note_start(struct tally *tally, int64_t start_ns);
-// Whether the digest only sums up ranks that the tally has in full, and so must not be added.
-bool tally_supersedes(const struct tally *tally, const struct digest *digest);
-// Hands the worker to the listener, too.
-MUST_USE struct error *tally_add(struct tally *tally, const struct unit *unit, const struct digest *digest);
+// Adds the digest of the run's next unit, if it belongs there, and hands the worker to the listener.
+MUST_USE struct error *tally_take(struct tally *tally, struct job *job);
 // Concludes, and hands the run to the listener if any worker gave data.
 MUST_USE struct error *tally_finish(struct tally *tally);

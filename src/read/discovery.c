@@ -4,6 +4,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 #include "read/candidates.h"
+#include "read/saved/reader.h"
 
 #include <unistd.h>
 
@@ -16,6 +17,11 @@ bool selection_has_rank(const struct selection *selection, int64_t rank)
 }
 
 static bool selects(struct texts globs, const char *name) { return !globs.count || globs_match(globs, name); }
+
+bool selection_has_names(const struct selection *selection, const char *run, const char *worker)
+{
+    return selects(selection->runs, run) && selects(selection->workers, worker);
+}
 
 static bool candidate_before(const void *left, const void *right, const void *context)
 {
@@ -134,7 +140,7 @@ static void add_run(struct discovery *discovery, const struct selection *selecti
     sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
     for (size_t i = 0; i < member_count; i++) {
         int64_t rank = members[i].first->offer.rank;
-        if (!selects(selection->runs, run.name) || !selects(selection->workers, members[i].unit.name) ||
+        if (!selection_has_names(selection, run.name, members[i].unit.name) ||
             (rank != UNKNOWN && !selection_has_rank(selection, rank)))
             discovery->unselected_count++;
         else
@@ -163,11 +169,34 @@ static void add_runs(struct discovery *discovery, const struct selection *select
         struct run run = {.name = shared ? folder->path : folder->name, .folder = folder->path};
         add_run(discovery, selection, run, candidates->items + start, end - start);
     }
+    discovery_link_units(discovery);
+}
+
+void discovery_link_units(struct discovery *discovery)
+{
     struct unit *units = discovery->units.items;
     VEC_EACH (run, &discovery->runs) {
         run->units = units;
         units += run->unit_count;
     }
+}
+
+// One that lies beside traces was most likely saved from them, and would only repeat their run.
+static void set_saved_aside(struct discovery *discovery, struct candidates *candidates)
+{
+    CLEANUP(map_deinit) struct map has_traces = {.heap = &discovery->heap};
+    const struct search *search = &discovery->search;
+    size_t kept = 0;
+    VEC_EACH (candidate, candidates)
+        if (candidate->offer.input.reader != &saved_reader)
+            *map_at(&has_traces, candidate->folder) = true;
+    VEC_EACH (candidate, candidates) {
+        if (candidate->offer.input.reader != &saved_reader)
+            candidates->items[kept++] = *candidate;
+        else if (!search->folders.items[candidate->folder].searched || !map_get(&has_traces, candidate->folder))
+            vec_push(&discovery->heap, &discovery->saved_files, candidate->offer.input.file);
+    }
+    candidates->count = kept;
 }
 
 struct error *discover(struct discovery *discovery, struct texts paths, const struct selection *selection,
@@ -182,6 +211,7 @@ struct error *discover(struct discovery *discovery, struct texts paths, const st
     }
     struct candidates candidates = {0};
     candidates_sniff(&discovery->search, options, &candidates);
+    set_saved_aside(discovery, &candidates);
     if (!heap_failed(heap))
         candidates_assign_runs(&discovery->search, options, selection->one_run, &candidates);
     if (!heap_failed(heap))

@@ -12,6 +12,7 @@ struct selection {
     bool one_run;
 };
 
+bool selection_has_names(const struct selection *selection, const char *run, const char *worker);
 bool selection_has_rank(const struct selection *selection, int64_t rank);
 
 // What gives one worker: the first of its inputs that is whole.
@@ -29,6 +30,7 @@ struct run {
     const char *folder;
     struct unit *units; // in the natural order of their names
     size_t unit_count;
+    const struct saved_run *saved; // if set, its tables come from there, and its units cannot be read
 };
 
 struct discovery {
@@ -36,10 +38,13 @@ struct discovery {
     struct search search; // has every file that was tried
     VEC(struct run) runs; // by PATH, then in natural order
     VEC(struct unit) units;
-    size_t unselected_count; // the workers that the selection left out
+    VEC(struct file_ref) saved_files; // their runs are not among the above until the pipeline has opened them
+    size_t unselected_count;          // the workers that the selection left out
 };
 
 // Workers whose rank is not known before they are read stay in. The discovery must not move afterwards.
 MUST_USE struct error *discover(struct discovery *discovery, struct texts paths, const struct selection *selection,
                                 const struct read_options *options);
 void discovery_deinit(struct discovery *discovery);
+// Points each run at its units, after more were added.
+void discovery_link_units(struct discovery *discovery);

@@ -2,6 +2,7 @@
 
 // Tests that cannot be mistaken come first, and the weakest last.
 #define READERS(X) \
+    X(saved) \
     X(rbperf) \
     X(perf_data) \
     X(esmf_stream) \

@@ -25,7 +25,7 @@ struct found_file {
     const char *problem; // why it cannot be read, or null
     size_t folder;
     bool given;
-    bool is_trace; // a reader took it
+    bool is_trace; // a reader took it, and it is no saved run
 };
 
 struct search {

@@ -1,4 +1,5 @@
 #include "read/candidates.h"
+#include "read/saved/reader.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -117,7 +118,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
         return;
     crew_for(options->crew, count, sniff_file, &sniffing);
     for (size_t i = 0; i < count; i++) {
-        search->files.items[i].is_trace = sniffing.probes[i].offers.count;
+        search->files.items[i].is_trace = sniffing.probes[i].offers.count && sniffing.probes[i].reader != &saved_reader;
         VEC_EACH (offer, &sniffing.probes[i].offers)
             vec_push(heap, candidates,
                      (struct candidate){

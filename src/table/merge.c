@@ -68,13 +68,6 @@ void table_append(struct table *table, const struct table *from, const bool *wan
             translate_row(&translation, table_row(from, i), table_add(table));
 }
 
-// What a row keeps for each MEAN or SAME column while it is merged into.
-struct mean {
-    __int128 sum;
-    double real_sum;
-    int64_t count; // for SAME: 1 once two have differed
-};
-
 static bool has_state(const struct column *column)
 {
     return column->merge == MERGE_MEAN || column->merge == MERGE_SAME;
@@ -105,18 +98,26 @@ static int64_t sum_of(const struct column *column, int64_t held, int64_t cell)
     return column->type == COLUMN_REAL ? real_cell(cell_real(held) + cell_real(cell)) : add_saturating(held, cell);
 }
 
-static void combine(const struct table_decl *decl, int64_t *row, struct mean *next_state, const int64_t *cells)
+static void combine(const struct table_decl *decl, int64_t *row, struct mean *next_state, const int64_t *cells,
+                    const struct mean *next_given)
 {
     bool outdone = false;
     for (size_t i = 0; i < decl->column_count; i++) {
         const struct column *column = &decl->columns[i];
         struct mean *state = has_state(column) ? next_state++ : NULL;
+        const struct mean *given = state && next_given ? next_given++ : NULL;
         int64_t cell = cells[i];
         if (column->merge == MERGE_MIN || column->merge == MERGE_MAX)
             outdone = cell != UNKNOWN && outdoes(column, cell, row[i]);
         if (column->merge == MERGE_KEY ||
             (outdone && column->merge >= MERGE_MIN && column->merge <= MERGE_WITH_PREVIOUS)) {
             row[i] = cell;
+        } else if (given && column->merge == MERGE_MEAN) {
+            *state =
+                (struct mean){state->sum + given->sum, state->real_sum + given->real_sum, state->count + given->count};
+        } else if (given && given->count) {
+            state->count = 1;
+            row[i] = UNKNOWN;
         } else if (cell == UNKNOWN) {
             continue;
         } else if (column->merge == MERGE_SUM) {
@@ -150,7 +151,8 @@ void table_merge(struct table *table, const struct table *from)
         if (number > table->row_count)
             table_add(table);
         if (vec_extend(table->heap, &table->means, table->row_count * states + 1) && !heap_failed(table->heap))
-            combine(decl, table_row(table, number - 1), &table->means.items[(number - 1) * states], cells);
+            combine(decl, table_row(table, number - 1), &table->means.items[(number - 1) * states], cells,
+                    from->means.count ? &from->means.items[i * states] : NULL);
     }
 }
 
@@ -178,4 +180,12 @@ void table_close_merge(struct table *table)
             decl->derive(row);
     }
     vec_free(table->heap, &table->means);
+}
+
+bool table_decl_merges_exactly(const struct table_decl *decl)
+{
+    for (const struct column *column = decl->columns; column < decl->columns + decl->column_count; column++)
+        if (column->type == COLUMN_REAL && (column->merge == MERGE_SUM || column->merge == MERGE_MEAN))
+            return false;
+    return true;
 }

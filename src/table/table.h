@@ -76,6 +76,13 @@ static inline bool table_decl_has_worker(const struct table_decl *decl)
     return table_decl_find(decl, BYTES("worker")) == 1;
 }
 
+// What a row keeps for each MEAN or SAME column while it is merged into.
+struct mean {
+    __int128 sum;
+    double real_sum;
+    int64_t count; // for SAME: 1 once two have differed
+};
+
 // It lives on a heap, and belongs to one thread at a time. When the heap fails, rows go missing.
 struct table {
     const struct table_decl *decl;
@@ -154,9 +161,11 @@ static inline double cell_real(int64_t cell)
 
 // `wanted`, if set, has a flag for each row.
 void table_append(struct table *table, const struct table *from, const bool *wanted);
-// Combines them with the rows that have their keys. After the last, call table_close_merge.
+// Combines them with the rows that have their keys. After the last, call table_close_merge. `from` may itself be still
+// merged into: if table_decl_merges_exactly, the result is then the same as if its rows had come one by one.
 void table_merge(struct table *table, const struct table *from);
 void table_close_merge(struct table *table);
+bool table_decl_merges_exactly(const struct table_decl *decl);
 
 // ---- Order
 

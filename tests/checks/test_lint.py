@@ -15,7 +15,7 @@ LAYERS = [
     ["model", "table"],
     ["read", "analyze"],
     ["pipeline"],
-    ["compare", "timeline"],
+    ["compare", "timeline", "mpi"],
     ["output"],
     ["serve"],
     ["cli"],

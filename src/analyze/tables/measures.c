@@ -103,12 +103,10 @@ static void add_wholes(const struct measuring *m, int64_t total_ns)
         set_mean(add_row(m, NULL, BYTES("")), &mean);
 }
 
-bool has_op_measures(const struct worker *worker) { return worker->roles & ROLES_WORK && !worker->compiled; }
-
 static void digest_ops(struct study *study, struct table *table)
 {
     struct measuring m;
-    if (!has_op_measures(study->worker) || !start(&m, study, table) || !m.windows->steps.count)
+    if (!(worker_traits(study->worker) & TRAIT_OPERATORS) || !start(&m, study, table) || !m.windows->steps.count)
         return;
     add_wholes(&m, vec_last(&m.windows->steps)->window.end_ns - m.windows->steps.items[0].window.start_ns);
     add_totals(&m, &operators_analysis, "host_self_ns");

@@ -23,4 +23,3 @@ extern const struct column measures_columns[MEASURES_COLUMN_COUNT];
 
 // Operators and kernels, of the workers that have them; and spans, of any trace of events.
 extern const struct analysis op_measures_analysis, span_measures_analysis;
-bool has_op_measures(const struct worker *worker);

@@ -4,8 +4,8 @@
 #include "analyze/tables/components.h"
 #include "analyze/tables/functions.h"
 #include "analyze/tables/gpu.h"
-#include "analyze/tables/hot_path.h"
 #include "analyze/tables/hlo_categories.h"
+#include "analyze/tables/hot_path.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/memory.h"
 #include "analyze/tables/metrics.h"
@@ -25,25 +25,29 @@
 // Lines longer than this are hard to follow, however wide the terminal is.
 enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, BAR_WIDTH = 20, MOST_SUGGESTIONS = 4 };
 
-// Compiled ops are only a small part of what a host does.
-static bool has_no_work(const struct worker *worker)
-{
-    return !(worker->roles & (worker->compiled ? ROLES_DEVICE : ROLES_WORK)) && !totals_exist(&worker->totals);
-}
-
 static const struct request requests[] = {
-    {&hlo_categories_analysis, DELIVER_MERGED, NULL},
-    {&functions_analysis, DELIVER_ROWS, NULL},      {&hot_path_analysis, DELIVER_ROWS, NULL},
-    {&profiles_analysis, DELIVER_MERGED, NULL},     {&threads_analysis, DELIVER_MERGED, NULL},
-    {&workers_analysis, DELIVER_ROWS, NULL},        {&workers_analysis, DELIVER_MERGED, NULL},
-    {&step_means_analysis, DELIVER_ROWS, NULL},     {&step_means_analysis, DELIVER_MERGED, NULL},
-    {&gpu_analysis, DELIVER_MERGED, NULL},          {&memory_analysis, DELIVER_MERGED, NULL},
-    {&operators_analysis, DELIVER_MERGED, NULL},    {&kernels_analysis, DELIVER_MERGED, NULL},
-    {&spans_analysis, DELIVER_MERGED, has_no_work}, {&findings_analysis, DELIVER_ROWS, NULL},
-    {&stages_analysis, DELIVER_ROWS, NULL},         {&components_analysis, DELIVER_ROWS, NULL},
-    {&run_regions_analysis, DELIVER_ROWS, NULL},    {&runs_analysis, DELIVER_ROWS, NULL},
-    {&metrics_analysis, DELIVER_ROWS, NULL},        {&comparisons_analysis, DELIVER_ROWS, NULL},
-    {&causes_analysis, DELIVER_ROWS, NULL},
+    {&hlo_categories_analysis, DELIVER_MERGED},
+    {&functions_analysis, DELIVER_ROWS},
+    {&hot_path_analysis, DELIVER_ROWS},
+    {&profiles_analysis, DELIVER_MERGED},
+    {&threads_analysis, DELIVER_MERGED},
+    {&workers_analysis, DELIVER_ROWS},
+    {&workers_analysis, DELIVER_MERGED},
+    {&step_means_analysis, DELIVER_ROWS},
+    {&step_means_analysis, DELIVER_MERGED},
+    {&gpu_analysis, DELIVER_MERGED},
+    {&memory_analysis, DELIVER_MERGED},
+    {&operators_analysis, DELIVER_MERGED},
+    {&kernels_analysis, DELIVER_MERGED},
+    {&spans_analysis, DELIVER_MERGED, TRAIT_OPERATORS | TRAIT_DEVICE | TRAIT_TOTALS},
+    {&findings_analysis, DELIVER_ROWS},
+    {&stages_analysis, DELIVER_ROWS},
+    {&components_analysis, DELIVER_ROWS},
+    {&run_regions_analysis, DELIVER_ROWS},
+    {&runs_analysis, DELIVER_ROWS},
+    {&metrics_analysis, DELIVER_ROWS},
+    {&comparisons_analysis, DELIVER_ROWS},
+    {&causes_analysis, DELIVER_ROWS},
 };
 
 static void (*const sections[])(struct summary *) = {

@@ -1,0 +1,43 @@
+// The `save` command.
+#include "cli/reading.h"
+#include "pipeline/saved/write.h"
+
+static const struct option output_option = {"output", 'o', "FILE", "Where to write, such as llama.tracelode.", false};
+static const struct option_group own_options = {"Output", (const struct option *const[]){&output_option, NULL}};
+
+static struct error *run(struct call *call)
+{
+    const char *path = call_value(call, &output_option);
+    if (!path || (strcmp(path, "-") == 0 && call->console->out_is_terminal))
+        return error_usage("save needs a file to write, such as -o llama.tracelode");
+    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    struct error *err = reading_open(&reading, call, call->operands);
+    if (err || (err = reading_open_output(&reading, path, &file)))
+        return err;
+    struct saver *saver = saver_create(&file.sink, reading_unlisted_analyses(call->heap));
+    if (!saver || heap_failed(call->heap)) {
+        saver_destroy(saver);
+        return error_no_memory();
+    }
+    size_t count;
+    const struct request *requests = saver_requests(saver, &count);
+    err = reading_run(&reading, requests, count, saver_listener(saver));
+    err = err ? err : saver_finish(saver);
+    saver_destroy(saver);
+    file.durable = true; // the traces may be deleted next
+    return err ? err : outfile_commit(&file);
+}
+
+const struct command save_command = {
+    .name = "save",
+    .operands = "PATH...",
+    .purpose = "Writes all tables to one small file, which is an input like any other.",
+    .about =
+        "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events, so no "
+        "timeline, and steps or times are chosen when it is saved.",
+    .groups = {&own_options, &reading_options},
+    .examples = {{"tracelode save runs/llama -o llama.tracelode", "Read a run once, and look at it anywhere."}},
+    .least_operands = 1,
+    .run = run,
+};

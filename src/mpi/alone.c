@@ -1,0 +1,9 @@
+#include "mpi/join.h"
+
+struct cluster *cluster_join(int *argc, char ***argv)
+{
+    (void)argc, (void)argv;
+    return NULL;
+}
+
+void cluster_leave(struct cluster *cluster) { (void)cluster; }

@@ -1,0 +1,36 @@
+// Digests units on many machines, with the same results as on one.
+//
+// The leader, rank 0, runs the command, and the others serve it. It hands out units, the largest first, as threads come
+// free. A run's workers form blocks of neighbours; each digest goes to the rank that owns its block, which merges the
+// block in worker order, and the leader merges the blocks in theirs.
+#pragma once
+
+#include "pipeline/pipeline.h"
+
+// How ranks reach each other. Only the main thread calls it. A failure ends all ranks, with a message.
+struct cluster {
+    size_t rank, size;
+    size_t ranks_on_machine;
+    // Does not wait. Messages from one rank to another keep their order.
+    void (*send)(struct cluster *cluster, size_t to, struct bytes message);
+    // Does not wait. Replaces the buffer's contents if it returns true.
+    bool (*receive)(struct cluster *cluster, size_t *from, struct buffer *message);
+    void (*fail)(struct cluster *cluster, const char *reason); // does not return
+};
+
+// What a serving rank needs of the command.
+struct cluster_server {
+    void *context;
+    // The settings, selection and limits that the leader's command line gives. Called once, if work comes.
+    const struct pipeline *(*prepare)(void *context);
+    // Those that the leader may request beyond the listed ones and their inputs; ends in null.
+    const struct analysis *const *analyses;
+};
+
+// For every rank but the leader. Returns when the leader dismisses them.
+void cluster_serve(struct cluster *cluster, const struct cluster_server *server);
+void cluster_dismiss(struct cluster *cluster);
+
+// For the pipeline, in place of schedule_runs.
+struct job_board;
+MUST_USE struct error *cluster_runs(struct job_board *board, size_t run_count);

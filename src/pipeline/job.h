@@ -1,0 +1,55 @@
+// The digesting of one unit on one of the crew's threads, and what all such jobs share. Private to this folder.
+#pragma once
+
+#include "pipeline/digest.h"
+#include "pipeline/loan.h"
+
+#define PROGRESS_PERIOD_NS 100000000
+
+struct job_board {
+    const struct pipeline *pipeline;
+    struct heap heap;
+    struct plan plan;
+    struct budget budget;
+    struct read_options reading;
+    int64_t *starts_ns;    // by run, if they had to be known beforehand
+    atomic_bool abandoned; // jobs that have not started do nothing
+
+    _Atomic uint64_t done_bytes;
+    struct progress progress;
+    int64_t progress_due_ns;
+
+    pthread_mutex_t lock; // for each job's `done`
+    pthread_cond_t job_done;
+};
+
+struct job {
+    struct task task;
+    struct job_board *board;
+    // The caller sets these four.
+    const struct run *run;
+    const struct unit *unit;
+    size_t age; // see struct account
+    int64_t run_start_ns;
+
+    struct loan loan; // still open when it is done only if the listener wants the worker
+    struct digest digest;
+    bool dropped; // it made way for an older one, and is to be submitted again
+    bool done;
+};
+
+// The board must not move afterwards. Check its heap.
+void job_board_init(struct job_board *board, const struct pipeline *pipeline);
+void job_board_deinit(struct job_board *board);
+// Tells the listener, if that is due.
+void job_board_report_progress(struct job_board *board);
+
+// A job for a unit of the pipeline's discovery.
+struct job job_for(const struct job_board *board, const struct run *run, const struct unit *unit);
+void job_submit(struct job_board *board, struct job *job);
+// Whether it is done, after waiting at most so long for any job to end.
+bool job_wait(struct job *job, int64_t timeout_ns);
+// Frees what a job that is done holds.
+void job_clear(struct job *job);
+// Replaces its digest by that of a worker with only this notice, so that the `notices` table has it too.
+void job_leave_out(struct job *job, enum notice_kind kind, const char *reason);
