@@ -1,10 +1,20 @@
-// Commands and their options, each described once: parsing and help both read these descriptions.
-// A new command is a file here and a row in commands.c.
+// Commands and their options, each described once: parsing, help, the manual pages and completion all read these
+// descriptions. A new command is a file here and a row in commands.c.
 #pragma once
 
 #include "cli/console.h"
 
 enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_TRIPPED = 3 };
+
+struct call;
+
+// A word that completion offers. `help` may be null.
+struct choice {
+    const char *word, *help;
+};
+
+// Gives each choice in turn, and a null word past the last. The call has the words that were typed before.
+typedef struct choice chooser(const struct call *call, size_t index);
 
 // Options of one name agree on whether they take a value, whatever their command, since they may stand before it.
 struct option {
@@ -12,7 +22,8 @@ struct option {
     char letter;       // may be 0
     const char *value; // what to call it in help; null for a flag
     const char *help;
-    bool repeats; // it may be given many times
+    bool repeats;     // it may be given many times
+    chooser *choices; // may be null
 };
 
 struct option_group {
@@ -45,6 +56,8 @@ struct command {
     const struct option_group *groups[4];
     const char *examples[6][2]; // a command line, and what it is for
     size_t least_operands;
+    chooser *choices;                            // may be null: of the first operand
+    const struct command *(*part)(size_t index); // may be null: commands whose names are this one's and a word more
     struct error *(*run)(struct call *call);
 };
 
@@ -78,7 +91,18 @@ MUST_USE struct error *call_choice(const struct call *call, const struct option 
 // A usage error about a word that is none of the known ones, with the nearest of them.
 MUST_USE struct error *error_unknown(struct heap *heap, const char *what, struct bytes word, struct texts known);
 
+// ---- choices.c
+
+chooser choose_command, choose_table, choose_column, choose_row_format, choose_export_format;
+
 // ---- help.c
+
+extern const char help_purpose[], help_paths[], help_statuses[];
 
 void help_write_overview(struct buffer *out, struct style style);
 void help_write_command(struct buffer *out, struct style style, const struct command *command);
+
+// ---- manual.c
+
+// Writes tracelode.1 and a page for each command into the folder.
+MUST_USE struct error *manual_write(struct heap *heap, const char *folder);

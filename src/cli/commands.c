@@ -11,6 +11,7 @@
     X(save) \
     X(export) \
     X(compat) \
+    X(completion) \
     X(help)
 
 #define DECLARE(name) extern const struct command name##_command;

@@ -10,6 +10,8 @@ TOOLS(DECLARE)
 #define LIST(name) &name##_command,
 static const struct command *const tools[] = {TOOLS(LIST)};
 
+static const struct command *tool_at(size_t index) { return index < COUNT_OF(tools) ? tools[index] : NULL; }
+
 static const char *own_name(const struct command *tool) { return strrchr(tool->name, ' ') + 1; }
 
 static const struct command *tool_named(const char *name)
@@ -103,5 +105,6 @@ const struct command compat_command = {
                  {"ln -s \"$(command -v tracelode)\" ~/bin/esmf-profiler",
                   "Scripts that call esmf-profiler get tracelode."}},
     .least_operands = 1,
+    .part = tool_at,
     .run = run,
 };

@@ -6,8 +6,16 @@
 
 enum { TOP_CHANGES = 6 };
 
-static const struct option table_option = {"table", 't', "NAME",
-                                           "Only the rows of operators, kernels, spans, regions or functions.", false};
+static const char *const tables[] = {"operators", "kernels", "spans", "regions", "functions"};
+
+static struct choice choose_compared(const struct call *call, size_t index)
+{
+    (void)call;
+    return (struct choice){index < COUNT_OF(tables) ? tables[index] : NULL, NULL};
+}
+
+static const struct option table_option = {
+    "table", 't', "NAME", "Only the rows of operators, kernels, spans, regions or functions.", false, choose_compared};
 static const struct option gate_option = {
     "fail-above", 0, "PCT",
     "Exit with 3 if the whole grew by more than this and its noise; for stack samples, if any function's share grew by "
@@ -105,7 +113,6 @@ static struct error *judge(struct diffing *d)
 
 static struct error *compare(struct diffing *d)
 {
-    static const char *const tables[] = {"operators", "kernels", "spans", "regions", "functions"};
     struct call *call = d->call;
     int table = -1;
     if (call->operands.count != 2)

@@ -1,6 +1,15 @@
 // The `help` command, and the text of --help.
 #include "cli/command.h"
 
+const char help_purpose[] = "tells you why a program is slow, from the traces that you already have";
+const char help_paths[] = "A PATH is a file, a folder that is searched at any depth, or - for standard input. "
+                          "Formats and compression are recognised by content.";
+const char help_statuses[] = "0 done, perhaps with warnings; 1 failed; 2 wrong usage; 3 --fail-above tripped.";
+
+static const struct option man_option = {"man", 0, "DIR", "Write the manual pages of all commands into this folder.",
+                                         false};
+static const struct option_group own_options = {"Output", (const struct option *const[]){&man_option, NULL}};
+
 static void write_title(struct buffer *out, struct style style, const char *title)
 {
     buffer_add_char(out, '\n');
@@ -45,20 +54,17 @@ static struct style readable(struct style style)
 void help_write_overview(struct buffer *out, struct style style)
 {
     style = readable(style);
-    buffer_add_text(out, "tracelode tells you why a program is slow, from the traces that you already have.\n");
+    buffer_format(out, "tracelode %s.\n", help_purpose);
     write_title(out, style, "Usage");
     buffer_add_text(out, "  tracelode PATH...\n  tracelode COMMAND [ARGUMENTS] [OPTIONS]\n\n");
-    text_add_wrapped(out, style,
-                     BYTES("A PATH is a file, a folder that is searched at any depth, or - for standard input. "
-                           "Formats and compression are recognised by content."),
-                     0);
+    text_add_wrapped(out, style, bytes_of(help_paths), 0);
     write_title(out, style, "Commands");
     for (size_t i = 0; command_at(i); i++)
-        write_entry(out, style, command_at(i)->name, 8, command_at(i)->purpose);
+        write_entry(out, style, command_at(i)->name, 10, command_at(i)->purpose);
     write_title(out, style, "Examples");
     for (size_t i = 0; command_at(i); i++)
         write_example(out, style, command_at(i)->examples[0]);
-    buffer_add_text(out, "\nExit status: 0 done, perhaps with warnings; 1 failed; 2 wrong usage.\n");
+    buffer_format(out, "\nExit status: %s\n", help_statuses);
 }
 
 void help_write_command(struct buffer *out, struct style style, const struct command *command)
@@ -83,6 +89,8 @@ void help_write_command(struct buffer *out, struct style style, const struct com
 static struct error *run(struct call *call)
 {
     struct console *console = call->console;
+    if (call_value(call, &man_option))
+        return manual_write(call->heap, call_value(call, &man_option));
     const struct command *command = call->operands.count ? command_named(call->operands.items[0]) : NULL;
     VEC(const char *) names = {0};
     for (size_t i = 0; command_at(i); i++)
@@ -101,6 +109,9 @@ const struct command help_command = {
     .name = "help",
     .operands = "[COMMAND]",
     .purpose = "Explains a command, with examples.",
-    .examples = {{"tracelode help table", "The options of `table`. So does `tracelode table --help`."}},
+    .groups = {&own_options},
+    .examples = {{"tracelode help table", "The options of `table`. So does `tracelode table --help`."},
+                 {"tracelode help --man ~/.local/share/man/man1", "Makes `man tracelode` work, where no package did."}},
+    .choices = choose_command,
     .run = run,
 };

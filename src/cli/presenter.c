@@ -5,16 +5,19 @@
 enum { TOP_ROWS = 20, SPARE_ROWS = 4096 };
 
 const struct option format_option = {
-    "format", 'f', "FORMAT",
-    "text (the default), csv, json or markdown. csv and json have every row and exact figures.", false};
+    "format", 'f',
+    "FORMAT", "text (the default), csv, json or markdown. csv and json have every row and exact figures.",
+    false,    choose_row_format};
 static const struct option sort_option = {
-    "sort", 's', "COLUMNS", "Sort by these. Figures fall and text rises, unless :asc or :desc follows.", false};
+    "sort", 's',          "COLUMNS", "Sort by these. Figures fall and text rises, unless :asc or :desc follows.",
+    false,  choose_column};
 static const struct option limit_option = {
     "limit", 'n', "N", "Show the first N rows; 0 for all. Default: 20 in text and markdown.", false};
 static const struct option match_option = {
     "match", 'm', "REGEX", "Only the rows whose name, path or other key matches this extended regular expression.",
     false};
-static const struct option columns_option = {"columns", 'c', "COLUMNS", "Show these, such as name,calls.", false};
+static const struct option columns_option = {"columns", 'c',          "COLUMNS", "Show these, such as name,calls.",
+                                             false,     choose_column};
 static const struct option verbatim_option = {"verbatim", 0, NULL,
                                               "In csv, put no ' before text that a spreadsheet would evaluate.", false};
 

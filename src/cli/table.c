@@ -77,5 +77,6 @@ const struct command table_command = {
                  {"tracelode table steps runs/llama --format csv > steps.csv",
                   "Every step of every rank, for a spreadsheet."}},
     .least_operands = 2,
+    .choices = choose_table,
     .run = run,
 };

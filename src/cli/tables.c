@@ -4,7 +4,8 @@
 #include "output/rows.h"
 
 static const struct option format_option = {
-    "format", 'f', "FORMAT", "text (the default); or csv, json or markdown, which explain each column.", false};
+    "format",         'f', "FORMAT", "text (the default); or csv, json or markdown, which explain each column.", false,
+    choose_row_format};
 static const struct option_group own_options = {"Output", (const struct option *const[]){&format_option, NULL}};
 
 struct counting {
