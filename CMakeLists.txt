@@ -81,6 +81,8 @@ if(MPI_C_FOUND)
     target_link_libraries(tracelode-mpi PRIVATE MPI::MPI_C)
 endif()
 
+include(packaging/install.cmake)
+
 if(TRACELODE_TESTS)
     use_library(cmocka cmocka.h libcmocka-dev)
     add_subdirectory(tests/unit)

@@ -1,11 +1,15 @@
 # The front door. CMake does the building; see docs/development.md.
 JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
-PYTHON ?= /usr/bin/python3
+# Without root, the dependencies are installed there from conda-forge, perhaps while make is running.
+CONDA = $(CURDIR)/build/env
+PYTHON ?= $$(test -x "$(CONDA)/bin/python3" && echo build/env/bin/python3 || command -v /usr/bin/python3 || echo python3)
 CHECKED = -DTRACELODE_TESTS=ON -DTRACELODE_WERROR=ON
-export PATH := $(PATH):$(CURDIR)/build/tools/bin
+export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
+export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
 .PHONY: all deps demo test asan tsan lint format docs bench clean
+.PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
 	@cmake --build build -j $(JOBS)
@@ -48,6 +52,20 @@ bench:
 	@scripts/install-deps build bench
 	@$(MAKE) all
 	$(PYTHON) bench/run.py
+
+install: all
+	cmake --install build $(if $(PREFIX),--prefix "$(PREFIX)")
+
+tarball wheel source conda:
+	@python3 packaging/make_package.py $@
+
+deb:
+	@TRACELODE_DEPS=apt scripts/install-deps build deb
+	@/usr/bin/python3 packaging/make_package.py $@
+
+test-packages:
+	@scripts/install-deps build test deb packages
+	@$(PYTHON) -m pytest -v tests/packages
 
 clean:
 	rm -rf build

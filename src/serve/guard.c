@@ -2,15 +2,20 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 struct error *guard_make_prefix(char prefix[TOKEN_DIGITS + 3])
 {
     unsigned char random[TOKEN_DIGITS / 2];
-    if (getentropy(random, sizeof random) != 0)
-        return error_system(errno, "cannot make a token");
+    int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC); // glibc 2.17 has no getentropy
+    bool filled = fd >= 0 && read(fd, random, sizeof random) == (ssize_t)sizeof random;
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    if (!filled)
+        return error_system(cause, "cannot make a token from /dev/urandom");
     prefix[0] = '/';
     for (size_t i = 0; i < sizeof random; i++)
         snprintf(prefix + 1 + 2 * i, 4, "%02x/", random[i]);
