@@ -55,11 +55,18 @@ use_library(event event2/http.h libevent-dev)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER sources EXCLUDE REGEX "/src/(cli/main\\.c$|mpi/)")
+if(NOT CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    list(FILTER sources EXCLUDE REGEX "/src/record/[a-z]+/")
+endif()
 add_library(core STATIC ${sources})
 target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC isal zstd expat jansson xxhash Threads::Threads m)
 target_link_libraries(core PUBLIC event)
 include(web/page.cmake)
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    use_library(dw elfutils/libdw.h libdw-dev HEADER_ONLY) # `record` loads it when it needs it
+    target_link_libraries(core PUBLIC dw ${CMAKE_DL_LIBS})
+endif()
 # The one file that needs more than the architecture's baseline. It runs only on a CPU that says it can.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(src/io/json/scanner_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2")

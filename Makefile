@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test asan tsan lint format docs bench clean
+.PHONY: all deps demo test test-rubies asan tsan lint format docs bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -38,6 +38,11 @@ test:
 	@scripts/build-page --tools
 	@$(MAKE) all asan tsan >/dev/null
 	@$(PYTHON) -m pytest -n $(JOBS) tests
+
+# The recorder against every Ruby that conda-forge has. It needs micromamba.
+test-rubies: asan
+	@scripts/install-rubies build/rubies
+	@TRACELODE_RUBIES=build/rubies $(PYTHON) -m pytest tests/cli/test_record_ruby.py
 
 lint: asan
 	@scripts/lint

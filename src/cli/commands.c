@@ -10,6 +10,9 @@
     X(publish) \
     X(save) \
     X(export) \
+    X(record) \
+    X(top) \
+    X(snapshot) \
     X(compat) \
     X(completion) \
     X(help)

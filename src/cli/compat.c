@@ -1,7 +1,7 @@
 // The `compat` command.
 #include "cli/compat.h"
 
-#define TOOLS(X) X(esmf_profiler)
+#define TOOLS(X) X(esmf_profiler) X(rbperf)
 
 #define DECLARE(name) extern const struct command name##_command;
 TOOLS(DECLARE)

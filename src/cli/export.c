@@ -3,13 +3,14 @@
 
 #include "output/export/events_csv.h"
 
-static const struct option format_option = {"format",
-                                            'f',
-                                            "FORMAT",
-                                            "events-csv, chrome, folded, pprof, speedscope, flamegraph, rbperf or "
-                                            "rbperf-streaming. Default: by the output's name.",
-                                            false,
-                                            choose_export_format};
+static const struct option format_option = {
+    "format",
+    'f',
+    "FORMAT",
+    "events-csv, chrome, folded, pprof, speedscope, flamegraph, readable, rbperf or "
+    "rbperf-streaming. Default: by the output's name.",
+    false,
+    choose_export_format};
 static const struct option output_option = {
     "output", 'o', "FILE", "Where to write. Default: standard output, but for events-csv PATH/trace_events.csv.",
     false};

@@ -21,7 +21,7 @@ enum severity {
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \
     X(stack_malformed, LOSS, "A line or record that is no valid sample was skipped.") \
-    X(stack_incomplete, LOSS, "A stack was too deep for the recorder, so its self weight lands on a caller.") \
+    X(stack_incomplete, LOSS, "The recorder could not follow a whole stack, so some of its frames are missing.") \
     X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
     X(samples_lost, LOSS, "The recorder lost samples.") \
     X(other_events_skipped, LOSS, "Only the samples of the file's first event count.") \

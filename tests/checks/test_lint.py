@@ -17,7 +17,7 @@ LAYERS = [
     ["pipeline"],
     ["compare", "timeline", "mpi"],
     ["output"],
-    ["serve"],
+    ["serve", "record"],
     ["cli"],
 ]
 UNITS = sorted(str(path.relative_to(ROOT)) for folder in ("src", "tests") for path in (ROOT / folder).rglob("*.c"))

@@ -29,7 +29,7 @@ struct breakage {
 
 static const struct breakage breakages[] = {
     {"incomplete stacks", PROFILE_COLUMN(incomplete), 10,
-     "of the stacks were too deep for the recorder, so callers have the weight of the functions below them.",
+     "of the stacks were not followed to their end by the recorder, so some of their frames are missing.",
      "Trust total rather than self, or record again with a higher limit on depth."},
     {"lost samples", PROFILE_COLUMN(lost), 10, "of the samples were lost, and the rest may not be typical.",
      "Record again at a lower rate, with larger buffers, or on a quieter machine."},

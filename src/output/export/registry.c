@@ -7,6 +7,7 @@
     X(pprof) \
     X(speedscope) \
     X(flamegraph) \
+    X(readable) \
     X(rbperf) \
     X(rbperf_streaming)
 

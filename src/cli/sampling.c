@@ -1,0 +1,169 @@
+#include "cli/sampling.h"
+
+#include "base/text.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <signal.h>
+#include <unistd.h>
+
+static const struct option pid_option = {"pid", 'p', "LIST", "The processes, such as 812 or 812,815.", true};
+static const struct option children_option = {
+    "children", 0, NULL, "And their descendants, present and future, such as the workers of a server.", false};
+const struct option_group process_options = {"Processes",
+                                             (const struct option *const[]){&pid_option, &children_option, NULL}};
+
+static const struct option rate_option = {"rate", 'r', "HZ", "Samples a second, up to 10000. Default: 100.", false};
+static const struct option duration_option = {
+    "duration", 'd', "TIME", "Stop after this long, such as 30s or 5m. Default: at Ctrl-C, or when the processes end.",
+    false};
+static const struct option wall_option = {"wall", 0, NULL,
+                                          "Sample the threads that wait too. Default: only those that run.", false};
+static const struct option syscall_option = {
+    "syscall", 0, "LIST", "Take a stack at each of these system calls, such as write,openat or all.", false};
+static const struct option usdt_option = {
+    "usdt", 0, "NAME", "Take a stack at each hit of this USDT probe, such as raise or object__create.", false};
+static const struct option uprobe_option = {
+    "uprobe", 0, "LIB:SYMBOL", "Take a stack at each call of this native function, such as c:malloc.", false};
+const struct option_group trigger_options = {
+    "When to take a stack", (const struct option *const[]){&rate_option, &duration_option, &wall_option,
+                                                           &syscall_option, &usdt_option, &uprobe_option, NULL}};
+
+static const struct option native_option = {"native", 0, NULL, "Take native stacks, even of Ruby.", false};
+static const struct option version_assumed_option = {
+    "ruby-version", 0, "X.Y", "Read the process as this Ruby, whatever it says that it is.", false};
+static const struct option unwind_option = {
+    "unwind", 0, "HOW", "For native code: dwarf, the default, or fp, which costs less but needs frame pointers.",
+    false};
+static const struct option stack_size_option = {
+    "stack-size", 0, "SIZE", "How much of a native stack is copied for dwarf, up to 63K. Default: 32K.", false};
+static const struct option debug_dir_option = {"debug-dir", 0, "DIR",
+                                               "Look for separate debug files here, before /usr/lib/debug.", false};
+const struct option_group naming_options = {
+    "How to read it", (const struct option *const[]){&native_option, &version_assumed_option, &unwind_option,
+                                                     &stack_size_option, &debug_dir_option, NULL}};
+
+// Commas, spaces and line breaks all separate, as pgrep and pidof print them.
+struct error *sampling_add_pids(struct heap *heap, const char *list, struct sampling *sampling)
+{
+    static const char separators[] = ", \t\r\n";
+    const char *at = list + strspn(list, separators);
+    do {
+        struct bytes word = {at, strcspn(at, separators)};
+        int64_t pid;
+        if (!text_to_integer(word, &pid) || pid < 1 || pid > INT_MAX)
+            return error_usage("--pid needs process ids, such as 812 or 812,815, not '%s'", list);
+        int *pids = heap_resize(heap, (int *)sampling->pids, sampling->pid_count + 1, sizeof *pids);
+        if (!pids)
+            return error_no_memory();
+        pids[sampling->pid_count++] = (int)pid;
+        sampling->pids = pids;
+        at += word.size + strspn(at + word.size, separators);
+    } while (*at);
+    return NULL;
+}
+
+struct error *sampling_read_time(const struct call *call, const struct option *option, int64_t *ns)
+{
+    double seconds = 0;
+    struct error *err = call_real(call, option, false, &seconds);
+    if (!call_value(call, option))
+        return err;
+    if (err || seconds > 1e9) {
+        error_destroy(err);
+        err = call_duration(call, option, ns);
+    } else {
+        *ns = (int64_t)(seconds * 1e9);
+    }
+    return err || *ns > 0 ? err : error_usage("--%s must be more than 0", option->name);
+}
+
+static struct error *read_trigger(const struct call *call, struct sampling *sampling)
+{
+    static const struct option *const options[] = {[ON_WALL] = &wall_option,
+                                                   [ON_SYSCALL] = &syscall_option,
+                                                   [ON_USDT] = &usdt_option,
+                                                   [ON_UPROBE] = &uprobe_option};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const char *value = options[i] ? call_value(call, options[i]) : NULL;
+        if (!value)
+            continue;
+        if (sampling->event)
+            return error_usage("--%s and --%s exclude each other", options[sampling->trigger]->name, options[i]->name);
+        sampling->trigger = (enum stack_trigger)i;
+        sampling->event = heap_text(call->heap, bytes_trim(bytes_of(value)));
+    }
+    if (trigger_is_event(sampling->trigger) && call_value(call, &rate_option))
+        return error_usage("--rate does not apply to --%s, which takes a stack at every event",
+                           options[sampling->trigger]->name);
+    int64_t rate = DEFAULT_RATE_HZ;
+    struct error *err = call_integer(call, &rate_option, 1, 10000, &rate);
+    sampling->period_ns = err ? 0 : 1000000000 / rate;
+    return err ? err : sampling_read_time(call, &duration_option, &sampling->duration_ns);
+}
+
+struct error *sampling_read(const struct call *call, struct sampling *sampling)
+{
+    static const char *const unwinders[] = {"dwarf", "fp"};
+    struct texts lists = call_values(call, &pid_option);
+    struct error *err = read_trigger(call, sampling);
+    for (size_t i = 0; i < lists.count && !err; i++)
+        err = sampling_add_pids(call->heap, lists.items[i], sampling);
+    int unwinder = 0;
+    err = err ? err : call_choice(call, &unwind_option, (struct texts){unwinders, COUNT_OF(unwinders)}, &unwinder);
+    err = err ? err : call_size(call, &stack_size_option, &sampling->stack_bytes);
+    if (!err && sampling->stack_bytes > MOST_STACK_BYTES)
+        return error_usage("--stack-size can be 63K at most, which is the kernel's limit");
+    sampling->frame_pointers = unwinder == 1;
+    sampling->children = call_value(call, &children_option);
+    sampling->native = call_value(call, &native_option);
+    const char *version = call_value(call, &version_assumed_option), *folder = call_value(call, &debug_dir_option);
+    sampling->ruby_version = version ? heap_text(call->heap, bytes_trim(bytes_of(version))) : NULL;
+    sampling->debug_folder = folder;
+    if (!err && folder && access(folder, X_OK) != 0)
+        return error_system(errno, "--debug-dir %s", folder);
+    return err ? err : sampling_check(sampling);
+}
+
+// ---- Signals. A handler can reach nothing but globals.
+
+static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+static struct sigaction before[COUNT_OF(taken)];
+static atomic_bool must_stop;
+static struct launch *_Atomic signalled;
+
+void sampling_stop(void) { must_stop = true; }
+
+static void on_signal(int number, siginfo_t *info, void *unused)
+{
+    (void)unused;
+    int code = errno, command = signalled ? signalled->pid : 0;
+    // What the terminal sends has reached the command already, but for a hangup, which only a session's leader gets.
+    bool is_from_terminal =
+        info->si_code > 0 && info->si_code != SI_USER && !(number == SIGHUP && getsid(0) == getpid());
+    if (!command)
+        sampling_stop();
+    else if (!is_from_terminal && info->si_pid != command)
+        kill(command, number);
+    errno = code;
+}
+
+void sampling_take_signals(struct sampling *sampling, struct launch *launch)
+{
+    sampling->stop = &must_stop;
+    signalled = launch;
+    for (size_t i = 0; i < COUNT_OF(taken); i++) {
+        sigaction(taken[i], NULL, &before[i]);
+        // A script's `&` has us ignore SIGINT, yet `kill -INT` is how scripts stop a recorder.
+        if (before[i].sa_handler != SIG_IGN || (!launch && taken[i] == SIGINT))
+            sigaction(taken[i], &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
+                      NULL);
+    }
+}
+
+void sampling_return_signals(void)
+{
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        sigaction(taken[i], &before[i], NULL);
+    signalled = NULL;
+}

@@ -1,0 +1,82 @@
+// Programs and libraries, each opened once for all the processes that map it. Addresses here are the file's own.
+#pragma once
+
+#include "base/map.h"
+#include "base/strpool.h"
+#include "record/native/demangle.h"
+#include "record/native/elfutils.h"
+#include "record/process/procfs.h"
+#include "record/sampler.h"
+
+// A range of code, and what it belongs to.
+struct extent {
+    uint64_t start, end;
+    uint64_t owner;   // the offset of a DWARF entry; for a symbol, its rank among its aliases
+    const char *name; // of a symbol
+};
+
+struct extents {
+    struct extent *items;
+    size_t count, capacity;
+};
+
+void extents_sort(struct heap *heap, struct extents *extents);
+// The last of those that hold the address, or null.
+const struct extent *extents_find(const struct extents *extents, uint64_t address);
+
+struct object {
+    struct objects *all;
+    const char *path;
+    Elf *elf, *debug_elf; // either may be null
+    Dwarf *dwarf;
+    Dwarf_CFI *unwind_table;
+    VEC(GElf_Phdr) segments;
+    struct extents symbols;
+
+    struct map rules;                  // see unwind.c
+    struct map places, unit_functions; // see source.c
+    struct extents units;
+    bool has_units;
+};
+
+// Start it zeroed; it must not move after objects_init.
+struct objects {
+    struct heap heap;
+    struct elfutils library;
+    struct demangler demangler;
+    const char *debug_folder;
+    struct strpool keys, texts;
+    VEC(struct object *) by_key;
+    VEC(struct live_frame) frames; // of every place that was looked up
+    VEC(struct extents) functions; // of every unit that was
+    VEC(struct unwind_rule) rules; // likewise
+    VEC(struct unwind_step) steps; // the rules' expressions
+    struct buffer text;
+};
+
+MUST_USE struct error *objects_init(struct objects *objects, const char *debug_folder);
+void objects_deinit(struct objects *objects);
+// The object behind a mapping of the process, or null if it is no file. One that cannot be read has only a path.
+struct object *objects_open(struct objects *objects, int pid, const struct mapping *mapping);
+// Interns the text that was gathered in `objects->text`, and empties it.
+struct bytes objects_take_text(struct objects *objects);
+
+// Between the file's addresses and those of a process that has this mapping of it. False if the mapping lacks it.
+bool object_address(const struct object *object, const struct mapping *mapping, uint64_t live, uint64_t *address);
+bool object_offset(const struct object *object, uint64_t address, uint64_t *file_offset);
+
+// Calls `visit` with the contents of each note of this owner and type.
+void object_each_note(const struct elfutils *library, Elf *elf, const char *owner, uint32_t type,
+                      void (*visit)(void *context, struct bytes contents), void *context);
+
+// ---- debug_file.c
+
+// The file that holds what was stripped from the object, by its build id or its debug link; or null.
+Elf *object_open_debug_file(const struct object *object, int pid);
+// Takes the descriptor, which may be -1.
+Elf *object_open_elf(const struct elfutils *library, int fd);
+
+// ---- source.c
+
+// The frames at an address, the innermost of any inlined calls first. They are valid until the next call.
+const struct live_frame *object_frames_at(struct object *object, uint64_t address, size_t *count);

@@ -1,0 +1,376 @@
+#include "record/native/profiler.h"
+
+#include "base/sort.h"
+#include "record/native/unwind.h"
+#include "record/process/remote.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <time.h>
+#include <unistd.h>
+
+struct profiled_thread {
+    int tid;
+    char name[16];
+    // One that began as we attached may have both an event of its own and one that it inherited. The first to report
+    // on a CPU counts.
+    struct map event_by_cpu;
+};
+
+struct profiled {
+    struct space space;
+    bool is_unwanted;
+    VEC(struct profiled_thread) threads;
+};
+
+void profiler_deinit(struct profiler *profiler)
+{
+    rings_deinit(&profiler->rings);
+    heap_deinit(&profiler->heap);
+}
+
+// ---- Processes and threads, as of the record that is being read
+
+static struct profiled *find_process(struct profiler *profiler, int pid)
+{
+    VEC_EACH (process, &profiler->processes)
+        if (process->space.pid == pid)
+            return process;
+    return NULL;
+}
+
+static struct profiled *process_of(struct profiler *profiler, int pid)
+{
+    struct profiled *process = find_process(profiler, pid);
+    if (process)
+        return process;
+    struct profiled fresh = {{profiler->objects, pid}};
+    return vec_push(&profiler->heap, &profiler->processes, fresh) ? vec_last(&profiler->processes) : NULL;
+}
+
+static struct profiled_thread *thread_of(struct profiler *profiler, struct profiled *process, int tid)
+{
+    VEC_EACH (thread, &process->threads)
+        if (thread->tid == tid)
+            return thread;
+    struct profiled_thread fresh = {tid, .event_by_cpu = {&profiler->heap}};
+    return vec_push(&profiler->heap, &process->threads, fresh) ? vec_last(&process->threads) : NULL;
+}
+
+static void forget_thread(struct profiler *profiler, int pid, int tid)
+{
+    struct profiled *process = find_process(profiler, pid);
+    struct profiled_thread *thread = process ? thread_of(profiler, process, tid) : NULL;
+    if (!thread)
+        return;
+    map_deinit(&thread->event_by_cpu);
+    *thread = process->threads.items[--process->threads.count];
+    if (process->threads.count)
+        return;
+    vec_free(&profiler->heap, &process->threads);
+    space_deinit(&process->space);
+    *process = profiler->processes.items[--profiler->processes.count];
+}
+
+// ---- Attaching
+
+static bool uses_dwarf(const struct profiler *profiler) { return CAN_UNWIND && !profiler->sampling->frame_pointers; }
+
+static int open_event(struct profiler *profiler, int tid, int cpu, bool at_exec)
+{
+    struct perf_event_attr attributes = {
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK, // virtual machines mostly lack a counter of cycles
+        .sample_period = (uint64_t)profiler->sampling->period_ns,
+        .sample_type = SAMPLE_HEAD_FIELDS,
+        .exclude_kernel = profiler->lacks_kernel_time,
+        .exclude_callchain_kernel = true,
+        .disabled = at_exec,
+        .enable_on_exec = at_exec,
+        .inherit = true,
+        .mmap = true,
+        .mmap2 = true,
+        .comm = true,
+        .comm_exec = true,
+        .task = true,
+        .sample_id_all = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC,
+    };
+    if (uses_dwarf(profiler)) {
+        attributes.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attributes.sample_regs_user = SAMPLED_REGISTERS;
+        attributes.sample_stack_user = (uint32_t)profiler->sampling->stack_bytes & ~7u;
+    }
+    int fd = perf_open(&attributes, tid, cpu);
+    if (fd < 0 && errno == EACCES && !attributes.exclude_kernel) {
+        attributes.exclude_kernel = true;
+        profiler->lacks_kernel_time = (fd = perf_open(&attributes, tid, cpu)) >= 0;
+    }
+    return fd;
+}
+
+// An event that is inherited must be bound to a CPU. Returns 0 or an errno value.
+static int attach_thread(struct profiler *profiler, int pid, int tid, bool at_exec, struct attachment *attachment)
+{
+    VEC_EACH (ring, &profiler->rings.list) {
+        if (!vec_reserve(&profiler->heap, attachment, 1))
+            return ENOMEM;
+        int fd = open_event(profiler, tid, ring->cpu, at_exec);
+        if (fd < 0)
+            return errno == ESRCH ? 0 : errno;
+        attachment->items[attachment->count++] = fd;
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+            return errno;
+    }
+    struct profiled *process = process_of(profiler, pid);
+    struct profiled_thread *thread = process ? thread_of(profiler, process, tid) : NULL;
+    if (thread && proc_read_once(proc_open("%d/task/%d/comm", pid, tid), thread->name, sizeof thread->name))
+        thread->name[strcspn(thread->name, "\n")] = '\0';
+    return 0;
+}
+
+static int attach_threads(struct profiler *profiler, int pid, bool at_exec, struct attachment *attachment)
+{
+    enum { MOST_ROUNDS = 4 };
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct map done = {.heap = &heap};
+    struct ids tids = {0};
+    size_t done_count = SIZE_MAX;
+    int code = 0;
+    for (int round = 0; round < MOST_ROUNDS && !code && done_count != done.count; round++) {
+        done_count = done.count;
+        proc_list(&heap, pid, &tids);
+        VEC_EACH (tid, &tids)
+            if (!code && !(*map_at(&done, (uint64_t)*tid))++)
+                code = attach_thread(profiler, pid, *tid, at_exec, attachment);
+    }
+    return code;
+}
+
+struct error *profiler_attach(struct profiler *profiler, int pid, bool at_exec, struct attachment *attachment)
+{
+    enum { HELD_NS = 100000000 }; // that a ring should have room for
+    const struct sampling *sampling = profiler->sampling;
+    size_t sample_bytes = KIB + (uses_dwarf(profiler) ? sampling->stack_bytes : 0);
+    profiler->records.heap = profiler->held.heap = &profiler->heap;
+    int code = profiler->rings.is_pumping
+                   ? 0
+                   : rings_open(&profiler->rings, sample_bytes * (size_t)(HELD_NS / sampling->period_ns));
+    if (code == ENOBUFS)
+        return error_new("no memory may be locked for perf events; raise kernel.perf_event_mlock_kb or `ulimit -l`");
+    if (code || (code = attach_threads(profiler, pid, at_exec, attachment))) {
+        profiler_detach(profiler, attachment);
+        return proc_perf_refusal(pid, code);
+    }
+    struct profiled *process = find_process(profiler, pid);
+    if (process && !at_exec)
+        space_load(&process->space);
+    return NULL;
+}
+
+void profiler_detach(struct profiler *profiler, struct attachment *attachment)
+{
+    if (attachment->count)
+        VEC_EACH (process, &profiler->processes)
+            VEC_EACH (thread, &process->threads)
+                map_deinit(&thread->event_by_cpu);
+    VEC_EACH (fd, attachment)
+        close(*fd);
+    vec_free(&profiler->heap, attachment);
+}
+
+// ---- Samples
+
+static struct registers registers_of(const char *sampled)
+{
+    // The kernel's order is ax, bx, cx, dx, si, di, bp, sp, ip, and r8 to r15.
+    static const uint8_t numbers[SAMPLED_REGISTER_COUNT] = {0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15};
+    struct registers registers = {0};
+    for (size_t i = 0; i < COUNT_OF(numbers); i++)
+        registers_set(&registers, numbers[i], word_at(sampled, 8 * i));
+    return registers;
+}
+
+// The kernel follows frame pointers. Where our copy of the stack ran out, its chain may lead on: it does if it passes
+// through our last two frames. In a recursion, the same number of times.
+static void follow_chain(struct space *space, const struct sample_parts *sample, struct trail *trail)
+{
+    enum { LONGEST_CHAIN = 127 };
+    size_t known = trail->count, repeats = 0, length = 0;
+    if (known == 1)
+        return;
+    for (size_t i = 1; i < known; i++)
+        repeats += trail->items[i] == trail->items[known - 1] && trail->items[i - 1] == trail->items[known - 2];
+    for (uint64_t i = 0, previous = 0; i < sample->head.chain_size; i++) {
+        uint64_t address = word_at(sample->chain, 8 * i);
+        if (address >= PERF_CONTEXT_MAX)
+            continue;
+        address -= length++ > 0;
+        if (repeats) {
+            repeats -= address == trail->items[known - 1] && previous == trail->items[known - 2];
+            previous = address;
+        } else if (length > 1 && !mappings_find(&space->code, address)) { // the register held something else
+            length = 0;
+            break;
+        } else {
+            vec_push(&space->objects->heap, trail, address);
+        }
+    }
+    trail->is_whole = (!known || trail->count > known) && length < LONGEST_CHAIN;
+}
+
+static bool is_wanted(struct profiler *profiler, struct profiled *process)
+{
+    enum verdict verdict = profiler->judge(profiler->context, process->space.pid);
+    if (verdict != VERDICT_NONE) {
+        process->is_unwanted = verdict == VERDICT_UNWANTED;
+    } else if (!profiler->sampling->children) {
+        profiler->unfollowed_count++;
+        return false;
+    }
+    return !process->is_unwanted;
+}
+
+static void read_sample(struct profiler *profiler, struct bytes record)
+{
+    struct sample_parts sample = rings_parse_sample(record);
+    const struct sample_head *head = &sample.head;
+    struct profiled *process = find_process(profiler, (int)head->pid);
+    struct profiled_thread *thread = process ? thread_of(profiler, process, (int)head->tid) : NULL;
+    if (!thread || !is_wanted(profiler, process))
+        return;
+    uint64_t *event_id = map_at(&thread->event_by_cpu, head->cpu);
+    if (*event_id && *event_id != head->event_id)
+        return;
+    *event_id = head->event_id;
+
+    struct trail *trail = &profiler->trail;
+    trail->count = 0;
+    trail->is_whole = false;
+    if (sample.registers)
+        unwind(&process->space, registers_of(sample.registers), sample.stack, trail);
+    if (!trail->is_whole)
+        follow_chain(&process->space, &sample, trail);
+    bool is_in_kernel = (head->header.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+    if (is_in_kernel && (!trail->count || !mappings_find(&process->space.code, trail->items[0])))
+        return; // in the middle of an exec or an exit, where there is no program
+    profiler->shallow_count += trail->count <= 2;
+    space_name(&process->space, trail, &profiler->frames);
+    struct live_stack stack = {
+        (int64_t)head->time_ns, (int)head->pid,         (int)head->tid,         (int)head->cpu,  'R',
+        thread->name,           profiler->frames.items, profiler->frames.count, !trail->is_whole};
+    profiler->emit(profiler->context, &stack);
+}
+
+// ---- Other records. Each begins with its header and a pid, and ends with a pid, a tid, a time, an id and a CPU.
+
+enum { TRAILER_BYTES = 32 };
+
+static void read_mapping(struct profiler *profiler, struct bytes record)
+{
+    enum { START = 16, SIZE = 24, OFFSET = 32, INODE = 48, PATH = 72 };
+    struct profiled *process = process_of(profiler, (int)half_at(record.data, 8));
+    if (!process || record.size <= PATH + TRAILER_BYTES)
+        return;
+    uint64_t start = word_at(record.data, START);
+    struct mapping mapping = {start, start + word_at(record.data, SIZE), word_at(record.data, OFFSET),
+                              word_at(record.data, INODE), record.data + PATH};
+    space_add(&process->space, mapping);
+    if (!profiler->sampling->native && bytes_starts(mapping_file_name(&mapping), "libruby"))
+        process->is_unwanted = true; // it may be gone before the caller has looked at it
+}
+
+static void read_name(struct profiler *profiler, struct bytes record, bool is_exec)
+{
+    struct profiled *process = process_of(profiler, (int)half_at(record.data, 8));
+    struct profiled_thread *thread = process ? thread_of(profiler, process, (int)half_at(record.data, 12)) : NULL;
+    if (!thread)
+        return;
+    snprintf(thread->name, sizeof thread->name, "%s", record.data + 16);
+    if (is_exec) {
+        space_deinit(&process->space);
+        process->is_unwanted = false;
+    }
+}
+
+static void read_fork(struct profiler *profiler, struct bytes record)
+{
+    struct profiled *process = process_of(profiler, (int)half_at(record.data, 8));
+    struct profiled *parent = find_process(profiler, (int)half_at(record.data, 12));
+    struct profiled_thread *maker = parent ? thread_of(profiler, parent, (int)half_at(record.data, 20)) : NULL;
+    if (!process || !maker)
+        return;
+    struct profiled_thread original = *maker, *thread = thread_of(profiler, process, (int)half_at(record.data, 16));
+    if (thread)
+        memcpy(thread->name, original.name, sizeof thread->name);
+    if (process == parent)
+        return;
+    space_deinit(&process->space);
+    process->is_unwanted = parent->is_unwanted;
+    VEC_EACH (mapping, &parent->space.code)
+        space_add(&process->space, *mapping);
+}
+
+static void read_record(struct profiler *profiler, struct bytes record)
+{
+    struct perf_event_header header;
+    memcpy(&header, record.data, sizeof header);
+    if (header.type == PERF_RECORD_SAMPLE) {
+        read_sample(profiler, record);
+    } else if (header.type == PERF_RECORD_MMAP2) {
+        read_mapping(profiler, record);
+    } else if (header.type == PERF_RECORD_COMM) {
+        read_name(profiler, record, header.misc & PERF_RECORD_MISC_COMM_EXEC);
+    } else if (header.type == PERF_RECORD_FORK) {
+        read_fork(profiler, record);
+    } else if (header.type == PERF_RECORD_EXIT) {
+        forget_thread(profiler, (int)half_at(record.data, 8), (int)half_at(record.data, 16));
+    } else if (header.type == PERF_RECORD_LOST) {
+        profiler->counts->lost += (int64_t)word_at(record.data, 16);
+        VEC_EACH (process, &profiler->processes) // news of a library may be among what was lost
+            space_load(&process->space);
+    }
+}
+
+struct timed_record {
+    int64_t time_ns;
+    struct bytes bytes;
+};
+
+static bool record_before(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return ((const struct timed_record *)a)->time_ns < ((const struct timed_record *)b)->time_ns;
+}
+
+void profiler_collect(struct profiler *profiler, int64_t until_ns)
+{
+    if (!profiler->rings.is_pumping)
+        return;
+    profiler->counts->lost += rings_take(&profiler->rings, &profiler->records);
+    VEC(struct timed_record) order = {0};
+    for (struct bytes rest = buffer_bytes(&profiler->records); rest.size;) {
+        struct perf_event_header header;
+        memcpy(&header, rest.data, sizeof header);
+        size_t time_at = header.type == PERF_RECORD_SAMPLE ? offsetof(struct sample_head, time_ns)
+                                                           : (size_t)header.size - TRAILER_BYTES + 8;
+        if (header.size >= sizeof header + TRAILER_BYTES)
+            vec_push(&profiler->heap, &order,
+                     (struct timed_record){(int64_t)word_at(rest.data, time_at), {rest.data, header.size}});
+        rest = bytes_after(rest, header.size);
+    }
+    vec_sort(&profiler->heap, &order, record_before, NULL);
+    VEC_EACH (record, &order) {
+        if (record->time_ns <= until_ns)
+            read_record(profiler, record->bytes);
+        else
+            buffer_add(&profiler->held, record->bytes);
+    }
+    vec_free(&profiler->heap, &order);
+    struct buffer emptied = profiler->records;
+    emptied.count = 0;
+    profiler->records = profiler->held;
+    profiler->held = emptied;
+}

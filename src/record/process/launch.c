@@ -1,0 +1,126 @@
+#include "record/process/launch.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STATUS_NOT_RUN = 127 };
+
+// What we catch or ignore for our own ends must not reach the command. What our parent ignores, as nohup does, must.
+static void restore_signals(const sigset_t *mask)
+{
+    for (int number = 1; number < NSIG; number++) {
+        struct sigaction action;
+        if (sigaction(number, NULL, &action) == 0 &&
+            (action.sa_handler != SIG_IGN || number == SIGPIPE || number == SIGXFSZ))
+            signal(number, SIG_DFL);
+    }
+    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
+static _Noreturn void be_child(const struct launch *launch, int gate, int verdict)
+{
+    char go;
+    ssize_t size;
+    while ((size = read(gate, &go, 1)) < 0 && errno == EINTR)
+        ;
+    if (size != 1)
+        _exit(STATUS_NOT_RUN);
+    bool is_ready = !launch->folder || chdir(launch->folder) == 0;
+    for (int i = 0; i < 3 && is_ready; i++)
+        is_ready = launch->streams[i] <= 0 || dup2(launch->streams[i], i) == i;
+    if (launch->environment)
+        environ = (char **)launch->environment;
+    if (is_ready)
+        execvp(launch->argv[0], (char *const *)launch->argv);
+    int code = errno;
+    while (write(verdict, &code, sizeof code) < 0 && errno == EINTR)
+        ;
+    _exit(STATUS_NOT_RUN);
+}
+
+struct error *launch_prepare(struct launch *launch)
+{
+    int gate[2], verdict[2];
+    if (pipe2(gate, O_CLOEXEC) != 0)
+        return error_system(errno, "cannot start %s", launch->argv[0]);
+    if (pipe2(verdict, O_CLOEXEC) != 0) {
+        int code = errno;
+        close(gate[0]), close(gate[1]);
+        return error_system(code, "cannot start %s", launch->argv[0]);
+    }
+    sigset_t all, mask;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    pid_t pid = fork();
+    int code = errno;
+    if (pid == 0) {
+        close(gate[1]);
+        restore_signals(&mask);
+        be_child(launch, gate[0], verdict[1]);
+    }
+    launch->pid = pid > 0 ? pid : 0;
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    close(gate[0]), close(verdict[1]);
+    if (pid < 0) {
+        close(gate[1]), close(verdict[0]);
+        return error_system(code, "cannot start %s", launch->argv[0]);
+    }
+    launch->gate = gate[1];
+    launch->verdict = verdict[0];
+    return NULL;
+}
+
+static void close_once(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void launch_release(struct launch *launch)
+{
+    while (write(launch->gate, "", 1) < 0 && errno == EINTR)
+        ;
+    close_once(&launch->gate);
+}
+
+struct error *launch_confirm(struct launch *launch)
+{
+    if (launch->verdict < 0)
+        return NULL;
+    int code;
+    ssize_t size;
+    while ((size = read(launch->verdict, &code, sizeof code)) < 0 && errno == EINTR)
+        ;
+    close_once(&launch->verdict);
+    launch->has_run = size != sizeof code;
+    return launch->has_run ? NULL : error_system(code, "cannot run %s", launch->argv[0]);
+}
+
+void launch_abandon(struct launch *launch)
+{
+    close_once(&launch->gate);
+    close_once(&launch->verdict);
+    if (!launch->has_run && launch->pid) {
+        kill(launch->pid, SIGKILL);
+        launch_wait(launch);
+    }
+}
+
+int launch_wait(struct launch *launch)
+{
+    pid_t pid = launch->pid;
+    siginfo_t info = {0};
+    if (!pid)
+        return 0;
+    // It is reaped only once nobody can take its id from `launch`, so that no signal goes to an id that is reused.
+    // A stop is reported too, for the moment that our tracing thread takes to end.
+    while (waitid(P_PID, (id_t)pid, &info, WEXITED | WNOWAIT) == 0 ? info.si_code == CLD_TRAPPED : errno == EINTR)
+        ;
+    launch->pid = 0;
+    waitpid(pid, NULL, WNOHANG);
+    return info.si_code == CLD_KILLED || info.si_code == CLD_DUMPED ? 128 + info.si_status : info.si_status;
+}

@@ -1,0 +1,63 @@
+// What /proc says of a process. Any of it may be gone at any moment.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+#include <stdint.h>
+
+enum { THREAD_NAME_SIZE = 32 };
+
+// Opens the path below /proc for reading, or gives -1.
+int proc_open(const char *format, ...) PRINTF_LIKE(1, 2);
+// Reads the file from its start, as far as fits, and ends it in NUL. False if it gave nothing.
+bool proc_reread(int fd, char *text, size_t size);
+// As proc_reread, and closes the file, which may be -1.
+bool proc_read_once(int fd, char *text, size_t size);
+
+struct proc_stat {
+    char name[THREAD_NAME_SIZE];
+    char state;
+    int parent, thread_count, cpu;
+};
+
+bool proc_parse_stat(const char *text, struct proc_stat *stat);
+// The last number on a line of a thread's status file, such as "Tgid" or "NSpid"; or 0.
+int proc_status_number(int pid, int tid, const char *key);
+
+struct ids {
+    int *items;
+    size_t count, capacity;
+};
+
+// Replaces `ids` with the threads of a process; or, for 0, with all processes.
+void proc_list(struct heap *heap, int pid, struct ids *ids);
+
+struct mapping {
+    uint64_t start, end, offset, inode;
+    const char *path; // "" for anonymous memory
+    bool writable, executable;
+};
+
+struct mappings {
+    struct mapping *items; // in order of address
+    size_t count, capacity;
+};
+
+// Returns 0 or an errno value. The paths are on the heap too.
+int proc_maps(struct heap *heap, int pid, struct mappings *mappings);
+// The mapping that holds the address, or null.
+const struct mapping *mappings_find(const struct mappings *mappings, uint64_t address);
+// The last part of its path.
+struct bytes mapping_file_name(const struct mapping *mapping);
+// Opens a regular file as the process sees it, which in a container is not as we do. Gives -1 if it cannot.
+int proc_open_file(int pid, const char *path);
+// Opens the file that is mapped, and no other that has since taken its name.
+int proc_open_mapped(int pid, const struct mapping *mapping);
+
+// The errors for a refusal to let us read or trace a process, and to open a perf event. They name the setting to
+// change.
+MUST_USE struct error *proc_refusal(int pid, int code);
+MUST_USE struct error *proc_perf_refusal(int pid, int code);
+// As proc_refusal, but it also knows that a thread can have only one tracer.
+MUST_USE struct error *proc_trace_refusal(int pid, int tid, int code);

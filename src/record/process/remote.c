@@ -1,0 +1,111 @@
+#include "record/process/remote.h"
+
+#include <assert.h>
+#include <errno.h>
+
+static struct iovec far_range(uint64_t address, size_t size)
+{
+    return (struct iovec){(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr): never followed here
+}
+
+static ssize_t read_range(int pid, uint64_t address, void *out, size_t size)
+{
+    struct iovec local = {out, size}, remote = far_range(address, size);
+    return process_vm_readv(pid, &local, 1, &remote, 1, 0);
+}
+
+int remote_read(int pid, uint64_t address, void *out, size_t size)
+{
+    ssize_t got = read_range(pid, address, out, size);
+    if (got == (ssize_t)size)
+        return 0;
+    memset(out, 0, size);
+    return got < 0 ? errno : EFAULT;
+}
+
+size_t remote_read_some(int pid, uint64_t address, void *out, size_t size)
+{
+    ssize_t got = read_range(pid, address, out, size);
+    return got > 0 ? (size_t)got : 0;
+}
+
+uint64_t remote_word(int pid, uint64_t address)
+{
+    uint64_t word;
+    remote_read(pid, address, &word, sizeof word);
+    return word;
+}
+
+bool remote_write(int pid, uint64_t address, const void *data, size_t size)
+{
+    struct iovec local = {(void *)data, size}, remote = far_range(address, size);
+    return process_vm_writev(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+}
+
+void remote_batch_start(struct remote_batch *batch, int pid)
+{
+    batch->pid = pid;
+    batch->count = 0;
+}
+
+void remote_batch_add(struct remote_batch *batch, uint64_t address, void *out, size_t size)
+{
+    if (batch->count == BATCH_SIZE)
+        remote_batch_run(batch);
+    batch->local[batch->count] = (struct iovec){out, size};
+    batch->remote[batch->count++] = far_range(address, size);
+}
+
+// The kernel stops at the first range that it cannot read, so the rest is asked for again.
+void remote_batch_run(struct remote_batch *batch)
+{
+    for (size_t at = 0; at < batch->count; at++) {
+        size_t count = batch->count - at;
+        ssize_t got = process_vm_readv(batch->pid, batch->local + at, count, batch->remote + at, count, 0);
+        for (; at < batch->count && got >= (ssize_t)batch->local[at].iov_len; at++)
+            got -= (ssize_t)batch->local[at].iov_len;
+        if (at < batch->count)
+            memset(batch->local[at].iov_base, 0, batch->local[at].iov_len);
+    }
+    batch->count = 0;
+}
+
+void replay_begin(struct replay *replay)
+{
+    struct replay_reads spare = replay->last;
+    replay->last = replay->current;
+    replay->current = spare;
+    replay->current.count = replay->next = 0;
+    struct remote_batch batch;
+    remote_batch_start(&batch, replay->pid);
+    VEC_EACH (read, &replay->last)
+        remote_batch_add(&batch, read->address, read->data, read->size);
+    remote_batch_run(&batch);
+}
+
+void replay_read(struct replay *replay, uint64_t address, void *out, size_t size)
+{
+    enum { LOOK_AHEAD = 16 }; // past what the walk no longer visits
+    assert(size <= REPLAY_MOST_BYTES);
+    if (vec_reserve(replay->heap, &replay->current, 1)) {
+        struct replay_read *read = &replay->current.items[replay->current.count++];
+        read->address = address;
+        read->size = size;
+    }
+    for (size_t i = replay->next; i < replay->last.count && i < replay->next + LOOK_AHEAD; i++) {
+        const struct replay_read *read = &replay->last.items[i];
+        if (read->address == address && read->size == size) {
+            memcpy(out, read->data, size);
+            replay->next = i + 1;
+            return;
+        }
+    }
+    remote_read(replay->pid, address, out, size);
+}
+
+uint64_t replay_word(struct replay *replay, uint64_t address)
+{
+    uint64_t word;
+    replay_read(replay, address, &word, sizeof word);
+    return word;
+}

@@ -1,0 +1,112 @@
+#include "record/record.h"
+
+#include "base/machine.h"
+#include "base/outfile.h"
+#include "output/profile/rbperf_writer.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/utsname.h>
+#include <time.h>
+#include <unistd.h>
+
+#define FLUSH_NS 250000000
+
+struct writing {
+    struct recording *recording;
+    struct heap heap;
+    struct outfile file;
+    struct rbperf_stream stream;
+    VEC(struct rbperf_frame) frames;
+    int64_t flushed_ns;
+};
+
+static struct rbperf_header header_for(const struct sampling *sampling)
+{
+    static const int triggers[] = {
+        [ON_SYSCALL] = TRIGGER_TRACEPOINT, [ON_USDT] = TRIGGER_USDT, [ON_UPROBE] = TRIGGER_UPROBE};
+    struct rbperf_header header = {triggers[sampling->trigger], time(NULL)};
+    if (trigger_is_event(sampling->trigger)) {
+        header.event = bytes_of(sampling->event);
+    } else {
+        header.event = bytes_of(sampling->trigger == ON_CPU ? "cpu" : "wall");
+        header.period_ns = sampling->period_ns ? sampling->period_ns : 1000000000 / DEFAULT_RATE_HZ;
+    }
+    return header;
+}
+
+// The file takes its name only now, so that a mistyped command does not cost the last recording. Then it grows in
+// place.
+static struct error *begin(void *context)
+{
+    struct writing *writing = context;
+    struct recording *recording = writing->recording;
+    struct outfile *file = &writing->file;
+    struct rbperf_header header = header_for(&recording->sampling);
+    struct utsname system;
+    header.kernel = bytes_of(uname(&system) == 0 ? system.release : "");
+    rbperf_stream_begin(&writing->stream, &file->sink, &header);
+    if (file->path) {
+        int fd = fcntl(file->sink.fd, F_DUPFD_CLOEXEC, 0);
+        struct error *err = fd < 0 ? error_system(errno, "cannot write to %s", recording->path) : outfile_commit(file);
+        if (err) {
+            close(fd);
+            return err;
+        }
+        file->sink.fd = fd;
+        file->is_open = true;
+    }
+    recording->has_file = true;
+    if (recording->begun)
+        recording->begun(recording->context);
+    return NULL;
+}
+
+static void add_stack(void *context, const struct live_stack *stack)
+{
+    struct writing *writing = context;
+    if (!vec_extend(&writing->heap, &writing->frames, stack->frame_count))
+        return;
+    for (size_t i = 0; i < stack->frame_count; i++)
+        writing->frames.items[i] =
+            (struct rbperf_frame){stack->frames[i].path, stack->frames[i].method, stack->frames[i].line};
+    rbperf_stream_add(&writing->stream,
+                      &(struct rbperf_sample){stack->time_ns, stack->pid, stack->tid, stack->cpu < 0 ? 0 : stack->cpu,
+                                              bytes_of(stack->thread_name), stack->incomplete, writing->frames.items,
+                                              stack->frame_count});
+}
+
+static struct error *flush(struct writing *writing, const struct sample_counts *counts)
+{
+    writing->flushed_ns = machine_now_ns();
+    return heap_failed(&writing->heap) ? error_no_memory() : rbperf_stream_flush(&writing->stream, counts->lost);
+}
+
+static struct error *pulse(void *context, const struct sample_counts *counts)
+{
+    struct writing *writing = context;
+    return machine_now_ns() - writing->flushed_ns < FLUSH_NS ? NULL : flush(writing, counts);
+}
+
+static void warn(void *context, const char *message)
+{
+    const struct recording *recording = ((struct writing *)context)->recording;
+    if (recording->warn)
+        recording->warn(recording->context, message);
+}
+
+struct error *record_to_file(struct recording *recording)
+{
+    struct writing writing = {recording};
+    struct error *err = sampling_check(&recording->sampling);
+    err = err ? err : outfile_open(&writing.file, recording->path);
+    if (!err)
+        err = sampler_run(&recording->sampling, recording->launch,
+                          (struct stack_listener){&writing, begin, add_stack, pulse, warn}, &recording->counts);
+    struct error *unwritten = recording->has_file ? flush(&writing, &recording->counts) : NULL;
+    if (err)
+        error_destroy(unwritten);
+    outfile_deinit(&writing.file);
+    heap_deinit(&writing.heap);
+    return err ? err : unwritten;
+}

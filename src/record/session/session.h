@@ -1,0 +1,110 @@
+// One run of the sampler: the processes that it follows, and what it makes of each. One thread does all of it.
+#pragma once
+
+#include "record/events/probes.h"
+#include "record/native/profiler.h"
+#include "record/native/still.h"
+#include "record/process/tasks.h"
+#include "record/ruby/ruby.h"
+
+#define MILLISECOND_NS ((int64_t)1000000)
+#define SECOND_NS (1000 * MILLISECOND_NS)
+#define PULSE_NS (50 * MILLISECOND_NS)
+
+enum target_kind {
+    TARGET_NATIVE,
+    TARGET_BOOTING, // Ruby, whose VM is not there yet
+    TARGET_RUBY,
+    TARGET_REFUSED, // Ruby that we cannot read
+};
+
+struct target {
+    int pid;
+    bool is_root; // the user named it, or it is the command
+    int stat_fd;  // which tells it from a later process with its id
+    struct tasks tasks;
+
+    // A process can become Ruby at any time, as a shell script does that ends in `exec ruby`.
+    enum target_kind kind;
+    int64_t since_ns, boot_ns, next_look_ns;
+    int look_count, boot_count;
+    bool has_warned;
+    struct ruby *ruby;
+
+    struct stills stills;
+    struct attachment attachment;
+    int cover; // the process whose perf events this one has, be it its own or inherited; or 0
+    bool is_uncoverable;
+
+    struct probe_sites sites;
+    bool awaits_library; // the sites are those of the dynamic linker
+};
+
+struct session {
+    struct heap heap;
+    struct sampling sampling; // with its defaults filled in
+    struct launch *launch;
+    struct stack_listener listener;
+    struct sample_counts counts;
+    int64_t end_ns, next_pulse_ns;
+    bool command_has_ended, has_seen_ruby;
+
+    VEC(struct target *) targets;
+    struct ruby_vm last_vm; // a forked worker has the same addresses
+
+    // The system's processes when we last looked for descendants.
+    struct map listed;
+    int newest_pid, quiet_count;
+
+    struct objects objects;
+    bool has_objects;
+    struct profiler profiler;
+    struct live_frames frames;
+    // Why native code cannot be sampled. It does not matter if the process turns out to be Ruby.
+    struct error *native_failure;
+};
+
+// ---- session.c
+
+void session_warn(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
+void session_emit(void *context, const struct live_stack *stack); // the context is the session
+// Loads what native stacks need. If it cannot, it sets `native_failure`.
+bool session_can_name_native(struct session *session);
+// Takes the error; only the first is kept.
+void session_fail_native(struct session *session, struct error *err);
+// Tells the listener that sampling begins, and starts the clock.
+MUST_USE struct error *session_begin(struct session *session);
+MUST_USE struct error *session_pulse(struct session *session, int64_t now_ns);
+bool session_is_over(const struct session *session, int64_t now_ns);
+
+// ---- targets.c
+
+struct target *session_find(const struct session *session, int pid);
+// Null if the process is gone, or without memory.
+struct target *session_add(struct session *session, int pid, bool is_root);
+void session_remove(struct session *session, struct target *target);
+// Adds the processes that the user named, and fails for one that is not there or not ours.
+MUST_USE struct error *session_add_named(struct session *session);
+// Adds the descendants that have appeared.
+void session_discover(struct session *session);
+bool target_is_alive(const struct target *target);
+// Forgets what the process was running.
+void target_reset(struct target *target, int64_t now_ns);
+// Works out its kind again, unless it is Ruby. It fails only for a root that is a Ruby that we cannot read.
+MUST_USE struct error *target_look(struct session *session, struct target *target, int64_t now_ns);
+// Lists the threads of a Ruby, or resets a target whose VM is gone.
+bool target_list_ruby(struct target *target, int64_t now_ns);
+// The kernel thread that a Ruby thread is on, or null. `*may_refresh` is cleared when the tasks were listed again.
+const struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh);
+
+// ---- stopped.c
+
+// Emits the stack of a thread that we trace. `call` is the name of a system call to show as the leaf, or empty.
+MUST_USE struct error *session_sample_stopped(struct session *session, struct target *target, int tid,
+                                              struct bytes call);
+
+// ---- The two loops, in timer.c and tracer.c
+
+MUST_USE struct error *session_run_timer(struct session *session);
+// Its thread must end afterwards, and meanwhile be interrupted by a signal at every pulse.
+MUST_USE struct error *session_run_tracer(struct session *session);

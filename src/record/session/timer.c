@@ -1,0 +1,282 @@
+// Sampling by the clock. We read Ruby stacks ourselves at every tick, and native ones too for wall time. Native code
+// that is on a CPU is sampled by the kernel, and we only collect what it took.
+#include "base/arith.h"
+#include "base/machine.h"
+#include "record/native/unwind.h"
+#include "record/process/launch.h"
+#include "record/session/session.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+// ---- Ticks
+
+static void sample_ruby(struct session *session, struct target *target, int64_t now_ns)
+{
+    if (!target_list_ruby(target, now_ns))
+        return;
+    struct ruby *ruby = target->ruby;
+    bool may_refresh = true;
+    VEC_EACH (thread, &ruby->threads) {
+        const struct task *task = target_task_of(target, thread, &may_refresh);
+        struct proc_stat stat = {.state = 'S', .cpu = -1}; // for one that waits without a kernel thread
+        if (task && !task_stat(&target->tasks, task, &stat))
+            continue;
+        if (session->sampling.trigger == ON_CPU && stat.state != 'R')
+            continue;
+        if (!ruby_read_stack(ruby, thread))
+            session->counts.lost++;
+        else if (ruby->stack.count)
+            session_emit(session, &(struct live_stack){now_ns, target->pid, task ? task->tid : 0, stat.cpu, stat.state,
+                                                       stat.name, ruby->stack.items, ruby->stack.count});
+    }
+}
+
+static void sample_native(struct session *session, struct target *target, int64_t now_ns)
+{
+    struct stills *stills = &target->stills;
+    if (!CAN_UNWIND)
+        session_fail_native(session, error_new("native code that is off the CPU can be sampled only on x86-64"));
+    if (!CAN_UNWIND || !session_can_name_native(session))
+        return;
+    tasks_refresh(&target->tasks);
+    VEC_EACH (task, &target->tasks.list) {
+        struct proc_stat stat;
+        if (!task_stat(&target->tasks, task, &stat) || stat.state == 'Z' || stat.state == 'X')
+            continue;
+        int code = stills_take(stills, task->tid);
+        if (!code)
+            session_emit(session,
+                         &(struct live_stack){now_ns, target->pid, task->tid, stat.cpu, stat.state, stat.name,
+                                              stills->frames.items, stills->frames.count, !stills->trail.is_whole});
+        if (!code || code == ESRCH || !task_stat(&target->tasks, task, &stat) || stat.state == 'Z')
+            continue;
+        session->counts.lost++;
+        if (code == EPERM && !session->counts.taken && !session->native_failure)
+            session_fail_native(session, proc_trace_refusal(target->pid, task->tid, code));
+    }
+}
+
+static bool is_ticked(const struct session *session, const struct target *target)
+{
+    // A command is native for a moment, until the dynamic linker has loaded Ruby.
+    bool is_settled = !session->launch || session->sampling.native || target->look_count > 4;
+    return target->kind == TARGET_RUBY ||
+           (target->kind == TARGET_NATIVE && session->sampling.trigger != ON_CPU && is_settled);
+}
+
+static void tick(struct session *session, int64_t now_ns)
+{
+    VEC_EACH (target, &session->targets)
+        if (is_ticked(session, *target))
+            ((*target)->kind == TARGET_RUBY ? sample_ruby : sample_native)(session, *target, now_ns);
+}
+
+// Each period has one tick, at a random moment in it, so that we cannot fall into step with the program.
+struct ticker {
+    int64_t period_ns, period_start_ns, due_ns;
+    uint64_t random;
+};
+
+// Returns how many periods were missed.
+static int64_t ticker_advance(struct ticker *ticker, int64_t now_ns)
+{
+    int64_t missed = max_i64((now_ns - ticker->period_start_ns) / ticker->period_ns - 2, 0);
+    ticker->period_start_ns += (missed + 1) * ticker->period_ns;
+    ticker->random = ticker->random * 6364136223846793005 + 1442695040888963407;
+    ticker->due_ns = ticker->period_start_ns + (int64_t)((ticker->random >> 24) % (uint64_t)ticker->period_ns);
+    return missed;
+}
+
+// ---- The kernel's samples
+
+static enum verdict judge(void *context, int pid)
+{
+    const struct target *target = session_find(context, pid);
+    return !target ? VERDICT_NONE : target->kind == TARGET_NATIVE ? VERDICT_WANTED : VERDICT_UNWANTED;
+}
+
+static void cover(struct session *session, struct target *target, bool at_exec)
+{
+    if (!session_can_name_native(session) || target->is_uncoverable)
+        return;
+    struct error *err = profiler_attach(&session->profiler, target->pid, at_exec, &target->attachment);
+    target->is_uncoverable = err;
+    target->cover = err ? 0 : target->pid;
+    if (err)
+        session_fail_native(session, err);
+}
+
+// Its descendants lose what they inherited, and get their own at the next pulse.
+static void uncover(struct session *session, struct target *target)
+{
+    if (!target->attachment.count)
+        return;
+    profiler_detach(&session->profiler, &target->attachment);
+    VEC_EACH (other, &session->targets)
+        if ((*other)->cover == target->pid)
+            (*other)->cover = 0;
+}
+
+// ---- The loop
+
+static struct error *look_where_due(struct session *session, int64_t now_ns)
+{
+    VEC_EACH (target, &session->targets) {
+        bool is_due = (*target)->kind != TARGET_RUBY && now_ns >= (*target)->next_look_ns;
+        struct error *err = is_due ? target_look(session, *target, now_ns) : NULL;
+        if (err)
+            return err;
+    }
+    return NULL;
+}
+
+static struct error *keep_house(struct session *session, int64_t now_ns)
+{
+    if (session->sampling.children)
+        session_discover(session);
+    struct error *err = look_where_due(session, now_ns);
+    profiler_collect(&session->profiler, now_ns - 5 * MILLISECOND_NS);
+    for (size_t i = session->targets.count; i-- > 0;) {
+        struct target *target = session->targets.items[i];
+        if (!target_is_alive(target)) {
+            profiler_collect(&session->profiler, machine_now_ns());
+            uncover(session, target);
+            session_remove(session, target);
+        } else if (target->kind == TARGET_RUBY) {
+            uncover(session, target);
+        } else if (target->kind == TARGET_NATIVE && session->sampling.trigger == ON_CPU && !target->cover && !err) {
+            cover(session, target, false);
+        }
+    }
+    return err;
+}
+
+static struct error *take_native_failure(struct session *session)
+{
+    struct error *err = session->native_failure;
+    session->native_failure = NULL;
+    return err;
+}
+
+static struct error *start(struct session *session)
+{
+    struct error *err = NULL;
+    session->profiler =
+        (struct profiler){&session->sampling, &session->objects, &session->counts, session, judge, session_emit};
+    if (session->launch && session->sampling.trigger == ON_CPU)
+        cover(session, session->targets.items[0], true);
+    else if (!session->launch)
+        err = keep_house(session, machine_now_ns());
+    if (!err && session->sampling.native)
+        err = take_native_failure(session);
+    if (!err && session->launch) {
+        launch_release(session->launch);
+        err = launch_confirm(session->launch);
+        target_reset(session->targets.items[0], machine_now_ns());
+    }
+    return err ? err : session_begin(session);
+}
+
+// On a busy machine, a thread that asks for short turns is run sooner after it wakes (Linux 6.12). Otherwise our ticks
+// would fall where the scheduler switches anyway, such as where the program sleeps.
+static void ask_for_prompt_wakes(void)
+{
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime_ns, deadline_ns, period_ns;
+    } attributes = {0};
+    prctl(PR_SET_TIMERSLACK, 1000L);
+    if (syscall(SYS_sched_getattr, 0, &attributes, sizeof attributes, 0) == 0 && attributes.policy == SCHED_OTHER) {
+        attributes.runtime_ns = 200000;
+        syscall(SYS_sched_setattr, 0, &attributes, 0);
+    }
+}
+
+static void sleep_until(int64_t time_ns)
+{
+    clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &(struct timespec){time_ns / SECOND_NS, time_ns % SECOND_NS}, NULL);
+}
+
+static struct error *run_ticks(struct session *session)
+{
+    int64_t now_ns = machine_now_ns();
+    struct ticker ticker = {session->sampling.period_ns, now_ns, now_ns, (uint64_t)now_ns};
+    struct error *err = NULL;
+    while (!err && !session_is_over(session, now_ns)) {
+        int64_t wake_ns = session->end_ns;
+        bool is_ticking = false;
+        VEC_EACH (target, &session->targets) {
+            is_ticking |= is_ticked(session, *target);
+            wake_ns = (*target)->kind == TARGET_RUBY ? wake_ns : min_i64(wake_ns, (*target)->next_look_ns);
+        }
+        // Where ticks are frequent, the pulse rides on one, which saves a wake.
+        wake_ns = min_i64(wake_ns, is_ticking ? min_i64(ticker.due_ns, session->next_pulse_ns + PULSE_NS / 2)
+                                              : session->next_pulse_ns);
+        sleep_until(wake_ns);
+        now_ns = machine_now_ns();
+        if (now_ns >= ticker.due_ns && now_ns < session->end_ns) {
+            int64_t missed = ticker_advance(&ticker, now_ns);
+            session->counts.late += is_ticking ? missed : 0;
+            tick(session, now_ns);
+        }
+        if (now_ns < session->next_pulse_ns)
+            err = look_where_due(session, now_ns);
+        else if (!(err = keep_house(session, now_ns)))
+            err = session_pulse(session, now_ns);
+    }
+    profiler_collect(&session->profiler, min_i64(machine_now_ns(), session->end_ns));
+    return err;
+}
+
+static struct error *run_once(struct session *session)
+{
+    struct error *err = NULL;
+    for (bool is_booting = true; is_booting && !err && !session_is_over(session, machine_now_ns());) {
+        is_booting = false;
+        VEC_EACH (target, &session->targets)
+            is_booting |= (*target)->kind == TARGET_BOOTING;
+        if (is_booting) {
+            sleep_until(machine_now_ns() + PULSE_NS);
+            err = keep_house(session, machine_now_ns());
+        }
+    }
+    if (!err)
+        tick(session, machine_now_ns());
+    return err;
+}
+
+static void add_remarks(struct session *session)
+{
+    const struct profiler *profiler = &session->profiler;
+    int64_t taken = session->counts.taken;
+    if (profiler->lacks_kernel_time && !session->has_seen_ruby)
+        session_warn(session, "time in system calls was not sampled; that needs kernel.perf_event_paranoid at 1, or "
+                              "CAP_PERFMON");
+    if (profiler->unfollowed_count > taken)
+        session_warn(session, "child processes did most of the work; add --children to sample them");
+    if (profiler->shallow_count > max_i64(taken / 2, 10) && (session->sampling.frame_pointers || !CAN_UNWIND))
+        session_warn(session,
+                     "most stacks are one or two frames deep, so the code seems to have no frame pointers. "
+                     "Build it with -fno-omit-frame-pointer%s",
+                     CAN_UNWIND ? ", or use --unwind dwarf" : "");
+}
+
+struct error *session_run_timer(struct session *session)
+{
+    ask_for_prompt_wakes();
+    struct error *err = start(session);
+    if (!err)
+        err = session->sampling.trigger == ON_REQUEST ? run_once(session) : run_ticks(session);
+    if (!err && !session->has_seen_ruby && !session->counts.taken)
+        err = take_native_failure(session);
+    if (!err)
+        add_remarks(session);
+    return err;
+}

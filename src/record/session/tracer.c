@@ -1,0 +1,320 @@
+// Stacks on events. Every thread is traced, and stops at the event while we read its stack, so the stack is exact.
+#include "base/arith.h"
+#include "base/machine.h"
+#include "record/events/syscalls.h"
+#include "record/process/launch.h"
+#include "record/process/trace.h"
+#include "record/session/session.h"
+
+#include <errno.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+struct tracee {
+    int tid;
+    struct target *target;
+    struct ids fds;    // its breakpoints
+    int64_t hit_count; // of those, that we have seen
+};
+
+struct tracer {
+    struct session *session;
+    VEC(struct tracee) tracees;
+    struct syscalls syscalls;
+    bool is_live; // the command has run its program
+    bool has_found_probe;
+    struct error *absence; // why the last search for it failed
+};
+
+static bool is_probing(const struct tracer *tracer) { return tracer->session->sampling.trigger != ON_SYSCALL; }
+
+static struct tracee *find_tracee(struct tracer *tracer, int tid)
+{
+    VEC_EACH (tracee, &tracer->tracees)
+        if (tracee->tid == tid)
+            return tracee;
+    return NULL;
+}
+
+// ---- Probes
+
+static void disarm(struct tracer *tracer, struct tracee *tracee)
+{
+    struct session *session = tracer->session;
+    int64_t unseen = probes_disarm(&session->heap, &tracee->fds) - tracee->hit_count;
+    // The thread had the signal blocked. One more may only be on its way.
+    session->counts.lost += tracee->target->awaits_library ? 0 : max_i64(unseen - 1, 0);
+    tracee->hit_count = 0;
+}
+
+static struct error *arm(struct tracer *tracer, struct tracee *tracee)
+{
+    return probes_arm(&tracer->session->heap, tracee->target->pid, tracee->tid, &tracee->target->sites, &tracee->fds);
+}
+
+// Moves the process's breakpoints to the probe; or, while that is not loaded, to the dynamic linker.
+static struct error *place_probe(struct tracer *tracer, struct target *target)
+{
+    struct session *session = tracer->session;
+    struct probe_sites sites = {0};
+    struct error *err =
+        probes_find(&session->objects, target->pid, session->sampling.trigger, session->sampling.event, &sites);
+    bool is_absent = err;
+    tracer->has_found_probe |= !is_absent;
+    if (is_absent && target->is_root) {
+        error_destroy(tracer->absence);
+        tracer->absence = err;
+    } else {
+        error_destroy(err);
+    }
+    if (is_absent && target->awaits_library)
+        return NULL;
+    if (is_absent)
+        probes_find_loader(&session->objects, target->pid, &sites);
+    VEC_EACH (tracee, &tracer->tracees)
+        if (tracee->target == target)
+            disarm(tracer, tracee);
+    vec_free(&session->objects.heap, &target->sites);
+    target->sites = sites;
+    target->awaits_library = is_absent;
+    VEC_EACH (tracee, &tracer->tracees)
+        if (tracee->target == target && (err = arm(tracer, tracee)))
+            return err;
+    probes_raise(target->pid, &target->sites);
+    return NULL;
+}
+
+static struct error *take_absence(struct tracer *tracer)
+{
+    struct error *err = tracer->has_found_probe ? NULL : tracer->absence;
+    tracer->absence = err ? NULL : tracer->absence;
+    return err;
+}
+
+// ---- Stops
+
+static struct error *at_system_call(struct tracer *tracer, const struct tracee *tracee)
+{
+    enum { GET_SYSCALL_INFO = 0x420e, AT_CALL_ENTRY = 1, IS_64_BIT_BIT = 31 };
+    struct {
+        uint8_t place;
+        uint32_t architecture;
+        uint64_t pc, sp, number;
+    } call = {0};
+    int code = trace_request(GET_SYSCALL_INFO, tracee->tid, sizeof call, (uintptr_t)&call);
+    if (code == EIO)
+        return error_new("stacks on system calls need Linux 5.3 or later");
+    const struct syscalls *syscalls = &tracer->syscalls;
+    if (!tracer->is_live || call.place != AT_CALL_ENTRY || !(call.architecture >> IS_64_BIT_BIT) ||
+        call.number >= SYSCALL_LIMIT || !syscalls->is_chosen[call.number])
+        return NULL;
+    return session_sample_stopped(tracer->session, tracee->target, tracee->tid,
+                                  syscalls->chosen_count > 1 ? syscalls->names[call.number] : BYTES(""));
+}
+
+static bool is_breakpoint(const struct tracer *tracer, const struct trace_stop *stop)
+{
+    siginfo_t info = {0};
+    return is_probing(tracer) && stop->signal == PROBE_SIGNAL &&
+           !trace_request(PTRACE_GETSIGINFO, stop->tid, 0, (uintptr_t)&info) && info.si_code == POLL_IN;
+}
+
+static struct error *at_breakpoint(struct tracer *tracer, struct tracee *tracee)
+{
+    if (tracee->target->awaits_library)
+        return place_probe(tracer, tracee->target);
+    struct trace_registers registers;
+    trace_get_registers(tracee->tid, &registers);
+    tracee->hit_count++;
+    if (registers.system_call < 0)
+        return session_sample_stopped(tracer->session, tracee->target, tracee->tid, BYTES(""));
+    tracer->session->counts.lost++; // it has only now unblocked the signal, and is somewhere else
+    return NULL;
+}
+
+static void forget(struct tracer *tracer, struct tracee *tracee)
+{
+    disarm(tracer, tracee);
+    *tracee = tracer->tracees.items[--tracer->tracees.count];
+}
+
+static void forget_others(struct tracer *tracer, const struct target *target)
+{
+    for (size_t i = tracer->tracees.count; i-- > 0;)
+        if (tracer->tracees.items[i].target == target && tracer->tracees.items[i].tid != target->pid)
+            forget(tracer, &tracer->tracees.items[i]);
+}
+
+static struct error *at_exec(struct tracer *tracer, struct tracee *tracee)
+{
+    struct session *session = tracer->session;
+    struct target *target = tracee->target;
+    disarm(tracer, tracee);
+    forget_others(tracer, target);
+    target_reset(target, machine_now_ns());
+    target->sites.count = 0;
+    target->awaits_library = false;
+    struct error *err = tracer->is_live ? NULL : launch_confirm(session->launch);
+    if (!err && is_probing(tracer))
+        err = place_probe(tracer, target);
+    if (!err && !tracer->is_live)
+        err = session_begin(session);
+    tracer->is_live = true;
+    return err;
+}
+
+// The kernel has attached a new thread or process. Gives null for a process that is not wanted.
+static struct tracee *adopt(struct tracer *tracer, int tid)
+{
+    struct session *session = tracer->session;
+    int pid = proc_status_number(tid, tid, "Tgid");
+    struct target *target = session_find(session, pid);
+    if (!target) {
+        const struct target *parent = session_find(session, proc_status_number(tid, tid, "PPid"));
+        target = session->sampling.children && pid ? session_add(session, pid, false) : NULL;
+        if (parent && !target)
+            probes_lower(pid, &parent->sites);
+        if (parent && target) {
+            target->awaits_library = parent->awaits_library;
+            VEC_EACH (site, &parent->sites)
+                vec_push(&session->objects.heap, &target->sites, *site);
+        }
+    }
+    return target && vec_push(&session->heap, &tracer->tracees, (struct tracee){tid, target})
+               ? vec_last(&tracer->tracees)
+               : NULL;
+}
+
+// A process's first thread is the last to be reported.
+static struct error *at_end(struct tracer *tracer, int tid)
+{
+    struct session *session = tracer->session;
+    struct tracee *tracee = find_tracee(tracer, tid);
+    struct target *target = session_find(session, tid);
+    if (tracee)
+        forget(tracer, tracee);
+    if (!session->launch || tid != session->launch->pid) // the command's status is for launch_wait
+        trace_reap(tid);
+    if (target) {
+        forget_others(tracer, target);
+        session_remove(session, target);
+    }
+    return tracer->is_live ? NULL : launch_confirm(session->launch);
+}
+
+static struct error *at_stop(struct tracer *tracer, const struct trace_stop *stop)
+{
+    if (stop->has_ended)
+        return at_end(tracer, stop->tid);
+    struct error *err = NULL;
+    struct tracee *tracee = find_tracee(tracer, stop->tid);
+    if (!tracee && (tracee = adopt(tracer, stop->tid)))
+        err = arm(tracer, tracee);
+    int request = !tracee ? PTRACE_DETACH : is_probing(tracer) ? PTRACE_CONT : PTRACE_SYSCALL, signal = 0;
+    if (!tracee || err)
+        signal = stop->event ? 0 : stop->signal;
+    else if (stop->event == PTRACE_EVENT_EXEC)
+        err = at_exec(tracer, tracee);
+    else if (stop->event == PTRACE_EVENT_STOP && stop->signal != SIGTRAP) // such as Ctrl-Z, which must hold
+        request = PTRACE_LISTEN;
+    else if (!stop->event && stop->signal == (SIGTRAP | 0x80))
+        err = at_system_call(tracer, tracee);
+    else if (!stop->event && is_breakpoint(tracer, stop))
+        err = at_breakpoint(tracer, tracee);
+    else if (!stop->event)
+        signal = stop->signal;
+    if (signal || (stop->event == PTRACE_EVENT_STOP && request != PTRACE_LISTEN))
+        trace_undo_interruption(stop->tid); // under ptrace even a signal that is ignored wakes the thread
+    trace_request(request, stop->tid, 0, (uintptr_t)signal);
+    return err;
+}
+
+// ---- The loop
+
+static struct error *seize(struct tracer *tracer, struct target *target)
+{
+    struct session *session = tracer->session;
+    uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
+    if (session->sampling.children)
+        options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
+    else if (session->sampling.trigger == ON_USDT) // to take back the semaphore that a child inherits
+        options |= PTRACE_O_TRACEFORK;
+    for (size_t count = SIZE_MAX; count != tracer->tracees.count;) { // a thread may start another meanwhile
+        count = tracer->tracees.count;
+        tasks_refresh(&target->tasks);
+        VEC_EACH (task, &target->tasks.list) {
+            struct proc_stat stat;
+            int code = find_tracee(tracer, task->tid) ? ESRCH : trace_request(PTRACE_SEIZE, task->tid, 0, options);
+            if (!code && !vec_push(&session->heap, &tracer->tracees, (struct tracee){task->tid, target}))
+                return error_no_memory();
+            if (!code && !is_probing(tracer))
+                trace_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+            if (code && code != ESRCH && task_stat(&target->tasks, task, &stat) && stat.state != 'Z' &&
+                stat.state != 'X' && proc_status_number(target->pid, task->tid, "TracerPid") != syscall(SYS_gettid))
+                return proc_trace_refusal(target->pid, task->tid, code);
+        }
+    }
+    return NULL;
+}
+
+static struct error *start(struct tracer *tracer)
+{
+    struct session *session = tracer->session;
+    if (is_probing(tracer) && !session_can_name_native(session))
+        return error_new("%s", session->native_failure->message);
+    struct error *err = is_probing(tracer) ? NULL : syscalls_choose(&tracer->syscalls, session->sampling.event);
+    if (session->launch) {
+        if (!err && !(err = seize(tracer, session->targets.items[0])))
+            launch_release(session->launch);
+        return err;
+    }
+    tracer->is_live = true;
+    if (session->sampling.children)
+        session_discover(session);
+    VEC_EACH (target, &session->targets) {
+        err = err ? err : target_look(session, *target, machine_now_ns());
+        err = err ? err : seize(tracer, *target);
+        err = err || !is_probing(tracer) ? err : place_probe(tracer, *target);
+    }
+    err = err ? err : take_absence(tracer);
+    return err ? err : session_begin(session);
+}
+
+// Takes the breakpoints away, and swallows the last of their signals. The end of our thread does the rest.
+static void finish(struct tracer *tracer)
+{
+    VEC_EACH (tracee, &tracer->tracees)
+        disarm(tracer, tracee);
+    VEC_EACH (target, &tracer->session->targets)
+        probes_lower((*target)->pid, &(*target)->sites);
+    if (!is_probing(tracer))
+        return;
+    nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
+    struct trace_stop stop;
+    VEC_EACH (tracee, &tracer->tracees)
+        if (!trace_wait(tracee->tid, false, &stop) && !stop.has_ended && !stop.event && is_breakpoint(tracer, &stop))
+            trace_request(PTRACE_DETACH, stop.tid, 0, 0);
+}
+
+struct error *session_run_tracer(struct session *session)
+{
+    struct tracer *tracer = HEAP_ARRAY(&session->heap, struct tracer, 1);
+    if (!tracer)
+        return error_no_memory();
+    tracer->session = session;
+    struct error *err = start(tracer);
+    for (int64_t now_ns; !err && !session_is_over(session, now_ns = machine_now_ns());) {
+        struct trace_stop stop;
+        if (tracer->is_live && now_ns >= session->next_pulse_ns && (err = session_pulse(session, now_ns)))
+            break;
+        int code = trace_wait(0, true, &stop);
+        if (code == ECHILD)
+            break;
+        err = code ? NULL : at_stop(tracer, &stop);
+    }
+    finish(tracer);
+    err = err ? err : take_absence(tracer);
+    error_destroy(tracer->absence);
+    return err;
+}
