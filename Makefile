@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test test-rubies asan tsan lint format docs bench clean
+.PHONY: all deps demo test test-rubies test-spark asan tsan lint format docs bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -43,6 +43,11 @@ test:
 test-rubies: asan
 	@scripts/install-rubies build/rubies
 	@TRACELODE_RUBIES=build/rubies $(PYTHON) -m pytest tests/cli/test_record_ruby.py
+
+# The tests of Parquet, with Spark as a third reader. It needs micromamba, mamba or conda.
+test-spark: all asan
+	@scripts/install-deps-conda --into $(CURDIR)/build/spark python=3.11 pyspark openjdk=17
+	@TRACELODE_TEST_SPARK=1 $(PYTHON) -m pytest tests/cli/test_parquet.py
 
 lint: asan
 	@scripts/lint

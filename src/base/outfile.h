@@ -22,3 +22,5 @@ MUST_USE struct error *outfile_commit(struct outfile *file);
 MUST_USE struct error *outfile_write(const char *path, struct bytes content);
 // Makes the folder, and those above it that are missing.
 MUST_USE struct error *outfile_make_folders(const char *path);
+// Removes as much of it as it can. It follows no symbolic link.
+void outfile_remove_folder(const char *path);

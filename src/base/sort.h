@@ -15,7 +15,7 @@ void sort_stable(struct heap *heap, void *items, size_t count, size_t item_size,
 
 // What follows is the algorithm itself. A hot caller uses sort_inline to have its size and order compiled in.
 
-enum { SORT_ITEM_MAX = 256, SORT_SHORTEST_RUN = 16 };
+enum { SORT_ITEM_MAX = 512, SORT_SHORTEST_RUN = 16 };
 
 struct sorter {
     struct heap *heap;

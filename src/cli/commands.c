@@ -5,6 +5,7 @@
     X(tables) \
     X(table) \
     X(diff) \
+    X(query) \
     X(report) \
     X(serve) \
     X(publish) \

@@ -2,12 +2,13 @@
 #include "cli/export.h"
 
 #include "output/export/events_csv.h"
+#include "output/parquet/parts.h"
 
 static const struct option format_option = {
     "format",
     'f',
     "FORMAT",
-    "events-csv, chrome, folded, pprof, speedscope, flamegraph, readable, rbperf or "
+    "events-csv, parquet, chrome, folded, pprof, speedscope, flamegraph, readable, rbperf or "
     "rbperf-streaming. Default: by the output's name.",
     false,
     choose_export_format};
@@ -89,7 +90,9 @@ static struct error *run(struct call *call)
     struct exporting exporting = {.path = call_value(call, &output_option)};
     struct error *err = choose_format(&exporting, call);
     err = err ? err : reading_open(&exporting.reading, call, call->operands);
-    if (!err)
+    if (!err && exporting.exporter == &parquet_exporter)
+        err = export_parquet(&exporting);
+    else if (!err)
         err = exporting.exporter == &events_csv_exporter ? export_events_csv(&exporting) : exporting_run(&exporting);
     outfile_deinit(&exporting.file);
     reading_deinit(&exporting.reading);
@@ -99,7 +102,7 @@ static struct error *run(struct call *call)
 const struct command export_command = {
     .name = "export",
     .operands = "PATH...",
-    .purpose = "Writes events or stacks in a format that another tool reads.",
+    .purpose = "Writes events, stacks or all tables in a format that another tool reads.",
     .groups = {&own_options, &reading_options},
     .examples = {{"tracelode export runs/llama --rank 0-1 --step 3 -o step.json",
                   "A step of two ranks on one timeline, for Perfetto."},

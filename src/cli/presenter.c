@@ -11,15 +11,15 @@ const struct option format_option = {
 static const struct option sort_option = {
     "sort", 's',          "COLUMNS", "Sort by these. Figures fall and text rises, unless :asc or :desc follows.",
     false,  choose_column};
-static const struct option limit_option = {
-    "limit", 'n', "N", "Show the first N rows; 0 for all. Default: 20 in text and markdown.", false};
+const struct option limit_option = {"limit", 'n', "N",
+                                    "Show the first N rows; 0 for all. Default: 20 in text and markdown.", false};
 static const struct option match_option = {
     "match", 'm', "REGEX", "Only the rows whose name, path or other key matches this extended regular expression.",
     false};
 static const struct option columns_option = {"columns", 'c',          "COLUMNS", "Show these, such as name,calls.",
                                              false,     choose_column};
-static const struct option verbatim_option = {"verbatim", 0, NULL,
-                                              "In csv, put no ' before text that a spreadsheet would evaluate.", false};
+const struct option verbatim_option = {"verbatim", 0, NULL,
+                                       "In csv, put no ' before text that a spreadsheet would evaluate.", false};
 
 const struct option_group row_options = {
     "Rows",
@@ -81,35 +81,39 @@ static struct error *read_sort(struct presenter *presenter, const char *text)
     return NULL;
 }
 
-struct error *presenter_init(struct presenter *presenter, struct call *call, const struct table_decl *decl)
+struct error *presenter_read_format(struct call *call, struct row_writer *writer, size_t *limit)
 {
     struct console *console = call->console;
-    const char *columns = call_value(call, &columns_option), *sort = call_value(call, &sort_option),
-               *match = call_value(call, &match_option);
-    *presenter = (struct presenter){
-        .call = call,
-        .writer = {.sink = &console->out,
-                   .decl = decl,
-                   .style = console->style,
-                   .columns = all_columns(decl),
-                   .verbatim = call_value(call, &verbatim_option),
-                   .to_terminal = console->out_is_terminal},
-        .limit_given = call_value(call, &limit_option),
-        .columns_given = columns,
-    };
-    table_init(&presenter->held, decl, &presenter->heap);
     int format = FORMAT_TEXT;
     struct error *err = call_choice(call, &format_option, (struct texts){row_format_names, FORMAT_COUNT}, &format);
-    presenter->writer.format = format;
-    int64_t limit = format_is_for_people(format) ? TOP_ROWS : 0;
-    err = err ? err : call_integer(call, &limit_option, 0, INT64_MAX, &limit);
-    presenter->limit = limit ? (size_t)limit : SIZE_MAX;
+    *writer = (struct row_writer){.sink = &console->out,
+                                  .format = format,
+                                  .style = console->style,
+                                  .verbatim = call_value(call, &verbatim_option),
+                                  .to_terminal = console->out_is_terminal};
+    int64_t most = format_is_for_people(format) ? TOP_ROWS : 0;
+    err = err ? err : call_integer(call, &limit_option, 0, INT64_MAX, &most);
+    *limit = most ? (size_t)most : SIZE_MAX;
+    return err;
+}
+
+struct error *presenter_init(struct presenter *presenter, struct call *call, const struct table_decl *decl)
+{
+    const char *columns = call_value(call, &columns_option), *sort = call_value(call, &sort_option),
+               *match = call_value(call, &match_option);
+    *presenter =
+        (struct presenter){.call = call, .limit_given = call_value(call, &limit_option), .columns_given = columns};
+    table_init(&presenter->held, decl, &presenter->heap);
+    struct error *err = presenter_read_format(call, &presenter->writer, &presenter->limit);
+    presenter->writer.decl = decl;
+    presenter->writer.columns = all_columns(decl);
     err = err || !columns ? err : read_columns(presenter, columns);
     err = err || !sort ? err : read_sort(presenter, sort);
     err = err || !match ? err : call_pattern(call, &match_option, &presenter->pattern);
     presenter->has_pattern = match && !err;
     // The top rows are those of all workers, not of the first.
-    if (!sort && decl->largest_first && (format_is_for_people(format) || limit))
+    if (!sort && decl->largest_first &&
+        (format_is_for_people(presenter->writer.format) || presenter->limit != SIZE_MAX))
         presenter->keys[presenter->key_count++] =
             (struct sort_key){table_decl_find(decl, bytes_of(decl->largest_first)), true};
     return err;
@@ -200,15 +204,20 @@ static void write_notes(struct presenter *presenter)
         console_note(console, "%s has no rows here. It needs %s", writer->decl->name, writer->decl->when_empty);
     else if (presenter->offered_count && !presenter->matching_count)
         console_note(console, "--match leaves none of the %zu rows", presenter->offered_count);
-    if (writer->row_count < presenter->matching_count && !presenter->limit_given)
-        console_note(console, "these are %zu of %zu rows; --limit 0 shows all", writer->row_count,
-                     presenter->matching_count);
-    struct buffer names = {.heap = &presenter->heap};
+    presenter_note_omissions(console, writer, presenter->limit_given ? 0 : presenter->matching_count);
+}
+
+void presenter_note_omissions(struct console *console, const struct row_writer *writer, size_t row_count)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    if (writer->row_count < row_count)
+        console_note(console, "these are %zu of %zu rows; --limit 0 shows all", writer->row_count, row_count);
+    struct buffer names = {.heap = &heap};
     for (size_t place = writer->columns.count - writer->hidden_column_count; place < writer->columns.count; place++)
         buffer_format(&names, "%s%s", names.count ? ", " : "",
                       writer->decl->columns[writer->columns.indexes[place]].name);
     if (names.count)
-        console_note(console, "no room for %s; see --columns and --format", buffer_text(&names));
+        console_note(console, "no room for %s; choose fewer columns, or another --format", buffer_text(&names));
     if (writer->guarded_count)
         console_note(
             console,

@@ -8,7 +8,12 @@
 #include <regex.h>
 
 extern const struct option_group row_options;
-extern const struct option format_option;
+extern const struct option format_option, limit_option, verbatim_option;
+
+// What those three ask for. The writer lacks its declaration and its columns, and no limit is SIZE_MAX.
+MUST_USE struct error *presenter_read_format(struct call *call, struct row_writer *writer, size_t *limit);
+// Notes the columns that found no room, the cells that were guarded, and rows beyond those written.
+void presenter_note_omissions(struct console *console, const struct row_writer *writer, size_t row_count);
 
 struct presenter {
     struct call *call;

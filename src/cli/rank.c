@@ -1,6 +1,7 @@
 #include "cli/rank.h"
 
 #include "cli/reading.h"
+#include "output/parquet/parts.h"
 #include "pipeline/cluster/cluster.h"
 
 struct serving {
@@ -22,6 +23,12 @@ static const struct pipeline *prepare(void *context)
 void rank_serve(struct call *call, struct texts words)
 {
     struct serving serving = {call, words};
-    cluster_serve(call->cluster, &(struct cluster_server){&serving, prepare, reading_unlisted_analyses(call->heap)});
+    VEC(const struct analysis *) analyses = {0};
+    vec_push(call->heap, &analyses, &parquet_parts_analysis);
+    for (const struct analysis *const *more = reading_unlisted_analyses(call->heap); more && *more; more++)
+        vec_push(call->heap, &analyses, *more);
+    if (!vec_push(call->heap, &analyses, NULL))
+        call->cluster->fail(call->cluster, "out of memory");
+    cluster_serve(call->cluster, &(struct cluster_server){&serving, prepare, analyses.items});
     reading_deinit(&serving.reading);
 }

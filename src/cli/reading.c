@@ -217,15 +217,11 @@ static struct error *nothing_read(const struct reading *reading)
     return error_new("no trace could be read in %s", buffer_text(&text));
 }
 
-struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
-                          struct listener listener)
+void reading_listen(struct reading *reading, struct listener listener)
 {
-    struct call *call = reading->call;
     reading->listener = listener;
     reading->is_repeat = reading->worker_count + reading->unread_count > 0;
     reading->worker_count = reading->unread_count = 0;
-    reading->pipeline.requests = requests;
-    reading->pipeline.request_count = request_count;
     reading->pipeline.listener = (struct listener){reading,
                                                    worker_done,
                                                    listener.run_done ? run_done : NULL,
@@ -233,12 +229,24 @@ struct error *reading_run(struct reading *reading, const struct request *request
                                                    listener.needs,
                                                    progress,
                                                    listener.worker_studied ? worker_studied : NULL};
+}
+
+struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
+                          struct listener listener)
+{
+    reading_listen(reading, listener);
+    reading->pipeline.requests = requests;
+    reading->pipeline.request_count = request_count;
     struct pipeline pipeline = reading->pipeline;
-    pipeline.cluster = call->cluster;
+    pipeline.cluster = reading->call->cluster;
     struct error *err = pipeline_run(&pipeline);
-    console_clear_progress(call->console);
-    if (err)
-        return err;
+    console_clear_progress(reading->call->console);
+    return err ? err : reading_conclude(reading);
+}
+
+struct error *reading_conclude(struct reading *reading)
+{
+    struct call *call = reading->call;
     for (int kind = 0; kind < NOTICE_KINDS && !reading->is_repeat; kind++)
         if (reading->warning_counts[kind] > most_warnings(kind))
             console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",

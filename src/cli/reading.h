@@ -29,6 +29,9 @@ void reading_deinit(struct reading *reading);
 // call's status.
 MUST_USE struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
                                    struct listener listener);
+// What reading_run does before the pipeline, and after it.
+void reading_listen(struct reading *reading, struct listener listener);
+MUST_USE struct error *reading_conclude(struct reading *reading);
 // For a command that reads by itself, what reading_run does with each notice and at its end.
 void reading_notice(struct reading *reading, const struct notice *notice);
 void reading_judge_losses(struct reading *reading);

@@ -1,4 +1,5 @@
 // The `table` command.
+#include "analyze/raw/raw.h"
 #include "analyze/tables/workers.h"
 #include "cli/presenter.h"
 #include "cli/reading.h"
@@ -25,6 +26,9 @@ static struct error *run_done(void *context, const struct run_result *result)
 static struct error *unknown_table(struct heap *heap, const char *name)
 {
     VEC(const char *) names = {0};
+    for (size_t i = 0; raw_table_at(i); i++)
+        if (strcmp(raw_table_at(i)->table.name, name) == 0)
+            return error_usage("%s is a raw table; try tracelode query 'SELECT * FROM %s' PATH", name, name);
     for (size_t i = 0; analysis_at(i); i++)
         vec_push(heap, &names, analysis_at(i)->table.name);
     return error_unknown(heap, "table", bytes_of(name), (struct texts){names.items, names.count});
@@ -42,7 +46,7 @@ static struct error *print_table(struct tabling *tabling, struct call *call)
     const struct discovery *discovery = &tabling->reading.discovery;
     tabling->presenter.context =
         (struct row_context){discovery->runs.count > 1, discovery->units.count > 1 || analysis == &workers_analysis};
-    struct request request = {analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS};
+    struct request request = request_for_rows(analysis);
     if (call_value(call, &merge_option))
         request.delivery = DELIVER_MERGED;
     err = reading_run(&tabling->reading, &request, 1,

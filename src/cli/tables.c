@@ -37,8 +37,7 @@ static struct error *count_rows(struct call *call, struct counting *counting)
     if (!requests || !(counting->rows = HEAP_ARRAY(call->heap, int64_t, counting->count)))
         return error_no_memory();
     for (size_t i = 0; i < counting->count; i++)
-        requests[i] =
-            (struct request){analysis_at(i), analysis_can_stream(analysis_at(i)) ? DELIVER_STREAM : DELIVER_ROWS};
+        requests[i] = request_for_rows(analysis_at(i));
     CLEANUP(reading_deinit) struct reading reading = {0};
     struct error *err = reading_open(&reading, call, call->operands);
     return err ? err
@@ -56,14 +55,14 @@ static void write_list(struct call *call, enum row_format format, const struct c
     table_init(&reference, &reference_decl, out->heap);
     if (format == FORMAT_MARKDOWN)
         reference_write_introduction(out);
-    for (size_t i = 0; i < counting->count; i++) {
+    for (size_t i = 0; counting->rows ? i < counting->count : reference_table_at(i) != NULL; i++) {
         int64_t rows = counting->rows ? counting->rows[i] : UNKNOWN;
         if (rows && format == FORMAT_TEXT)
-            reference_write_text(out, style, &analysis_at(i)->table, rows);
+            reference_write_text(out, style, reference_table_at(i), rows);
         else if (rows && format == FORMAT_MARKDOWN)
-            reference_write_markdown(out, &analysis_at(i)->table);
+            reference_write_markdown(out, reference_table_at(i));
         else if (rows)
-            reference_add_rows(&reference, &analysis_at(i)->table, rows);
+            reference_add_rows(&reference, reference_table_at(i), rows);
     }
     if (format == FORMAT_MARKDOWN)
         reference_write_notices(out);

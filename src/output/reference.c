@@ -1,5 +1,6 @@
 #include "output/reference.h"
 
+#include "analyze/raw/raw.h"
 #include "output/figures.h"
 
 #define REFERENCE_COLUMNS(X) \
@@ -28,6 +29,16 @@ static const char *const merge_words[] = {
     [MERGE_MIN] = "min",   [MERGE_MAX] = "max",         [MERGE_WITH_PREVIOUS] = "follows",
     [MERGE_SAME] = "same", [MERGE_DERIVED] = "derived", [MERGE_NONE] = "none",
 };
+
+const struct table_decl *reference_table_at(size_t index)
+{
+    size_t count = 0;
+    while (count <= index && analysis_at(count))
+        count++;
+    if (index < count)
+        return &analysis_at(index)->table;
+    return raw_table_at(index - count) ? &raw_table_at(index - count)->table : NULL;
+}
 
 void reference_add_rows(struct table *reference, const struct table_decl *decl, int64_t rows)
 {

@@ -4,6 +4,9 @@
 #include "analyze/analysis.h"
 #include "output/style.h"
 
+// The tables that users see, and then the raw ones. Null past the last.
+const struct table_decl *reference_table_at(size_t index);
+
 // A row for each column of each table.
 extern const struct table_decl reference_decl;
 // `rows` is the table's number of rows in some input, or UNKNOWN.

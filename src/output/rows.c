@@ -53,6 +53,19 @@ const char *column_heading(struct heap *heap, const struct column *column)
     return heap_text(heap, name);
 }
 
+// A share keeps its suffix beside the figure that it is a share of.
+static const char *heading_at(struct heap *heap, const struct row_writer *writer, size_t place)
+{
+    const struct column *column = column_at(writer, place);
+    const char *heading = column_heading(heap, column);
+    for (size_t i = 0; column->type == COLUMN_PERCENT && i < writer->columns.count; i++)
+        if (i != place && strcmp(column_heading(heap, column_at(writer, i)), heading) == 0)
+            heading = column->name;
+    struct buffer printable = {.heap = heap};
+    text_add_printable(&printable, bytes_of(heading));
+    return buffer_text(&printable);
+}
+
 static void add_readable(const struct row_writer *writer, const struct table *table, size_t row, size_t place,
                          struct buffer *out)
 {
@@ -79,7 +92,7 @@ static void write_text(struct row_writer *writer, const struct table *table, siz
     struct grid grid = {.heap = &heap, .style = writer->style};
     struct buffer cell = {.heap = &heap};
     for (size_t place = 0; place < writer->columns.count; place++)
-        grid_add_column(&grid, column_heading(&heap, column_at(writer, place)), fit_of(column_at(writer, place)));
+        grid_add_column(&grid, heading_at(&heap, writer, place), fit_of(column_at(writer, place)));
     for (size_t row = 0; row < count; row++) {
         for (size_t place = 0; place < writer->columns.count; place++) {
             add_readable(writer, table, row, place, &cell);
@@ -92,17 +105,41 @@ static void write_text(struct row_writer *writer, const struct table *table, siz
 
 // ---- The formats that go row by row
 
+static void add_csv_text(struct row_writer *writer, struct bytes text)
+{
+    struct buffer *out = &writer->sink->text;
+    CLEANUP(buffer_deinit) struct buffer changed = {.heap = out->heap};
+    bool guarded = !writer->verbatim && looks_like_formula(text);
+    writer->guarded_count += guarded;
+    buffer_repeat(&changed, "'", guarded);
+    if (writer->to_terminal)
+        text_add_printable(&changed, text);
+    else if (guarded)
+        buffer_add(&changed, text);
+    add_csv_field(out, changed.count ? buffer_bytes(&changed) : text);
+}
+
+// The columns of a query have any names.
 static void write_header(struct row_writer *writer)
 {
     struct buffer *out = &writer->sink->text;
-    for (size_t place = 0; writer->format == FORMAT_CSV && place < writer->columns.count; place++)
-        buffer_format(out, "%s%c", column_at(writer, place)->name, place + 1 < writer->columns.count ? ',' : '\n');
+    for (size_t place = 0; writer->format == FORMAT_CSV && place < writer->columns.count; place++) {
+        add_csv_text(writer, bytes_of(column_at(writer, place)->name));
+        buffer_add_char(out, place + 1 < writer->columns.count ? ',' : '\n');
+    }
     if (writer->format == FORMAT_JSON)
         buffer_add_char(out, '[');
     if (writer->format != FORMAT_MARKDOWN)
         return;
-    for (size_t place = 0; place < writer->columns.count; place++)
-        buffer_format(out, "| %s ", column_heading(out->heap, column_at(writer, place)));
+    for (size_t place = 0; place < writer->columns.count; place++) {
+        struct bytes heading = bytes_of(heading_at(out->heap, writer, place));
+        buffer_add_text(out, "| ");
+        if (strspn(heading.data, "abcdefghijklmnopqrstuvwxyz0123456789_") == heading.size)
+            buffer_add(out, heading);
+        else
+            add_markdown_text(out, heading);
+        buffer_add_char(out, ' ');
+    }
     buffer_add_text(out, "|\n");
     for (size_t place = 0; place < writer->columns.count; place++)
         buffer_add_text(out, column_at(writer, place)->type <= COLUMN_PATH ? "|---" : "|--:");
@@ -123,15 +160,8 @@ static void write_csv_row(struct row_writer *writer, const struct table *table, 
             continue;
         }
         text->count = 0;
-        buffer_add_char(text, '\'');
         table_write_text(table, type, cell, text);
-        bool guarded = text->count && !writer->verbatim && looks_like_formula(bytes_after(buffer_bytes(text), 1));
-        struct bytes field = bytes_after(buffer_bytes(text), text->count && !guarded);
-        writer->guarded_count += guarded;
-        CLEANUP(buffer_deinit) struct buffer printable = {.heap = out->heap};
-        if (writer->to_terminal)
-            text_add_printable(&printable, field);
-        add_csv_field(out, writer->to_terminal ? buffer_bytes(&printable) : field);
+        add_csv_text(writer, buffer_bytes(text));
     }
     buffer_add_text(out, out->count == line_start ? "\"\"\n" : "\n"); // readers skip an empty line
 }
@@ -143,9 +173,9 @@ static void write_json_row(struct row_writer *writer, const struct table *table,
     for (size_t place = 0; place < writer->columns.count; place++) {
         const struct column *column = column_at(writer, place);
         int64_t cell = cell_at(writer, table, row, place);
-        buffer_add_text(out, place ? ", \"" : "\"");
-        buffer_add_text(out, column->name);
-        buffer_add_text(out, "\": ");
+        buffer_repeat(out, ", ", place > 0);
+        add_json_string(out, bytes_of(column->name));
+        buffer_add_text(out, ": ");
         if (cell == UNKNOWN) {
             buffer_add_text(out, "null");
         } else if (cell_is_text(column->type, cell)) {

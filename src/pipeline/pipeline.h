@@ -20,6 +20,12 @@ struct request {
 // Whether a worker's rows are final without the rest of its run.
 bool analysis_can_stream(const struct analysis *analysis);
 
+// All its rows, as early as they can come.
+static inline struct request request_for_rows(const struct analysis *analysis)
+{
+    return (struct request){analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS};
+}
+
 struct worker_result {
     const struct run *run;
     const struct unit *unit;

@@ -54,7 +54,7 @@ struct column {
 #define RUN_COLUMN(X) X(run, TEXT, KEY, "The run's name.")
 #define WORKER_COLUMNS(X) RUN_COLUMN(X) X(worker, TEXT, NONE, "The worker's name.")
 
-enum { MOST_COLUMNS = 32 };
+enum { MOST_COLUMNS = 64 };
 
 struct table_decl {
     const char *name;

@@ -17,6 +17,7 @@ LAYERS = [
     ["pipeline"],
     ["compare", "timeline", "mpi"],
     ["output"],
+    ["sql"],
     ["serve", "record"],
     ["cli"],
 ]

@@ -39,4 +39,4 @@ def mixed_runs(folder):
 
 
 def table_names():
-    return [line.split()[0] for line in run("tables").out.splitlines() if line[:1].isalpha()]
+    return [line.split()[0] for line in run("tables").out.splitlines() if line[:1].isalpha() and "`query`" not in line]

@@ -2,6 +2,7 @@
 
 #define EXPORTERS(X) \
     X(events_csv) \
+    X(parquet) \
     X(chrome) \
     X(folded) \
     X(pprof) \

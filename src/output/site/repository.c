@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -57,15 +56,6 @@ struct error *repository_read(struct heap *heap, const char *copy, const char *p
     close(fd);
     *content = buffer_bytes(&text);
     return err;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status;
-    (void)kind;
-    (void)place;
-    remove(path);
-    return 0;
 }
 
 // ---- Git
@@ -192,7 +182,7 @@ struct error *repository_push(const struct repository_change *change)
             err = error_system(errno, "cannot make a temporary folder");
         if (!err) {
             err = push_once(&attempt, &lost_race);
-            nftw(copy, remove_entry, 32, FTW_DEPTH | FTW_PHYS);
+            outfile_remove_folder(copy);
         }
         heap_deinit(&attempt.heap);
         if (!lost_race || number == MOST_ATTEMPTS)

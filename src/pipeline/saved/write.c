@@ -40,8 +40,7 @@ static void add_table(struct saver *saver, const struct analysis *analysis)
     VEC_EACH (request, &saver->requests)
         if (request->analysis == analysis)
             return;
-    vec_push(&saver->heap, &saver->requests,
-             (struct request){analysis, analysis_can_stream(analysis) ? DELIVER_STREAM : DELIVER_ROWS});
+    vec_push(&saver->heap, &saver->requests, request_for_rows(analysis));
     vec_push(&saver->heap, &saver->requests, (struct request){analysis, DELIVER_MERGED});
 }
 

@@ -1,0 +1,29 @@
+// SQL over every table and the raw events: SQLite, with virtual tables on our own columns. It is read-only, and loads
+// only what a query touches. One thread uses a database at a time.
+#pragma once
+
+#include "analyze/raw/raw.h"
+#include "pipeline/pipeline.h"
+
+struct database;
+
+// The pipeline gives the input and the limits, and is borrowed. Of its listener only `worker_done`, for the notices of
+// a worker that is read for the first time, and `progress` are called.
+MUST_USE struct error *database_open(const struct pipeline *pipeline, struct database **database);
+void database_close(struct database *database);
+// Ends the statement that is running with an error. Any thread may call, and so may a signal handler.
+void database_interrupt(struct database *database);
+
+// Takes a statement's result. Names and values hold only during a call, and an error ends the statement.
+struct query_listener {
+    void *context;
+    struct error *(*begin)(void *context, const char *const *names, size_t count);
+    struct error *(*row)(void *context, const struct value *values);
+    struct error *(*end)(void *context);
+};
+
+// Runs the statements of the text in turn. A `time_limit_ns` other than 0 counts the time in SQL, not in loading.
+MUST_USE struct error *database_query(struct database *database, const char *sql, int64_t time_limit_ns,
+                                      const struct query_listener *listener);
+// Whether the text ends with a whole statement.
+bool sql_is_complete(const char *sql);

@@ -1,0 +1,201 @@
+// Brings tables and workers into memory when a query reaches them.
+#include "base/machine.h"
+#include "pipeline/saved/replay.h"
+#include "sql/internal.h"
+
+struct loading {
+    struct database *database;
+    size_t first_unit;        // where the pipeline's units start among the database's
+    const struct unit *units; // the pipeline's
+    struct unit_rows **into;  // by request
+    size_t count;
+    int64_t start_ns;
+};
+
+static void stop_clock(struct loading *loading)
+{
+    loading->database->deadline_ns += machine_now_ns() - loading->start_ns;
+}
+
+static struct error *report(struct database *database, size_t unit, const struct worker_result *result)
+{
+    const struct listener *listener = &database->pipeline->listener;
+    if (atomic_load(&database->interrupted))
+        return error_new("interrupted");
+    bool is_first = !database->shelves[unit].reported;
+    database->shelves[unit].reported = true;
+    return is_first && listener->worker_done ? listener->worker_done(listener->context, result) : NULL;
+}
+
+// `unit` is SIZE_MAX for the rows of a run.
+static struct error *keep_rows(const struct loading *loading, const struct table *const *tables, size_t unit)
+{
+    for (size_t i = 0; i < loading->count; i++) {
+        struct unit_rows *into = loading->into[i];
+        size_t before = into->table.row_count;
+        if (!tables[i])
+            continue;
+        table_append(&into->table, tables[i], NULL);
+        while (unit != SIZE_MAX && into->ends.count <= unit && !heap_failed(into->table.heap))
+            vec_push(into->table.heap, &into->ends, into->ends.count < unit ? before : into->table.row_count);
+        if (heap_failed(into->table.heap))
+            return error_no_memory();
+    }
+    return NULL;
+}
+
+static struct error *worker_done(void *context, const struct worker_result *result)
+{
+    const struct loading *loading = context;
+    size_t unit = loading->first_unit + (size_t)(result->unit - loading->units);
+    struct error *err = report(loading->database, unit, result);
+    return err ? err : keep_rows(loading, result->tables, unit);
+}
+
+static struct error *run_done(void *loading, const struct run_result *result)
+{
+    return keep_rows(loading, result->tables, SIZE_MAX);
+}
+
+static void progress(void *context, struct progress progress)
+{
+    const struct listener *listener = &((const struct loading *)context)->database->pipeline->listener;
+    if (listener->progress)
+        listener->progress(listener->context, progress);
+}
+
+static struct error *run_pipeline(struct loading *loading, const struct discovery *discovery,
+                                  const struct request *requests)
+{
+    struct pipeline pipeline = *loading->database->pipeline;
+    pipeline.discovery = discovery;
+    pipeline.requests = requests;
+    pipeline.request_count = loading->count;
+    pipeline.listener = (struct listener){loading, worker_done, run_done, .progress = progress};
+    loading->units = discovery->units.items;
+    return pipeline_run(&pipeline);
+}
+
+struct error *load_stored(struct database *database)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    CLEANUP(stop_clock) struct loading loading = {.database = database, .start_ns = machine_now_ns()};
+    struct request *requests = HEAP_ARRAY(&heap, struct request, database->stored_count);
+    if (!requests || !(loading.into = HEAP_ARRAY(&heap, struct unit_rows *, database->stored_count)))
+        return error_no_memory();
+    struct stored *end = database->stored + database->stored_count;
+    for (struct stored *stored = database->stored; stored < end; stored++) {
+        if (stored->wanted && !stored->loaded) {
+            table_truncate(&stored->rows.table, stored->rows.ends.count = 0);
+            requests[loading.count] = request_for_rows(stored->analysis);
+            loading.into[loading.count++] = &stored->rows;
+        }
+    }
+    struct error *err = run_pipeline(&loading, database->pipeline->discovery, requests);
+    for (struct stored *stored = database->stored; !err && stored < end; stored++)
+        stored->loaded |= stored->wanted;
+    return err;
+}
+
+struct error *load_worker_rows(struct database *database, size_t unit, struct unit_rows *rows,
+                               const struct analysis *analysis)
+{
+    CLEANUP(stop_clock)
+    struct loading loading = {database, unit, .into = &rows, .count = 1, .start_ns = machine_now_ns()};
+    struct run run = *database->shelves[unit].run;
+    run.units = &database->pipeline->discovery->units.items[unit];
+    run.unit_count = 1;
+    struct request request = request_for_rows(analysis);
+    return run_pipeline(&loading, &(struct discovery){.runs = {&run, 1, 1}, .units = {run.units, 1, 1}}, &request);
+}
+
+// ---- Workers
+
+static void drop(struct database *database, struct shelf *shelf)
+{
+    if (shelf->loan && !shelf->user_count) {
+        loan_close(shelf->loan);
+        budget_deinit(&shelf->budget);
+        database->held_bytes -= shelf->held_bytes;
+        heap_free(&database->heap, shelf->loan);
+        shelf->loan = NULL;
+    }
+}
+
+void drop_workers(struct database *database)
+{
+    for (size_t i = 0; database->shelves && i < database->pipeline->discovery->units.count; i++)
+        drop(database, &database->shelves[i]);
+}
+
+static struct error *find_starts(struct loading *loading)
+{
+    struct database *database = loading->database;
+    struct pipeline pipeline = *database->pipeline;
+    if (database->starts_ns ||
+        !(database->raw_needs & NEED_RUN_START || pipeline.settings.has_from || pipeline.settings.has_to))
+        return NULL;
+    int64_t *starts_ns = HEAP_ARRAY(&database->heap, int64_t, pipeline.discovery->runs.count);
+    pipeline.listener = (struct listener){loading, .progress = progress};
+    struct error *err = starts_ns ? pipeline_find_starts(&pipeline, starts_ns) : error_no_memory();
+    database->starts_ns = err ? NULL : starts_ns;
+    return err;
+}
+
+static struct error *load_worker(struct database *database, size_t index)
+{
+    CLEANUP(stop_clock) struct loading loading = {.database = database, .start_ns = machine_now_ns()};
+    struct pipeline pipeline = *database->pipeline;
+    struct shelf *shelf = &database->shelves[index];
+    const struct unit *unit = &pipeline.discovery->units.items[index];
+    struct error *err = shelf->run->saved ? replay_refusal(shelf->run, "this query needs") : find_starts(&loading);
+    if (err || !(shelf->loan = HEAP_ARRAY(&database->heap, struct loan, 1)))
+        return err ? err : error_no_memory();
+    // Each has a budget of its own: with one thread, a load that waited for another to make way would wait for ever.
+    struct budget *budget = &shelf->budget;
+    budget_init(budget, pipeline.memory_bytes - min_size(database->held_bytes, pipeline.memory_bytes / 2));
+    int64_t start_ns = database->starts_ns ? database->starts_ns[shelf->run - pipeline.discovery->runs.items] : UNKNOWN;
+    shelf->needs = database->raw_needs;
+    shelf->load_count++;
+    loan_open(shelf->loan,
+              &(struct loan_terms){database->pipeline, &pipeline.reading, budget, 0, shelf->needs, start_ns},
+              shelf->run, unit);
+    const struct worker *worker = &shelf->loan->worker;
+    database->held_bytes += shelf->held_bytes = budget->used_bytes;
+    if (heap_failed(&worker->heap))
+        return error_new("%s: there is not enough memory for it; see --memory", unit->inputs->file.path);
+    return report(database, index,
+                  &(struct worker_result){shelf->run, unit, &worker->notices, worker_has_data(worker)});
+}
+
+struct error *borrow_worker(struct database *database, size_t unit, struct study **study)
+{
+    struct shelf *shelf = &database->shelves[unit];
+    *study = NULL;
+    if (database->raw_needs & ~shelf->needs)
+        drop(database, shelf);
+    if (database->latest && database->latest != shelf && database->latest->load_count == 1)
+        drop(database, database->latest);
+    if (!shelf->loan && database->held_bytes > database->pipeline->memory_bytes / 2)
+        drop_workers(database);
+    database->latest = shelf;
+    struct error *err = shelf->loan ? NULL : load_worker(database, unit);
+    if (err || !shelf->loan) {
+        drop(database, shelf);
+        return err;
+    }
+    if (shelf->loan->outcome == LOAN_SELECTED) {
+        *study = &shelf->loan->study;
+        shelf->user_count++;
+    }
+    return NULL;
+}
+
+// The latest worker stays, for a join or the next statement. So does one that had to be read twice.
+void give_back_worker(struct database *database, size_t unit)
+{
+    struct shelf *shelf = &database->shelves[unit];
+    shelf->user_count--;
+    if ((shelf != database->latest && shelf->load_count == 1) || heap_failed(&shelf->loan->worker.heap))
+        drop(database, shelf);
+}

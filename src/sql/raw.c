@@ -1,0 +1,342 @@
+// The virtual table of a raw table. It goes through the workers in order, with one in memory at a time.
+//
+// SQLite checks every condition again, so those that are pushed down here only have to lose no row.
+#include "analyze/raw/events.h"
+#include "sql/groups.h"
+#include "sql/internal.h"
+
+#include <stdlib.h>
+
+// What a plan does with an argument. A plan is the used columns in hex, a colon, and one of these for each argument.
+enum use {
+    BY_RUN = 'r',
+    BY_WORKER = 'w',
+    BY_NAME = 'n',
+    BY_LIKE = 'l',
+    BY_GLOB = 'g',
+    BY_ID = 'i',
+    BY_PARENT = 'p',
+    FROM_TIME = '>',
+    TO_TIME = '<',
+    AT_TIME = '='
+};
+enum grouping { UNGROUPED, GROUPED_IN_WORKERS, GROUPED_OVER_ALL };
+
+struct conditions {
+    struct bytes run, worker, name; // each has null data if it is not asked for
+    enum use name_use;
+    int64_t id, parent; // or UNKNOWN
+    struct interval starts;
+    bool by_time, impossible;
+};
+
+struct cursor {
+    sqlite3_vtab_cursor base;
+    const struct virtual_table *table;
+    struct heap heap; // for one call of `filter`
+    struct conditions wanted;
+    size_t name_column;
+    uint64_t columns;
+    enum grouping grouping;
+
+    size_t next_unit, unit; // `unit` is the one in hand, while `rows.study` is set
+    struct raw_rows rows;
+    size_t row, end;
+    VEC(char) verdicts; // by a name's key: 'y' or 'n' once it has been tested
+    bool at_end;
+
+    struct budget budget;
+    struct account account;
+    struct groups groups;
+};
+
+// ---- Planning
+
+static int use_of(const struct virtual_table *table, const struct sqlite3_index_constraint *constraint)
+{
+    const char *name = table->decl->columns[constraint->iColumn].name;
+    bool equals = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ, of_events = table->source == &events_table;
+    if (constraint->iColumn < 2)
+        return !equals ? 0 : constraint->iColumn ? BY_WORKER : BY_RUN;
+    if (strcmp(name, "name") == 0)
+        return equals                                           ? BY_NAME
+               : constraint->op == SQLITE_INDEX_CONSTRAINT_LIKE ? BY_LIKE
+               : constraint->op == SQLITE_INDEX_CONSTRAINT_GLOB ? BY_GLOB
+                                                                : 0;
+    if (of_events && strcmp(name, "start_ns") == 0) {
+        if (constraint->op == SQLITE_INDEX_CONSTRAINT_GT || constraint->op == SQLITE_INDEX_CONSTRAINT_GE)
+            return FROM_TIME;
+        return constraint->op == SQLITE_INDEX_CONSTRAINT_LT || constraint->op == SQLITE_INDEX_CONSTRAINT_LE ? TO_TIME
+               : equals                                                                                     ? AT_TIME
+                                                                                                            : 0;
+    }
+    return !of_events || !equals ? 0 : strcmp(name, "id") == 0 ? BY_ID : strcmp(name, "parent") == 0 ? BY_PARENT : 0;
+}
+
+static enum grouping choose_grouping(const struct virtual_table *table, sqlite3_index_info *info)
+{
+#if SQLITE_VERSION_NUMBER >= 3038000
+    const struct discovery *discovery = table->database->pipeline->discovery;
+    int name = table_decl_find(table->decl, BYTES("name")), args = table_decl_find(table->decl, BYTES("args"));
+    uint64_t keys = 0, by_name = (uint64_t)1 << name, by_run = 1, by_worker = 2;
+    for (int i = 0; i < info->nOrderBy; i++)
+        keys |= info->aOrderBy[i].iColumn < 0 || info->aOrderBy[i].desc ? UINT64_MAX
+                                                                        : (uint64_t)1 << info->aOrderBy[i].iColumn;
+    if (args >= 0 && info->colUsed >> args & 1) // they are too large to keep
+        return UNGROUPED;
+    if (keys == by_name)
+        return GROUPED_OVER_ALL;
+    bool any_order = sqlite3_vtab_distinct(info) != 0;
+    if (any_order && (keys | (discovery->runs.count == 1 ? by_run : 0)) == (by_run | by_worker | by_name))
+        return GROUPED_IN_WORKERS;
+#else
+    (void)table, (void)info;
+#endif
+    return UNGROUPED;
+}
+
+static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
+{
+    const struct virtual_table *table = (struct virtual_table *)base;
+    char uses[16] = {0};
+    size_t count = 0;
+    double rows = 1e8;
+    for (int i = 0; i < info->nConstraint; i++) {
+        int use = module_can_use(info, i) ? use_of(table, &info->aConstraint[i]) : 0;
+        if (!use || strchr(uses, use))
+            continue;
+        uses[count++] = (char)use;
+        info->aConstraintUsage[i].argvIndex = (int)count;
+        rows /= use == BY_ID ? 1e6 : use == BY_PARENT || use == AT_TIME ? 1e4 : use == BY_WORKER ? 50 : 2;
+    }
+    info->estimatedCost = rows + 1;
+    info->estimatedRows = (sqlite3_int64)info->estimatedCost;
+    info->idxNum = (int)choose_grouping(table, info);
+    info->orderByConsumed = info->idxNum != UNGROUPED;
+    info->idxStr = sqlite3_mprintf("%llx:%s", info->colUsed, uses);
+    info->needToFreeIdxStr = true;
+    table->database->raw_needs |= ((const struct raw_table *)table->source)->needs(info->colUsed);
+    return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static void take_argument(struct cursor *c, enum use use, sqlite3_value *value)
+{
+    struct conditions *wanted = &c->wanted;
+    struct bytes text;
+    int64_t number;
+    wanted->impossible |= sqlite3_value_type(value) == SQLITE_NULL;
+    if (strchr("rwnlg", use) && module_wanted_text(value, &text)) {
+        *(use == BY_RUN      ? &wanted->run
+          : use == BY_WORKER ? &wanted->worker
+                             : &wanted->name) = (struct bytes){heap_text(&c->heap, text), text.size};
+        wanted->name_use = use == BY_RUN || use == BY_WORKER ? wanted->name_use : use;
+    } else if ((use == BY_ID || use == BY_PARENT) && module_wanted_integer(value, &number)) {
+        *(use == BY_ID ? &wanted->id : &wanted->parent) = number;
+        wanted->impossible |= number < 0;
+    } else if (strchr("<=>", use) &&
+               (sqlite3_value_type(value) == SQLITE_INTEGER || sqlite3_value_type(value) == SQLITE_FLOAT)) {
+        number = max_i64(sqlite3_value_int64(value), -INT64_MAX); // a real is cut toward zero
+        wanted->by_time = true;
+        if (use != TO_TIME)
+            wanted->starts.start_ns = max_i64(wanted->starts.start_ns, number);
+        if (use != FROM_TIME)
+            wanted->starts.end_ns = min_i64(wanted->starts.end_ns, number);
+    }
+}
+
+// ---- Going through the rows
+
+static void leave_worker(struct cursor *c)
+{
+    if (!c->rows.study)
+        return;
+    raw_rows_close(&c->rows);
+    give_back_worker(c->table->database, c->unit);
+}
+
+static bool is_wanted(struct bytes wanted, struct bytes name) { return !wanted.data || bytes_equal(wanted, name); }
+
+// The worker in hand is kept if it is the next one too, as in a join it mostly is.
+static struct error *enter_next_worker(struct cursor *c, bool *entered)
+{
+    struct database *database = c->table->database;
+    const struct conditions *wanted = &c->wanted;
+    size_t count = wanted->impossible ? 0 : database->pipeline->discovery->units.count;
+    for (*entered = false; !*entered && c->next_unit < count; c->next_unit++) {
+        const struct shelf *shelf = &database->shelves[c->next_unit];
+        if (!is_wanted(wanted->worker, shelf->name) || !is_wanted(wanted->run, shelf->run_name))
+            continue;
+        if (!c->rows.study || c->unit != c->next_unit) {
+            struct study *study;
+            leave_worker(c);
+            struct error *err = borrow_worker(database, c->unit = c->next_unit, &study);
+            if (err)
+                return err;
+            if (study)
+                raw_rows_open(&c->rows, c->table->source, study);
+        }
+        *entered = c->rows.study;
+    }
+    c->verdicts.count = c->row = 0;
+    c->end = *entered ? c->rows.count : 0;
+    if (wanted->id != UNKNOWN) {
+        c->row = (size_t)wanted->id;
+        c->end = min_size(c->end, c->row + 1);
+    } else if (wanted->parent != UNKNOWN) {
+        c->row = (size_t)wanted->parent + 1;
+        c->end = c->row < c->end ? events_end_of_children(&c->rows, c->row - 1) : 0;
+    }
+    return NULL;
+}
+
+static bool name_fits(const struct conditions *wanted, struct value name)
+{
+    if (!name.type || wanted->name_use == BY_NAME)
+        return name.type && bytes_equal(name.text, wanted->name);
+    return (wanted->name_use == BY_LIKE ? sqlite3_strlike(wanted->name.data, name.text.data, 0)
+                                        : sqlite3_strglob(wanted->name.data, name.text.data)) == 0;
+}
+
+static bool has_wanted_name(struct cursor *c)
+{
+    struct value name = raw_value(&c->rows, c->row, c->name_column);
+    if (!name.key || c->end - c->row < 2 || !vec_extend(&c->heap, &c->verdicts, (size_t)name.key + 1))
+        return name_fits(&c->wanted, name);
+    char *verdict = &c->verdicts.items[name.key];
+    if (!*verdict)
+        *verdict = name_fits(&c->wanted, name) ? 'y' : 'n';
+    return *verdict == 'y';
+}
+
+// Moves to the worker's first wanted row from the one in hand on.
+static bool find_row(struct cursor *c)
+{
+    for (; c->row < c->end; c->row++) {
+        if (c->wanted.by_time && (c->row = events_next_within(&c->rows, c->row, c->wanted.starts)) >= c->end)
+            break;
+        if (!c->wanted.name.data || has_wanted_name(c))
+            return true;
+    }
+    return false;
+}
+
+static struct error *check_memory(const struct cursor *c)
+{
+    if (heap_failed(&c->groups.heap))
+        return error_new("there is not enough memory to gather the rows by name; see --memory, or write +name for "
+                         "name in GROUP BY or ORDER BY, so that they are sorted on disk");
+    bool failed =
+        heap_failed(&c->heap) || (c->rows.study && (heap_failed(&c->rows.heap) || heap_failed(c->rows.study->heap)));
+    return failed ? error_no_memory() : NULL;
+}
+
+static struct error *gather_groups(struct cursor *c)
+{
+    struct error *err = NULL;
+    groups_reset(&c->groups, c->columns, c->name_column, &c->account);
+    for (bool entered = true; !err && entered && (c->grouping == GROUPED_OVER_ALL || !c->groups.groups.count);) {
+        err = enter_next_worker(c, &entered);
+        groups_begin_worker(&c->groups);
+        for (; !err && find_row(c); c->row++)
+            groups_add(&c->groups, &c->rows, c->row);
+        err = err ? err : check_memory(c);
+    }
+    groups_sort(&c->groups);
+    c->at_end = err || !groups_next(&c->groups);
+    return err ? err : check_memory(c);
+}
+
+static int advance(struct cursor *c)
+{
+    if (c->grouping)
+        return groups_next(&c->groups) ? SQLITE_OK : module_result(c->table, gather_groups(c));
+    while (!c->at_end && !find_row(c)) {
+        bool entered = false;
+        struct error *err = check_memory(c);
+        if (err || (err = enter_next_worker(c, &entered)))
+            return module_result(c->table, err);
+        c->at_end = !entered;
+    }
+    return SQLITE_OK;
+}
+
+// ---- For SQLite
+
+static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
+{
+    const struct virtual_table *table = (struct virtual_table *)base;
+    struct cursor *c = malloc(sizeof *c);
+    if (!c)
+        return SQLITE_NOMEM;
+    *c = (struct cursor){.table = table, .name_column = (size_t)table_decl_find(table->decl, BYTES("name"))};
+    budget_init(&c->budget, table->database->pipeline->memory_bytes);
+    account_open(&c->account, &c->budget, 0);
+    *result = &c->base;
+    return SQLITE_OK;
+}
+
+static int close_cursor(sqlite3_vtab_cursor *base)
+{
+    struct cursor *c = (struct cursor *)base;
+    leave_worker(c);
+    heap_deinit(&c->groups.heap);
+    heap_deinit(&c->heap);
+    account_close(&c->account);
+    budget_deinit(&c->budget);
+    free(c);
+    return SQLITE_OK;
+}
+
+static int filter(sqlite3_vtab_cursor *base, int grouping, const char *plan, int count, sqlite3_value **values)
+{
+    struct cursor *c = (struct cursor *)base;
+    heap_deinit(&c->heap);
+    c->heap = (struct heap){0};
+    memset(&c->verdicts, 0, sizeof c->verdicts);
+    c->wanted = (struct conditions){.id = UNKNOWN, .parent = UNKNOWN, .starts = {-INT64_MAX, INT64_MAX}};
+    char *uses;
+    c->columns = strtoull(plan, &uses, 16) & (((uint64_t)1 << c->table->decl->column_count) - 1);
+    for (int i = 0; i < count; i++)
+        take_argument(c, (enum use)uses[1 + i], values[i]);
+    c->grouping = (enum grouping)grouping;
+    c->next_unit = c->row = c->end = 0;
+    c->at_end = false;
+    return grouping ? module_result(c->table, gather_groups(c)) : advance(c);
+}
+
+static int next(sqlite3_vtab_cursor *base)
+{
+    struct cursor *c = (struct cursor *)base;
+    c->row++;
+    return advance(c);
+}
+
+static int is_at_end(sqlite3_vtab_cursor *base) { return ((struct cursor *)base)->at_end; }
+
+static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
+{
+    struct cursor *c = (struct cursor *)base;
+    struct value value = c->grouping ? c->groups.values[column] : raw_value(&c->rows, c->row, (size_t)column);
+    module_give(context, &value, false);
+    return c->grouping || !heap_failed(&c->rows.heap) ? SQLITE_OK : SQLITE_NOMEM;
+}
+
+static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
+{
+    const struct cursor *c = (struct cursor *)base;
+    *rowid = (sqlite3_int64)(c->unit << 32 | c->row);
+    return SQLITE_OK;
+}
+
+const sqlite3_module raw_module = {
+    .xConnect = module_connect,
+    .xBestIndex = best_index,
+    .xDisconnect = module_disconnect,
+    .xOpen = open_cursor,
+    .xClose = close_cursor,
+    .xFilter = filter,
+    .xNext = next,
+    .xEof = is_at_end,
+    .xColumn = give_column,
+    .xRowid = give_rowid,
+};
