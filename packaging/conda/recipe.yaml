@@ -24,7 +24,6 @@ outputs:
         - cmake
         - ninja
       host: [elfutils, expat, isa-l, jansson, libevent, libsqlite, xxhash, zstd]
-      run: [isa-l, jansson]
       # The one is loaded only to record, if it is there, and the other is compiled in.
       ignore_run_exports:
         from_package: [elfutils, xxhash]
