@@ -106,6 +106,12 @@ def test_summary_tables_and_diff():
     assert tracelode.diff(before, after, frame=False)[0]["name"] == "augment"
 
 
+def test_query():
+    rows = tracelode.query("-- all\nSELECT sum(total_ns) AS ns, NULL AS x FROM steps", EXAMPLE, frame=False)
+    assert rows == [{"ns": sum(row["total_ns"] for row in program.table("steps", EXAMPLE)), "x": None}]
+    assert tracelode.query("SELECT name, calls AS n FROM kernels", EXAMPLE, frame=False).columns == ["name", "n"]
+
+
 def test_report_stays_inside_its_frame(tmp_path):
     report = tracelode.report(EXAMPLE, name='"></iframe><b>', output=tmp_path / "a.html")
     (inside,) = re.fullmatch(r'<iframe [^<>]* srcdoc="([^"<>]*)"></iframe>', report._repr_html_()).groups()

@@ -13,6 +13,7 @@ needs_mpi = pytest.mark.skipif(
 MPI_ENVIRONMENT = {
     **ENVIRONMENT,
     "ASAN_OPTIONS": f"exitcode={SANITIZER_STATUS}:detect_leaks=0",  # Open MPI keeps much
+    "HOME": str(Path.home()),  # Open MPI 5 does not start without it
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
     "OMPI_MCA_pml": "ob1",

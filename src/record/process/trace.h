@@ -9,6 +9,10 @@
 #include <stdint.h>
 #include <sys/ptrace.h>
 
+#if defined(__GLIBC__) && __GLIBC__ == 2 && __GLIBC_MINOR__ < 26
+#define PTRACE_EVENT_STOP 128 // the kernel has long had it
+#endif
+
 struct trace_stop {
     int tid;
     bool has_ended;

@@ -6,6 +6,10 @@
 #include <elf.h>
 #include <stdio.h>
 
+#ifndef EM_RISCV // as in glibc 2.17
+#define EM_RISCV 243
+#endif
+
 // ---- The image's dynamic symbols
 
 struct dynamic {
