@@ -64,6 +64,7 @@ target_include_directories(core PUBLIC src)
 target_link_libraries(core PUBLIC isal zstd expat jansson xxhash Threads::Threads m)
 target_link_libraries(core PUBLIC event sqlite3)
 include(web/page.cmake)
+include(src/experiment/plugin/host.cmake)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     use_library(dw elfutils/libdw.h libdw-dev HEADER_ONLY) # `record` loads it when it needs it
     target_link_libraries(core PUBLIC dw ${CMAKE_DL_LIBS})

@@ -17,7 +17,7 @@ static void close_end(int *fd)
     *fd = -1;
 }
 
-static char **environment_with(struct heap *heap, const char *const *changes)
+const char *const *child_environment(struct heap *heap, const char *const *changes)
 {
     VEC(char *) entries = {0};
     for (char **entry = environ; *entry; entry++) {
@@ -32,7 +32,7 @@ static char **environment_with(struct heap *heap, const char *const *changes)
         if (strchr(*changes, '='))
             vec_push(heap, &entries, (char *)*changes);
     vec_push(heap, &entries, NULL);
-    return entries.items;
+    return (const char *const *)entries.items;
 }
 
 // In the child, which shares our memory until it executes. Returns only on failure.
@@ -53,7 +53,7 @@ static void execute(const struct child_plan *plan, const int *streams, char **en
     sigset_t none;
     sigemptyset(&none);
     sigprocmask(SIG_SETMASK, &none, NULL);
-    execvpe(plan->argv[0], (char *const *)plan->argv, environment);
+    execvpe(plan->program ? plan->program : plan->argv[0], (char *const *)plan->argv, environment);
 }
 
 // Not posix_spawn: before glibc 2.29 it can neither change folder nor report that the program is missing. Not fork: it
@@ -84,7 +84,7 @@ struct error *child_start(struct child *child, const struct child_plan *plan)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     *child = (struct child){.pipes = {-1, -1, -1}, .own_group = plan->own_group};
-    char **environment = plan->environment ? environment_with(&heap, plan->environment) : environ;
+    char **environment = plan->environment ? (char **)child_environment(&heap, plan->environment) : environ;
     int streams[3], code = heap_failed(&heap) ? ENOMEM : 0;
     for (int i = 0; i < 3; i++) {
         int ends[2];

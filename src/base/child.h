@@ -16,6 +16,7 @@ struct child_plan {
     const char *folder;             // may be null
     int streams[3];                 // input, output, errors
     bool own_group;                 // so that the terminal's Ctrl-C misses it, and child_signal reaches its children
+    const char *program;            // may be null: its path, if it has been searched for already
 };
 
 struct child {
@@ -23,6 +24,9 @@ struct child {
     int pipes[3]; // our ends, or -1
     bool own_group;
 };
+
+// Our whole environment with changes as a plan has them. It borrows their text.
+const char *const *child_environment(struct heap *heap, const char *const *changes);
 
 // The error names the program and the reason.
 MUST_USE struct error *child_start(struct child *child, const struct child_plan *plan);

@@ -14,6 +14,7 @@
     X(record) \
     X(top) \
     X(snapshot) \
+    X(run) \
     X(compat) \
     X(completion) \
     X(help)

@@ -1,4 +1,5 @@
 // The `diff` command.
+#include "cli/diff_experiments.h"
 #include "cli/diff_page.h"
 #include "cli/presenter.h"
 #include "cli/reading.h"
@@ -48,8 +49,6 @@ static struct error *read_sides(struct diffing *d)
 {
     bool all_spans = d->table && strcmp(d->table, "spans") == 0;
     struct error *err = NULL;
-    for (int i = 0; !err && i < 2; i++)
-        err = reading_open(&d->readings[i], d->call, (struct texts){d->call->operands.items + i, 1});
     for (int i = 0; !err && i < 2; i++)
         err = read_side(d, i, all_spans);
     if (err || all_spans || !diff_needs_spans(&d->sides[0], &d->sides[1]))
@@ -123,6 +122,12 @@ static struct error *compare(struct diffing *d)
     const char *page = NULL;
     err = err ? err : diff_page_choose(call, call_value(call, &page_option), &page);
     err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
+    for (int i = 0; !err && i < 2; i++)
+        err = reading_open(&d->readings[i], call, (struct texts){call->operands.items + i, 1});
+    if (!err && are_experiments(d->readings))
+        return page || d->table
+                   ? error_usage("two experiments are compared by their metrics, so without --table or a page")
+                   : diff_experiments(d->readings, call_value(call, &gate_option) ? &d->threshold_pct : NULL);
     err = err ? err : read_sides(d);
     err = err ? err : diff_compare(call->heap, &d->sides[0], &d->sides[1], d->table, &d->diff);
     err = err ? err : page ? diff_page_write(d->readings, &d->diff, page) : print(d);

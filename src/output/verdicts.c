@@ -21,19 +21,19 @@ void add_metric_value(struct buffer *out, struct style style, struct bytes unit,
     }
 }
 
-void add_metric_name(struct buffer *out, struct bytes profiler, struct bytes metric, bool with_profiler)
+void add_metric_name(struct buffer *out, struct bytes profiler, struct bytes metric)
 {
-    if (with_profiler)
+    if (!bytes_is(profiler, "time"))
         buffer_format(out, "%.*s ", BYTES_ARG(profiler));
     const char *underscore = metric_unit(metric) ? memrchr(metric.data, '_', metric.size) : NULL;
     buffer_add(out, underscore && underscore != metric.data ? bytes_between(metric.data, underscore) : metric);
 }
 
-void verdicts_start_grid(struct grid *grid)
+void verdicts_start_grid(struct grid *grid, const char *baseline_heading, const char *subject_heading)
 {
     grid_add_column(grid, "", FIT_TEXT);
     grid_add_column(grid, "", FIT_WORD);
-    static const char *const figures[] = {"ratio", "95% interval", "baseline", "this", "p"};
+    const char *figures[] = {"ratio", "95% interval", baseline_heading, subject_heading, "p"};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         grid_add_column(grid, figures[i], FIT_FIGURE);
 }
@@ -51,8 +51,7 @@ void verdicts_add_to_grid(struct grid *grid, const struct table *comparisons, co
 {
     CLEANUP(buffer_deinit) struct buffer cell = {.heap = grid->heap};
     struct bytes unit = table_text(comparisons, row->unit), profiler = table_text(comparisons, row->profiler);
-    const struct comparisons_row *first = table_row(comparisons, 0);
-    add_metric_name(&cell, profiler, table_text(comparisons, row->metric), row->profiler != first->profiler);
+    add_metric_name(&cell, profiler, table_text(comparisons, row->metric));
     grid_take_cell(grid, &cell);
     grid_add_cell(grid, table_text(comparisons, row->verdict));
     add_ratio(&cell, grid->style, row->ratio, row->ratio);

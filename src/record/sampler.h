@@ -81,9 +81,11 @@ struct launch {
     const char *const *environment; // the whole of it, ending in null; null for ours
     const char *folder;             // may be null
     int streams[3];                 // descriptors for its input, output and errors; 0 for ours
+    bool own_group;                 // it leads a process group after all
 
-    atomic_int pid; // from when it exists until it has been waited for
-    bool has_run;   // the program was found, and started
+    atomic_int pid;      // from when it exists until it has been waited for
+    bool has_run;        // the program was found, and started
+    int64_t released_ns; // when it was let go, by machine_now_ns
     int gate, verdict;
 };
 

@@ -19,6 +19,7 @@ LAYERS = [
     ["output"],
     ["sql"],
     ["serve", "record"],
+    ["experiment"],
     ["cli"],
 ]
 UNITS = sorted(str(path.relative_to(ROOT)) for folder in ("src", "tests") for path in (ROOT / folder).rglob("*.c"))

@@ -1,6 +1,7 @@
 """Experiment folders as an input, and their statistics."""
 
 import gzip
+import json
 from collections import defaultdict
 
 import pytest
@@ -74,6 +75,22 @@ def test_browsers_and_devices_are_compared_for_the_first_subject(tmp_path):
         ("p2", "y", "chrome", "x"),
         ("p2", "y", "opera", "x"),
     ]
+
+
+def test_diff_compares_each_subject_across_two_experiments(tmp_path):
+    before = write_results(tmp_path / "before", {"same": OLD, "slowed": OLD, "gone": OLD})
+    after = write_results(tmp_path / "after", {"same": OLD, "slowed": NEW})
+    rows = json.loads(run("diff", before, after, "--format", "json").out)
+    assert [(row["name"], row["after"], row["verdict"]) for row in rows] == [
+        ("slowed: wall_ns", 112.5 * MS, "differs"),
+        ("same: wall_ns", 102.5 * MS, "no difference shown"),
+    ]
+    assert "wall_ns of slowed grew" in run("diff", before, after, "--fail-above", 5, status=3).err
+    assert "102 ms  112 ms" in run("diff", before, after, "--fail-above", 10).out
+    run("diff", after, before, "--fail-above", 0)
+    few = write_results(tmp_path / "few", {"slowed": NEW[:1]})
+    assert "too few" in run("diff", before, few, "--fail-above", 5, status=1).err
+    assert "no metric in common" in run("diff", before, write_results(tmp_path / "other", {"x": OLD}), status=1).err
 
 
 SAVED = {

@@ -124,15 +124,13 @@ static void write_distributions(const struct view *view)
     for (size_t i = 0; i < COUNT_OF(headings); i++)
         grid_add_column(&grid, headings[i], FIT_FIGURE);
     grid_add_column(&grid, "subject", FIT_TEXT);
-    const struct metrics_row *first = NULL, *previous = NULL;
+    const struct metrics_row *previous = NULL;
     TABLE_EACH (const struct metrics_row, row, table) {
         if (is_condition(table, row->profiler) ||
             (outcome_count > MOST_ROWS_IN_FULL && !leads(view, table, row->profiler, row->metric)))
             continue;
-        first = first ? first : row;
         if (!previous || row->metric != previous->metric || row->profiler != previous->profiler)
-            add_metric_name(&summary->cell, table_text(table, row->profiler), table_text(table, row->metric),
-                            row->profiler != first->profiler);
+            add_metric_name(&summary->cell, table_text(table, row->profiler), table_text(table, row->metric));
         grid_take_cell(&grid, &summary->cell);
         add_distribution(view, &grid, previous = row);
     }
@@ -193,7 +191,7 @@ static void write_pairing(const struct view *view, const struct pairing *pairing
     const struct comparisons_row *first = pairing->rows.items[0], *slowed = NULL;
     struct grid grid = summary_grid(summary);
     grid.indent = 4;
-    verdicts_start_grid(&grid);
+    verdicts_start_grid(&grid, "baseline", "this");
     VEC_EACH (each, &pairing->rows) {
         const struct comparisons_row *row = *each;
         if (table->row_count <= MOST_ROWS_IN_FULL / 2 || row == first ||

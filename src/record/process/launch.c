@@ -1,5 +1,7 @@
 #include "record/process/launch.h"
 
+#include "base/machine.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -28,7 +30,7 @@ static _Noreturn void be_child(const struct launch *launch, int gate, int verdic
         ;
     if (size != 1)
         _exit(STATUS_NOT_RUN);
-    bool is_ready = !launch->folder || chdir(launch->folder) == 0;
+    bool is_ready = (!launch->own_group || setpgid(0, 0) == 0) && (!launch->folder || chdir(launch->folder) == 0);
     for (int i = 0; i < 3 && is_ready; i++)
         is_ready = launch->streams[i] <= 0 || dup2(launch->streams[i], i) == i;
     if (launch->environment)
@@ -82,6 +84,7 @@ static void close_once(int *fd)
 
 void launch_release(struct launch *launch)
 {
+    launch->released_ns = machine_now_ns();
     while (write(launch->gate, "", 1) < 0 && errno == EINTR)
         ;
     close_once(&launch->gate);

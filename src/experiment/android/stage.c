@@ -1,0 +1,240 @@
+// Apps and web pages on an Android device.
+#include "experiment/android/stage.h"
+
+#include "base/child.h"
+#include "base/text.h"
+#include "experiment/android/replies.h"
+#include "experiment/wait.h"
+#include "experiment/words.h"
+
+enum { API_ANDROID_6 = 23, API_ANDROID_13 = 33 };
+#define USB_COMMAND_LIMIT_NS (5 * SECOND_NS)
+#define VIEW "-a android.intent.action.VIEW"
+
+static struct error *check_packages(struct trial *trial)
+{
+    struct experiment *experiment = trial->experiment;
+    struct buffer missing = {.heap = &trial->heap};
+    struct bytes listing;
+    struct error *err = adb_must(trial->target, &trial->heap, &listing, "pm list packages");
+    VEC_EACH (package, &experiment->packages)
+        if (!packages_have(listing, *package))
+            buffer_format(&missing, " %s", *package);
+    VEC_EACH (browser, &experiment->config.browsers)
+        if (*browser && !packages_have(listing, (*browser)->package))
+            buffer_format(&missing, " %s", (*browser)->package);
+    if (!err && missing.count)
+        err = error_new("%s lacks packages that the experiment needs:%s", trial->target->config->name,
+                        buffer_text(&missing));
+    return err;
+}
+
+static struct error *attach(struct trial *trial)
+{
+    struct target *target = trial->target;
+    struct bytes level;
+    struct error *err = adb_attach(target);
+    if (err || (err = adb_must(target, &trial->heap, &level, "getprop ro.build.version.sdk")))
+        return err;
+    if (!(target->phone = HEAP_ARRAY(&trial->experiment->heap, struct phone, 1)))
+        return error_no_memory();
+    if (!text_to_integer(bytes_trim(level), &target->phone->api_level))
+        return error_new("%s does not say its API level", target->config->name);
+    err = check_packages(trial);
+    return err ? err : change_log_size(trial);
+}
+
+// A new server has forgotten the devices on the network.
+static struct error *attach_again(struct target *target)
+{
+    size_t restart_count = target->experiment->server_restart_count;
+    if (target->phone->restart_count == restart_count)
+        return NULL;
+    target->phone->restart_count = restart_count;
+    return adb_attach(target);
+}
+
+static struct error *begin_device(struct trial *trial)
+{
+    const struct config *config = &trial->experiment->config;
+    struct phone *phone = trial->target->phone;
+    bool by_root = trial->target->config->charging_file;
+    struct error *err = attach_again(trial->target);
+    err = err || !by_root ? err : change_charging(trial);
+    err = err ? err : conditions_check_charging(trial);
+    phone->is_unplugged = true;
+    // Pretending freezes the voltage that batterymanager reads, but batterystats counts nothing without it.
+    if (err || (!config_profiler(config, &batterystats_profiler) &&
+                (by_root || config_profiler(config, &batterymanager_profiler))))
+        return err;
+    return adb_must(trial->target, &trial->heap, NULL, "dumpsys battery %s",
+                    phone->api_level < API_ANDROID_6 ? "set usb 0" : "unplug");
+}
+
+static struct error *begin_subject(struct trial *trial)
+{
+    struct error *err = attach_again(trial->target);
+    return err || !trial->arm->subject->package_file ? err : change_package(trial);
+}
+
+static struct error *begin_run(struct trial *trial)
+{
+    struct adb_reply reply;
+    struct error *err = adb_shell(trial->target, &trial->heap, &reply, "logcat -c");
+    if (!err && reply.status)
+        experiment_warn(trial->experiment, "%s: the log could not be cleared, so a run may see lines of earlier ones",
+                        trial->target->config->name);
+    return err;
+}
+
+static struct error *start_browser(struct trial *trial, const char *before, const char *after)
+{
+    const struct browser *browser = trial->arm->browser;
+    const char *activity =
+        trial->target->phone->api_level >= API_ANDROID_13 ? browser->activity_since_13 : browser->activity;
+    struct adb_reply reply;
+    struct error *err = adb_shell(trial->target, &trial->heap, &reply, "am start %s" VIEW " -n %s/%s %s", before,
+                                  browser->package, activity, after);
+    // `am` may fail with status 0, and it echoes the URL, in which any word may stand.
+    struct bytes fault = line_after(reply.errors, "Error:");
+    fault = fault.data ? fault : line_after(reply.text, "Error:");
+    if (!err && (fault.data || reply.status))
+        err = error_new("%s cannot be started on %s: %.*s", browser->name, trial->target->config->name,
+                        BYTES_ARG(fault.data ? fault : bytes_trim(reply.errors)));
+    return err;
+}
+
+static struct error *start_app(struct trial *trial)
+{
+    struct adb_reply reply;
+    struct error *err = change_location(trial);
+    if (err ||
+        (err = adb_shell(trial->target, &trial->heap, &reply, "monkey -p %s 1", shell_word(&trial->heap, trial->app))))
+        return err;
+    if (bytes_find(reply.text, "monkey aborted") || bytes_find(reply.errors, "monkey aborted"))
+        return error_new("%s cannot be launched on %s: it is not installed, or has no launcher activity", trial->app,
+                         trial->target->config->name);
+    return NULL;
+}
+
+static struct error *launch(struct trial *trial)
+{
+    if (!(trial->target->phone->running = trial->app))
+        return NULL;
+    bool is_13 = trial->target->phone->api_level >= API_ANDROID_13;
+    struct error *err =
+        trial->arm->browser
+            ? start_browser(trial, "-S ", is_13 ? "-d about:blank --activity-clear-task" : "--activity-clear-task")
+            : start_app(trial);
+    return err ? err : experiment_settle(trial->experiment, trial->arm->browser ? 5 : 1, 0);
+}
+
+static struct error *switch_usb(struct trial *trial, bool off)
+{
+    const struct config *config = &trial->experiment->config;
+    struct phone *phone = trial->target->phone;
+    if (!config->usb_off || phone->usb_is_off == off)
+        return NULL;
+    phone->usb_is_off |= off; // a command that fails may still have switched it
+    struct child_plan plan = {.argv = off ? config->usb_off : config->usb_on, .own_group = true};
+    struct child_result result = {.output.heap = &trial->heap, .errors.heap = &trial->heap};
+    struct error *err = child_run(plan, BYTES(""), USB_COMMAND_LIMIT_NS, &result);
+    if (!err && result.status)
+        err = error_new("%s failed with status %d: %.*s", plan.argv[0], result.status,
+                        BYTES_ARG(bytes_trim(buffer_bytes(&result.errors))));
+    phone->usb_is_off = off || err;
+    return err ? error_prefix(err, "usb_handler") : NULL;
+}
+
+static struct error *quieten(struct trial *trial)
+{
+    struct error *err = switch_usb(trial, true);
+    return err ? err : conditions_record(trial);
+}
+
+static struct error *play(struct trial *trial)
+{
+    if (!trial->arm->browser)
+        return NULL;
+    struct error *err = start_browser(
+        trial, "", heap_format(&trial->heap, "-d %s", shell_word(&trial->heap, trial->arm->subject->name)));
+    return err ? err : experiment_settle(trial->experiment, 5, UNTIL_STOPPED);
+}
+
+static struct error *dwell(struct trial *trial)
+{
+    return experiment_sleep(trial->experiment, trial->experiment->config.duration_ns, UNTIL_STOPPED);
+}
+
+static struct error *restore(struct trial *trial)
+{
+    struct error *err = conditions_record_end(trial);
+    return err ? err : switch_usb(trial, false);
+}
+
+static struct error *stop_app(struct trial *trial)
+{
+    struct phone *phone = trial->target->phone;
+    const char *package = phone->running ? shell_word(&trial->heap, phone->running) : NULL;
+    struct error *err = package ? adb_must(trial->target, &trial->heap, NULL, "am force-stop %s", package) : NULL;
+    if (!err && package && trial->experiment->config.clear_data)
+        err = adb_must(trial->target, &trial->heap, NULL, "pm clear %s", package);
+    phone->running = NULL;
+    return err;
+}
+
+static struct error *close_app(struct trial *trial)
+{
+    if (!trial->app)
+        return NULL;
+    struct error *err = stop_app(trial);
+    err = err ? err : undo_location(trial);
+    return err ? err : experiment_settle(trial->experiment, 3, 0);
+}
+
+static struct error *end_run(struct trial *trial)
+{
+    if (!trial->experiment->config.reset_adb)
+        return NULL;
+    trial->experiment->server_restart_count++;
+    struct error *err = adb_restart_server(trial->target);
+    return err ? err : attach_again(trial->target);
+}
+
+static struct error *end_subject(struct trial *trial)
+{
+    const struct subject *subject = trial->arm->subject;
+    return subject->package_file ? undo_package(trial, subject->package) : NULL;
+}
+
+static struct error *release(struct trial *trial)
+{
+    struct experiment *experiment = trial->experiment;
+    struct target *target = trial->target;
+    if (!target->phone || target->phone->is_released)
+        return NULL;
+    target->phone->is_released = true;
+    struct error *err = switch_usb(trial, false);
+    experiment_keep_error(experiment, &err, attach_again(target));
+    if (target->phone->is_unplugged)
+        experiment_keep_error(experiment, &err, adb_must(target, &trial->heap, NULL, "dumpsys battery reset"));
+    experiment_keep_error(experiment, &err, stop_app(trial));
+    undo_changes(trial, &err);
+    return err;
+}
+
+const struct stage android_stage = {{
+    [STAGE_ATTACH] = attach,
+    [STAGE_BEGIN_DEVICE] = begin_device,
+    [STAGE_BEGIN_SUBJECT] = begin_subject,
+    [STAGE_BEGIN_RUN] = begin_run,
+    [STAGE_LAUNCH] = launch,
+    [STAGE_QUIETEN] = quieten,
+    [STAGE_PLAY] = play,
+    [STAGE_DWELL] = dwell,
+    [STAGE_RESTORE] = restore,
+    [STAGE_CLOSE] = close_app,
+    [STAGE_END_RUN] = end_run,
+    [STAGE_END_SUBJECT] = end_subject,
+    [STAGE_RELEASE] = release,
+}};

@@ -1,0 +1,170 @@
+// Where the subjects of a local experiment differ, from the stacks and traces of their runs.
+#include "base/machine.h"
+#include "base/outfile.h"
+#include "compare/diff.h"
+#include "experiment/local/profiles.h"
+#include "read/experiment/layout.h"
+
+// One name's figures, summed over the comparisons.
+struct tally_entry {
+    const char *kind, *name;
+    double baseline, subject, squared_changes;
+};
+
+struct explaining {
+    struct experiment *experiment;
+    struct heap heap;
+    struct crew *crew;
+    struct buffer rows;
+
+    // For one subject and profiler.
+    bool weighs_time;
+    struct strpool keys;
+    struct map numbers;
+    VEC(struct tally_entry) entries;
+};
+
+static struct error *read_side(struct explaining *explaining, const char *path, bool all_spans, struct heap *heap,
+                               struct diff_side *side)
+{
+    struct selection selection = {0};
+    CLEANUP(discovery_deinit) struct discovery discovery;
+    struct pipeline pipeline = {.discovery = &discovery,
+                                .selection = &selection,
+                                .reading = {.crew = explaining->crew, .scanner = json_scanner_at(0)},
+                                .memory_bytes = machine_memory_bytes() / 2,
+                                .listener = diff_side_listener(side)};
+    pipeline.requests = diff_side_requests(all_spans, &pipeline.request_count);
+    diff_side_init(side, heap);
+    struct error *err = discover(&discovery, (struct texts){&path, 1}, &selection, &pipeline.reading);
+    return err ? err : pipeline_run(&pipeline);
+}
+
+// Adds the figures of one comparison to the entries: ns, or numbers of samples.
+static struct error *compare(struct explaining *explaining, const char *baseline, const char *subject)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct diff_side sides[2];
+    struct diff diff = {0};
+    struct error *err = NULL;
+    for (int pass = 0; !err && (!pass || (pass == 1 && diff_needs_spans(&sides[0], &sides[1]))); pass++)
+        if (!(err = read_side(explaining, baseline, pass, &heap, &sides[0])))
+            err = read_side(explaining, subject, pass, &heap, &sides[1]);
+    if (err || (err = diff_compare(&heap, &sides[0], &sides[1], NULL, &diff)))
+        return err;
+    bool has_shares = diff.kind == DIFF_FUNCTIONS;
+    VEC_EACH (change, &diff.changes) {
+        uint32_t key = strpool_intern(&explaining->keys,
+                                      bytes_of(heap_format(&heap, "%s:%.*s", change->table, BYTES_ARG(change->name))));
+        const char *name = strchr(strpool_get(&explaining->keys, key).data, ':');
+        struct tally_entry *entry = map_item(
+            &explaining->numbers, key, &explaining->entries,
+            (struct tally_entry){heap_text(&explaining->heap, bytes_of(change->table)), name ? name + 1 : "", 0, 0, 0});
+        if (!entry)
+            break;
+        entry->baseline += change->before * (has_shares ? (double)diff.before.weight / 100 : 1);
+        entry->subject += change->after * (has_shares ? (double)diff.after.weight / 100 : 1);
+        entry->squared_changes += change_of(change) * change_of(change);
+    }
+    return has_shares && explaining->weighs_time ? error_new("they are stack samples; `tracelode diff` compares those")
+                                                 : NULL;
+}
+
+static void add_row(struct explaining *explaining, const struct arm *arm, const struct profiler *profiler,
+                    const struct tally_entry *entry, const double *figures_ns)
+{
+    struct buffer *rows = &explaining->rows;
+    const char *texts[] = {explaining->experiment->schedule.arms.items->subject->name, arm->subject->name,
+                           profiler->name, entry->kind, entry->name};
+    for (size_t i = 0; i < COUNT_OF(texts); i++) {
+        add_guarded_field(rows, bytes_of(texts[i]));
+        buffer_add_char(rows, ',');
+    }
+    for (size_t i = 0; i < 3; i++) {
+        add_csv_real(rows, round(figures_ns[i]));
+        buffer_add_char(rows, i < 2 ? ',' : '\n');
+    }
+}
+
+// The samples of all runs are pooled. A count of them has its own square root for its standard error.
+static struct error *explain_stacks(struct explaining *explaining, const struct arm *arm,
+                                    const struct profiler *profiler, const char *const *folders)
+{
+    double scales[2];
+    for (int i = 0; i < 2; i++)
+        scales[i] = (double)stacks_period_ns(profiler) /
+                    fmax((double)folder_names(&explaining->heap, folders[i], false).count, 1);
+    struct error *err = compare(explaining, folders[0], folders[1]);
+    VEC_EACH (entry, &explaining->entries) {
+        double noise_ns = 3 * sqrt(entry->baseline * scales[0] * scales[0] + entry->subject * scales[1] * scales[1]);
+        add_row(explaining, arm, profiler, entry,
+                (double[]){entry->baseline * scales[0], entry->subject * scales[1], noise_ns});
+    }
+    return err;
+}
+
+// Each run is set against the baseline's run of the same turn, so that the noise is that between runs.
+static struct error *explain_traces(struct explaining *explaining, const struct arm *arm,
+                                    const struct profiler *profiler, const char *const *folders)
+{
+    struct heap *heap = &explaining->heap;
+    struct names runs[] = {folder_names(heap, folders[0], true), folder_names(heap, folders[1], true)};
+    size_t count = min_size(runs[0].count, runs[1].count);
+    for (size_t i = 0; i < count; i++) {
+        struct error *err = compare(explaining, heap_format(heap, "%s/%s", folders[0], runs[0].items[i]),
+                                    heap_format(heap, "%s/%s", folders[1], runs[1].items[i]));
+        if (err)
+            return err;
+    }
+    double n = (double)count;
+    VEC_EACH (entry, &explaining->entries) {
+        double change = entry->subject - entry->baseline;
+        double noise_ns =
+            count < 3 ? NAN : 3 * sqrt(fmax(entry->squared_changes - change * change / n, 0) / (n - 1) / n);
+        add_row(explaining, arm, profiler, entry, (double[]){entry->baseline / n, entry->subject / n, noise_ns});
+    }
+    return NULL;
+}
+
+// The verdict stands without its causes, so a failure here is only a warning.
+static void explain(struct explaining *explaining, const struct arm *arm, const struct profiler *profiler)
+{
+    struct experiment *experiment = explaining->experiment;
+    struct heap *heap = &explaining->heap;
+    const char *folders[2];
+    for (int i = 0; i < 2; i++)
+        folders[i] = heap_format(heap, "%s/%s",
+                                 experiment_path(experiment, heap, (i ? arm : experiment->schedule.arms.items)->folder),
+                                 profiler->name);
+    explaining->keys = (struct strpool){.heap = heap};
+    explaining->numbers = (struct map){.heap = heap};
+    explaining->entries.count = 0;
+    explaining->weighs_time = profiler->type == &traces_profiler;
+    struct error *err = (explaining->weighs_time ? explain_traces : explain_stacks)(explaining, arm, profiler, folders);
+    if (err)
+        experiment_warn(experiment, "the %s of %s cannot be compared with the baseline's: %s", profiler->name,
+                        arm->subject->name, err->message);
+    error_destroy(err);
+}
+
+struct error *causes_write(struct experiment *experiment)
+{
+    const struct profiler *profilers[] = {config_profiler(&experiment->config, &stacks_profiler),
+                                          config_profiler(&experiment->config, &traces_profiler)};
+    if ((!profilers[0] && !profilers[1]) || experiment->schedule.arms.count < 2)
+        return NULL;
+    struct explaining explaining = {.experiment = experiment, .rows.heap = &explaining.heap};
+    struct error *err = crew_create(machine_default_threads(), &explaining.crew);
+    buffer_add_text(&explaining.rows, CAUSES_HEADER "\n");
+    for (size_t arm = 1; !err && arm < experiment->schedule.arms.count; arm++)
+        for (size_t i = 0; i < COUNT_OF(profilers); i++)
+            if (profilers[i])
+                explain(&explaining, &experiment->schedule.arms.items[arm], profilers[i]);
+    const char *path = experiment_path(experiment, &explaining.heap, CAUSES_FILE);
+    err = err                             ? err
+          : heap_failed(&explaining.heap) ? error_no_memory()
+                                          : outfile_write(path, buffer_bytes(&explaining.rows));
+    crew_destroy(explaining.crew);
+    heap_deinit(&explaining.heap);
+    return err;
+}

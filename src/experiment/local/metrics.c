@@ -1,0 +1,54 @@
+// The profiler `metrics`: the command's own figures, which it writes to the file that TRACELODE_METRICS names.
+#include "experiment/profiler.h"
+#include "io/small_file.h"
+
+#include <unistd.h>
+
+static struct error *start(struct profiler *profiler, struct trial *trial)
+{
+    vec_push(&trial->heap, &trial->environment,
+             heap_format(&trial->heap, "TRACELODE_METRICS=%s", profiler_file(profiler, trial, "", "txt")));
+    return NULL;
+}
+
+// A name and a number, with spaces or '=' between them.
+static bool take_line(struct profiler *profiler, struct bytes line)
+{
+    size_t start = line.size;
+    while (start && !memchr(" \t=", line.data[start - 1], 3))
+        start--;
+    struct bytes name = bytes_trim((struct bytes){line.data, start});
+    bytes_drop_suffix(&name, "=");
+    double value;
+    if (!(name = bytes_trim(name)).size || !text_to_real(bytes_after(line, start), false, &value))
+        return false;
+    size_t known = profiler->readings.count;
+    readings_add(&profiler->readings, heap_text(profiler->readings.heap, name), value);
+    return profiler->readings.count > known;
+}
+
+static struct error *collect(struct profiler *profiler, struct trial *trial)
+{
+    const char *path = profiler_file(profiler, trial, "", "txt");
+    struct buffer text = {.heap = &trial->heap};
+    if (strcmp(trial->status, TRIAL_OK) != 0)
+        return NULL;
+    if (access(path, F_OK) != 0) {
+        experiment_warn(trial->experiment, "metrics: %s wrote nothing to $TRACELODE_METRICS",
+                        trial->arm->subject->name);
+        return NULL;
+    }
+    struct error *err = small_file_read((struct file_ref){path, 0}, &text);
+    size_t number = 1;
+    for (struct bytes rest = buffer_bytes(&text), line; !err && bytes_split(&rest, '\n', &line); number++)
+        if ((line = bytes_trim(line)).size && !take_line(profiler, line))
+            err = error_new("line %zu is not a new name and a number: '%.*s'", number, (int)min_size(line.size, 80),
+                            line.data);
+    return err ? error_prefix(err, "$TRACELODE_METRICS") : NULL;
+}
+
+const struct profiler_type metrics_profiler = {
+    .name = "metrics",
+    .on = {[STEP_START] = start, [STEP_COLLECT] = collect, AGGREGATE_STEPS},
+    .is_local = true,
+};

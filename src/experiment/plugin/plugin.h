@@ -1,0 +1,9 @@
+// A profiler that is another program, or a Python class as Android Runner has them.
+#pragma once
+
+#include "experiment/profiler.h"
+
+extern const struct profiler_type plugin_profiler;
+
+// Whether there is a Plugins/<name>.py, or the parameters name a program.
+bool plugin_exists(struct section *parameters, const char *name);
