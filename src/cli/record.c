@@ -8,13 +8,25 @@
 #include <time.h>
 #include <unistd.h>
 
+static const char *const formats[] = {"rbperf-streaming", "rbperf", "folded",  "flamegraph",
+                                      "speedscope",       "pprof",  "readable"};
+
+static struct choice choose_stack_format(const struct call *call, size_t index)
+{
+    (void)call;
+    return (struct choice){index < COUNT_OF(formats) ? formats[index] : NULL, NULL};
+}
+
 static const struct option output_option = {"output", 'o', "FILE", "Where to write. Default: stacks-DATE-TIME.rbperf.",
                                             false};
-static const struct option format_option = {"format", 'f', "FORMAT",
+static const struct option format_option = {"format",
+                                            'f',
+                                            "FORMAT",
                                             "rbperf-streaming, rbperf, folded, flamegraph, speedscope, pprof or "
                                             "readable. Default: by the output's name, or else "
                                             "the first.",
-                                            false};
+                                            false,
+                                            choose_stack_format};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no counts, summary or warnings.", false};
 static const struct option_group own_options = {
     "Output", (const struct option *const[]){&output_option, &format_option, &quiet_option, NULL}};
@@ -128,6 +140,8 @@ struct error *record_and_report(struct call *call, struct recording recording, c
         error_destroy(err);
         err = NULL;
     }
+    if (!has_failed && recording.launch && recording.sampling.duration_ns && launch_is_running(recording.launch))
+        console_note(call->console, "the recording is over; waiting for the command to end");
     int status = recording.launch ? launch_wait(recording.launch) : 0;
     sampling_return_signals();
     call->status = (enum exit_status)(status ? status : has_failed);
@@ -141,18 +155,16 @@ struct error *record_and_report(struct call *call, struct recording recording, c
 // Gives null for the stream itself.
 static struct error *choose_format(const struct call *call, const char *path, const char **format)
 {
-    static const char *const names[] = {"rbperf-streaming", "rbperf", "folded",  "flamegraph",
-                                        "speedscope",       "pprof",  "readable"};
     enum { FIRST_BY_NAME = 2 }; // rbperf's own suffix is that of its streams too
     int chosen = 0;
     const struct exporter *exporter;
     for (size_t i = 0; path && (exporter = exporter_at(i)); i++)
-        for (size_t known = FIRST_BY_NAME; known < COUNT_OF(names); known++)
+        for (size_t known = FIRST_BY_NAME; known < COUNT_OF(formats); known++)
             if (exporter->suffix && bytes_ends(bytes_of(path), exporter->suffix) &&
-                !strcmp(exporter->name, names[known]))
+                !strcmp(exporter->name, formats[known]))
                 chosen = (int)known;
-    struct error *err = call_choice(call, &format_option, (struct texts){names, COUNT_OF(names)}, &chosen);
-    *format = chosen ? names[chosen] : NULL;
+    struct error *err = call_choice(call, &format_option, (struct texts){formats, COUNT_OF(formats)}, &chosen);
+    *format = chosen ? formats[chosen] : NULL;
     return err;
 }
 

@@ -15,6 +15,12 @@ struct error *sampler_run(const struct sampling *sampling, struct launch *launch
     return sampling_check(sampling);
 }
 
+bool launch_is_running(const struct launch *launch)
+{
+    (void)launch;
+    return false;
+}
+
 int launch_wait(struct launch *launch)
 {
     (void)launch;

@@ -95,5 +95,6 @@ MUST_USE struct error *sampling_check(const struct sampling *sampling);
 // stop. Whether or not it fails, the command may still be running: call launch_wait.
 MUST_USE struct error *sampler_run(const struct sampling *sampling, struct launch *launch,
                                    struct stack_listener listener, struct sample_counts *counts);
+bool launch_is_running(const struct launch *launch);
 // Waits for the command, and returns its exit status as a shell would. 0 if there is none to wait for.
 int launch_wait(struct launch *launch);

@@ -52,17 +52,6 @@ static bool ran_out(const struct stills *stills, size_t size)
     return !stills->trail.is_whole && !stills->trail.lacked_register && size == stills->stack.count;
 }
 
-// For a thread that is not running.
-static void copy_and_follow(struct stills *stills, struct registers registers)
-{
-    size_t size;
-    do {
-        size = remote_read_some(stills->space.pid, registers.values[REGISTER_SP], stills->stack.items,
-                                stills->stack.count);
-        follow(stills, registers, size);
-    } while (ran_out(stills, size) && grow_copy(stills));
-}
-
 static struct registers all_known(const struct trace_registers *traced)
 {
     struct registers registers = {0};
@@ -106,21 +95,32 @@ static void remember(struct stills *stills, const struct registers *registers)
 
 enum reading { READ, READ_IN_PART, AWAKE };
 
+static size_t copy_stack(struct stills *stills, const struct registers *registers)
+{
+    return remote_read_some(stills->space.pid, registers->values[REGISTER_SP], stills->stack.items,
+                            stills->stack.count);
+}
+
 static enum reading take_sleeping(struct stills *stills, int tid)
 {
     struct registers registers, after;
-    if (!read_sleeper(stills->space.pid, tid, &registers))
-        return AWAKE;
-    copy_and_follow(stills, registers);
-    bool is_best = !stills->trail.lacked_register;
-    uint64_t known = is_best ? 0 : map_get(&stills->frame_pointers, place_of(&registers));
-    if (known) {
-        registers_set(&registers, REGISTER_FP, known >> MARKS);
-        copy_and_follow(stills, registers);
-        is_best = stills->trail.is_whole || !(known & WAS_WHOLE);
-    }
-    if (!read_sleeper(stills->space.pid, tid, &after) || place_of(&after) != place_of(&registers))
-        return AWAKE;
+    size_t size;
+    bool is_best;
+    do {
+        if (!read_sleeper(stills->space.pid, tid, &registers))
+            return AWAKE;
+        size = copy_stack(stills, &registers);
+        if (!read_sleeper(stills->space.pid, tid, &after) || place_of(&after) != place_of(&registers))
+            return AWAKE;
+        follow(stills, registers, size);
+        is_best = !stills->trail.lacked_register;
+        uint64_t known = is_best ? 0 : map_get(&stills->frame_pointers, place_of(&registers));
+        if (known) {
+            registers_set(&registers, REGISTER_FP, known >> MARKS);
+            follow(stills, registers, size);
+            is_best = stills->trail.is_whole || !(known & WAS_WHOLE);
+        }
+    } while (ran_out(stills, size) && grow_copy(stills));
     return is_best ? READ : READ_IN_PART;
 }
 
@@ -160,7 +160,11 @@ int stills_take_stopped(struct stills *stills, int tid)
         return ENOMEM;
     if (!trace_get_registers(tid, &traced))
         return ESRCH;
-    copy_and_follow(stills, all_known(&traced));
+    struct registers registers = all_known(&traced);
+    size_t size;
+    do
+        follow(stills, registers, size = copy_stack(stills, &registers));
+    while (ran_out(stills, size) && grow_copy(stills));
     space_name(&stills->space, &stills->trail, &stills->frames);
     return 0;
 }

@@ -113,6 +113,12 @@ void launch_abandon(struct launch *launch)
     }
 }
 
+bool launch_is_running(const struct launch *launch)
+{
+    siginfo_t info = {0};
+    return launch->pid && waitid(P_PID, (id_t)launch->pid, &info, WEXITED | WNOWAIT | WNOHANG) == 0 && !info.si_pid;
+}
+
 int launch_wait(struct launch *launch)
 {
     pid_t pid = launch->pid;

@@ -1,5 +1,6 @@
 #include "record/ruby/names.h"
 
+#include "base/machine.h"
 #include "record/process/remote.h"
 
 // The rank table has words of nine 7-bit ranks for the first instructions, and then blocks of 512 bits.
@@ -12,8 +13,11 @@ void ruby_names_reset(struct ruby_names *names)
 {
     struct heap *heap = &names->heap;
     heap_deinit(heap);
-    *names = (struct ruby_names){
-        .strings = {.heap = heap}, .code_numbers = {.heap = heap}, .method_numbers = {.heap = heap}, .text = {heap}};
+    *names = (struct ruby_names){.strings = {.heap = heap},
+                                 .code_numbers = {.heap = heap},
+                                 .method_numbers = {.heap = heap},
+                                 .text = {heap},
+                                 .since_ns = machine_now_ns()};
 }
 
 // Interns the text that was gathered, and empties it.

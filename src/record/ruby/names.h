@@ -32,6 +32,7 @@ struct ruby_names {
     struct map code_numbers, method_numbers; // by address
     struct buffer text;
     size_t size_bytes; // roughly
+    int64_t since_ns;
 };
 
 // Forgets everything.

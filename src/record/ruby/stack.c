@@ -2,13 +2,18 @@
 // both ends, so that they are a microsecond apart. Frames that the last sample had too need no more; the others are
 // named together, in a few rounds of reads.
 #include "base/arith.h"
+#include "base/machine.h"
 #include "record/ruby/ruby.h"
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 enum {
     ATTEMPTS = 5,
     MOST_STACK_WORDS = 1 << 27,
     MOST_FRAME_BYTES = 16 << 20,
     MOST_VALUE_BYTES = 256 << 10, // environments beyond it are read one by one
+    FEW_NAME_BYTES = 256 << 10,
     MOST_NAME_BYTES = 16 << 20,
     MOST_NESTED_BLOCKS = 64,
 };
@@ -47,7 +52,7 @@ static size_t with_margin(size_t held, size_t needed, size_t most)
 static int64_t copy_stack(struct ruby *ruby, struct ruby_thread *thread)
 {
     const struct ruby_layout *layout = ruby->vm.layout;
-    ruby->frame_copy.count = ruby->value_copy.count = 0;
+    ruby->frame_copy.count = ruby->value_copy.count = ruby->frame_bytes = ruby->value_bytes = 0;
     if (!vec_reserve(&ruby->heap, &ruby->frame_copy, thread->frame_bytes + 1) ||
         !vec_reserve(&ruby->heap, &ruby->value_copy, thread->value_bytes + 1))
         return -1;
@@ -72,6 +77,8 @@ static int64_t copy_stack(struct ruby *ruby, struct ruby_thread *thread)
     bool is_whole = start == thread->stack_start && end == thread->stack_end && size <= thread->frame_bytes;
     if (is_whole && size) {
         uint64_t used = word_at(ruby->frame_copy.items, ruby->frame_copy.count - size + FRAME_SP) - start;
+        ruby->frame_bytes = size;
+        ruby->value_bytes = min_size(used, ruby->value_copy.count);
         thread->value_bytes = with_margin(thread->value_bytes, min_size(used, 8 * words), MOST_VALUE_BYTES);
     }
     thread->stack_start = start;
@@ -236,10 +243,13 @@ static bool write_stack(struct ruby *ruby, const struct ruby_thread *thread)
     return !heap_failed(&names->heap);
 }
 
-// A program that keeps making code must not make us keep growing.
+// A program that keeps making code must not make us keep growing. What is still in use is soon read again.
 static void bound_names(struct ruby *ruby)
 {
-    if (ruby->names.size_bytes < MOST_NAME_BYTES && !heap_failed(&ruby->names.heap))
+    const int64_t lifetime_ns = 30000000000;
+    size_t size_bytes = ruby->names.size_bytes;
+    bool is_stale = size_bytes > FEW_NAME_BYTES && machine_now_ns() - ruby->names.since_ns > lifetime_ns;
+    if (!is_stale && size_bytes < MOST_NAME_BYTES && !heap_failed(&ruby->names.heap))
         return;
     ruby_names_reset(&ruby->names);
     VEC_EACH (thread, &ruby->threads)
@@ -260,4 +270,10 @@ bool ruby_read_stack(struct ruby *ruby, struct ruby_thread *thread)
             return true;
     }
     return false;
+}
+
+uint64_t ruby_stack_state(const struct ruby *ruby)
+{
+    const char *frames = ruby->frame_copy.items + ruby->frame_copy.count - ruby->frame_bytes;
+    return XXH64(ruby->value_copy.items, ruby->value_bytes, XXH64(frames, ruby->frame_bytes, 0));
 }

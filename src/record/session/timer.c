@@ -29,7 +29,9 @@ static void sample_ruby(struct session *session, struct target *target, int64_t 
             continue;
         if (!ruby_read_stack(ruby, thread))
             session->counts.lost++;
-        else if (ruby->stack.count)
+        else if (ruby->stack.count && (session->sampling.trigger != ON_CPU || !task ||
+                                       !pace_update(&thread->pace, target->pid, task->tid, now_ns) ||
+                                       pace_takes(&thread->pace, session->sampling.period_ns, ruby_stack_state(ruby))))
             session_emit(session, &(struct live_stack){now_ns, target->pid, task ? task->tid : 0, stat.cpu, stat.state,
                                                        stat.name, ruby->stack.items, ruby->stack.count});
     }

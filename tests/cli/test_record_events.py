@@ -1,0 +1,171 @@
+"""Stacks on system calls and probes, and that the process comes through every kind of recording unharmed."""
+
+import os
+import signal
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from support.live import (
+    compiled,
+    methods,
+    needs_breakpoints,
+    needs_perf,
+    needs_program,
+    needs_ptrace,
+    read_stream,
+    record,
+    recorder,
+    samples_of,
+    started,
+    status_of,
+    wait_until,
+)
+from support.program import run
+
+pytestmark = [needs_ptrace, needs_program("ruby")]
+RUBY = ["ruby", "--disable-gems", "-e"]
+needs_probes = pytest.mark.skipif(
+    not any(b"stapsdt" in path.read_bytes() for path in Path("/usr/lib").glob("*/libruby*.so.*")),
+    reason="the system's Ruby has no USDT probes",
+)
+SCRIPT = """def save; File.open("/dev/null", "w") { |file| file.syswrite("x") }; end
+def fail_once; raise "no" rescue nil; end
+def ask; Process.ppid; end
+3.times { save }
+Thread.new { 5.times { fail_once; ask } }.join
+Process.wait(fork { 7.times { fail_once } })
+"""
+
+
+def places(samples, method):
+    """How often each stack ended below the method, by the method's line."""
+    return Counter(
+        (frame.line, methods(sample)[-1]) for sample in samples for frame in sample.frames if frame.method == method
+    )
+
+
+def test_each_system_call_has_its_line(tmp_path):
+    assert places(record(tmp_path, "--syscall", "write", "--", *RUBY, SCRIPT), "Object#save") == {(1, "IO#syswrite"): 3}
+    samples = record(tmp_path, "--syscall", " write, OPENAT", "--", *RUBY, SCRIPT)
+    assert places(samples, "Object#save") == {(1, "write"): 3, (1, "openat"): 3}
+    header, _ = read_stream(tmp_path / "stacks")
+    assert (header[1], header[102], 101 in header) == (1, b"write, OPENAT", False)
+
+
+@needs_breakpoints
+@needs_probes
+@pytest.mark.parametrize(("options", "count"), [(["--usdt", "raise"], 5), (["--usdt", "ruby:raise", "--children"], 12)])
+def test_each_raise_has_its_line(tmp_path, options, count):
+    assert places(record(tmp_path, *options, "--", *RUBY, SCRIPT), "Object#fail_once") == {
+        (2, "Object#fail_once"): count
+    }
+
+
+@needs_breakpoints
+@needs_probes
+@pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/sys/bus/event_source/devices/uprobe").exists(), reason="uprobes need root"
+)
+def test_a_probe_with_more_sites_than_breakpoints(tmp_path):
+    samples = record(tmp_path, "--usdt", "string-create", "--", *RUBY, 'def make; "a" * 50; end; 9.times { make }')
+    assert places(samples, "Object#make")[1, "Object#make"] == 9
+
+
+@needs_breakpoints
+def test_each_call_of_a_function_has_its_line(tmp_path):
+    samples = record(tmp_path, "--uprobe", "c:getppid", "--", *RUBY, SCRIPT)
+    assert len(samples) == 5 and places(samples, "Object#ask") == {(3, "Process.ppid"): 5}
+
+
+@needs_breakpoints
+def test_a_native_function_of_a_library_that_is_loaded_later(tmp_path):
+    library = compiled(tmp_path, "int late(int n) { return n + 1; }", "-shared", "-fPIC", name="liblate.so")
+    source = f"""#include <dlfcn.h>
+        int main(void)
+        {{ int (*late)(int) = dlsym(dlopen("{library}", RTLD_NOW), "late"); return late(late(late(0))) - 3; }}"""
+    samples = record(tmp_path, "--uprobe", "late:late", "--", compiled(tmp_path, source, "-ldl"))
+    assert [methods(sample)[-2:] for sample in samples] == [["main", "late"]] * 3
+
+
+@needs_breakpoints
+@needs_probes
+@pytest.mark.parametrize(
+    ("option", "words"),
+    [("--usdt=rise", "gc__mark__begin"), ("--uprobe=c:nothing", "no function 'nothing'"), ("--uprobe=pq:f", "'pq'")],
+)
+def test_a_probe_that_is_not_there(tmp_path, option, words):
+    with started(*RUBY, 'puts "ready"; $stdout.flush; $stdin.read') as target:
+        assert words in run("record", "-p", target.pid, option, "-o", tmp_path / "stacks", status=1).err
+        assert target.communicate() == ("", None) and target.returncode == 0
+    assert words in run("record", option, "-o", tmp_path / "stacks", "--", *RUBY, "1", status=1).err
+    assert list(tmp_path.iterdir()) == []
+
+
+# It signals itself, forks, and starts threads until its input ends, and fails if a signal or a child goes missing.
+RESTLESS = """
+    $stdout.sync = true
+    caught = sent = 0
+    trap("USR1") { caught += 1 }
+    reader = Thread.new { $stdin.read }
+    puts "ready"
+    while reader.alive?
+      Process.kill("USR1", $$)
+      sent += 1
+      Thread.pass until caught == sent
+      Thread.new { Process.ppid; raise "no" rescue nil }.join
+      exit 5 if sent % 20 == 0 && Process.wait2(fork { exit!(3) })[1].exitstatus != 3
+    end
+    puts "well"
+"""
+MODES = [
+    pytest.param([], id="ruby"),
+    pytest.param(["--native"], id="native", marks=needs_perf),
+    pytest.param(["--native", "--wall", "--rate=1000"], id="wall"),
+    pytest.param(["--syscall=all"], id="syscall"),
+    pytest.param(["--uprobe=c:getppid"], id="uprobe", marks=needs_breakpoints),
+    pytest.param(["--usdt=raise"], id="usdt", marks=[needs_breakpoints, needs_probes]),
+]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_process_outlives_its_recorders(tmp_path, mode):
+    with started(*RUBY, RESTLESS) as target:
+        for number, ending in enumerate([signal.SIGKILL, signal.SIGINT, signal.SIGKILL]):
+            path = tmp_path / str(number)
+            with recorder("record", "-p", target.pid, "--children", "-o", path, *mode) as process:
+                wait_until(lambda path=path: samples_of(path, whole=False))
+                process.send_signal(ending)
+                assert process.wait() == (0 if ending == signal.SIGINT else -ending), process.stderr.read()
+            wait_until(lambda: status_of(target.pid, "TracerPid") == "0")
+            assert run("table", "functions", path).out.count("\n") > 1
+        assert target.communicate(timeout=120)[0] == "well\n"
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_the_process_may_end_at_any_moment(tmp_path, mode):
+    with (
+        started(*RUBY, RESTLESS) as target,
+        recorder("record", "-p", target.pid, "-o", tmp_path / "stacks", *mode) as process,
+    ):
+        wait_until(lambda: samples_of(tmp_path / "stacks", whole=False))
+        target.kill()
+        assert target.wait(120) == -signal.SIGKILL
+        assert process.wait(120) == 0, process.stderr.read()
+
+
+def test_job_control_works_on_a_traced_process(tmp_path):
+    with (
+        started(*RUBY, 'puts "ready"; $stdout.flush; puts $stdin.gets') as target,
+        recorder("record", "-p", target.pid, "--syscall=write", "-o", tmp_path / "stacks") as process,
+    ):
+        assert "already traced" in run("record", "-p", target.pid, "--syscall=read", "-o", tmp_path / "b", status=1).err
+        target.send_signal(signal.SIGSTOP)
+        assert os.WIFSTOPPED(os.waitpid(target.pid, os.WUNTRACED)[1])
+        print("go", file=target.stdin, flush=True)
+        time.sleep(0.2)
+        assert target.poll() is None
+        target.send_signal(signal.SIGCONT)
+        assert target.communicate(timeout=120)[0] == "go\n" and process.wait(120) == 0
