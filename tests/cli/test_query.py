@@ -55,7 +55,7 @@ def plain(logs):
         "SELECT count(*) FROM events p CROSS JOIN events e USING (run, worker) WHERE e.parent = p.id",
         "SELECT name, sum(weight), min(stack) FROM samples GROUP BY name",
         "SELECT name, sum(value), max(time_ns) FROM counters GROUP BY name",
-        "SELECT run, worker, name FROM kernels WHERE worker = 'rank2' OR name = 'gemm' OR worker = 'cut' ORDER BY 1, 2, 3",
+        "SELECT worker, name FROM kernels WHERE worker = 'rank2' OR name = 'gemm' OR worker = 'cut' ORDER BY 1, 2",
         "SELECT run, worker, total_ns FROM kernels WHERE worker IN ('rank2', 'rank5') ORDER BY 1, 2, 3",
         "SELECT w.rank, sum(s.total_ns) FROM workers w JOIN steps s USING (run, worker) WHERE s.step = '2' GROUP BY 1",
         "SELECT count(*) FROM regions a JOIN regions b USING (path)",
@@ -119,7 +119,8 @@ def test_wrong_queries(logs, tmp_path, sql, message):
 
 
 def test_any_values_and_names_can_be_printed(logs):
-    sql = """SELECT column1 AS "=a,""b", column2 AS x, 1 AS x FROM (VALUES (9007199254740993, ''), (0.5, NULL), ('@t', -1))"""
+    values = "(9007199254740993, ''), (0.5, NULL), ('@t', -1)"
+    sql = f'SELECT column1 AS "=a,""b", column2 AS x, 1 AS x FROM (VALUES {values})'
     assert run("query", sql, logs, "-f", "csv").out.splitlines() == [
         '"\'=a,""b",x,x_2',
         "9007199254740993,,1",

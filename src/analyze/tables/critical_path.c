@@ -164,4 +164,5 @@ const struct analysis critical_segments_analysis = {
               TABLE_COLUMNS(segment_columns), .when_empty = WHEN_EMPTY},
     .needs = CRITICAL_PATH_NEEDS,
     .digest = digest_segments,
+    .per_event = true,
 };
