@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test test-rubies test-spark asan tsan lint format docs bench clean
+.PHONY: all deps demo test test-rubies test-spark asan tsan lint format docs screenshot bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -57,6 +57,9 @@ format:
 
 docs: all
 	build/tracelode tables --format markdown >docs/tables.md
+
+screenshot: all
+	scripts/drive-page screenshot build/tracelode examples/straggler docs/report.png
 
 bench:
 	@scripts/install-deps build bench

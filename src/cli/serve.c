@@ -2,14 +2,16 @@
 #include "cli/report.h"
 #include "serve/api.h"
 
-enum { DEFAULT_PORT = 8000 };
+enum { DEFAULT_PORT = 8000, DEFAULT_QUERY_S = 30, MOST_QUERY_S = 86400 };
 
 const struct option host_option = {"host", 0, "ADDRESS",
                                    "Listen on this address. Default: 127.0.0.1, this machine alone.", false};
 const struct option port_option = {"port", 0, "N",
                                    "Listen on this port; 0 for any. Default: 8000, or the next that is free.", false};
+static const struct option query_option = {
+    "query-seconds", 0, "N", "Stop SQL from the page after this long, not counting reading. Default: 30.", false};
 static const struct option_group own_options = {
-    "Serving", (const struct option *const[]){&host_option, &port_option, &name_option, NULL}};
+    "Serving", (const struct option *const[]){&host_option, &port_option, &name_option, &query_option, NULL}};
 
 static struct error *announce(struct call *call, const struct server_plan *plan, struct server_address address)
 {
@@ -48,13 +50,15 @@ static struct error *run(struct call *call)
 {
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(library_deinit) struct library library = {0};
-    struct error *err = reading_open(&reading, call, call->operands);
+    int64_t query_s = DEFAULT_QUERY_S;
+    struct error *err = call_integer(call, &query_option, 1, MOST_QUERY_S, &query_s);
+    err = err ? err : reading_open(&reading, call, call->operands);
     err = err ? err : library_open(&library, &reading.pipeline, reading.paths);
     if (err)
         return err;
     if (!reading.discovery.runs.count)
         console_warn(call->console, "no trace was found yet; the page will show runs as they appear");
-    return serving_run(call, api_service(&(struct api){&library, page_title(&reading)}), true);
+    return serving_run(call, api_service(&(struct api){&library, page_title(&reading), query_s * 1000000000}), true);
 }
 
 const struct command serve_command = {

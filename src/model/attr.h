@@ -10,11 +10,12 @@ enum need {
     NEED_STACKS = 1 << 1,         // call stacks that ops carry
     NEED_DEVICE_DETAILS = 1 << 2, // kernels' launch parameters, copies' sizes, what waits wait for
     NEED_FLOWS = 1 << 3,          // arrows, but for those from launches, which links already give
-    NEED_TIMELINE = 1 << 4,       // markers, counters, async spans and all arrows
+    NEED_TIMELINE = 1 << 4,       // markers, counters, async spans and arrows
     NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
     NEED_SAMPLES = 1 << 6,        // each stack sample with its time and thread, besides their sums
     NEED_SPANS = 1 << 7,          // the spans of a trace that states their totals (totals.h)
     NEED_RUN_START = 1 << 8,      // not of a reader: the study's `run_start_ns`, which costs a pass over the run
+    NEED_LAUNCH_FLOWS = 1 << 9,   // with NEED_TIMELINE, the arrows that PyTorch writes for launches too
 };
 
 // Whoever wants a timeline, or the arguments of events, wants those spans too.

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "output/page/html.h"
 #include "output/page/scene.h"
+#include "serve/query.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -162,6 +163,16 @@ static bool answer_worker(struct asking *asking, const struct run *run, const st
     return answer_board(asking, &holding->board, verb);
 }
 
+static bool answer_query(struct asking *asking, const struct run *run)
+{
+    if (!asking->may_wait)
+        return false;
+    struct discovery view;
+    struct pipeline pipeline = library_pipeline(asking->library, run, &view);
+    pack_query(&asking->pack, &pipeline, asking->body.data, asking->api->query_limit_ns);
+    return send_pack(asking);
+}
+
 static bool route(struct asking *asking)
 {
     if (!asking->rest.size) {
@@ -177,6 +188,8 @@ static bool route(struct asking *asking)
         return not_found(asking);
     if (bytes_is(name, "contents") || bytes_starts(name, "rows/") || bytes_starts(name, "merged/"))
         return answer_table(asking, run, name);
+    if (bytes_is(name, "query"))
+        return answer_query(asking, run);
     const struct unit *unit = library_unit(asking->library, run, id_of(take_word(asking)));
     return unit ? answer_worker(asking, run, unit) : not_found(asking);
 }

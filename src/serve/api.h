@@ -7,6 +7,7 @@
 struct api {
     struct library *library;
     const char *title;
+    int64_t query_limit_ns;
 };
 
 // Borrows the api.

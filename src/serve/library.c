@@ -1,6 +1,7 @@
 #include "serve/library.h"
 
 #include "base/machine.h"
+#include "pipeline/saved/open.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -76,6 +77,7 @@ void library_survey(struct library *library)
         return;
     survey->discovery = &survey->own;
     struct error *err = discover(&survey->own, library->paths, library->pipeline.selection, &library->pipeline.reading);
+    err = err ? err : saved_open_all(&survey->own, library->pipeline.selection);
     if (!err && stamp_all(survey)) {
         struct survey *old = library->survey;
         pthread_rwlock_wrlock(&library->lock);
@@ -288,7 +290,7 @@ static struct holding *load(struct library *library, const struct run *run, cons
     struct loan_terms terms = {pipeline, &pipeline->reading, &holding->budget, 0, BOARD_NEEDS | NEED_ARGS, start_ns};
     loan_open(loan, &terms, run, unit);
     if (!heap_failed(heap))
-        board_init(&holding->board, &loan->worker, heap, loan->study.crew, true);
+        board_init(&holding->board, &loan->study, true);
     holding->stamp = library_unit_stamp(library, unit);
     holding->bytes = loan->account.used_bytes;
     if (!heap_failed(heap))
@@ -299,6 +301,8 @@ static struct holding *load(struct library *library, const struct run *run, cons
 
 struct error *library_read_worker(struct library *library, const struct run *run, const struct unit *unit)
 {
+    if (run->saved)
+        return error_new("%s is a saved run, which has no timeline", run->name);
     const struct pipeline *pipeline = &library->pipeline;
     uint64_t run_id = library_run_stamp(library, run).id;
     // Only the whole run tells from where these count.

@@ -80,8 +80,10 @@ static void measure(struct board *board)
     board->origin_ns = start_ns != UNKNOWN ? start_ns : board->extent.start_ns;
 }
 
-void board_init(struct board *board, const struct worker *worker, struct heap *heap, struct crew *crew, bool arrows)
+void board_init(struct board *board, struct study *study, bool arrows)
 {
+    const struct worker *worker = study->worker;
+    struct heap *heap = study->heap;
     *board = (struct board){.worker = worker};
     for (uint32_t i = 0; i < worker->tracks.count; i++) {
         const struct track *track = &worker->tracks.items[i];
@@ -89,10 +91,11 @@ void board_init(struct board *board, const struct worker *worker, struct heap *h
     }
     board_add_marks(board, heap);
     board_add_samples(board, heap);
+    board_add_path(board, study);
     board_add_counters(board, heap);
     if (heap_failed(heap))
         return;
-    crew_for(crew, board->strips.count, lay_strip, &(struct laying){board, heap});
+    crew_for(study->crew, board->strips.count, lay_strip, &(struct laying){board, heap});
     if (heap_failed(heap))
         return;
     if (arrows)

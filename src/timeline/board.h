@@ -2,13 +2,14 @@
 // It lives on the worker's heap and borrows the worker. Once built it is only read, by any number of threads.
 #pragma once
 
-#include "model/worker.h"
+#include "analyze/critical/path.h"
 
 enum strip_kind {
     STRIP_SPANS,   // a thread or a stream
     STRIP_ASYNC,   // the spans of a process that lie outside any thread's time
     STRIP_MARKERS, // a track's instants, as spans without length
     STRIP_SAMPLES, // a thread's stack samples, as a span for as long as a frame stays on the stack
+    STRIP_PATH,    // the critical path without its gaps. Each span has its segment's kind in place of a role
 };
 
 // Spans that would lie deeper are counted, and not drawn.
@@ -64,10 +65,10 @@ struct board {
 };
 
 // What a reader must keep for a board to be complete.
-#define BOARD_NEEDS (NEED_TIMELINE | NEED_SAMPLES)
+#define BOARD_NEEDS (NEED_TIMELINE | NEED_SAMPLES | CRITICAL_PATH_NEEDS)
 
 // Check the worker's heap afterwards. Without `arrows` it is quicker to build.
-void board_init(struct board *board, const struct worker *worker, struct heap *heap, struct crew *crew, bool arrows);
+void board_init(struct board *board, struct study *study, bool arrows);
 
 static inline const struct span *lane_span(const struct strip *strip, const struct lane *lane, size_t place)
 {

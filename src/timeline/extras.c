@@ -44,6 +44,34 @@ void board_add_marks(struct board *board, struct heap *heap)
     vec_free(heap, &all);
 }
 
+// ---- The critical path
+
+struct pathing {
+    struct study *study;
+    VEC(struct span) spans;
+};
+
+static void add_segments(void *context, const struct step_path *path)
+{
+    struct pathing *pathing = context;
+    for (size_t i = 0; i < path->count; i++) {
+        const struct segment *segment = &path->segments[i];
+        bool is_in_order = !pathing->spans.count || segment->interval.start_ns >= vec_last(&pathing->spans)->end_ns;
+        if (segment->span.index != NO_SPAN && is_in_order)
+            vec_push(pathing->study->heap, &pathing->spans,
+                     (struct span){segment->interval.start_ns, segment->interval.end_ns,
+                                   worker_span(pathing->study->worker, segment->span)->name, .role = segment->kind});
+    }
+}
+
+void board_add_path(struct board *board, struct study *study)
+{
+    struct pathing pathing = {study};
+    critical_path_walk(study, add_segments, &pathing);
+    if (pathing.spans.count)
+        vec_push(study->heap, &board->strips, (struct strip){STRIP_PATH, 0, pathing.spans.items, pathing.spans.count});
+}
+
 // ---- Counters
 
 struct counting {

@@ -6,5 +6,6 @@
 // Adds strips, without their lanes.
 void board_add_marks(struct board *board, struct heap *heap);
 void board_add_samples(struct board *board, struct heap *heap);
+void board_add_path(struct board *board, struct study *study);
 void board_add_counters(struct board *board, struct heap *heap);
 void board_add_arrows(struct board *board, struct heap *heap);

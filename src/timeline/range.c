@@ -41,7 +41,7 @@ struct span_match board_find(const struct board *board, struct span_search searc
     int64_t least_ns = INT64_MAX;
     for (uint32_t s = 0; s < board->strips.count; s++) {
         const struct strip *strip = &board->strips.items[s];
-        for (uint32_t i = 0; i < strip->count; i++) {
+        for (uint32_t i = 0; strip->kind != STRIP_PATH && i < strip->count; i++) {
             if (!matches[strip->spans[i].name] || strip->lane_of[i] == NO_LANE)
                 continue;
             match.count++;

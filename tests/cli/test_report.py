@@ -110,3 +110,9 @@ def test_diff_writes_a_page_and_still_gates(tmp_path):
     assert {"1/rows/diff", "0/rows/regions"} <= set(packs_of((tmp_path / "d.html").read_text()))
     assert "-o is for --format html" in run("diff", before, after, "-f", "csv", "-o", "x", status=2).err
     assert "one of the inputs" in run("diff", before, after, "-o", before, status=1).err
+
+
+def test_a_saved_run_has_tables_and_no_timeline(tmp_path):
+    run("save", EXAMPLES / "straggler", "-o", tmp_path / "saved")
+    tables, workers = contents_of(packs_of(report(tmp_path / "saved"))["0/contents"])
+    assert {"findings", "operators"} <= set(tables) and {depth for _, depth in workers.values()} == {"none"}

@@ -165,3 +165,21 @@ def test_a_run_that_does_not_fit_says_so(tmp_path):
         [(run_id, _)] = runs_in(server.get("index")).values()
         status, body = server.request(f"{run_id}/contents")
         assert status == 422 and b"--memory" in body
+
+
+def test_a_saved_run_is_served_without_a_timeline(tmp_path):
+    with serving("serve", tmp_path) as server:
+        run("save", EXAMPLES / "straggler", "-o", tmp_path / "saved")
+        eventually(lambda: runs_in(server.get("index")))
+        status, body = server.request(f"{workers_of(server)['rank0']}/layout")
+        assert status == 422 and b"no timeline" in body
+
+
+def test_sql_is_cut_at_its_limit_and_reaches_no_file(server, tmp_path):
+    query = f"{workers_of(server)['rank0'].split('/')[0]}/query"
+    endless = Pack(server.get(query, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n"))
+    assert (endless.text(), endless.list("text")) == ("", [("i",)])
+    assert endless.data[endless.at :] == b"\x01\x01\x02" * 100_000 + b"\x02"
+    for sql in (f"ATTACH '{tmp_path}/a.db' AS a", f"VACUUM INTO '{tmp_path}/b.db'"):
+        assert Pack(server.get(query, sql)).text()
+    assert not list(tmp_path.iterdir())

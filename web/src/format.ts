@@ -55,8 +55,13 @@ export function formatOf(type: ColumnType): Format {
 /** For the weights of stack samples. */
 export const formatOfUnit = (unit: string): Format => (unit === "ns" ? duration : unit === "bytes" ? bytes : count);
 
-/** For an axis, whose ticks are round: "2 ms" rather than "2.00 ms". */
-export const withoutZeros = (text: string): string => text.replace(/(\.\d*?)0+(?!\d)/, "$1").replace(/\.(?!\d)/, "");
+/** For an axis, whose ticks are round: "2 ms" rather than "2.00 ms", and "1,000 s" rather than "16.7 min". */
+export function tickText(format: Format, value: number): string {
+  if (format === duration && value >= 1e12) return `${count(value / 1e9)} s`;
+  return format(value)
+    .replace(/(\.\d*?)0+(?!\d)/, "$1")
+    .replace(/\.(?!\d)/, "");
+}
 
 const DEEPEST_SHOWN = 40;
 
@@ -103,7 +108,8 @@ export function shortName(name: string): string {
   }
   return (
     plain
-      .replace(/(\w*::)+/g, "")
+      .replace(/::operator( const)?(?![\w<])|::(?=::|[,> ]|$)/g, "")
+      .replace(/::(?=::|[,> ]|$)|(\w+::)+(?=\w)/g, "")
       .replaceAll("<>", "")
       .replace(/ >/g, ">")
       .trim() || name

@@ -229,7 +229,7 @@ static void walk_step(struct walk *walk, struct interval window)
     }
 }
 
-void critical_path_walk(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
+static void walk_steps(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
 {
     const struct step_windows *windows = study->worker->roles & ROLES_WORK ? study_step_windows(study) : NULL;
     struct walk walk = {.worker = study->worker,
@@ -243,6 +243,41 @@ void critical_path_walk(struct study *study, void (*visit)(void *context, const 
     }
     vec_free(study->heap, &walk.segments);
     lanes_deinit(&walk.lanes);
+}
+
+struct kept_paths {
+    struct heap *heap;
+    VEC(struct step_path) paths; // without their `segments`
+    VEC(struct segment) segments;
+};
+
+static void keep_path(void *context, const struct step_path *path)
+{
+    struct kept_paths *kept = context;
+    if (!vec_reserve(kept->heap, &kept->segments, path->count) || !vec_push(kept->heap, &kept->paths, *path))
+        return;
+    for (size_t i = 0; i < path->count; i++)
+        kept->segments.items[kept->segments.count++] = path->segments[i];
+}
+
+static void keep_paths(struct study *study, void *part)
+{
+    ((struct kept_paths *)part)->heap = study->heap;
+    walk_steps(study, keep_path, part);
+}
+
+void critical_path_walk(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
+{
+    // A worker that is read for its timeline is asked three times, which is worth the memory of walking once.
+    static const struct part part = {sizeof(struct kept_paths), keep_paths};
+    if (!(study->worker->needs & NEED_TIMELINE)) {
+        walk_steps(study, visit, context);
+        return;
+    }
+    const struct kept_paths *kept = study_part(study, &part);
+    for (size_t i = 0, first = 0; kept && i < kept->paths.count; first += kept->paths.items[i++].count)
+        visit(context,
+              &(struct step_path){kept->paths.items[i].step, kept->segments.items + first, kept->paths.items[i].count});
 }
 
 bool critical_path_is_approximate(const struct worker *worker)

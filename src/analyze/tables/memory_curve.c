@@ -104,5 +104,6 @@ const struct analysis memory_curve_analysis = {
               CURVE_DETAILS " Where `memory` is not `absolute`, the level counts from the start of profiling, and can "
                             "fall below 0.",
               TABLE_COLUMNS(columns), .when_empty = "memory events: record with profile_memory=True"},
+    .needs = NEED_SPANS, // times count from the first span
     .digest = digest,
 };

@@ -63,8 +63,28 @@ static void decode_escaped(struct bytes text, struct buffer *out)
     utf8_add_valid(out, text);
 }
 
+// Shapes and types, which are most of what is made compact: ASCII without escapes. Adds nothing of any other text.
+static bool add_compact_ascii(struct bytes text, struct buffer *out)
+{
+    if (!vec_reserve(out->heap, out, text.size))
+        return false;
+    char *to = out->items + out->count;
+    bool in_string = false, is_plain = true;
+    for (size_t i = 0; i < text.size; i++) {
+        signed char c = (signed char)text.data[i];
+        *to = c;
+        in_string ^= c == '"';
+        is_plain &= (c > 0) & (c != '\\');
+        to += in_string | (c > ' ');
+    }
+    out->count = is_plain ? (size_t)(to - out->items) : out->count;
+    return is_plain;
+}
+
 static void add_compact(struct bytes text, struct buffer *out)
 {
+    if (add_compact_ascii(text, out))
+        return;
     size_t start = 0;
     bool in_string = false;
     for (size_t i = 0; i < text.size; i++) {

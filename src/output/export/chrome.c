@@ -205,6 +205,9 @@ static struct error *finish(struct export *export)
     return NULL;
 }
 
-const struct exporter chrome_exporter = {
-    "chrome",          ".json",         NEED_ARGS | NEED_TIMELINE, .state_bytes = sizeof(struct state),
-    .add = add_worker, .finish = finish};
+const struct exporter chrome_exporter = {"chrome",
+                                         ".json",
+                                         NEED_ARGS | NEED_TIMELINE | NEED_LAUNCH_FLOWS,
+                                         .state_bytes = sizeof(struct state),
+                                         .add = add_worker,
+                                         .finish = finish};

@@ -87,7 +87,7 @@ static void pack_pieces(struct pack *pack, const struct board *board, const stru
         index = piece->index;
     }
 }
-_Static_assert(ROLE_COUNT <= 16, "a role has four bits in a scene");
+_Static_assert(ROLE_COUNT <= 16 && SEGMENT_KIND_COUNT <= 16, "a role has four bits in a scene");
 
 static void pack_strips(struct pack *pack, const struct board *board, struct scene scene)
 {
@@ -221,6 +221,8 @@ void pack_window_details(struct pack *pack, const struct board *board, struct in
     VEC(struct stored_span) spans = {0};
     for (uint32_t s = 0; s < board->strips.count; s++) {
         const struct strip *strip = &board->strips.items[s];
+        if (strip->kind == STRIP_PATH)
+            continue;
         pieces.count = 0;
         VEC_EACH (lane, &strip->lanes)
             viewport_fold_lane((struct viewport){window, 0}, strip, lane, heap, &pieces);

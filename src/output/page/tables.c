@@ -69,7 +69,7 @@ static void pack_column(struct pack *pack, struct numbering *numbering, size_t i
     _Static_assert(COUNT_OF(types) == COLUMN_FLAG + 1, "the page must know every type");
     const struct table *table = numbering->table;
     const struct column *column = &table->decl->columns[index];
-    bool is_private_file = pack->privacy && strcmp(column->name, "file") == 0;
+    bool is_private_file = pack->privacy && strcmp(column->name, "file") == 0 && table_decl_has_worker(table->decl);
     pack_string(pack, column->name);
     pack_string(pack, types[column->type]);
     pack_count(pack, column->merge == MERGE_KEY);

@@ -4,7 +4,7 @@
 #include "output/page/pack.h"
 #include "pipeline/pipeline.h"
 
-// With a privacy, a column `file` keeps only the last part of each path.
+// With a privacy, a worker's column `file` keeps only the last part of each path.
 void pack_table(struct pack *pack, const struct table *table);
 
 // What to ask of the pipeline for a page: every table, and merged too if it has a row for each worker.

@@ -129,7 +129,7 @@ static void worker_studied(void *context, const struct unit *unit, struct study 
     struct report *report = context;
     const struct discovery *discovery = report->pipeline->discovery;
     struct board board;
-    board_init(&board, study->worker, study->heap, study->crew, is_one_pass(report));
+    board_init(&board, study, is_one_pass(report));
     if (heap_failed(study->heap) || heap_failed(&report->heap))
         return;
     struct excerpt *excerpt = &report->excerpts[unit - discovery->units.items];
@@ -162,7 +162,7 @@ static void read_again(struct report *report, struct report_run *run, size_t ind
     loan_open(&loan, &terms, run->run, unit);
     struct study *study = &loan.study;
     if (!heap_failed(study->heap)) {
-        board_init(&board, study->worker, study->heap, study->crew, true);
+        board_init(&board, study, true);
         if (!heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count)
             excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
     }

@@ -176,9 +176,10 @@ static NEVER_INLINE struct event_class classify(struct batch *batch, const struc
     class.category = id < 1 << 23 ? id : 0;
     class.role = pytorch_category_role(category);
     unsigned needs = batch->loading->needs;
-    bool is_launch = bytes_is(category, "ac2g") || bytes_starts(category, "async");
-    if (class.phase >= FIRST_PAIRED_PHASE + MARK_FLOW_START && !(needs & NEED_TIMELINE) &&
-        (is_launch || !(needs & NEED_FLOWS)))
+    bool is_wanted = needs & (bytes_is(category, "ac2g")        ? NEED_LAUNCH_FLOWS
+                              : bytes_starts(category, "async") ? NEED_TIMELINE
+                                                                : NEED_TIMELINE | NEED_FLOWS);
+    if (class.phase >= FIRST_PAIRED_PHASE + MARK_FLOW_START && !is_wanted)
         class.phase = PHASE_UNWANTED_FLOW;
     if (record->memo)
         memcpy(record->memo, &class, sizeof class);

@@ -1,5 +1,5 @@
 // The geometry and the drawing of stacked columns, however many there are.
-import { type Format, greatest, ticks, withoutZeros } from "../format";
+import { type Format, greatest, ticks, tickText } from "../format";
 import { fitted, type Pen } from "../ui/canvas";
 import type { Size } from "../ui/hooks";
 import type { Theme } from "../ui/theme";
@@ -116,14 +116,14 @@ export class ColumnPlot {
           { length: Math.floor(Math.log10(this.most / this.floor)) + 1 },
           (_, power) => this.floor * 10 ** power,
         )
-      : ticks(0, this.most, this.reach / (swapped ? 90 : 48));
+      : ticks(0, this.most, this.reach / (swapped ? 80 : 34));
     pen.textAlign = swapped ? "center" : "right";
     for (const mark of marks) {
       const [x, y, width, height] = this.box(0, this.length, Math.round(this.up(mark)), 1);
       pen.fillStyle = theme.line;
       pen.fillRect(x, y, width, height);
       pen.fillStyle = theme.muted;
-      pen.fillText(withoutZeros(this.stacks.format(mark)), swapped ? x : x - 8, swapped ? y + height + 14 : y);
+      pen.fillText(tickText(this.stacks.format, mark), swapped ? x : x - 8, swapped ? y + height + 14 : y);
     }
     pen.textAlign = swapped ? "right" : "center";
     const pitch = this.length / this.slots.length;

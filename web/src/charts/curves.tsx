@@ -1,7 +1,7 @@
 // Lines or points over a shared axis. Drag to zoom, double-click to zoom out.
 import { useEffect } from "preact/hooks";
 import uPlot from "uplot";
-import { type Format, withoutZeros } from "../format";
+import { type Format, tickText } from "../format";
 import { useSize } from "../ui/hooks";
 import { Legend, type LegendItem } from "../ui/parts";
 import { useTheme } from "../ui/theme";
@@ -39,7 +39,7 @@ export function Curves({ curves, formatX, formatY, levels = false }: Props) {
       font: `11px ${theme.font}`,
       grid: { stroke: theme.line, width: 1 },
       ticks: { show: false },
-      values: (_, marks) => marks.map((mark) => withoutZeros(format(mark))),
+      values: (_, marks) => marks.map((mark) => tickText(format, mark)),
     });
     const tell = (plot: uPlot) => {
       const { idx, left = -1, top = 0 } = plot.cursor;

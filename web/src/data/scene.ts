@@ -1,7 +1,7 @@
 // Reads what src/output/page/scene.c writes. Times are ns from the worker's start.
 import type { Pack } from "./pack";
 
-const KINDS = ["spans", "async", "markers", "samples"] as const;
+const KINDS = ["spans", "async", "markers", "samples", "path"] as const;
 
 export interface Strip {
   index: number;

@@ -173,6 +173,7 @@ class StoredTracks implements Tracks {
     const match: Match = { count: 0 };
     let least = Infinity;
     await this.visit(this.layout, (scene, strip, depth, lane, first) => {
+      if (this.layout.strips[strip].kind === "path") return;
       const matches = tested.get(scene) ?? scene.names.map(test);
       tested.set(scene, matches);
       for (let i = first; i < lane.starts.length; i++) {

@@ -5,7 +5,7 @@ import { bytes, duration, instant, real, shortName, ticks } from "../format";
 import { fitted, type Pen } from "../ui/canvas";
 import type { Size } from "../ui/hooks";
 import { mix, nameColour, SERIES, SPAN_INK, type Theme } from "../ui/theme";
-import { LANE, type Row, RULER, type Shown, TITLE } from "./rows";
+import { LANE, PATH_KINDS, type Row, RULER, type Shown, TITLE } from "./rows";
 
 export interface Selected extends Anchor {
   worker: string;
@@ -29,6 +29,7 @@ export interface Frame extends Size {
 /** The width to which short spans are folded. */
 export const GRAIN_PIXELS = 2;
 const MOST_ARROWS = 300;
+const PATH_FILLS = PATH_KINDS.map(([, colour]) => mix(colour, "#ffffff", 0.3));
 
 interface Palette {
   test: Frame["test"];
@@ -104,8 +105,9 @@ class Painter {
     }
   }
 
-  private spans(scene: Scene, lane: Lane, offset: number, from: number, to: number, y: number) {
-    const { starts, ends, names, counts } = lane;
+  /** With `byRole`, those are the colours rather than the names'. */
+  private spans(scene: Scene, lane: Lane, offset: number, from: number, to: number, y: number, byRole?: string[]) {
+    const { starts, ends, names, counts, roles } = lane;
     const palette = paletteOf(scene, this.frame);
     // Neighbours of one colour are drawn as one box.
     let [fill, runLeft, runRight] = ["", 0, -Infinity];
@@ -115,16 +117,11 @@ class Painter {
     };
     for (let i = firstAtLeast(ends, from); i < starts.length && starts[i] <= to;) {
       const [left, right, name] = [this.x(starts[i] + offset), this.x(ends[i] + offset), names[i]];
+      const colour = byRole && !palette.dim[name] ? byRole[roles[i]] : palette.fills[name];
       if (right - left > 2 * GRAIN_PIXELS) {
         flush();
         const isFold = counts[i] > 1;
-        this.box(
-          palette.fills[name],
-          left,
-          y + (isFold ? 4 : 0),
-          right - left - (isFold ? 0 : 1),
-          LANE - (isFold ? 9 : 1),
-        );
+        this.box(colour, left, y + (isFold ? 4 : 0), right - left - (isFold ? 0 : 1), LANE - (isFold ? 9 : 1));
         if (right - left > 26 && !isFold)
           this.label(
             palette.dim[name] ? this.frame.theme.muted : SPAN_INK,
@@ -137,9 +134,9 @@ class Painter {
         continue;
       }
       const [first, last] = [Math.floor(left), Math.max(Math.floor(left) + 1, Math.round(right))];
-      if (fill !== palette.fills[name] || first > runRight) {
+      if (fill !== colour || first > runRight) {
         flush();
-        [fill, runLeft] = [palette.fills[name], first];
+        [fill, runLeft] = [colour, first];
       }
       runRight = last;
       const next = last / this.scale + this.frame.view.from - offset;
@@ -173,14 +170,9 @@ class Painter {
     const end = Math.min(row.laneCount, Math.ceil((this.frame.height - top) / LANE));
     this.eachLayer(row.worker, ({ scene }, from, to) => {
       scene.strips[row.strip.index]?.slice(first, Math.max(first, end)).forEach((lane, i) => {
-        this[row.strip.kind === "markers" ? "markers" : "spans"](
-          scene,
-          lane,
-          row.worker.offset,
-          from,
-          to,
-          top + (first + i) * LANE,
-        );
+        const [y, { offset }] = [top + (first + i) * LANE, row.worker];
+        if (row.strip.kind === "markers") this.markers(scene, lane, offset, from, to, y);
+        else this.spans(scene, lane, offset, from, to, y, row.strip.kind === "path" ? PATH_FILLS : undefined);
       });
     });
   }
@@ -211,27 +203,6 @@ class Painter {
     });
   }
 
-  private path(row: Row) {
-    const { path, offset } = row.worker;
-    const y = this.y(row) + TITLE;
-    let drawn = -Infinity;
-    for (const piece of path) {
-      const [left, right] = [this.x(piece.from + offset), this.x(piece.to + offset)];
-      if (right < 0 || right <= drawn) continue;
-      if (left > this.frame.width) break;
-      this.box(nameColour(piece.kind), left, y, Math.max(1, right - left - 1), LANE - 1);
-      if (right - left > 26) this.label(SPAN_INK, shortName(piece.name || piece.kind), left, right, y);
-      drawn = Math.max(right, left + 1);
-    }
-    this.box(
-      SERIES[5],
-      this.x(path[0].from + offset),
-      y + LANE - 1,
-      this.x(path[path.length - 1].to + offset) - this.x(path[0].from + offset),
-      2,
-    );
-  }
-
   /** Tints the time for which the report has only an outline. */
   private outlineOnly(row: Row) {
     const { tracks, offset } = row.worker;
@@ -260,15 +231,10 @@ class Painter {
     pen.save();
     if (row.kind === "worker") pen.font = `600 12px ${frame.theme.font}`;
     pen.fillStyle = row.kind === "worker" ? frame.theme.text : frame.theme.muted;
-    pen.fillText(
-      `${row.kind === "path" ? "" : isOpen ? "▾  " : "▸  "}${title}`,
-      8,
-      y + (row.kind === "worker" ? row.height : TITLE) / 2 + 1,
-    );
+    pen.fillText(`${isOpen ? "▾  " : "▸  "}${title}`, 8, y + (row.kind === "worker" ? row.height : TITLE) / 2 + 1);
     pen.restore();
     if (row.kind === "strip") this.strip(row);
     else if (row.kind === "counter") this.counter(row);
-    else if (row.kind === "path") this.path(row);
   }
 
   private laneY(rows: Map<number, Row & { kind: "strip" }>, { strip, lane }: Anchor): number {

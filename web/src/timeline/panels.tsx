@@ -85,7 +85,9 @@ export function SpanPanel({ span, worker, onZoom }: { span: Selected; worker: Sh
                 </div>
               ))}
             </dl>
-            {!found && <p class="muted">Its arguments were left out of this report.</p>}
+            {!found && worker.tracks.layout.strips[span.strip].kind !== "path" && (
+              <p class="muted">Its arguments were left out of this report.</p>
+            )}
           </>
         )}
       </Await>

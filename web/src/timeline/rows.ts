@@ -1,7 +1,8 @@
 // What the timeline shows from top to bottom.
-import type { Stretch, Strip } from "../data/scene";
+import type { Strip } from "../data/scene";
 import type { Layer, Tracks } from "../data/tracks";
-import { count } from "../format";
+import { count, counted } from "../format";
+import { NEUTRAL, SERIES } from "../ui/theme";
 
 export const RULER = 34;
 export const TITLE = 20;
@@ -10,20 +11,23 @@ const WORKER = 28;
 const COUNTER = 40;
 const GAP = 5;
 /** Until its title is clicked, a strip shows no more than this. */
-const FIRST_LANES = { spans: 10, async: 4, markers: 1, samples: 40 };
+const FIRST_LANES = { spans: 8, async: 4, markers: 1, samples: 40, path: 1 };
 
-export interface PathPiece extends Stretch {
-  name: string;
-  kind: string;
-}
+/** What the roles of a critical path's spans stand for, with the colours that the other charts give them. */
+export const PATH_KINDS: [name: string, colour: string][] = [
+  ["Host", SERIES[2]],
+  ["Compute", SERIES[0]],
+  ["Communication", SERIES[1]],
+  ["Copy", SERIES[4]],
+  ["Launch delay", SERIES[3]],
+  ["Gap", NEUTRAL],
+];
 
 export interface Shown {
   name: string;
   tracks: Tracks;
   /** Add it to the worker's times to get the axis's. */
   offset: number;
-  /** Its critical path, in its own times and in their order. */
-  path: PathPiece[];
   /** What was last fetched, and for which viewport. */
   layers: Layer[];
   fetched: string;
@@ -40,16 +44,13 @@ interface Place {
 }
 
 export type Row = Place &
-  (
-    | { kind: "worker" | "path" }
-    | { kind: "strip"; strip: Strip; laneCount: number }
-    | { kind: "counter"; index: number }
-  );
+  ({ kind: "worker" } | { kind: "strip"; strip: Strip; laneCount: number } | { kind: "counter"; index: number });
 
 function titleOf(strip: Strip, manyProcesses: boolean): string {
+  if (strip.kind === "path") return "Critical path";
   const process = strip.process || (strip.pid && `process ${strip.pid}`);
   if (strip.kind === "async") return `${process} · async`;
-  const thread = strip.thread.trim() || (strip.tid ? `thread ${strip.tid}` : "samples");
+  const thread = strip.thread.trim() || (/^\d+$/.test(strip.tid) ? `thread ${strip.tid}` : strip.tid || "thread");
   const title = manyProcesses && process ? `${process} · ${thread}` : thread;
   return strip.kind === "markers" ? `${title} · markers` : title;
 }
@@ -62,6 +63,8 @@ export function lanesShown(strip: Strip, clicks: number): number {
 }
 
 export const stripKey = (worker: Shown, strip: number): string => `${strip} ${worker.name}`;
+
+const placeOf = ({ kind, track }: Strip) => (kind === "path" ? -1 : track);
 
 export function layRows(workers: Shown[], clicks: Map<string, number>): Row[] {
   const rows: Row[] = [];
@@ -78,14 +81,13 @@ export function layRows(workers: Shown[], clicks: Map<string, number>): Row[] {
     const { strips, counters } = worker.tracks.layout;
     rows.push({ kind: "worker", ...place(worker, `w ${worker.name}`, worker.name, WORKER) });
     if (isFolded(`w ${worker.name}`)) continue;
-    if (worker.path.length) rows.push({ kind: "path", ...place(worker, "", "Critical path", TITLE + LANE + GAP) });
     const manyProcesses = new Set(strips.map((strip) => strip.pid)).size > 1;
-    for (const strip of strips.filter((each) => each.laneCount).sort((a, b) => a.track - b.track)) {
+    for (const strip of strips.filter((each) => each.laneCount).sort((a, b) => placeOf(a) - placeOf(b))) {
       const key = stripKey(worker, strip.index);
       const laneCount = lanesShown(strip, clicks.get(key) ?? 0);
       const more =
         laneCount && laneCount < strip.laneCount
-          ? `  (${count(strip.laneCount - laneCount)} more levels: click to show)`
+          ? `  (${counted(strip.laneCount - laneCount, "more level")}: click to show)`
           : "";
       const hidden = !more && strip.hiddenCount ? `  (${count(strip.hiddenCount)} spans lie too deep to draw)` : "";
       rows.push({

@@ -7,7 +7,7 @@ import { messageOf } from "../ui/hooks";
 import type { Theme } from "../ui/theme";
 import type { Tip } from "../ui/tip";
 import { type Frame, GRAIN_PIXELS, paint, rowsInSight, type Selected } from "./paint";
-import { LANE, lanesShown, layRows, type Row, RULER, type Shown, stripKey, TITLE } from "./rows";
+import { LANE, lanesShown, layRows, PATH_KINDS, type Row, RULER, type Shown, stripKey, TITLE } from "./rows";
 
 const NARROWEST_NS = 20;
 
@@ -199,6 +199,7 @@ export class Stage {
     ];
     const rows: Tip["rows"] = [["Start", instant(start + row.worker.offset, reach)]];
     if (length) rows.unshift(["Duration", duration(length)]);
+    if (row.strip.kind === "path") rows.unshift(["On the path as", ...PATH_KINDS[lane.roles[i]]]);
     return {
       row,
       span: {
@@ -222,21 +223,12 @@ export class Stage {
     const down = y - RULER + this.frame.scroll;
     const row = y < RULER ? undefined : this.frame.rows.find(({ top, height }) => down >= top && down < top + height);
     if (!row) return undefined;
-    if (row.kind === "worker" || down < row.top + TITLE) return { row, onTitle: row.kind !== "path" };
+    if (row.kind === "worker" || down < row.top + TITLE) return { row, onTitle: true };
     const time = this.timeAt(x) - row.worker.offset;
     if (row.kind === "strip") return this.spanAt(row, Math.floor((down - row.top - TITLE) / LANE), time);
-    if (row.kind === "counter") {
-      const levels = row.worker.layers.find((layer) => layer.from <= time && time <= layer.to)?.scene.counters[
-        row.index
-      ];
-      const value = levels?.values[firstAtLeast(levels.times, time) - 1];
-      const format = row.worker.tracks.layout.counters[row.index].isBytes ? bytes : real;
-      return { row, tip: value === undefined ? undefined : { title: row.title, rows: [["Value", format(value)]] } };
-    }
-    const piece = row.worker.path.find(({ from, to }) => from <= time && time <= to);
-    return {
-      row,
-      tip: piece && { title: piece.name || piece.kind, rows: [[piece.kind, duration(piece.to - piece.from)]] },
-    };
+    const levels = row.worker.layers.find((layer) => layer.from <= time && time <= layer.to)?.scene.counters[row.index];
+    const value = levels?.values[firstAtLeast(levels.times, time) - 1];
+    const format = row.worker.tracks.layout.counters[row.index].isBytes ? bytes : real;
+    return { row, tip: value === undefined ? undefined : { title: row.title, rows: [["Value", format(value)]] } };
   }
 }

@@ -16,6 +16,7 @@ export function startDrawing(canvas: HTMLCanvasElement | null, { width, height }
   pen.fillStyle = theme.surface;
   pen.fillRect(0, 0, width + 1, height + 1);
   pen.font = `11px ${theme.font}`;
+  pen.textRendering = "optimizeSpeed"; // no ligatures
   pen.textBaseline = "middle";
   pen.textAlign = "left";
   return pen;

@@ -2,7 +2,7 @@
 import { useMemo } from "preact/hooks";
 import { Curves } from "../charts/curves";
 import type { Table } from "../data/table";
-import { counted, duration, type Format, greatest, least, real, ticks, withoutZeros } from "../format";
+import { counted, duration, type Format, greatest, least, real, ticks, tickText } from "../format";
 import { select } from "../route";
 import { Grid } from "../ui/grid";
 import { useLoaded, useSize } from "../ui/hooks";
@@ -57,7 +57,7 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
   ]);
   const margin = (greatest(values) - least(values)) * 0.04 || Math.abs(greatest(values)) * 0.1 || 1;
   const [low, high, height] = [least(values) - margin, greatest(values) + margin, subjects.length * ROW];
-  const x = (value: number) => 20 + ((value - low) / (high - low)) * (width - 40);
+  const x = (value: number) => 20 + ((value - low) / (high - low)) * Math.max(width - 40, 0);
   return (
     <div ref={box} class="plot">
       <svg
@@ -71,7 +71,7 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
           <g class="tick">
             <line x1={x(mark)} x2={x(mark)} y2={height} />
             <text x={x(mark)} y={height + 16}>
-              {withoutZeros(format(mark))}
+              {tickText(format, mark)}
             </text>
           </g>
         ))}

@@ -47,7 +47,10 @@ export function Findings({ findings, ...props }: ViewProps & { findings?: Table 
                 <h3>
                   {kind.charAt(0).toUpperCase() + kind.slice(1)}
                   {worker && props.run.workerNames.length > 1 && (
-                    <span class="chip">{findings.text("workers", row) || worker}</span>
+                    <span class="chip">
+                      {/^\d/.test(worker) && "worker "}
+                      {findings.text("workers", row) || worker}
+                    </span>
                   )}
                 </h3>
                 <p>{findings.text("message", row)}</p>

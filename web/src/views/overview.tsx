@@ -1,4 +1,5 @@
 // The first view: the findings, key figures, where the time goes, and what reading met.
+import { ComponentsChart } from "../charts/components";
 import { figuresOf, Ranking } from "../charts/ranking";
 import { GroupedChart, StackChart } from "../charts/stacks";
 import type { Run } from "../data/run";
@@ -20,7 +21,6 @@ const TOPS = Object.entries({
   functions: "Top functions",
   threads: "Threads",
   run_regions: "Top regions of the run phase",
-  stages: "Stages",
   spans: "Top spans",
   balance: "Top regions",
 });
@@ -38,6 +38,7 @@ async function loadTables(run: Run, worker: string): Promise<Tables> {
     "memory",
     "notices",
     "components",
+    "stages",
     "profiles",
     ...tops.map(([name]) => name),
   ].filter((name) => run.has(name));
@@ -48,7 +49,7 @@ async function loadTables(run: Run, worker: string): Promise<Tables> {
 function tilesOf(
   run: Run,
   worker: string,
-  { step_means: means, gpu, memory, profiles }: Tables,
+  { step_means: means, gpu, memory, profiles, stages }: Tables,
 ): [string, string, string?][] {
   const workers = worker ? run.workers.where("worker", worker) : run.workers;
   const cells = (table: Table | undefined, name: string) => table?.column(name)?.cells ?? new Float64Array();
@@ -58,6 +59,13 @@ function tilesOf(
   const add = (label: string, value: number | undefined, format: (value: number) => string, note?: string) => {
     if (value !== undefined && Number.isFinite(value)) tiles.push([label, format(value), note]);
   };
+  for (const row of stages?.rows((each) => stages.text("stage", each) !== "other") ?? [])
+    add(
+      heading(stages?.text("stage", row) ?? ""),
+      stages?.number("total_ns", row),
+      duration,
+      `${share((stages?.number("share_pct", row) ?? 0) / 1e4)} of the time`,
+    );
   const steps = means?.number("steps", 0) ?? NaN;
   add(
     steps ? "Step" : "Traced work",
@@ -196,10 +204,10 @@ export function Overview(props: ViewProps) {
           {tables.components && (
             <Card
               title="Components"
-              about="Work and waiting on each component's PETs."
+              about="Work and waiting in the run phase, on each group of PETs."
               tools={<a href={route.to("balance")}>Load balance</a>}
             >
-              <StackChart table={tables.components} parts={["work_ns", "waiting_ns"]} label={["component", "pets"]} />
+              <ComponentsChart table={tables.components} />
             </Card>
           )}
           <div class="pair">

@@ -1,5 +1,6 @@
 // A table with the chart that fits it.
 import { useMemo } from "preact/hooks";
+import { ComponentsChart } from "../charts/components";
 import { Curves } from "../charts/curves";
 import { figuresOf, formatFor, Ranking, RankingByWorker } from "../charts/ranking";
 import { GroupedChart, keysOf, labelOf, StackChart } from "../charts/stacks";
@@ -76,6 +77,12 @@ function ChartCard({ chart, tables: { combined, each }, run, route }: ViewProps 
   );
   const card = { title: heading(name), about: help };
   if (chart.kind === "none" || !figure) return <Card {...card} class="bare" />;
+  if (chart.kind === "components")
+    return (
+      <Card {...card}>
+        <ComponentsChart table={combined} />
+      </Card>
+    );
   if (chart.kind === "stack")
     return (
       <Card {...card}>
@@ -143,10 +150,7 @@ export function TableView(props: ViewProps & { name: string }) {
   const listing = run.listing(name);
   const canSplit = !worker && listing?.hasMerged === true && listing.hasRows;
   const isSplit =
-    canSplit &&
-    (route.get("rows")
-      ? route.get("rows") === "each"
-      : ["workers", "notices", "steps", "critical_segments"].includes(name));
+    canSplit && (route.get("rows") ? route.get("rows") === "each" : ["workers", "notices", "steps"].includes(name));
   const loaded = useLoaded(async () => {
     const chart: Chart = CHARTS.get(name) ?? { kind: "ranking" };
     const wantsEach = isSplit || (canSplit && (chart.kind === "stack" || chart.kind === "steps"));

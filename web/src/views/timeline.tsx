@@ -2,11 +2,10 @@
 import { useMemo } from "preact/hooks";
 import type { Run, Worker } from "../data/run";
 import { Recent } from "../data/source";
-import type { Table } from "../data/table";
 import { loadTracks, type Tracks } from "../data/tracks";
 import { count, instant } from "../format";
 import { select } from "../route";
-import type { PathPiece, Shown } from "../timeline/rows";
+import type { Shown } from "../timeline/rows";
 import { Timeline } from "../timeline/timeline";
 import { useLoaded } from "../ui/hooks";
 import { Await, Toggle } from "../ui/parts";
@@ -23,34 +22,10 @@ async function firstWorkers(run: Run, available: Worker[]): Promise<Worker[]> {
   return available.filter((worker) => best.has(worker));
 }
 
-function pathOf(segments: Table | undefined, start: number): PathPiece[] {
-  const pieces = segments?.rows().map((row) => {
-    const from = segments.number("start_ns", row) - start;
-    return {
-      from,
-      to: from + segments.number("dur_ns", row),
-      name: segments.text("name", row),
-      kind: segments.text("kind", row),
-    };
-  });
-  return pieces?.sort((a, b) => a.from - b.from) ?? [];
-}
-
 async function show(run: Run, worker: Worker, aligned: boolean): Promise<Shown> {
   const start = run.workers.where("worker", worker.name).number("start_ns", 0) || 0;
   const tracks = await opened.get(`${worker.id} ${run.listed.version}`, () => loadTracks(worker));
-  const segments = run.listing("critical_segments")?.hasRows
-    ? await run.rows("critical_segments", worker.name)
-    : undefined;
-  return {
-    name: worker.name,
-    tracks,
-    offset: aligned ? 0 : start,
-    path: pathOf(segments, start),
-    layers: [],
-    fetched: "",
-    isFetching: false,
-  };
+  return { name: worker.name, tracks, offset: aligned ? 0 : start, layers: [], fetched: "", isFetching: false };
 }
 
 function Omissions({ run, shown }: { run: Run; shown: Shown[] }) {

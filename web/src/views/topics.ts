@@ -11,6 +11,8 @@ export type Chart =
   | { kind: "curves"; figures: string[] }
   /** A tree of paths, by a figure that does not count what lies below. */
   | { kind: "tree"; figures: string[] }
+  /** The work and the waiting of each group of PETs. */
+  | { kind: "components" }
   | { kind: "none" };
 
 export const STEP_PARTS = [
@@ -58,8 +60,7 @@ export const CHARTS = new Map<string, Chart>([
     "critical_steps",
     { kind: "steps", parts: ["compute_ns", "copy_ns", "communication_ns", "launch_delay_ns", "host_ns", "gap_ns"] },
   ],
-  ["critical_segments", { kind: "none" }],
-  ["components", { kind: "stack", parts: ["work_ns", "waiting_ns"], label: ["component", "pets"] }],
+  ["components", { kind: "components" }],
   ["balance", { kind: "ranking", figures: ["max_ns"], label: ["path"] }],
   ["regions", { kind: "tree", figures: ["self_ns"] }],
   ["stacks", { kind: "tree", figures: ["self"] }],
@@ -140,11 +141,8 @@ export const TOPICS: Topic[] = [
       transfers: "Bandwidth",
     },
   },
-  {
-    id: "critical",
-    name: "Critical path",
-    tabs: { critical_steps: "By step", critical_path: "By name", critical_segments: "Segments" },
-  },
+  { id: "critical", name: "Critical path", tabs: { critical_steps: "By step", critical_path: "By name" } },
+  { id: "spans", name: "Spans", tabs: { spans: "By name", regions: "By call path" } },
   {
     id: "functions",
     name: "Functions",

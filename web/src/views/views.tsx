@@ -1,12 +1,14 @@
 // The views, in the order of the menu. Each appears only if the run has something for it.
 import type { ComponentChildren } from "preact";
 import type { Run } from "../data/run";
+import { isServed } from "../data/source";
 import { Balance } from "./balance";
 import type { ViewProps } from "./context";
 import { Diff } from "./diff";
 import { Experiment } from "./experiment";
 import { Flame } from "./flame";
 import { Overview } from "./overview";
+import { Sql } from "./sql";
 import { AllTables, TopicView } from "./tables";
 import { TimelineView } from "./timeline";
 import { TOPICS } from "./topics";
@@ -49,4 +51,5 @@ export const VIEWS: View[] = [
     Body: (props: ViewProps) => <TopicView {...props} topic={topic} />,
   })),
   { id: "tables", name: "All tables", group: "Data", applies: () => true, Body: AllTables },
+  { id: "sql", name: "SQL", group: "Data", applies: () => isServed, Body: Sql },
 ];

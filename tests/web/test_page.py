@@ -1,0 +1,126 @@
+"""The page in Chromium. The tests themselves are in web/test; this writes their inputs and runs each as a case."""
+
+import json
+import random
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from support.esmf import MS, coupled_run, write_trace
+from support.jobs import simulate
+from support.program import ASAN, CORPUS, ENVIRONMENT, EXAMPLES, RELEASE, ROOT, needs_corpus
+from support.results import write_results
+from support.stacks import perf_script
+from support.traces import kineto, span, write
+from support.xspace import tpu_capture, write_xspace
+
+TESTS = [
+    name
+    for path in sorted((ROOT / "web/test").glob("*.test.ts"))
+    for name in re.findall(r'^test\(\s*"(.*?)",', path.read_text(), re.MULTILINE)
+]
+
+
+def write_chrome_traces(folder):
+    chance = random.Random(3)
+    write(folder / "wide/w.json", [span(f"n{i}", i * 10, 1 + i % 9) for i in range(100_000)])
+    write(folder / "deep/w.json", [span(f"f{i % 3}", i, 10_000 - 2 * i) for i in range(3000)])
+    short = [span(f"s{i % 2}", i * 50 + 1, chance.randint(1, 48)) for i in range(30_000)]
+    write(folder / "long/w.json", [span("whole", 0, 1_500_000), *short])
+    names = ["</script><img src=x onerror=alert(1)>", "=1+1", 'a,"b"\nc', "__proto__", "<!--"]
+    for run in ("0", "<img src=x onerror=alert(2)>"):
+        write(folder / "markup" / run / "w.json", [span(name, 10 * i, 9 - i) for i, name in enumerate(names)])
+    on_thread = {"pid": 1, "tid": 1, "cat": "c"}
+    marks = [
+        span("outer", 0, 100, id=18446744073709551557, note='a "b", c: }', list=[1, {"x": 2}]),
+        {"ph": "b", "name": "request", "id": 1, "ts": 30, **on_thread},
+        {"ph": "i", "name": "tick", "ts": 50, **on_thread},
+        {"ph": "e", "name": "request", "id": 1, "ts": 70, **on_thread},
+        *({"ph": "C", "name": "queue", "ts": ts, "args": {"length": n}, **on_thread} for ts, n in ((10, 2), (60, 7))),
+    ]
+    write(folder / "marks/w.json", marks)
+
+
+def write_other_families(folder):
+    for name, ranks in (
+        ("job", simulate(2)),
+        ("slower", simulate(2, compute=lambda rank, step: 9000)),
+        ("many", simulate(40, 2)),
+    ):
+        for rank in ranks:
+            write(folder / name / f"rank{rank.number}.json", kineto(rank.events, rank.number, len(ranks)))
+    write_xspace(folder / "jax", tpu_capture())
+    air = {"ATM": {"radiation": 30 * MS, "MPI_Allreduce": 2 * MS, "write_history": MS}}
+    write_trace(
+        folder / "esmf", coupled_run([[air if pet < 5 else {"OCN": {"mixing": 90 * MS}}] * 4 for pet in range(8)])
+    )
+    for name, drawing in (("before", 10), ("after", 110)):
+        profile = [
+            (("main", "parse", "alloc"), 40),
+            (("main", "parse"), 30),
+            (("main", "draw", "alloc"), 20),
+            (("main", "draw"), drawing),
+        ]
+        write(folder / "stacks" / name / "perf.txt", perf_script(profile))
+    chance = random.Random(4)
+    write_results(
+        folder / "experiment",
+        {name: [round(chance.gauss(ms, 2) * 1e6) for _ in range(12)] for name, ms in (("old", 50), ("new", 40))},
+    )
+
+
+@pytest.fixture(scope="module")
+def ask(tmp_path_factory):
+    """Has the one browser run a test, and fails as that does."""
+    folder = tmp_path_factory.mktemp("inputs")
+    shutil.copytree(EXAMPLES / "straggler", folder / "straggler")
+    write_chrome_traces(folder)
+    write_other_families(folder)
+    subprocess.run([ROOT / "scripts/build-page", "--tools"], check=True)
+    command = [ROOT / "scripts/drive-page", "runner", ASAN, RELEASE, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT, text=True) as runner:
+
+        def run(**request):
+            print(json.dumps(request), file=runner.stdin, flush=True)
+            failure = json.loads(runner.stdout.readline() or '"the runner has ended"')
+            if failure:
+                pytest.fail(failure, pytrace=False)
+
+        yield run
+
+
+@pytest.mark.parametrize("name", TESTS)
+def test_in_chromium(ask, name):
+    ask(test=name)
+
+
+@pytest.mark.parametrize(
+    ("name", "views"),
+    [
+        ("job", ["Timeline", "Operators", "Kernels", "Devices", "Distributed", "Critical path", "Load balance"]),
+        ("jax", ["Timeline", "Operators", "Devices"]),
+        ("esmf", ["Timeline", "Flame graph", "Load balance"]),
+        ("stacks/before", ["Flame graph", "Functions"]),
+        ("experiment", ["Experiment"]),
+    ],
+)
+def test_every_view_agrees_with_the_command_line(ask, name, views):
+    ask(sweep=name, views=views)
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    ("case", "views"),
+    [
+        ("torch-cpu-stacks", ["Operators", "Modules", "Memory"]),
+        ("chrome-node", ["Timeline", "Flame graph"]),
+        ("jax-tpu-v6e", ["Timeline", "Modules"]),
+        ("esmf-text-summary", ["Load balance"]),
+        ("esmf-slow-ocean", ["Load balance", "Timeline"]),
+        ("stacks-pprof-go-cpu", ["Flame graph", "Functions"]),
+    ],
+)
+def test_every_view_of_a_real_trace(ask, case, views):
+    ask(sweep=str(CORPUS / case / "input"), views=views)

@@ -1,0 +1,41 @@
+// Reads what src/serve/query.c writes.
+import type { Run } from "./run";
+import { getPack } from "./source";
+import { type ColumnType, type Table, tableOf } from "./table";
+
+const [ROW_FOLLOWS, ROWS_CUT] = [1, 2];
+
+function typeOf(name: string, cells: (string | number)[]): ColumnType {
+  if (cells.some((cell) => typeof cell === "string")) return "text";
+  if (/_ns\)*$/.test(name)) return "duration";
+  if (/bytes\)*$/.test(name)) return "bytes";
+  return cells.every((cell) => Number.isInteger(cell) || Number.isNaN(cell)) ? "number" : "real";
+}
+
+export async function query(run: Run, sql: string): Promise<{ table: Table; isCut: boolean }> {
+  const pack = await getPack(`${run.listed.id}/query`, sql);
+  const failure = pack.text();
+  if (failure) throw new Error(failure);
+  const names = pack.list(() => pack.text());
+  const readers = [() => NaN, () => pack.integer(), () => pack.real(), () => pack.text()];
+  const rows: (string | number)[][] = [];
+  let next;
+  while ((next = pack.count()) === ROW_FOLLOWS) rows.push(names.map(() => readers[pack.count()]()));
+  const types = names.map((name, i) =>
+    typeOf(
+      name,
+      rows.map((row) => row[i]),
+    ),
+  );
+  const cells = rows.map((row) =>
+    row.map((cell, i) => (types[i] === "text" && !Number.isNaN(cell) ? String(cell) : cell)),
+  );
+  return {
+    table: tableOf(
+      "query",
+      names.map((name, i) => [name, types[i], "A column of the result."]),
+      cells,
+    ),
+    isCut: next === ROWS_CUT,
+  };
+}
