@@ -62,17 +62,21 @@ int64_t intervals_length_within(const struct intervals *set, struct interval win
     return length_ns;
 }
 
-int64_t intervals_shared_length(const struct intervals *a, const struct intervals *b)
+struct intervals intervals_without(struct heap *heap, const struct intervals *set, const struct intervals *taken)
 {
-    int64_t length_ns = 0;
-    for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
-        length_ns += interval_overlap(a->items[i], b->items[j]);
-        if (a->items[i].end_ns < b->items[j].end_ns)
-            i++;
-        else
-            j++;
+    struct intervals rest = {0};
+    size_t next = 0;
+    VEC_EACH (interval, set) {
+        int64_t from_ns = interval->start_ns;
+        for (; next < taken->count && taken->items[next].start_ns < interval->end_ns; next++) {
+            intervals_add(heap, &rest, from_ns, taken->items[next].start_ns);
+            from_ns = max_i64(from_ns, taken->items[next].end_ns);
+            if (from_ns > interval->end_ns)
+                break;
+        }
+        intervals_add(heap, &rest, from_ns, interval->end_ns);
     }
-    return length_ns;
+    return rest;
 }
 
 // Gives the stretch to the sets from `rank` on: the first takes what it holds, and passes its gaps to the next.

@@ -38,8 +38,8 @@ void intervals_settle(struct heap *heap, struct intervals *set);
 size_t intervals_find(const struct intervals *set, int64_t time_ns);
 int64_t intervals_length(const struct intervals *set);
 int64_t intervals_length_within(const struct intervals *set, struct interval window);
-// The length of what is in both.
-int64_t intervals_shared_length(const struct intervals *a, const struct intervals *b);
+// A new set of what is in `set` but not in `taken`.
+struct intervals intervals_without(struct heap *heap, const struct intervals *set, const struct intervals *taken);
 
 enum { MOST_RANKED_SETS = 16 };
 // Gives each instant of the window to the first of the sets that holds it, and stores each one's time in `shares_ns`.

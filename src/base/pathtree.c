@@ -24,16 +24,29 @@ uint32_t pathtree_child(struct pathtree *tree, uint32_t parent, uint32_t name)
     return (uint32_t)*id;
 }
 
+uint32_t pathtree_above(const struct pathtree *tree, uint32_t id, size_t count)
+{
+    for (; id && count; count--)
+        id = pathtree_node(tree, id).parent;
+    return id;
+}
+
 void pathtree_write(const struct pathtree *tree, const struct strpool *names, uint32_t id, struct buffer *out)
 {
+    pathtree_write_below(tree, names, 0, id, out);
+}
+
+void pathtree_write_below(const struct pathtree *tree, const struct strpool *names, uint32_t top, uint32_t id,
+                          struct buffer *out)
+{
     size_t size = 0;
-    for (uint32_t at = id; at; at = pathtree_node(tree, at).parent)
+    for (uint32_t at = id; at != top; at = pathtree_node(tree, at).parent)
         size += strpool_get(names, pathtree_node(tree, at).name).size + (at != id);
     if (!size || !vec_reserve(out->heap, out, size))
         return;
     out->count += size;
     char *p = out->items + out->count;
-    for (uint32_t at = id; at; at = pathtree_node(tree, at).parent) {
+    for (uint32_t at = id; at != top; at = pathtree_node(tree, at).parent) {
         struct bytes name = strpool_get(names, pathtree_node(tree, at).name);
         if (at != id)
             *--p = ';';

@@ -28,3 +28,8 @@ static inline struct path_node pathtree_node(const struct pathtree *tree, uint32
 static inline size_t pathtree_size(const struct pathtree *tree) { return tree->nodes.count + 1; }
 // Appends the names from the root down, joined by ';'.
 void pathtree_write(const struct pathtree *tree, const struct strpool *names, uint32_t id, struct buffer *out);
+// The path that is `count` names shorter, or 0.
+uint32_t pathtree_above(const struct pathtree *tree, uint32_t id, size_t count);
+// As pathtree_write, but only the names that follow `top`, which is above `id`.
+void pathtree_write_below(const struct pathtree *tree, const struct strpool *names, uint32_t top, uint32_t id,
+                          struct buffer *out);

@@ -27,7 +27,12 @@ static int compare_by_size_first(struct bytes a, struct bytes b)
 
 int text_compare_natural(struct bytes a, struct bytes b)
 {
-    struct bytes x = a, y = b;
+    size_t same = 0;
+    while (same < a.size && same < b.size && a.data[same] == b.data[same])
+        same++;
+    while (same && is_digit(a.data[same - 1]))
+        same--;
+    struct bytes x = bytes_after(a, same), y = bytes_after(b, same);
     while (x.size && y.size) {
         int order;
         if (is_digit(x.data[0]) && is_digit(y.data[0])) {

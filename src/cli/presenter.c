@@ -149,14 +149,20 @@ static bool row_matches(const struct presenter *presenter, const struct table *t
     return false;
 }
 
-static void append_matching(const struct presenter *presenter, struct table *to, const struct table *rows)
+// Returns how many match. Of those, it need not append any that would come after the first `most`.
+static size_t append_matching(const struct presenter *presenter, struct table *to, const struct table *rows, size_t most)
 {
     CLEANUP(buffer_deinit) struct buffer text = {.heap = to->heap};
-    bool *wanted = presenter->has_pattern ? HEAP_ARRAY(to->heap, bool, rows->row_count) : NULL;
-    for (size_t i = 0; wanted && i < rows->row_count; i++)
-        wanted[i] = row_matches(presenter, rows, table_row(rows, i), &text);
+    bool *wanted = HEAP_ARRAY(to->heap, bool, rows->row_count);
+    if (!wanted)
+        return 0;
+    size_t count = 0;
+    for (size_t i = 0; i < rows->row_count; i++)
+        count += wanted[i] = !presenter->has_pattern || row_matches(presenter, rows, table_row(rows, i), &text);
+    table_want_first(to->heap, rows, presenter->keys, presenter->key_count, most, wanted);
     table_append(to, rows, wanted);
     heap_free(to->heap, wanted);
+    return count;
 }
 
 static struct error *write_now(struct presenter *presenter, const struct table *rows)
@@ -165,7 +171,7 @@ static struct error *write_now(struct presenter *presenter, const struct table *
     struct table matching;
     table_init(&matching, rows->decl, &heap);
     if (presenter->has_pattern) {
-        append_matching(presenter, &matching, rows);
+        append_matching(presenter, &matching, rows, SIZE_MAX);
         rows = &matching;
     }
     if (heap_failed(&heap))
@@ -186,9 +192,7 @@ struct error *presenter_add(struct presenter *presenter, const struct table *row
         console_note(presenter->call->console, "%s", rows->note);
     if (!presenter->key_count && !format_is_for_people(presenter->writer.format))
         return write_now(presenter, rows);
-    size_t before = held->row_count;
-    append_matching(presenter, held, rows);
-    presenter->matching_count += held->row_count - before;
+    presenter->matching_count += append_matching(presenter, held, rows, presenter->limit);
     if (held->row_count > SPARE_ROWS && (held->row_count - SPARE_ROWS) / 2 > presenter->limit) {
         table_sort(held, presenter->keys, presenter->key_count);
         table_truncate(held, presenter->limit);

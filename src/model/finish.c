@@ -188,6 +188,14 @@ static bool memory_before(const void *a, const void *b, const void *context)
     return ((const struct memory_event *)a)->time_ns < ((const struct memory_event *)b)->time_ns;
 }
 
+// Of devices with one id, the first counts.
+static void index_devices(struct worker *worker)
+{
+    worker->devices_by_id.heap = &worker->heap;
+    for (size_t number = worker->devices.count; number > 0; number--)
+        *map_at(&worker->devices_by_id, (uint64_t)worker->devices.items[number - 1].id) = number;
+}
+
 void worker_finish(struct worker *worker, struct crew *crew)
 {
     if (heap_failed(&worker->heap))
@@ -196,6 +204,7 @@ void worker_finish(struct worker *worker, struct crew *crew)
         if (track->edges.count)
             pair_edges(worker, track);
     order_tracks(worker);
+    index_devices(worker);
     worker_survey(worker, crew);
     sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
                 NULL);

@@ -5,8 +5,16 @@
 
 // The index of each span's parent, or NO_SPAN. Null when the heap fails.
 uint32_t *nest_parents(struct heap *heap, const struct track *track);
+
+// A span's parent and a farther ancestor, by which any other is a logarithmic number of moves away.
+struct rung {
+    uint32_t parent, leap;
+};
+
+// By span. Null when the heap fails.
+struct rung *nest_ladder(struct heap *heap, const struct track *track);
 // The innermost span that holds the instant, or that starts there and has no length; or NO_SPAN.
-uint32_t nest_innermost_at(const struct track *track, const uint32_t *parents, int64_t time_ns);
+uint32_t nest_innermost_at(const struct track *track, const struct rung *ladder, int64_t time_ns);
 // The index of the first span that starts at or after the instant.
 size_t track_first_from(const struct track *track, int64_t time_ns);
 

@@ -26,7 +26,7 @@ struct pairing {
     struct worker *worker;
     struct heap *heap;
     struct mark *marks;
-    uint32_t **parents; // for each track, once a flow binds there
+    struct rung **ladders; // for each track, once a flow binds there
     VEC(struct mark *) open;
     int64_t unpaired;
 };
@@ -57,10 +57,10 @@ static struct span_ref bound_span(struct pairing *pairing, const struct mark *ma
         size_t next = track_first_from(track, mark->time_ns);
         return (struct span_ref){mark->track, next < track->spans.count ? (uint32_t)next : NO_SPAN};
     }
-    uint32_t **parents = &pairing->parents[mark->track];
-    if (!*parents)
-        *parents = nest_parents(pairing->heap, track);
-    return (struct span_ref){mark->track, *parents ? nest_innermost_at(track, *parents, mark->time_ns) : NO_SPAN};
+    struct rung **ladder = &pairing->ladders[mark->track];
+    if (!*ladder)
+        *ladder = nest_ladder(pairing->heap, track);
+    return (struct span_ref){mark->track, *ladder ? nest_innermost_at(track, *ladder, mark->time_ns) : NO_SPAN};
 }
 
 static void pair_flows(struct pairing *pairing, const size_t *group, size_t count)
@@ -134,12 +134,12 @@ void timeline_finish(struct worker *worker)
     struct timeline *timeline = &worker->timeline;
     struct heap *heap = &worker->heap;
     struct pairing pairing = {.worker = worker, .heap = heap, .marks = timeline->marks.items};
-    if (!timeline->marks.count || !(pairing.parents = HEAP_ARRAY(heap, uint32_t *, worker->tracks.count)))
+    if (!timeline->marks.count || !(pairing.ladders = HEAP_ARRAY(heap, struct rung *, worker->tracks.count)))
         return;
     pair_marks(&pairing, timeline->marks.count);
     worker_notice(worker, NOTICE_timeline_event_skipped, pairing.unpaired, UNKNOWN, NULL);
     for (size_t i = 0; i < worker->tracks.count; i++)
-        heap_free(heap, pairing.parents[i]);
+        heap_free(heap, pairing.ladders[i]);
 
     size_t kept = 0;
     VEC_EACH (mark, &timeline->marks)

@@ -98,6 +98,7 @@ struct worker {
         extent; // of all spans and timed samples, and what the reader stated; both ends are UNKNOWN without any
     struct interval work_extent; // likewise, of ROLES_WORK
     VEC(struct span_ref) rare;   // the step markers and collective ops, by track and then in its order
+    struct map devices_by_id;    // places in `devices`, from 1
 };
 
 // Waking other threads for fewer spans costs more than it saves.

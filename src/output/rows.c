@@ -66,12 +66,25 @@ static const char *heading_at(struct heap *heap, const struct row_writer *writer
     return buffer_text(&printable);
 }
 
+// The paths of a deep tree, taken together, have the square of its size. People get the end of each.
+static void add_path_end(struct style style, const struct table *table, uint32_t path, struct buffer *out)
+{
+    enum { MOST_NAMES = 256 };
+    size_t most_names = style.width ? min_size(style.width / 2, MOST_NAMES) + 1 : MOST_NAMES;
+    uint32_t top = pathtree_above(&table->paths, path, most_names);
+    buffer_repeat(out, style_pick(style, "…;", "...;"), top != 0);
+    pathtree_write_below(&table->paths, &table->strings, top, path, out);
+}
+
 static void add_readable(const struct row_writer *writer, const struct table *table, size_t row, size_t place,
                          struct buffer *out)
 {
     enum column_type type = column_at(writer, place)->type;
     int64_t cell = cell_at(writer, table, row, place);
-    if (cell_is_text(type, cell))
+    if (cell != UNKNOWN && type == COLUMN_PATH) // Markdown has no width
+        add_path_end(writer->format == FORMAT_TEXT ? writer->style : (struct style){.unicode = writer->style.unicode},
+                     table, (uint32_t)cell, out);
+    else if (cell_is_text(type, cell))
         table_write_text(table, type, cell, out);
     else if (cell != UNKNOWN)
         add_readable_cell(out, writer->style, type, cell);

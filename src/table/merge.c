@@ -133,6 +133,17 @@ static void combine(const struct table_decl *decl, int64_t *row, struct mean *ne
     }
 }
 
+// The number, from 1, of the row that has the keys of these cells, or is to have them.
+static size_t number_of(struct table *table, const int64_t *cells)
+{
+    int64_t key[MOST_COLUMNS];
+    size_t key_count = 0;
+    for (size_t c = 0; c < table->decl->column_count; c++)
+        if (table->decl->columns[c].merge == MERGE_KEY)
+            key[key_count++] = cells[c];
+    return strpool_intern(&table->keys, (struct bytes){(const char *)key, key_count * sizeof *key});
+}
+
 void table_merge(struct table *table, const struct table *from)
 {
     const struct table_decl *decl = table->decl;
@@ -140,14 +151,14 @@ void table_merge(struct table *table, const struct table *from)
         return;
     size_t states = states_in_row(decl);
     CLEANUP(translation_deinit) struct translation translation = translation_of(table, from);
+    // The keys of the first rows are needed only if others follow, and a run often has one worker.
+    bool all_new = from->distinct && !table->row_count;
+    for (size_t i = table->keys.strings.count; i < table->row_count; i++)
+        number_of(table, table_row(table, i));
     for (size_t i = 0; i < from->row_count && !heap_failed(table->heap); i++) {
-        int64_t cells[MOST_COLUMNS], key[MOST_COLUMNS];
+        int64_t cells[MOST_COLUMNS];
         translate_row(&translation, table_row(from, i), cells);
-        size_t key_count = 0;
-        for (size_t c = 0; c < decl->column_count; c++)
-            if (decl->columns[c].merge == MERGE_KEY)
-                key[key_count++] = cells[c];
-        size_t number = strpool_intern(&table->keys, (struct bytes){(const char *)key, key_count * sizeof *key});
+        size_t number = all_new ? i + 1 : number_of(table, cells);
         if (number > table->row_count)
             table_add(table);
         if (vec_extend(table->heap, &table->means, table->row_count * states + 1) && !heap_failed(table->heap))

@@ -47,7 +47,7 @@ int64_t table_intern(struct table *table, struct bytes text)
     return id ? id : UNKNOWN;
 }
 
-uint32_t table_path(struct table *table, uint32_t parent, struct bytes name)
+uint32_t table_path_name(struct table *table, struct bytes name)
 {
     CLEANUP(buffer_deinit) struct buffer copy = {.heap = table->heap};
     if (bytes_find(name, ";")) {
@@ -57,7 +57,12 @@ uint32_t table_path(struct table *table, uint32_t parent, struct bytes name)
                 *c = ':';
         name = buffer_bytes(&copy);
     }
-    return pathtree_child(&table->paths, parent, strpool_intern_valid(&table->strings, name));
+    return strpool_intern_valid(&table->strings, name);
+}
+
+uint32_t table_path(struct table *table, uint32_t parent, struct bytes name)
+{
+    return pathtree_child(&table->paths, parent, table_path_name(table, name));
 }
 
 int64_t table_label(struct table *table, struct bytes text)

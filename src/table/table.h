@@ -92,6 +92,7 @@ struct table {
     VEC(int64_t) cells;
     size_t row_count;
     const char *note;    // may be null: why the rows of a run are only a partial answer
+    bool distinct;       // a digest may promise that no two rows have the same keys, which makes merging quicker
     struct strpool keys; // of a table that is merged into: a row's number is its key's id
     VEC(struct mean) means;
     int64_t spare[MOST_COLUMNS];
@@ -123,6 +124,8 @@ static inline int64_t table_intern_text(struct table *table, const char *text)
 }
 // The path of `parent`, which is 0 for the root, and then `name` with each ';' written as ':'.
 uint32_t table_path(struct table *table, uint32_t parent, struct bytes name);
+// The same in two parts, for a name that many paths have: the second is pathtree_child.
+uint32_t table_path_name(struct table *table, struct bytes name);
 // A number if the text is one, spelled as we would; otherwise text.
 int64_t table_label(struct table *table, struct bytes text);
 // Of a text cell; empty for null. A NUL follows it.
@@ -176,6 +179,9 @@ struct sort_key {
 
 // Stable. Text is in natural order, paths in that of a tree, and nulls last.
 void table_sort(struct table *table, const struct sort_key *keys, size_t key_count);
+// Of the rows whose flag is set, clears it for nearly all that such a sort would not put among the first `most`.
+void table_want_first(struct heap *heap, const struct table *table, const struct sort_key *keys, size_t key_count,
+                      size_t most, bool *wanted);
 // By `largest_first`, if it is declared, and then by the keys.
 void table_sort_as_declared(struct table *table);
 void table_truncate(struct table *table, size_t row_count);

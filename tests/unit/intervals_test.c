@@ -1,5 +1,5 @@
 // Interval arithmetic against a version that looks at every instant.
-#include "base/intervals.h"
+#include "base/ruler.h"
 #include "unit.h"
 
 enum { SPAN_NS = 120, SETS = 4, ROUNDS = 3000 };
@@ -44,7 +44,13 @@ TEST(lengths_count_each_instant_once)
         }
         assert_int_equal(intervals_length(&a.set), length);
         assert_int_equal(intervals_length_within(&a.set, window), within);
-        assert_int_equal(intervals_shared_length(&a.set, &b.set), shared);
+        struct ruler ruler = ruler_of(&heap, a.set);
+        assert_int_equal(ruler_length(&ruler), length);
+        assert_int_equal(ruler_length_within(&ruler, window), within);
+        struct intervals rest = intervals_without(&heap, &a.set, &b.set);
+        assert_int_equal(intervals_length(&rest), length - shared);
+        for (int64_t t = 0; t < SPAN_NS; t++)
+            assert_int_equal(intervals_length_within(&rest, (struct interval){t, t + 1}), a.holds[t] && !b.holds[t]);
         for (size_t i = 1; i < a.set.count; i++)
             assert_true(a.set.items[i - 1].end_ns < a.set.items[i].start_ns);
     }

@@ -1,6 +1,6 @@
 #include "analyze/critical/path.h"
 
-#include "analyze/critical/lanes.h"
+#include "analyze/critical/crowd.h"
 #include "analyze/parts/idle_cause.h"
 
 #define WORD(word, help) #word,
@@ -19,6 +19,7 @@ struct walk {
     const struct worker *worker;
     struct heap *heap;
     struct lanes lanes;
+    struct crowd crowd;
     uint8_t *traits; // by name
     int64_t start_ns, now_ns;
     VEC(struct segment) segments; // the latest first
@@ -76,6 +77,8 @@ static enum segment_kind kind_of(const struct span *span)
 // The device event that ended last. With `running`, one that has not ended counts as ending now.
 static struct place last_device_event(struct walk *walk, bool running)
 {
+    if (walk->crowd.streams.count)
+        return at_event(walk, crowd_last_event(&walk->crowd, &walk->lanes, walk->now_ns, running));
     struct place last = nowhere;
     VEC_EACH (stream, &walk->lanes.streams) {
         struct span_ref event = stream_event_before(stream, walk->now_ns);
@@ -155,17 +158,46 @@ static struct place handover_from(struct walk *walk, uint32_t index, const struc
                                                                                  : nowhere;
 }
 
+// Only the main thread hands over in the middle of a piece. The turns that are tried in vain are those that the walk
+// then passes, so that each is tried about once.
+static struct place handover_in_crowd(struct walk *walk, struct place own, const struct span *label, int64_t from_ns)
+{
+    const struct turns *turns = &walk->crowd.threads;
+    uint32_t main_thread = walk->lanes.main_thread;
+    struct place next = main_thread == own.thread ? own : later_of(own, handover_from(walk, main_thread, label));
+    for (size_t i = turns_until(turns, walk->now_ns); i-- > 0;) {
+        const struct turn *turn = &turns->items[i];
+        if (turn->time_ns <= next.time_ns || turn->time_ns < from_ns)
+            break;
+        if (turn->lane != own.thread)
+            next = later_of(next, handover_from(walk, turn->lane, label));
+    }
+    return next;
+}
+
+// The latest handover to the thread of `own`, or else that place. One before `from_ns` may be missed.
+static struct place last_handover(struct walk *walk, struct place own, const struct span *label, int64_t from_ns)
+{
+    if (walk->crowd.threads.count)
+        return handover_in_crowd(walk, own, label, from_ns);
+    struct place next = own;
+    for (uint32_t other = 0; other < walk->lanes.threads.count; other++)
+        if (other != own.thread)
+            next = later_of(next, handover_from(walk, other, label));
+    return next;
+}
+
 static struct place leave_wait(struct walk *walk, uint32_t index, const struct piece *piece)
 {
     struct thread_lane *thread = &walk->lanes.threads.items[index];
     const struct span *label = span_in(walk, thread, piece);
-    struct place next = on_thread(index, piece->start_ns);
-    for (uint32_t other = 0; other < walk->lanes.threads.count; other++)
-        if (other != index)
-            next = later_of(next, handover_from(walk, other, label));
-    // Where nothing on the host is known to come before, or its waits are not traced, the device is all there is.
-    if (!label && (walk->worker->compiled || next.time_ns <= walk->start_ns))
-        next = later_of(next, last_device_event(walk, walk->worker->compiled));
+    // Where the host's waits are not traced, or nothing on it is known to come before, the device is all there is.
+    struct place device = !label && walk->worker->compiled ? last_device_event(walk, true) : nowhere;
+    struct place next =
+        last_handover(walk, on_thread(index, piece->start_ns), label, max_i64(walk->start_ns, device.time_ns));
+    if (!label && !walk->worker->compiled && next.time_ns <= walk->start_ns)
+        device = last_device_event(walk, false);
+    next = later_of(next, device);
     struct span_ref holder = {thread->track, piece->span};
     if (!label && next.thread != NO_SPAN) {
         struct thread_lane *giver = &walk->lanes.threads.items[next.thread];
@@ -235,13 +267,14 @@ static void walk_steps(struct study *study, void (*visit)(void *context, const s
     struct walk walk = {.worker = study->worker,
                         .heap = study->heap,
                         .traits = HEAP_ARRAY(study->heap, uint8_t, strpool_size(&study->worker->strings))};
-    if (!windows || !walk.traits || !lanes_init(&walk.lanes, study))
+    if (!windows || !walk.traits || !lanes_init(&walk.lanes, study) || !crowd_init(&walk.crowd, &walk.lanes))
         return;
     VEC_EACH (step, &windows->steps) {
         walk_step(&walk, step->window);
         visit(context, &(struct step_path){step, walk.segments.items, walk.segments.count});
     }
     vec_free(study->heap, &walk.segments);
+    crowd_deinit(&walk.crowd, study->heap);
     lanes_deinit(&walk.lanes);
 }
 

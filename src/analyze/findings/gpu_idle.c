@@ -56,7 +56,7 @@ static struct idleness measure_idleness(struct study *study, const struct counte
     bool *seen = HEAP_ARRAY(study->heap, bool, busy.count);
     VEC_EACH (track, &study->worker->tracks)
         if (seen && track->roles & ROLES_DEVICE)
-            measure_stream(study->worker, track, &steps->windows, &busy, seen, &idleness);
+            measure_stream(study->worker, track, &steps->windows.set, &busy, seen, &idleness);
     heap_free(study->heap, seen);
     // Before the first event and after the last, too, there was nothing to run.
     idleness.causes_ns[IDLE_HOST_WAIT] =

@@ -33,7 +33,7 @@ static void digest(struct study *study, struct table *table)
     struct kernel_counts counts = {0};
     VEC_EACH (track, &worker->tracks)
         if (track->roles & ROLES_KERNELS)
-            count_track(worker, track, &steps->windows, &counts);
+            count_track(worker, track, &steps->windows.set, &counts);
     bool unlaunched = counts.unlaunched * 100 > counts.all * LEAST_PCT;
     if (!unlaunched && counts.early * 100 <= counts.all * LEAST_PCT)
         return;

@@ -121,8 +121,11 @@ static struct suspect find_suspect(const struct outliers *o, const struct step_t
         }
         if (suspect.time_ns <= worst.score)
             continue;
-        memset(o->scratch + (end - first), 0, (o->count - (end - first)) * sizeof *o->scratch);
-        suspect.median_ns = median_of(o->study->heap, o->scratch, o->count);
+        // The steps without it count as zeros. If they are the most, that is the median.
+        if (end - first > o->count / 2) {
+            memset(o->scratch + (end - first), 0, (o->count - (end - first)) * sizeof *o->scratch);
+            suspect.median_ns = median_of(o->study->heap, o->scratch, o->count);
+        }
         suspect.score = percent_of(suspect.time_ns - suspect.median_ns, weights[suspect.path]);
         if (suspect.score > worst.score)
             worst = suspect;

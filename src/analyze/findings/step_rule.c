@@ -44,22 +44,30 @@ const bool *names_where(struct study *study, bool (*test)(struct bytes name))
 
 struct suspects suspects_of(struct study *study, const struct counted_steps *steps, unsigned hiding_roles)
 {
-    struct suspects suspects = {.names.study = study, .steps = steps};
-    const struct activity *activity = study_activity(study);
-    for (int role = 0; activity && role < ROLE_COUNT; role++)
-        if (ROLES(role) & hiding_roles)
-            suspects.hiding[suspects.hiding_count++] = &activity->of[role];
-    return suspects;
+    return (struct suspects){.names.study = study, .steps = steps, .hiding_roles = hiding_roles};
 }
 
-static int64_t exposed_in(const struct suspects *suspects, struct interval stretch)
+static struct ruler measure_exposed(const struct suspects *suspects)
 {
-    const struct intervals *sets[ROLE_COUNT + 1];
-    int64_t shares_ns[ROLE_COUNT + 1];
-    memcpy(sets, suspects->hiding, sizeof suspects->hiding);
-    sets[suspects->hiding_count] = &suspects->steps->windows;
-    intervals_share_out(sets, suspects->hiding_count + 1, stretch, shares_ns);
-    return shares_ns[suspects->hiding_count];
+    struct study *study = suspects->names.study;
+    const struct activity *activity = study_activity(study);
+    struct intervals exposed = {0};
+    intervals_add_all(study->heap, &exposed, &suspects->steps->windows.set);
+    for (int role = 0; activity && role < ROLE_COUNT; role++) {
+        if (!(ROLES(role) & suspects->hiding_roles) || !activity->of[role].count)
+            continue;
+        struct intervals rest = intervals_without(study->heap, &exposed, &activity->of[role]);
+        vec_free(study->heap, &exposed);
+        exposed = rest;
+    }
+    return ruler_of(study->heap, exposed);
+}
+
+static int64_t exposed_in(struct suspects *suspects, struct interval stretch)
+{
+    if (!suspects->exposed.before_ns && !heap_failed(suspects->names.study->heap))
+        suspects->exposed = measure_exposed(suspects);
+    return ruler_length_within(&suspects->exposed, stretch);
 }
 
 int64_t suspects_add(struct suspects *suspects, const struct span *span)

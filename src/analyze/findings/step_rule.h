@@ -24,8 +24,8 @@ struct suspects {
     struct name_times names; // their exposed time
     int64_t count;           // of those that have any
     const struct counted_steps *steps;
-    const struct intervals *hiding[ROLE_COUNT];
-    size_t hiding_count;
+    unsigned hiding_roles;
+    struct ruler exposed; // measured when it is first needed
     struct intervals active;
 };
 

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "analyze/parts/step_shares.h"
+#include "base/ruler.h"
 
 struct counted_steps {
     int64_t count, total_ns, shares_ns[SHARE_COUNT];
     bool marked;
-    struct intervals windows;
+    struct ruler windows;
 };
 
 // Null, too, for a worker without steps.
@@ -15,7 +16,7 @@ const struct counted_steps *study_counted_steps(struct study *study);
 // The time of the span that lies in them.
 static inline int64_t counted_time(const struct counted_steps *steps, const struct span *span)
 {
-    return intervals_length_within(&steps->windows, (struct interval){span->start_ns, span->end_ns});
+    return ruler_length_within(&steps->windows, (struct interval){span->start_ns, span->end_ns});
 }
 
 // Rounds down, and cannot overflow.

@@ -23,13 +23,19 @@ static struct exchange exchange_of(const struct worker *worker, const struct op_
     return exchange;
 }
 
-// The number, from 1, of the nearest exchange at or above the op; or 0.
-static size_t exchange_above(const struct worker *worker, const struct op_tree *tree, const struct map *numbers,
-                             struct span_ref op)
+#define NO_EXCHANGE UINT64_MAX
+
+// The number, from 1, of the nearest exchange at or above the op; or 0. `numbers` has those of the exchanges' own ops,
+// and learns those of the ops on the way, so that none is climbed twice.
+static size_t exchange_above(const struct op_tree *tree, struct map *numbers, struct span_ref op)
 {
-    while (op.index != NO_SPAN && worker_span(worker, op)->role != ROLE_COLLECTIVE)
-        op = op_tree_parent(tree, op);
-    return op.index == NO_SPAN ? 0 : map_get(numbers, map_pair(op.track, op.index));
+    uint64_t number = 0;
+    struct span_ref top = op;
+    while (top.index != NO_SPAN && !(number = map_get(numbers, map_pair(top.track, top.index))))
+        top = op_tree_parent(tree, top);
+    for (; op.index != top.index; op = op_tree_parent(tree, op))
+        *map_at(numbers, map_pair(op.track, op.index)) = number ? number : NO_EXCHANGE;
+    return number == NO_EXCHANGE ? 0 : number;
 }
 
 static void build(struct study *study, void *part)
@@ -48,7 +54,7 @@ static void build(struct study *study, void *part)
             vec_push(heap, &exchanges->of_ops, exchange_of(worker, tree, *op)))
             *map_at(&numbers, map_pair(op->track, op->index)) = exchanges->of_ops.count;
     EACH_SPAN (kernel, worker, ROLES(ROLE_COMM_KERNEL)) {
-        size_t number = exchange_above(worker, tree, &numbers, op_tree_parent(tree, worker_launch(worker, kernel)));
+        size_t number = exchange_above(tree, &numbers, op_tree_parent(tree, worker_launch(worker, kernel)));
         if (number) {
             exchanges->of_ops.items[number - 1].kernel_count++;
             intervals_add(heap, &exchanges->of_ops.items[number - 1].active, kernel->start_ns, kernel->end_ns);

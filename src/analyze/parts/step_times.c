@@ -11,6 +11,13 @@ struct window {
     uint32_t step;
 };
 
+// Where a row of windows starts or ends that a stretch with this key covers whole.
+struct edge_of_cover {
+    uint32_t key, window;
+    int32_t change; // in the number of such stretches
+    uint32_t role;
+};
+
 struct measuring {
     struct study *study;
     enum step_measure measure;
@@ -20,6 +27,7 @@ struct measuring {
     uint32_t *names;      // by the worker's string
     struct map numbers;   // of the times, by key and step
     VEC(uint32_t) latest; // by key: the number of the time that it was last given
+    VEC(struct edge_of_cover) covers;
 };
 
 static bool window_before(const void *a, const void *b, const void *context)
@@ -72,6 +80,43 @@ static ALWAYS_INLINE struct step_time *time_of(struct measuring *m, uint32_t key
     return time;
 }
 
+// Many threads may each spend many steps in one span, so the windows that lie wholly in a stretch are only noted, from
+// `first` on. Returns the index after them.
+static NEVER_INLINE size_t note_cover(struct measuring *m, const struct span *span, uint32_t key, size_t first,
+                                      int64_t end_ns)
+{
+    size_t end = first_window(m, end_ns);
+    vec_push(m->study->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)first, 1, span->role});
+    vec_push(m->study->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)end, -1, span->role});
+    return end;
+}
+
+static bool edge_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct edge_of_cover *a = left, *b = right;
+    return a->key != b->key ? a->key < b->key : a->window < b->window;
+}
+
+static void charge_covers(struct measuring *m)
+{
+    vec_sort(m->study->heap, &m->covers, edge_before, NULL);
+    int64_t count = 0, counts[ROLE_COUNT] = {0};
+    unsigned roles = 0;
+    for (size_t i = 0; i + 1 < m->covers.count && !heap_failed(m->study->heap); i++) {
+        const struct edge_of_cover *edge = &m->covers.items[i];
+        count += edge->change;
+        roles = (counts[edge->role] += edge->change) ? roles | ROLES(edge->role) : roles & ~ROLES(edge->role);
+        for (uint32_t at = edge->window; count && at < edge[1].window; at++) {
+            struct step_time *time = time_of(m, edge->key, m->windows.items[at].step);
+            if (!time)
+                return;
+            accumulate(&time->time_ns, multiply_saturating(count, interval_length(m->windows.items[at].interval)));
+            time->roles |= roles;
+        }
+    }
+}
+
 // Gives a stretch of a span to the windows that it meets. With `is_call`, the span's call goes to those around the
 // stretch's start.
 static ALWAYS_INLINE void charge(struct measuring *m, const struct span *span, uint32_t key, struct interval stretch,
@@ -83,6 +128,10 @@ static ALWAYS_INLINE void charge(struct measuring *m, const struct span *span, u
     for (size_t i = first_window(m, stretch.start_ns);
          i < m->windows.count && m->windows.items[i].interval.start_ns < until_ns; i++) {
         const struct window *window = &m->windows.items[i];
+        if (UNLIKELY(window->interval.start_ns > stretch.start_ns && window->latest_end_ns < stretch.end_ns)) {
+            i = note_cover(m, span, key, i, stretch.end_ns - 1) - 1;
+            continue;
+        }
         struct step_time *time = window->interval.end_ns > stretch.start_ns ? time_of(m, key, window->step) : NULL;
         if (!time)
             continue;
@@ -180,9 +229,11 @@ static void build(struct study *study, struct step_times *times, enum step_measu
     list_windows(&m);
     if (m.windows.count)
         measure_tracks(&m);
+    charge_covers(&m);
     vec_sort(heap, &times->times, time_before, NULL);
     map_deinit(&m.numbers);
     vec_free(heap, &m.latest);
+    vec_free(heap, &m.covers);
     vec_free(heap, &m.windows);
     heap_free(heap, m.names);
 }

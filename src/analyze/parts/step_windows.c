@@ -103,7 +103,22 @@ static size_t steps_started(const struct step_windows *windows, int64_t time_ns,
     return low;
 }
 
-// Lengthens each window to the end of what its step launched. Returns the start of what the first one launched.
+// The first of `count` steps whose marker lasts until the instant, or `count`. Unless markers overlap it is the last.
+static size_t first_lasting(const int64_t *latest_end_ns, size_t count, int64_t time_ns)
+{
+    size_t low = count > 1 && latest_end_ns[count - 2] < time_ns ? count - 1 : 0, high = count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (latest_end_ns[middle] < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// Lengthens each window to the end of what its step launched. Of several markers around a launch the first is enough,
+// as later windows end no earlier. Returns the start of what the first step launched.
 static int64_t cover_launches(struct study *study, struct step_windows *windows)
 {
     const struct worker *worker = study->worker;
@@ -120,13 +135,13 @@ static int64_t cover_launches(struct study *study, struct step_windows *windows)
             continue;
         const struct span *launch = worker_span(worker, ref);
         started = steps_started(windows, launch->start_ns, started);
-        for (size_t i = started; i-- > 0 && latest_end_ns[i] >= launch->end_ns;) { // markers may overlap
-            if (steps[i].marker.end_ns < launch->end_ns)
-                continue;
-            steps[i].launched_count++;
-            steps[i].window.end_ns = max_i64(steps[i].window.end_ns, event->end_ns);
-            first_start_ns = i ? first_start_ns : min_i64(first_start_ns, event->start_ns);
-        }
+        size_t first = first_lasting(latest_end_ns, started, launch->end_ns), count = windows->steps.count;
+        if (first == started)
+            continue;
+        steps[first].window.end_ns = max_i64(steps[first].window.end_ns, event->end_ns);
+        first_start_ns = first ? first_start_ns : min_i64(first_start_ns, event->start_ns);
+        for (size_t i = count - min_size(count, 2); i < started; i++)
+            steps[i].launched_count += steps[i].marker.end_ns >= launch->end_ns;
     }
     heap_free(study->heap, latest_end_ns);
     return first_start_ns;

@@ -6,7 +6,7 @@
 struct step {
     struct bytes label;
     struct interval marker, window;
-    int64_t launched_count; // device events whose launch lies within the marker
+    int64_t launched_count; // of the last two steps only: device events whose launch lies within the marker
     bool counted;           // neither warm-up nor a last stub
 };
 

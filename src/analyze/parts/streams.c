@@ -11,12 +11,9 @@ struct bytes stream_name(const struct worker *worker, const struct track *track)
 const struct device *stream_device(const struct worker *worker, const struct track *track)
 {
     int64_t id;
-    if (!text_to_integer(worker_text(worker, track->pid), &id))
-        return NULL;
-    VEC_EACH (device, &worker->devices)
-        if (device->id == id)
-            return device;
-    return NULL;
+    uint64_t number =
+        text_to_integer(worker_text(worker, track->pid), &id) ? map_get(&worker->devices_by_id, (uint64_t)id) : 0;
+    return number ? &worker->devices.items[number - 1] : NULL;
 }
 
 struct load stream_queue(struct study *study, const struct track *track)

@@ -23,7 +23,7 @@ static void sum_calls(struct study *study, const struct counted_steps *steps, st
     VEC_EACH (exchange, &exchanges->of_ops) {
         int64_t ns = 0;
         VEC_EACH (interval, &exchange->active)
-            ns += intervals_length_within(&steps->windows, *interval);
+            ns += ruler_length_within(&steps->windows, *interval);
         add_call(row, &names, worker_span(study->worker, exchange->op)->name, ns);
     }
     VEC_EACH (ref, &exchanges->orphans) {

@@ -16,7 +16,8 @@ struct spread_row {
 
 static void digest(struct study *study, struct table *table)
 {
-    const struct step_shares *shares = worker_communicates(study->worker) ? study_step_shares(study) : NULL;
+    bool has_peers = worker_communicates(study->worker) && study->worker->world_size != 1;
+    const struct step_shares *shares = has_peers ? study_step_shares(study) : NULL;
     for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];
         for (int share = 0; step->counted && share < SHARE_COUNT; share++) {

@@ -9,6 +9,7 @@ static void digest_own(struct study *study, struct table *table)
     size_t count;
     const struct path_totals *totals = call_tree_in_table(study, table, &count);
     int64_t worker = table_intern_text(table, study->identity.worker);
+    table->distinct = true;
     for (uint32_t path = 1; path < count; path++) {
         struct balance_row *row = table_add(table);
         row->path = path;

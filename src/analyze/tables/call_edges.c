@@ -14,38 +14,67 @@ struct call_edges_row {
     CALL_EDGES_COLUMNS(ROW_FIELD)
 };
 
-struct call_edge {
-    uint32_t caller, callee; // names; a root has no caller
-};
+// By node: the first one that is the same call. Nodes are taken caller by caller, so an array by callee can tell.
+static uint32_t *first_calls(struct study *study, const struct stack_tree *tree)
+{
+    size_t name_count = strpool_size(&study->worker->strings);
+    uint32_t count = (uint32_t)tree->nodes.count;
+    struct call {
+        uint32_t node, callee;
+    } *calls = HEAP_ARRAY(study->heap, struct call, count);
+    uint32_t *firsts = HEAP_ARRAY(study->heap, uint32_t, count), *ends = HEAP_ARRAY(study->heap, uint32_t, name_count + 1);
+    uint32_t *by_callee = HEAP_ARRAY(study->heap, uint32_t, name_count); // the place of the first call, from 1
+    if (!calls || !firsts || !ends || !by_callee)
+        return NULL;
+    const struct stack_node *nodes = tree->nodes.items;
+    for (uint32_t i = 1; i < count; i++)
+        ends[nodes[nodes[i].parent].name + 1]++;
+    for (size_t name = 1; name < name_count; name++)
+        ends[name] += ends[name - 1];
+    for (uint32_t i = 1; i < count; i++)
+        calls[ends[nodes[nodes[i].parent].name]++] = (struct call){i, nodes[i].name};
+    for (uint32_t caller = 0, i = 0; caller < name_count; caller++) {
+        for (uint32_t start = i; i < ends[caller]; i++) {
+            uint32_t *first = &by_callee[calls[i].callee];
+            *first = *first > start ? *first : i + 1;
+            firsts[calls[i].node] = calls[*first - 1].node;
+        }
+    }
+    heap_free(study->heap, by_callee);
+    heap_free(study->heap, ends);
+    heap_free(study->heap, calls);
+    return firsts;
+}
+
+static int64_t name_cell(struct study *study, struct table *table, int64_t *cells, uint32_t name)
+{
+    return cells[name] = cells[name] ? cells[name] : study_text(study, table, name);
+}
 
 static void digest(struct study *study, struct table *table)
 {
     const struct stack_tree *tree = study_stack_tree(study);
-    uint32_t *keys = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
-    if (!keys)
+    uint32_t *keys = tree ? first_calls(study, tree) : NULL;
+    int64_t *cells = keys ? HEAP_ARRAY(study->heap, int64_t, strpool_size(&study->worker->strings)) : NULL;
+    if (!cells)
         return;
-    struct map numbers = {.heap = study->heap};
-    VEC(struct call_edge) edges = {0};
+    struct weight_sums *sums = stack_tree_sums(study, tree, keys, tree->nodes.count);
     const struct stack_node *nodes = tree->nodes.items;
-    for (size_t i = 1; i < tree->nodes.count; i++) {
-        struct call_edge edge = {nodes[nodes[i].parent].name, nodes[i].name};
-        const struct call_edge *known = map_item(&numbers, map_pair(edge.caller, edge.callee), &edges, edge);
-        if (!known)
-            return;
-        keys[i] = (uint32_t)(known - edges.items);
-    }
-    const struct weight_sums *sums = stack_tree_sums(study, tree, keys, edges.count);
     int64_t unit = study_weight_unit(study, table);
-    for (size_t id = 0; sums && id < edges.count; id++) {
-        if (!sums[id].sampled || !edges.items[id].caller)
+    table->distinct = true;
+    for (size_t i = 1; sums && i < tree->nodes.count; i++) {
+        if (!sums[i].sampled || !nodes[nodes[i].parent].name)
             continue;
         struct call_edges_row *row = table_add(table);
-        row->caller = study_text(study, table, edges.items[id].caller);
-        row->callee = study_text(study, table, edges.items[id].callee);
-        row->self = sums[id].self;
-        row->total = sums[id].total;
+        row->caller = name_cell(study, table, cells, nodes[nodes[i].parent].name);
+        row->callee = name_cell(study, table, cells, nodes[i].name);
+        row->self = sums[i].self;
+        row->total = sums[i].total;
         row->unit = unit;
     }
+    heap_free(study->heap, sums);
+    heap_free(study->heap, cells);
+    heap_free(study->heap, keys);
 }
 
 static const struct column columns[] = {CALL_EDGES_COLUMNS(COLUMN)};

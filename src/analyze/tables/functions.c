@@ -9,6 +9,7 @@ static void digest(struct study *study, struct table *table)
     struct weight_sums *sums = stack_tree_sums(study, study_stack_tree(study), NULL, count);
     if (!sums)
         return;
+    table->distinct = true;
     int64_t unit = study_weight_unit(study, table);
     for (uint32_t name = 1; name < count; name++) {
         int64_t stated = name < samples->stackless_totals.count ? samples->stackless_totals.items[name] : 0;

@@ -14,13 +14,13 @@ struct usage {
     int64_t kernel_ns, tensor_core_ns;
 };
 
-static void add_stream(struct study *study, const struct tensor_cores *cores, const struct intervals *time,
+static void add_stream(struct study *study, const struct tensor_cores *cores, const struct ruler *time,
                        const struct track *stream, struct usage *usage)
 {
     VEC_EACH (kernel, &stream->spans) {
         if (!span_is(kernel, ROLES_KERNELS))
             continue;
-        int64_t within_ns = intervals_length_within(time, (struct interval){kernel->start_ns, kernel->end_ns});
+        int64_t within_ns = ruler_length_within(time, (struct interval){kernel->start_ns, kernel->end_ns});
         double blocks = worker_attr_real(study->worker, kernel->attrs, ATTR_BLOCKS_PER_SM);
         intervals_add(study->heap, &usage->busy, kernel->start_ns, kernel->end_ns);
         if (blocks > 0)
@@ -32,12 +32,12 @@ static void add_stream(struct study *study, const struct tensor_cores *cores, co
 }
 
 // The time for which all multiprocessors would have been in use.
-static double filled_ns(const struct load *blocks, const struct intervals *time)
+static double filled_ns(const struct load *blocks, const struct ruler *time)
 {
     double sum_ns = blocks->rises.count ? 0 : NAN;
     for (struct stretch stretch = {0}; load_next(blocks, &stretch);)
         if (stretch.level > 0)
-            sum_ns += fmin(stretch.level, 1) * (double)intervals_length_within(time, stretch.time);
+            sum_ns += fmin(stretch.level, 1) * (double)ruler_length_within(time, stretch.time);
     return sum_ns;
 }
 
@@ -53,15 +53,18 @@ static void describe_device(const struct study *study, const struct device *devi
                                                  (long long)device->compute_minor));
 }
 
-static void add_row(struct study *study, const struct intervals *time, struct usage *usage, struct table *table)
+static void add_row(struct study *study, const struct ruler *time, struct usage *usage, struct table *table)
 {
     const struct device *device = stream_device(study->worker, usage->first_stream);
     intervals_settle(study->heap, &usage->busy);
     load_settle(study->heap, &usage->blocks);
     struct gpu_summary_row *row = table_add(table);
     row->device = table_label(table, worker_text(study->worker, usage->first_stream->pid));
-    row->window_ns = intervals_length(time);
-    row->utilization_pct = percent_cell(intervals_shared_length(&usage->busy, time), row->window_ns);
+    row->window_ns = ruler_length(time);
+    int64_t busy_ns = 0;
+    VEC_EACH (stretch, &usage->busy)
+        busy_ns += ruler_length_within(time, *stretch);
+    row->utilization_pct = percent_cell(busy_ns, row->window_ns);
     row->sm_efficiency_pct = share_cell(filled_ns(&usage->blocks, time) / (double)row->window_ns);
     row->occupancy_pct = share_cell(weighted_mean(usage->occupancy_pct) / 100);
     if (tensor_cores_can_be_guessed(study->worker))
@@ -79,7 +82,7 @@ static void digest(struct study *study, struct table *table)
         return;
     const struct counted_steps *steps = study_counted_steps(study);
     struct interval work = study->worker->work_extent;
-    struct intervals time = steps ? steps->windows : (struct intervals){&work, 1, 1};
+    struct ruler time = steps ? steps->windows : ruler_of(study->heap, (struct intervals){&work, 1, 1});
     CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
     VEC(struct usage) usages = {0};
     VEC_EACH (track, &study->worker->tracks) {

@@ -70,6 +70,25 @@ static void add_rows(const struct study *study, struct device_curves *curves, st
     }
 }
 
+// The events of one device, as a chain of indexes.
+struct chain {
+    size_t first, last;
+};
+
+// Curves are large, so only one device at a time has them.
+static void add_device(const struct study *study, struct interval extent, struct chain chain, const size_t *next,
+                       struct table *table)
+{
+    const struct memory_event *events = study->worker->memory.items;
+    struct device_curves curves = {.device = events[chain.first].device};
+    trail_init(&curves.allocated, extent);
+    trail_init(&curves.reserved, extent);
+    for (size_t i = chain.first; i != chain.last; i = next[i])
+        add_event(&curves, &events[i]);
+    add_event(&curves, &events[chain.last]);
+    add_rows(study, &curves, table);
+}
+
 static void digest(struct study *study, struct table *table)
 {
     const struct worker *worker = study->worker;
@@ -80,21 +99,19 @@ static void digest(struct study *study, struct table *table)
         extent = (struct interval){min_i64(extent.start_ns, worker->work_extent.start_ns),
                                    max_i64(extent.end_ns, worker->work_extent.end_ns)};
     CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
-    VEC(struct device_curves) devices = {0};
-    VEC_EACH (event, &worker->memory) {
-        struct device_curves *curves = map_item(&numbers, event->device, &devices, (struct device_curves){0});
-        if (!curves)
+    VEC(struct chain) chains = {0};
+    size_t *next = HEAP_ARRAY(study->heap, size_t, worker->memory.count);
+    for (size_t i = 0; next && i < worker->memory.count; i++) {
+        struct chain *chain = map_item(&numbers, worker->memory.items[i].device, &chains, (struct chain){i, i});
+        if (!chain)
             return;
-        if (!curves->allocated.curve.count) {
-            curves->device = event->device;
-            trail_init(&curves->allocated, extent);
-            trail_init(&curves->reserved, extent);
-        }
-        add_event(curves, event);
+        next[chain->last] = i;
+        chain->last = i;
     }
-    VEC_EACH (curves, &devices)
-        add_rows(study, curves, table);
-    vec_free(study->heap, &devices);
+    VEC_EACH (chain, &chains)
+        add_device(study, extent, *chain, next, table);
+    vec_free(study->heap, &chains);
+    heap_free(study->heap, next);
 }
 
 static const struct column columns[] = {MEMORY_CURVE_COLUMNS(COLUMN)};

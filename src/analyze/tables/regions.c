@@ -6,6 +6,7 @@ static void digest(struct study *study, struct table *table)
 {
     size_t count;
     const struct path_totals *totals = call_tree_in_table(study, table, &count);
+    table->distinct = true;
     for (uint32_t path = 1; path < count; path++) {
         struct regions_row *row = table_add(table);
         row->path = path;

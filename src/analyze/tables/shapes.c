@@ -30,7 +30,7 @@ static const struct column columns[] = {SHAPES_COLUMNS(COLUMN)};
 const struct analysis shapes_analysis = {
     .table = {"shapes", "Host and device time by operator and input shapes.",
               "An op's rows add up to its row in `operators`.", TABLE_COLUMNS(columns), .largest_first = "host_self_ns",
-              .when_empty = "the shapes of inputs: record with record_shapes=True"},
+              .when_empty = "the shapes of inputs: in PyTorch, record with record_shapes=True; for JAX, see `hlo_ops`"},
     .needs = NEED_SHAPES,
     .digest = digest,
 };

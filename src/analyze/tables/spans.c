@@ -41,6 +41,7 @@ static void digest(struct study *study, struct table *table)
     if (!totals)
         return;
     sum_by_name(study->heap, tree, totals);
+    table->distinct = true;
     for (uint32_t id = 0; id < strpool_size(&tree->names); id++) {
         if (!totals[id].calls && !totals[id].total_ns)
             continue;

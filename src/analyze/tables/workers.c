@@ -1,17 +1,15 @@
 #include "analyze/tables/workers.h"
 
 #include "base/text.h"
+#include "analyze/parts/streams.h"
 
 // A trace lists every device of its machine; a device's events have its id for their process.
 static const struct device *device_in_use(const struct worker *worker)
 {
     VEC_EACH (track, &worker->tracks) {
-        int64_t id;
-        if (!(track->roles & ROLES_DEVICE) || !text_to_integer(worker_text(worker, track->pid), &id))
-            continue;
-        VEC_EACH (device, &worker->devices)
-            if (device->id == id)
-                return device;
+        const struct device *device = track->roles & ROLES_DEVICE ? stream_device(worker, track) : NULL;
+        if (device)
+            return device;
     }
     return worker->roles & ROLES_DEVICE ? worker->devices.items : NULL;
 }

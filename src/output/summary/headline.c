@@ -71,6 +71,16 @@ void summary_start_list(struct grid *grid)
         grid_add_column(grid, figures[i], FIT_FIGURE);
 }
 
+// Workers' clocks need not agree, so the time from the first one's start to the last one's end may mean nothing.
+static int64_t longest_worker_ns(const struct table *workers)
+{
+    int64_t longest_ns = UNKNOWN;
+    TABLE_EACH (const struct workers_row, row, workers)
+        if (row->start_ns != UNKNOWN && row->end_ns != UNKNOWN)
+            longest_ns = max_i64(longest_ns, row->end_ns - row->start_ns);
+    return longest_ns;
+}
+
 void summary_add_to_list(struct grid *grid, const struct run_result *result)
 {
     struct summary summary = {.result = result, .style = grid->style, .heap = grid->heap, .cell.heap = grid->heap};
@@ -86,6 +96,6 @@ void summary_add_to_list(struct grid *grid, const struct run_result *result)
     grid_take_cell(grid, &summary.cell);
     add_size(&summary.cell, (int64_t)result->file_bytes);
     grid_take_cell(grid, &summary.cell);
-    summary_duration(&summary, grid, whole->end_ns);
+    summary_duration(&summary, grid, longest_worker_ns(summary_table(&summary, &workers_analysis, DELIVER_ROWS)));
     summary_duration(&summary, grid, step && step->steps != UNKNOWN ? step->total_ns : UNKNOWN);
 }

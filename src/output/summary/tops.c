@@ -58,12 +58,16 @@ bool summary_top(struct summary *summary, const struct top *top)
     int64_t whole = 0;
     for (size_t i = 0; i < merged->row_count; i++)
         accumulate(&whole, max_i64(((const int64_t *)table_row(merged, i))[ranked_by], 0));
-    if (!whole)
+    bool *wanted = whole ? HEAP_ARRAY(summary->heap, bool, merged->row_count) : NULL;
+    if (!wanted)
         return false;
+    struct sort_key key = {ranked_by, true};
+    memset(wanted, true, merged->row_count);
+    table_want_first(summary->heap, merged, &key, 1, TOP_ROWS_ALONE, wanted);
     struct table table;
     table_init(&table, merged->decl, summary->heap);
-    table_append(&table, merged, NULL);
-    table_sort(&table, &(struct sort_key){ranked_by, true}, 1);
+    table_append(&table, merged, wanted);
+    table_sort(&table, &key, 1);
     table_truncate(&table, summary->suggestions.count ? TOP_ROWS : TOP_ROWS_ALONE);
 
     bool several = summary->result->worker_count > 1;
