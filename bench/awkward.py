@@ -95,7 +95,9 @@ def events(producer: str, shape: str, size: int) -> Iterator[str]:
     if producer == "torch":
         step_us = size * PERIOD_US // steps
         for step in range(steps):
-            yield span("user_annotation", f"ProfilerStep#{step}", (PID, 1 if steps == size else 0), step * step_us, step_us)
+            yield span(
+                "user_annotation", f"ProfilerStep#{step}", (PID, 1 if steps == size else 0), step * step_us, step_us
+            )
     write, place = torch_events if producer == "torch" else plain_events, SHAPES[shape]
     for i in range(size):
         yield from write(i, place(i, size))

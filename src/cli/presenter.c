@@ -150,7 +150,8 @@ static bool row_matches(const struct presenter *presenter, const struct table *t
 }
 
 // Returns how many match. Of those, it need not append any that would come after the first `most`.
-static size_t append_matching(const struct presenter *presenter, struct table *to, const struct table *rows, size_t most)
+static size_t append_matching(const struct presenter *presenter, struct table *to, const struct table *rows,
+                              size_t most)
 {
     CLEANUP(buffer_deinit) struct buffer text = {.heap = to->heap};
     bool *wanted = HEAP_ARRAY(to->heap, bool, rows->row_count);

@@ -1,8 +1,8 @@
 // Sorting rows. Nothing is ordered by an id, as ids depend on the order in which things were met.
 #include "base/sort.h"
 #include "base/text.h"
-#include "table/table.h"
 #include "table/ranks.h"
+#include "table/table.h"
 
 // Fewer rows than this are simply compared.
 enum { MANY_ROWS = 256 };

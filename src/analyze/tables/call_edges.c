@@ -22,7 +22,8 @@ static uint32_t *first_calls(struct study *study, const struct stack_tree *tree)
     struct call {
         uint32_t node, callee;
     } *calls = HEAP_ARRAY(study->heap, struct call, count);
-    uint32_t *firsts = HEAP_ARRAY(study->heap, uint32_t, count), *ends = HEAP_ARRAY(study->heap, uint32_t, name_count + 1);
+    uint32_t *firsts = HEAP_ARRAY(study->heap, uint32_t, count),
+             *ends = HEAP_ARRAY(study->heap, uint32_t, name_count + 1);
     uint32_t *by_callee = HEAP_ARRAY(study->heap, uint32_t, name_count); // the place of the first call, from 1
     if (!calls || !firsts || !ends || !by_callee)
         return NULL;

@@ -35,6 +35,7 @@ const struct analysis labels_analysis = {
     .table = {"labels", "Host and device time under each label, such as one from `record_function`.",
               "These are the rows of `operators` that are labels. Traces from before 2023 do not tell the two apart.",
               TABLE_COLUMNS(columns), .largest_first = "device_total_ns",
-              .when_empty = "labels: in PyTorch, put `with torch.profiler.record_function(\"name\"):` around parts of the step; for JAX, see `scopes` and `spans`"},
+              .when_empty = "labels: in PyTorch, put `with torch.profiler.record_function(\"name\"):` around parts of "
+                            "the step; for JAX, see `scopes` and `spans`"},
     .digest = digest,
 };

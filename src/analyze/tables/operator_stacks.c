@@ -106,7 +106,8 @@ const struct analysis operator_stacks_analysis = {
               "An op's rows add up to its row in `operators`. Backward ops on a GPU have no stack, as their thread "
               "runs no Python; `modules` traces them to the forward pass.",
               TABLE_COLUMNS(columns), .largest_first = "host_self_ns",
-              .when_empty = "Python stacks: in PyTorch, record with with_stack=True; for JAX, see `scopes` and `regions`"},
+              .when_empty =
+                  "Python stacks: in PyTorch, record with with_stack=True; for JAX, see `scopes` and `regions`"},
     .needs = NEED_STACKS,
     .digest = digest,
 };

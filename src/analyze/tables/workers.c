@@ -1,7 +1,7 @@
 #include "analyze/tables/workers.h"
 
-#include "base/text.h"
 #include "analyze/parts/streams.h"
+#include "base/text.h"
 
 // A trace lists every device of its machine; a device's events have its id for their process.
 static const struct device *device_in_use(const struct worker *worker)
