@@ -120,6 +120,19 @@ size_t machine_memory_bytes(void)
     return limits.memory_bytes;
 }
 
+size_t machine_own_peak_bytes(void)
+{
+    FILE *file = fopen("/proc/self/status", "re");
+    if (!file)
+        return 0;
+    size_t peak_kib = 0;
+    for (char line[256]; !peak_kib && fgets(line, sizeof line, file);)
+        if (strncmp(line, "VmHWM:", 6) == 0)
+            peak_kib = strtoull(line + 6, NULL, 10);
+    fclose(file);
+    return peak_kib * KIB;
+}
+
 int64_t machine_now_ns(void)
 {
     struct timespec now;

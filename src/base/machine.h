@@ -8,6 +8,8 @@
 size_t machine_default_threads(void);
 // The least of physical memory, its control groups' limits and its resource limits.
 size_t machine_memory_bytes(void);
+// The peak resident size of this program alone, without that of the one it replaced; 0 if that is not known.
+size_t machine_own_peak_bytes(void);
 // A clock for measuring elapsed time.
 int64_t machine_now_ns(void);
 

@@ -186,7 +186,8 @@ def test_a_vm_of_garbage_harms_nobody(tmp_path):
         volatile long *volatile vm, thread[16], ec[16], noise[WORDS];
         int main(void)
         {
-            static const long flags[] = {5, 0x2005, 7, 0x2007, 0x701a, 0x601a, 0x201a, 0x55550003, 0x11110003, 1, 3, -1};
+            static const long flags[] = {5, 0x2005, 7, 0x2007, 0x701a, 0x601a, 0x201a,
+                                         0x55550003, 0x11110003, 1, 3, -1};
             vm = calloc(16, 8);
             vm[5] = thread[0] = thread[1] = ec[6] = (long)thread, thread[4] = (long)vm, thread[5] = (long)ec;
             ec[0] = (long)noise, ec[1] = WORDS, ec[2] = (long)(noise + WORDS - 16);
@@ -248,7 +249,8 @@ def test_forbidden_perf_events_name_the_setting_and_do_not_matter_to_ruby(tmp_pa
                 BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0), BPF_JUMP(BPF_JMP | BPF_JEQ, SYS_perf_event_open, 0, 1),
                 BPF_STMT(BPF_RET, SECCOMP_RET_ERRNO | EACCES), BPF_STMT(BPF_RET, SECCOMP_RET_ALLOW)};
             prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-            return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) || execv(words[1], words + 1);
+            return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){4, rules}) ||
+                   execv(words[1], words + 1);
         }"""
     options = {"program": compiled(tmp_path, source), "cwd": tmp_path}
     for args in (["--", "true"], ["--native", "--", *BUSY, 1000]):

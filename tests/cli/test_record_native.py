@@ -152,7 +152,8 @@ def test_jit_code_is_named_by_its_map(tmp_path):
         #include <unistd.h>
         int main(void)
         {
-            char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), path[64];
+            char *code = mmap(0, 4096, PROT_READ | PROT_WRITE | PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            char path[64];
             memcpy(code, "\x55\x48\x89\xe5\xeb\xfe", 6); // push %rbp; mov %rsp, %rbp; and a jump to itself
             sprintf(path, "/tmp/perf-%d.map", getpid());
             FILE *map = fopen(path, "w");

@@ -1,4 +1,5 @@
 // The profiler `time`, which every local experiment has: the command's time and resource use.
+#include "base/machine.h"
 #include "experiment/local/command.h"
 #include "experiment/profiler.h"
 
@@ -18,9 +19,9 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
     readings_add(&profiler->readings, "user_ns", ns_of(usage->ru_utime));
     readings_add(&profiler->readings, "system_ns", ns_of(usage->ru_stime));
     // Linux starts a new program's peak at that of the process it came from. Up to ours it says nothing of the command.
-    struct rusage own;
-    if (getrusage(RUSAGE_SELF, &own) == 0 && usage->ru_maxrss > own.ru_maxrss)
-        readings_add(&profiler->readings, "peak_rss_bytes", (double)usage->ru_maxrss * RSS_UNIT_BYTES);
+    double peak_bytes = (double)usage->ru_maxrss * RSS_UNIT_BYTES;
+    if (peak_bytes > (double)machine_own_peak_bytes())
+        readings_add(&profiler->readings, "peak_rss_bytes", peak_bytes);
     readings_add(&trial->conditions, "minor_faults", (double)usage->ru_minflt);
     readings_add(&trial->conditions, "major_faults", (double)usage->ru_majflt);
     readings_add(&trial->conditions, "voluntary_switches", (double)usage->ru_nvcsw);

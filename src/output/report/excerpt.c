@@ -162,7 +162,8 @@ static void pack_part(void *argument, size_t index)
     part->details = pack_finish(&pack, packing->store.heap);
     int64_t after_ns = part->window.end_ns + (part->window.end_ns == board->extent.end_ns);
     VEC_EACH (strip, &board->strips)
-        part->span_count += strip_first_from(strip, after_ns) - strip_first_from(strip, part->window.start_ns);
+        if (strip->kind != STRIP_PATH)
+            part->span_count += strip_first_from(strip, after_ns) - strip_first_from(strip, part->window.start_ns);
     part->window = (struct interval){part->window.start_ns - board->origin_ns, part->window.end_ns - board->origin_ns};
 }
 

@@ -70,7 +70,7 @@ static struct error *check_plain(const struct input *input)
 
 static struct error *verdict(struct worker *worker, int status, struct bytes complaints)
 {
-    struct bytes first_line;
+    struct bytes first_line = BYTES("");
     complaints = bytes_trim(complaints);
     bytes_split(&complaints, '\n', &first_line);
     if (!status)

@@ -52,7 +52,12 @@ export function Waiting({ text = "Reading…" }: { text?: string }) {
   );
 }
 
-export function Await<T>({ loaded, children }: { loaded: Loaded<T>; children: (value: T) => ComponentChildren }) {
+interface AwaitProps<T> {
+  loaded: Loaded<T | undefined>;
+  children: (value: T) => ComponentChildren;
+}
+
+export function Await<T>({ loaded, children }: AwaitProps<T>) {
   if (loaded.error !== undefined) return <Problem message={loaded.error} />;
   if (loaded.value === undefined) return loaded.pending ? <Waiting /> : null;
   return (
