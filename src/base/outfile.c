@@ -50,6 +50,8 @@ struct error *outfile_open(struct outfile *file, const char *path)
     if (!*path || (!exists && errno != ENOENT) || (exists && access(path, W_OK) != 0))
         return error_system(errno, "cannot write to %s", path);
     char *resolved = exists && S_ISREG(status.st_mode) ? realpath(path, NULL) : NULL;
+    if (exists && S_ISREG(status.st_mode) && !resolved && errno != ENOENT) // ENOENT: it is open, and has no name
+        return error_system(errno, "cannot write to %s", path);
     if (resolved || !exists)
         file->path = heap_text(&file->sink.heap, bytes_of(resolved ? resolved : path));
     free(resolved);
@@ -57,6 +59,8 @@ struct error *outfile_open(struct outfile *file, const char *path)
         return error_no_memory();
     file->sink.fd = file->path ? open_temporary(file) : open(path, O_WRONLY | O_CLOEXEC);
     file->is_open = file->sink.fd >= 0;
+    if (heap_failed(&file->sink.heap))
+        return error_no_memory();
     if (!file->is_open)
         return error_system(errno, "cannot write to %s", path);
     if (exists && file->path)
@@ -87,7 +91,7 @@ struct error *outfile_commit(struct outfile *file)
     if (err || !file->is_open)
         return err;
     if (file->path && ((file->durable && fsync(file->sink.fd) != 0) || (!file->temporary && !give_name(file))))
-        return error_system(errno, "cannot write to %s", file->sink.name);
+        return error_system(heap_failed(&file->sink.heap) ? ENOMEM : errno, "cannot write to %s", file->sink.name);
     file->is_open = false;
     // A network file system may report a full disk only now.
     if (close(file->sink.fd) != 0 || (file->path && rename(file->temporary, file->path) != 0))

@@ -28,6 +28,15 @@ static const struct file_ref *first_by_name(const struct reading *reading)
     return first;
 }
 
+// The choice of one trace must not hide that another could not even be looked at.
+static void note_unreadable(struct reading *reading)
+{
+    VEC_EACH (unit, &reading->discovery.units)
+        if (unit->problem && unit != reading->discovery.units.items)
+            reading_notice(reading,
+                           &(struct notice){NOTICE_input_unreadable, 1, UNKNOWN, unit->inputs->file.path, unit->problem});
+}
+
 // Leaves only the first worker to be read. Returns its JSON, if it has one.
 static const struct file_ref *keep_first_worker(struct reading *reading)
 {
@@ -91,7 +100,10 @@ struct error *export_events_csv(struct exporting *exporting)
     const struct file_ref *json = selects || cuts ? NULL : first_by_name(reading);
     if (!json && !reading->discovery.units.count)
         return error_new("No trace file found." GAVE_UP);
-    json = json ? json : keep_first_worker(reading);
+    if (!json) {
+        note_unreadable(reading);
+        json = keep_first_worker(reading);
+    }
     exporting->path = exporting->path ? exporting->path : default_path(reading);
     struct error *err = json && !cuts ? convert(exporting, *json) : exporting_run(exporting);
     if (!err && exporting->file.path) {

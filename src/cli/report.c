@@ -46,7 +46,10 @@ static void note_omissions(const struct report *report, struct console *console)
     if (report->dropped_table_count)
         console_note(console, "to stay within --max-size, %zu of the tables have only their merged rows",
                      report->dropped_table_count);
-    if (report->whole_count < report->timeline_count)
+    if (report->unread_count)
+        console_warn(console, "the timeline lacks details of %zu of %zu workers, which could not be read again: %s",
+                     report->unread_count, report->timeline_count, report->unread);
+    else if (report->whole_count < report->timeline_count)
         console_note(
             console,
             "to stay within --max-size, the timeline is whole for %zu of %zu workers and has some steps of %zu; "

@@ -91,6 +91,8 @@ struct error *call_pattern(const struct call *call, const struct option *option,
     char reason[128];
     if (!code)
         return NULL;
+    if (code == REG_ESPACE)
+        return error_no_memory();
     regerror(code, pattern, reason, sizeof reason);
     return error_usage("--%s '%s' is no regular expression: %s", option->name, text, reason);
 }

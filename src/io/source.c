@@ -17,6 +17,8 @@ size_t source_read_at(const struct source *source, uint64_t offset, char *out, s
         ssize_t count = pread(source->fd, out + done, size - done, (off_t)(offset + done));
         if (count < 0 && errno == EINTR)
             continue;
+        if (count < 0 && source->failure)
+            *source->failure = errno;
         if (count <= 0) {
             *fault = count ? (struct fault){FAULT_DAMAGED, strerror(errno)}
                            : (struct fault){FAULT_CUT, "the file shrank while it was read"};
@@ -125,16 +127,21 @@ static bool undo_encoding(struct source *source)
 
 struct error *source_open(struct source *source, struct file_ref file, enum source_mode mode)
 {
-    *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}};
+    *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}, .failure = file.failure};
     source->fd = file.spool_fd ? file.spool_fd : open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     source->owns_fd = !file.spool_fd && source->fd >= 0;
     struct stat status;
-    if (source->fd < 0 || fstat(source->fd, &status) != 0)
+    if (source->fd < 0 || fstat(source->fd, &status) != 0) {
+        if (file.failure && errno != ENOENT && errno != ELOOP)
+            *file.failure = errno;
         return error_system(errno, "cannot open it");
+    }
     source->file_bytes = (uint64_t)status.st_size;
-    if (!undo_compression(source) || (mode == SOURCE_TEXT && !undo_encoding(source)))
-        return error_no_memory();
-    return NULL;
+    if (undo_compression(source) && (mode != SOURCE_TEXT || undo_encoding(source)))
+        return NULL;
+    if (file.failure)
+        *file.failure = ENOMEM;
+    return error_no_memory();
 }
 
 void source_deinit(struct source *source)

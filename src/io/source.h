@@ -11,6 +11,9 @@
 struct file_ref {
     const char *path;
     int spool_fd; // an open copy to read in place of the path (see spool.h), or 0
+    // May be null. It gets the errno if the system fails to open or read a file that is there, so that the caller need
+    // not take what a reader then says for the file's own fault.
+    atomic_int *failure;
 };
 
 enum source_mode {
@@ -38,6 +41,7 @@ struct source {
     struct heap heap;
     struct stream *top, file;
     int fd;
+    atomic_int *failure;
     bool owns_fd;
     bool seekable;           // nothing to decode, so source_read_at works
     const char *compression; // "gzip", "zstd" or null

@@ -1,7 +1,6 @@
 #include "read/load.h"
 
-// The first notice that says the input is not whole, or null.
-static const struct notice *first_fault(const struct worker *worker)
+const struct notice *worker_first_fault(const struct worker *worker)
 {
     VEC_EACH (notice, &worker->notices)
         if (notice->kind == NOTICE_input_unreadable || notice->kind == NOTICE_input_cut_short ||
@@ -10,13 +9,28 @@ static const struct notice *first_fault(const struct worker *worker)
     return NULL;
 }
 
+// Where the system failed, that is the cause to give, whatever the reader made of the missing bytes.
+static struct error *read_watched(struct input input, const struct read_options *options, struct worker *worker)
+{
+    atomic_int failure = 0;
+    input.file.failure = &failure;
+    struct error *err = input.reader->read(&input, options, worker);
+    if (!failure)
+        return err;
+    const struct notice *fault = worker_first_fault(worker);
+    if (!err && fault && fault->detail && strstr(fault->detail, strerror(failure)))
+        return NULL;
+    error_destroy(err);
+    return error_system(failure, "cannot read it");
+}
+
 static void load_input(const struct input *input, unsigned needs, const struct read_options *options,
                        struct account *account, struct worker *worker)
 {
     worker_init(worker, input->file.path, needs, account);
     worker->format = input->reader->format;
     worker->samples.filter = &options->samples;
-    struct error *err = input->reader->read(input, options, worker);
+    struct error *err = read_watched(*input, options, worker);
     if (err && !heap_failed(&worker->heap)) {
         worker_deinit(worker);
         worker_init(worker, input->file.path, needs, account);
@@ -24,7 +38,7 @@ static void load_input(const struct input *input, unsigned needs, const struct r
     }
     error_destroy(err);
     worker_finish(worker, options->crew);
-    if (!worker_has_data(worker) && !first_fault(worker) && !worker->samples.has_unselected)
+    if (!worker_has_data(worker) && !worker_first_fault(worker) && !worker->samples.has_unselected)
         worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker, counter or sample");
 }
 
@@ -48,7 +62,7 @@ void unit_load(const struct unit *unit, unsigned needs, const struct read_option
     struct notices rejected = {.heap = &scratch};
     for (;; input++) {
         load_input(input, needs, options, account, worker);
-        const struct notice *fault = first_fault(worker);
+        const struct notice *fault = worker_first_fault(worker);
         if (heap_failed(&worker->heap) || !fault || (worker_has_data(worker) && input->reader->part_will_do))
             break;
         partial = !partial && worker_has_data(worker) ? input : partial;

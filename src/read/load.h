@@ -7,3 +7,5 @@
 // wrong is among the worker's notices, unless its heap has failed. The caller ends with worker_deinit.
 void unit_load(const struct unit *unit, unsigned needs, const struct read_options *options, struct account *account,
                struct worker *worker);
+// The first notice that says the input is not whole, or null.
+const struct notice *worker_first_fault(const struct worker *worker);

@@ -1,9 +1,6 @@
 #include "read/candidates.h"
 #include "read/saved/reader.h"
 
-#include <errno.h>
-#include <unistd.h>
-
 struct sniffing {
     const struct search *search;
     const struct read_options *options;
@@ -36,10 +33,9 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
 {
     char head[PROBE_HEAD_BYTES];
     CLEANUP(source_deinit) struct source source = {0};
-    struct error *err = source_open(&source, file->file, SOURCE_BINARY);
+    struct error *err = source_open(&source, probe->file, SOURCE_BINARY);
     if (err) {
-        bool is_there = access(file->file.path, F_OK) == 0 || (errno != ENOENT && errno != ELOOP);
-        const char *problem = is_there || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
+        const char *problem = *probe->file.failure || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
         error_destroy(err);
         return problem;
     }
@@ -50,7 +46,10 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
         known = probe->reader->sniff(probe);
     const char *problem = known || !is_expected(file) ? NULL : describe_unknown(probe->head, source.fault);
     probe->head = BYTES("");
-    return problem;
+    if (!*probe->file.failure)
+        return problem;
+    probe->offers.count = 0;
+    return heap_format(probe->heap, "cannot read it: %s", strerror(*probe->file.failure));
 }
 
 static void sniff_file(void *argument, size_t index)
@@ -65,8 +64,13 @@ static void sniff_file(void *argument, size_t index)
                             .file = file->file,
                             .name = file->name,
                             .given = file->given};
+    atomic_int failure = 0;
+    probe->file.failure = &failure;
     if ((sniffing->problems[index] = file->problem ? file->problem : ask_readers(file, probe)))
         probe_offer(probe);
+    probe->file.failure = NULL;
+    VEC_EACH (offer, &probe->offers)
+        offer->input.file.failure = NULL;
     if (heap_failed(&scratch))
         heap_fail(probe->heap);
     probe->scratch = NULL;

@@ -2,8 +2,7 @@
 
 #include "base/arith.h"
 #include "base/sort.h"
-
-#include <isa-l/igzip_lib.h>
+#include "io/deflate.h"
 
 static bool is_longer(const void *a, const void *b, const void *context)
 {
@@ -86,38 +85,17 @@ void pack_text(struct pack *pack, struct bytes text)
     buffer_add(&pack->out, text);
 }
 
-struct deflater {
-    struct isal_zstream stream;
-    uint8_t memory[ISAL_DEF_LVL1_DEFAULT];
-};
-
 struct bytes pack_finish(struct pack *pack, struct heap *heap)
 {
     struct heap *scratch = pack->out.heap;
-    struct bytes plain = buffer_bytes(&pack->out);
-    size_t room = plain.size + plain.size / 1000 + 1024; // enough for it to be stored as it is
-    struct deflater *deflater = room < UINT32_MAX ? heap_resize(scratch, NULL, 1, sizeof *deflater) : NULL;
-    char *packed = deflater ? heap_resize(scratch, NULL, room, 1) : NULL;
-    struct bytes result = {0};
-    if (packed) {
-        struct isal_zstream *stream = &deflater->stream;
-        isal_deflate_stateless_init(stream);
-        stream->level = 1;
-        stream->level_buf = deflater->memory;
-        stream->level_buf_size = sizeof deflater->memory;
-        stream->gzip_flag = IGZIP_GZIP;
-        stream->end_of_stream = 1;
-        stream->next_in = (uint8_t *)plain.data;
-        stream->avail_in = (uint32_t)plain.size;
-        stream->next_out = (uint8_t *)packed;
-        stream->avail_out = (uint32_t)room;
-        if (isal_deflate_stateless(stream) == COMP_OK)
-            result = (struct bytes){heap_text(heap, (struct bytes){packed, stream->total_out}), stream->total_out};
-    }
-    heap_free(scratch, packed);
+    CLEANUP(buffer_deinit) struct buffer packed = {.heap = scratch};
+    struct deflater *deflater = deflater_create(scratch);
+    if (deflater)
+        deflater_add(deflater, buffer_bytes(&pack->out), true, &packed);
     heap_free(scratch, deflater);
     pack->out.count = 0;
-    if (!result.size || heap_failed(scratch))
+    if (heap_failed(scratch))
         heap_fail(heap);
+    struct bytes result = {heap_text(heap, buffer_bytes(&packed)), packed.count};
     return heap_failed(heap) ? BYTES("") : result;
 }

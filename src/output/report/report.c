@@ -3,6 +3,7 @@
 #include "output/page/html.h"
 #include "output/report/excerpt.h"
 #include "pipeline/loan.h"
+#include "read/load.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,7 +150,17 @@ struct listener report_listen(struct report *report, const struct pipeline *pipe
                              .needs = BOARD_NEEDS | (is_one_pass(report) ? NEED_ARGS : 0)};
 }
 
-// A worker that no longer fits in memory, or that has grown meanwhile, keeps its outline.
+static void note_unread(struct report *report, const struct unit *unit, const struct worker *worker)
+{
+    const struct notice *fault = worker_first_fault(worker);
+    const char *reason = heap_failed(&worker->heap) ? "there is not enough memory"
+                         : fault && fault->detail   ? fault->detail
+                                                    : "the file has changed";
+    if (!report->unread_count++)
+        report->unread = heap_format(&report->heap, "%s: %s", unit->inputs->file.path, reason);
+}
+
+// A worker that no longer fits in memory, or that has changed meanwhile, keeps its outline.
 static void read_again(struct report *report, struct report_run *run, size_t index, size_t most_bytes)
 {
     const struct pipeline *pipeline = report->pipeline;
@@ -161,11 +172,13 @@ static void read_again(struct report *report, struct report_run *run, size_t ind
     struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, BOARD_NEEDS | NEED_ARGS, run->start_ns};
     loan_open(&loan, &terms, run->run, unit);
     struct study *study = &loan.study;
-    if (!heap_failed(study->heap)) {
+    if (!heap_failed(study->heap))
         board_init(&board, study, true);
-        if (!heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count)
-            excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
-    }
+    bool is_same = !heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count;
+    if (is_same)
+        excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
+    if (!is_same || heap_failed(study->heap))
+        note_unread(report, unit, &loan.worker);
     loan_close(&loan);
     budget_deinit(&budget);
 }

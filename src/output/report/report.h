@@ -30,6 +30,8 @@ struct report {
     // Set by report_finish.
     size_t dropped_table_count; // tables that keep only their merged rows
     size_t timeline_count, whole_count, part_count;
+    size_t unread_count; // workers that could not be read again for their details
+    const char *unread;  // the first one's file, and why
 };
 
 void report_init(struct report *report, const char *title, size_t most_bytes);

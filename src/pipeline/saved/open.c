@@ -25,6 +25,8 @@ static struct error *read_whole(struct file_ref file, struct buffer *data)
     struct error *err = source_open(&source, file, SOURCE_BINARY);
     for (size_t size = 1; !err && size && vec_reserve(data->heap, data, MIB); data->count += size)
         size = source_read(&source, data->items + data->count, MIB);
+    if (!err && source.fault.kind)
+        return error_new("cannot read it: %s", source.fault.reason);
     return !err && heap_failed(data->heap) ? error_no_memory() : err;
 }
 

@@ -2,6 +2,9 @@
 
 #include "base/arith.h"
 
+#include <limits.h>
+#include <stdio.h>
+
 // ESMF's whole metadata has 11 kB, and states its version in the first 3.
 enum { FIRST_BYTES = 4096, MOST_BYTES = 65536 };
 
@@ -20,11 +23,11 @@ static bool find_version(struct bytes text, struct metadata *metadata)
     return true;
 }
 
-static struct metadata metadata_at(const char *path)
+static struct metadata metadata_at(struct file_ref file)
 {
     struct metadata metadata = {METADATA_MISSING};
     CLEANUP(source_deinit) struct source source = {0};
-    struct error *err = source_open(&source, (struct file_ref){path, 0}, SOURCE_TEXT);
+    struct error *err = source_open(&source, file, SOURCE_TEXT);
     if (err) {
         error_destroy(err);
         return metadata;
@@ -42,11 +45,13 @@ static struct metadata metadata_at(const char *path)
 struct metadata metadata_beside(struct file_ref stream)
 {
     static const char *const suffixes[] = {"", ".gz", ".zst"};
-    CLEANUP(heap_deinit) struct heap heap = {0};
     const char *slash = strrchr(stream.path, '/');
     struct bytes folder = bytes_between(stream.path, slash ? slash + 1 : stream.path);
     struct metadata metadata = {METADATA_MISSING};
-    for (size_t i = 0; !stream.spool_fd && metadata.kind == METADATA_MISSING && i < COUNT_OF(suffixes); i++)
-        metadata = metadata_at(heap_format(&heap, "%.*smetadata%s", BYTES_ARG(folder), suffixes[i]));
+    for (size_t i = 0; !stream.spool_fd && metadata.kind == METADATA_MISSING && i < COUNT_OF(suffixes); i++) {
+        char path[PATH_MAX + 16];
+        snprintf(path, sizeof path, "%.*smetadata%s", BYTES_ARG(folder), suffixes[i]);
+        metadata = metadata_at((struct file_ref){path, .failure = stream.failure});
+    }
     return metadata;
 }
