@@ -5,6 +5,7 @@ set(TRACELODE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanit
 option(TRACELODE_WERROR "Treat compiler warnings as errors" OFF)
 option(TRACELODE_MPI "Build tracelode-mpi too, if MPI is found" ON)
 option(TRACELODE_TESTS "Build the unit tests, which need cmocka" OFF)
+option(TRACELODE_FUZZ "Build the fuzzer, which needs Clang" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
     set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -25,6 +26,11 @@ if(TRACELODE_SANITIZE)
     add_compile_definitions(TRACELODE_SANITIZED)
     add_compile_options(-O1 -fsanitize=${TRACELODE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
     add_link_options(-fsanitize=${TRACELODE_SANITIZE})
+endif()
+
+if(TRACELODE_FUZZ)
+    # Clang's check of pointers objects to null + 0, which every empty array has.
+    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=pointer-overflow)
 endif()
 
 # Makes the target `name` for a library that has this header.
@@ -95,4 +101,7 @@ include(packaging/install.cmake)
 if(TRACELODE_TESTS)
     use_library(cmocka cmocka.h libcmocka-dev)
     add_subdirectory(tests/unit)
+endif()
+if(TRACELODE_TESTS OR TRACELODE_FUZZ)
+    add_subdirectory(tests/robustness)
 endif()

@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test test-rubies test-spark asan tsan lint format docs screenshot bench clean
+.PHONY: all deps demo test test-rubies test-spark asan tsan fuzz sweep lint format docs screenshot bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -48,6 +48,17 @@ test-rubies: asan
 test-spark: all asan
 	@scripts/install-deps-conda --into $(CURDIR)/build/spark python=3.11 pyspark openjdk=17
 	@TRACELODE_TEST_SPARK=1 $(PYTHON) -m pytest tests/cli/test_parquet.py
+
+# Ten minutes of CPU time for each target, unless FUZZ has other options of fuzz.py.
+fuzz: asan
+	@scripts/install-deps fuzz
+	@cmake -S . -B build/fuzz -DCMAKE_C_COMPILER=clang -DTRACELODE_FUZZ=ON -DTRACELODE_SANITIZE=address,undefined >/dev/null
+	@cmake --build build/fuzz -j $(JOBS) --target fuzzer
+	@$(PYTHON) tests/robustness/fuzz.py $(FUZZ)
+
+# Fails every allocation, open, read and write in turn. `make test` tries a sample.
+sweep: asan
+	@SWEEP_RUNS=0 $(PYTHON) -m pytest -n $(JOBS) -rP tests/robustness/test_sweep.py
 
 lint: asan
 	@scripts/lint
