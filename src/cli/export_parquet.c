@@ -123,8 +123,9 @@ static int is_foreign(const char *path, const struct stat *status, int type, str
 // An earlier export is replaced only if nothing else has been put in it.
 static struct error *check_place(const char *path)
 {
-    if (access(path, F_OK) != 0 || nftw(path, is_foreign, 8, FTW_PHYS) == 0)
-        return NULL;
+    int foreign = access(path, F_OK) == 0 ? nftw(path, is_foreign, 8, FTW_PHYS) : 0;
+    if (foreign <= 0)
+        return foreign ? error_system(errno, "cannot look into %s", path) : NULL;
     return error_new("%s exists, and is not just an earlier export; name a new folder", path);
 }
 

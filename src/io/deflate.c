@@ -5,6 +5,9 @@
 #include <isa-l/igzip_lib.h>
 
 #define STEP_BYTES (256 * KIB)
+// Where ISA-L's main loop takes a stream's first bytes, its output depends on the stream's address. A flush after them
+// keeps them from that loop, so the same input always gives the same bytes.
+#define OPENING_BYTES 4
 
 struct deflater {
     struct isal_zstream stream;
@@ -29,7 +32,9 @@ void deflater_add(struct deflater *deflater, struct bytes piece, bool last, stru
     struct isal_zstream *stream = &deflater->stream;
     while ((last ? stream->internal_state.state != ZSTATE_END : piece.size > 0) &&
            vec_reserve(out->heap, out, STEP_BYTES)) {
-        size_t offered = min_size(piece.size, STEP_BYTES);
+        bool opening = stream->total_in == 0;
+        size_t offered = min_size(piece.size, opening ? OPENING_BYTES : STEP_BYTES);
+        stream->flush = opening ? SYNC_FLUSH : NO_FLUSH;
         stream->next_in = (uint8_t *)piece.data;
         stream->avail_in = (uint32_t)offered;
         stream->end_of_stream = last && offered == piece.size;

@@ -112,6 +112,8 @@ static struct error *wrong_statement(const struct database *database, const char
 {
     const char *message = sqlite3_errmsg(database->sqlite);
     bool of_columns = bytes_starts(bytes_of(message), "no such column: ");
+    if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
+        return error_no_memory();
     if (sqlite3_errcode(database->sqlite) == SQLITE_AUTH || strstr(message, "may not be") ||
         strstr(message, "not authorized"))
         return error_usage("queries are read-only, and reach no file");

@@ -118,6 +118,11 @@ static void run(int argc, char **argv, struct fault_plan plan, struct outcome *o
     outcome->calls = faults_stop();
     outcome->out = contents_of(STDOUT_FILENO, &outcome->out_size);
     outcome->err = contents_of(STDERR_FILENO, &outcome->err_size);
+    if (plan.lasts && plan.kind == CALL_ALLOCATE) { // without any memory, a folder cannot even be listed to remove it
+        char partial[64];
+        snprintf(partial, sizeof partial, OUTPUT_FOLDER "/folder.partial-%ld", (long)getpid());
+        outfile_remove_folder(partial);
+    }
     outcome->files = hash_files();
     outcome->free_fd = open(".", O_RDONLY);
     close(outcome->free_fd);

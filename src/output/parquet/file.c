@@ -15,7 +15,8 @@ enum {
 struct error *parquet_open(struct parquet_file *file, const char *path, const struct table_decl *decl)
 {
     *file = (struct parquet_file){.decl = decl, .offset = strlen(MAGIC), .groups.heap = &file->heap};
-    struct error *err = outfile_open(&file->file, heap_text(&file->heap, bytes_of(path)));
+    path = path ? heap_text(&file->heap, bytes_of(path)) : NULL;
+    struct error *err = !path || heap_failed(&file->heap) ? error_no_memory() : outfile_open(&file->file, path);
     if (!err)
         sink_write(&file->file.sink, BYTES(MAGIC));
     return err;

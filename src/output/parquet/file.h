@@ -23,7 +23,8 @@ struct parquet_file {
     size_t group_count;
 };
 
-// The file must not move afterwards; start it zeroed. It appears only when it is committed.
+// The file must not move afterwards; start it zeroed. It appears only when it is committed. A null path is
+// one for which memory ran out.
 MUST_USE struct error *parquet_open(struct parquet_file *file, const char *path, const struct table_decl *decl);
 void parquet_deinit(struct parquet_file *file);
 // Adds the rows as one or more row groups. `crew` may be null.

@@ -34,7 +34,7 @@ const char *parquet_part_path(struct heap *heap, const char *folder, const char 
         add_safe_name(&path, worker);
     }
     buffer_add_text(&path, ".parquet");
-    return buffer_text(&path);
+    return heap_failed(heap) ? NULL : buffer_text(&path);
 }
 
 static void *open_rows(void *context)

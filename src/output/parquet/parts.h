@@ -7,7 +7,7 @@
 // It only names the format: a folder is not written through a sink.
 extern const struct exporter parquet_exporter;
 
-// `worker` may be null. Any names give a file name that is safe, and that no others give.
+// `worker` may be null. Any names give a file name that is safe, and that no others give. Null if the heap fails.
 const char *parquet_part_path(struct heap *heap, const char *folder, const char *table, const char *run,
                               const char *worker);
 
