@@ -68,6 +68,7 @@ format:
 
 docs: all
 	build/tracelode tables --format markdown >docs/tables.md
+	PYTHONPATH=tests $(PYTHON) -m support.surface
 
 screenshot: all
 	scripts/drive-page screenshot build/tracelode examples/straggler docs/report.png

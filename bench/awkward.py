@@ -1,10 +1,14 @@
-"""Writes profiles of awkward shapes: very wide, very deep, all at once, or in very many pieces."""
+"""Awkward shapes: very wide, very deep, all at once, or in very many pieces. Ten times the size may cost ten times."""
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+
+from harness import Bench, Timing, time_once
 
 PERIOD_US = 100
 PID = 1 << 22  # above every device's number
@@ -136,3 +140,42 @@ def write_shape(folder: Path, producer: str, shape: str, size: int) -> None:
             write_file(folder, producer, "names", 4, rank, size)
     else:
         write_file(folder, producer, shape, size)
+
+
+CASES = [
+    ("Distinct names", "chrome", "names", 1_000_000),
+    ("Tracks", "chrome", "tracks", 100_000),
+    ("Levels of depth", "chrome", "depth", 100_000),
+    ("Spans at one instant", "chrome", "instant", 1_000_000),
+    ("Spans that coincide", "chrome", "coincident", 100_000),
+    ("Events in reverse order", "chrome", "reverse", 1_000_000),
+    ("Small files", "chrome", "files", 100_000),
+    ("PyTorch ops with distinct names", "torch", "names", 100_000),
+    ("PyTorch threads and streams", "torch", "busy-tracks", 10_000),
+    ("PyTorch levels of depth", "torch", "depth", 10_000),
+    ("PyTorch ops in reverse order", "torch", "reverse", 100_000),
+    ("PyTorch steps", "torch", "steps", 10_000),
+    ("PyTorch ranks", "torch", "files", 10_000),
+    ("Distinct functions", "folded", "names", 100_000),
+    ("Frames in a stack", "folded", "depth", 100_000),
+]
+
+
+def time_commands(bench: Bench, write: Callable[..., None], size: int) -> list[Timing]:
+    with tempfile.TemporaryDirectory() as folder:
+        write(Path(folder), size=size)
+        commands = [["summary", folder], ["report", folder, "-o", "-", "--max-size", "2G"], ["diff", folder, folder]]
+        return [time_once([bench.program, *words]) for words in commands]
+
+
+def measure(bench: Bench) -> None:
+    def row(title: str, producer: str, shape: str, size: int) -> list[str]:
+        write = partial(write_shape, producer=producer, shape=shape)
+        cells = [
+            f"{one.cpu_s:.2f} s, {one.peak_mb:,.0f} MB; {ten.cpu_s / one.cpu_s:.1f}, {ten.peak_mb / one.peak_mb:.1f}"
+            for one, ten in zip(time_commands(bench, write, size), time_commands(bench, write, 10 * size))
+        ]
+        return [title, f"{size:,}", *cells]
+
+    title = "CPU time and memory; and how many times each grows at ten times the size"
+    bench.report(title, ["Shape", "Size", "`summary`", "`report`", "`diff`"], (row(*case) for case in CASES))

@@ -27,14 +27,14 @@ class Timing:
         return [f"{self.wall_s:.3g} s", f"{self.peak_mb:,.0f} MB"]
 
 
-def time_once(command: Sequence[object]) -> Timing:
+def time_once(command: Sequence[object], expected: int = 0) -> Timing:
     with tempfile.TemporaryFile("w+", errors="replace") as messages:
         start = time.perf_counter()
         child = subprocess.Popen([str(word) for word in command], stdout=subprocess.DEVNULL, stderr=messages)
         _, status, usage = os.wait4(child.pid, 0)
         wall_s = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
-        if child.returncode != 0:
+        if child.returncode != expected:
             messages.seek(0)
             sys.exit(f"{messages.read()}{' '.join(map(str, command))} failed with status {child.returncode}")
     return Timing(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)

@@ -74,7 +74,7 @@ static PRINTF_LIKE(4, 0) void write_formatted(struct console *console, enum ink 
     struct buffer message = {.heap = &heap};
     buffer_vformat(&message, format, arguments);
     if (!console->quiet)
-        write_message(console, ink, label, buffer_bytes(&message));
+        write_message(console, ink, label, heap_failed(&heap) ? BYTES("out of memory") : buffer_bytes(&message));
 }
 
 void console_warn(struct console *console, const char *format, ...)

@@ -81,6 +81,11 @@ static int run_program(int argc, char **argv, struct cluster *cluster)
         return EXIT_DONE;
     }
     struct error *err = run(&call, words);
+    if (heap_failed(&heap)) { // whatever else went wrong may have followed from that
+        error_destroy(err);
+        err = error_no_memory();
+        console.out.text.count = 0;
+    }
     struct error *unwritten = console_flush(&console);
     if (!err)
         err = unwritten;

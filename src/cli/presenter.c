@@ -1,5 +1,6 @@
 #include "cli/presenter.h"
 
+#include "base/regex.h"
 #include "output/figures.h"
 
 enum { TOP_ROWS = 20, SPARE_ROWS = 4096 };
@@ -143,7 +144,7 @@ static bool row_matches(const struct presenter *presenter, const struct table *t
             table_write_text(table, column->type, row[i], text);
         else
             add_exact_cell(text, column->type, row[i]);
-        if (regexec(&presenter->pattern, buffer_text(text), 0, NULL, 0) == 0)
+        if (regex_matches(&presenter->pattern, buffer_text(text), text->heap))
             return true;
     }
     return false;

@@ -10,13 +10,19 @@ static const struct option_group own_options = {"Output", (const struct option *
 
 struct counting {
     size_t count;
-    int64_t *rows; // by analysis
+    int64_t *rows;                  // by analysis
+    const struct request *requests; // in the same order, but a saved run lacks some tables
+    size_t asked_count;
 };
 
 static void add_rows(struct counting *counting, const struct table *const *tables)
 {
-    for (size_t i = 0; i < counting->count; i++)
-        counting->rows[i] += tables[i] ? (int64_t)tables[i]->row_count : 0;
+    for (size_t i = 0, asked = 0; asked < counting->asked_count; i++) {
+        if (counting->requests[asked].analysis != analysis_at(i))
+            continue;
+        counting->rows[i] += tables[asked] ? (int64_t)tables[asked]->row_count : 0;
+        asked++;
+    }
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)
@@ -36,12 +42,14 @@ static struct error *count_rows(struct call *call, struct counting *counting)
     struct request *requests = HEAP_ARRAY(call->heap, struct request, counting->count);
     if (!requests || !(counting->rows = HEAP_ARRAY(call->heap, int64_t, counting->count)))
         return error_no_memory();
-    for (size_t i = 0; i < counting->count; i++)
-        requests[i] = request_for_rows(analysis_at(i));
     CLEANUP(reading_deinit) struct reading reading = {0};
     struct error *err = reading_open(&reading, call, call->operands);
+    for (size_t i = 0; i < counting->count; i++)
+        if (!analysis_at(i)->per_event || !reading.discovery.saved_files.count)
+            requests[counting->asked_count++] = request_for_rows(analysis_at(i));
+    counting->requests = requests;
     return err ? err
-               : reading_run(&reading, requests, counting->count,
+               : reading_run(&reading, requests, counting->asked_count,
                              (struct listener){.context = counting, .worker_done = worker_done, .run_done = run_done});
 }
 

@@ -21,7 +21,7 @@ static struct paired_series *series_of(struct experiment_diff *diff, const struc
         buffer_add_char(key, '\0');
     }
     uint32_t id = strpool_intern(&diff->keys, buffer_bytes(key));
-    if (id > diff->series.count) {
+    if (id > diff->series.count && !heap_failed(diff->keys.heap)) {
         struct paired_series series = {.names = {strpool_get(&diff->keys, id).data}};
         for (size_t i = 1; i < NAME_COUNT; i++)
             series.names[i] = series.names[i - 1] + strlen(series.names[i - 1]) + 1;

@@ -17,8 +17,8 @@ size_t source_read_at(const struct source *source, uint64_t offset, char *out, s
         ssize_t count = pread(source->fd, out + done, size - done, (off_t)(offset + done));
         if (count < 0 && errno == EINTR)
             continue;
-        if (count < 0 && source->failure)
-            *source->failure = errno;
+        if (count < 0)
+            source_note_failure(source, errno);
         if (count <= 0) {
             *fault = count ? (struct fault){FAULT_DAMAGED, strerror(errno)}
                            : (struct fault){FAULT_CUT, "the file shrank while it was read"};
@@ -127,20 +127,19 @@ static bool undo_encoding(struct source *source)
 
 struct error *source_open(struct source *source, struct file_ref file, enum source_mode mode)
 {
-    *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}, .failure = file.failure};
+    *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}, .watch = file.watch};
     source->fd = file.spool_fd ? file.spool_fd : open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     source->owns_fd = !file.spool_fd && source->fd >= 0;
     struct stat status;
     if (source->fd < 0 || fstat(source->fd, &status) != 0) {
-        if (file.failure && errno != ENOENT && errno != ELOOP)
-            *file.failure = errno;
+        if (errno != ENOENT && errno != ELOOP)
+            source_note_failure(source, errno);
         return error_system(errno, "cannot open it");
     }
     source->file_bytes = (uint64_t)status.st_size;
     if (undo_compression(source) && (mode != SOURCE_TEXT || undo_encoding(source)))
         return NULL;
-    if (file.failure)
-        *file.failure = ENOMEM;
+    source_note_failure(source, ENOMEM);
     return error_no_memory();
 }
 
@@ -156,8 +155,36 @@ void source_deinit(struct source *source)
     source->owns_fd = false;
 }
 
+void source_note_failure(const struct source *source, int code)
+{
+    if (source->watch)
+        source->watch->failure = code;
+}
+
+// Some formats give their events only at the end, and samples of one deep stack compress a thousandfold. But no real
+// profile does both, and none spends as little as a hundredth of a byte on an event.
+static bool expands_without_end(struct source *source)
+{
+    enum { STRETCH_BYTES = 128 * MIB, MOST_EXPANSION = 200, MOST_EVENTS_IN_A_BYTE = 100 };
+    struct source_mark from = source->judged;
+    if (!source->watch || !source->compression || source->offset - from.offset < STRETCH_BYTES)
+        return false;
+    struct source_mark to = {source->offset, source->file_offset, source->watch->event_count};
+    uint64_t packed_bytes = to.file_offset - from.file_offset, event_count = to.event_count - from.event_count;
+    if ((to.offset - from.offset) / MOST_EXPANSION > packed_bytes &&
+        (!event_count || event_count / MOST_EVENTS_IN_A_BYTE > packed_bytes))
+        return true;
+    source->judged = to;
+    return false;
+}
+
 size_t source_read(struct source *source, char *out, size_t size)
 {
+    if (expands_without_end(source)) {
+        source_set_fault(source, FAULT_DAMAGED,
+                         "it expands without end, past the limit of 128 MiB that hold nothing new");
+        return 0;
+    }
     size_t count = source->top->read(source->top, out, size);
     source->offset += count;
     return count;

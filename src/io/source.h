@@ -7,13 +7,27 @@
 
 #include <stdint.h>
 
+// What passes between a source and whoever answers for its reader.
+struct file_watch {
+    // The errno, if the system fails to open or read a file that is there. What the reader then says is not the file's
+    // own fault.
+    atomic_int failure;
+    // How many events the bytes have given. By that a source tells when it only expands, and stops.
+    _Atomic uint64_t event_count;
+};
+
+// One thread at a time may call.
+static inline void file_watch_count(struct file_watch *watch, uint64_t event_count)
+{
+    event_count += atomic_load_explicit(&watch->event_count, memory_order_relaxed);
+    atomic_store_explicit(&watch->event_count, event_count, memory_order_relaxed);
+}
+
 // Where a file's bytes are. `path` is what messages call it.
 struct file_ref {
     const char *path;
-    int spool_fd; // an open copy to read in place of the path (see spool.h), or 0
-    // May be null. It gets the errno if the system fails to open or read a file that is there, so that the caller need
-    // not take what a reader then says for the file's own fault.
-    atomic_int *failure;
+    int spool_fd;             // an open copy to read in place of the path (see spool.h), or 0
+    struct file_watch *watch; // may be null
 };
 
 enum source_mode {
@@ -41,12 +55,15 @@ struct source {
     struct heap heap;
     struct stream *top, file;
     int fd;
-    atomic_int *failure;
+    struct file_watch *watch;
     bool owns_fd;
     bool seekable;           // nothing to decode, so source_read_at works
     const char *compression; // "gzip", "zstd" or null
     uint64_t file_bytes, file_offset;
     uint64_t offset; // of the next byte that source_read gives; counts decompressed bytes
+    struct source_mark {
+        uint64_t offset, file_offset, event_count;
+    } judged; // how far the bytes are known to hold something
     struct fault fault;
     _Atomic uint64_t *progress_bytes; // if set, the file's bytes are added as they are read
 };
@@ -62,5 +79,7 @@ size_t source_read_at(const struct source *source, uint64_t offset, char *out, s
 
 // For the stages: puts a zeroed one of `size` bytes, which begins with a struct stream, on top. Null without memory.
 void *source_push(struct source *source, size_t size, size_t (*read)(struct stream *, char *, size_t));
+// Tells the watch, if there is one.
+void source_note_failure(const struct source *source, int code);
 // Keeps the first fault.
 void source_set_fault(struct source *source, enum fault_kind kind, const char *reason);

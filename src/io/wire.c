@@ -1,6 +1,7 @@
 #include "io/wire.h"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
 // No zstd frame holds more than this many times its size.
 enum { MOST_COMPRESSION = 1 << 16, LEVEL = 3 };
@@ -69,8 +70,11 @@ struct wire_packed wire_packed(struct pb_reader *reader)
 struct pb_reader wire_unpack(struct wire_packed packed, struct buffer *to)
 {
     to->count = 0;
-    bool whole = vec_reserve(to->heap, to, packed.size + 1) &&
-                 ZSTD_decompress(to->items, packed.size, packed.frame.data, packed.frame.size) == packed.size;
+    bool has_room = vec_reserve(to->heap, to, packed.size + 1);
+    size_t size = has_room ? ZSTD_decompress(to->items, packed.size, packed.frame.data, packed.frame.size) : 0;
+    if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation)
+        heap_fail(to->heap);
+    bool whole = has_room && size == packed.size;
     to->count = whole ? packed.size : 0;
     struct pb_reader reader = pb_reader_of(buffer_bytes(to));
     reader.fault = whole ? PB_OK : PB_CUT;

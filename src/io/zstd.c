@@ -1,6 +1,7 @@
 // zstd, by libzstd. Frames follow one another.
 #include "io/decoders.h"
 
+#include <errno.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -58,9 +59,11 @@ static size_t read_zstd(struct stream *stream, char *out, size_t size)
         }
         if (ZSTD_isError(result)) {
             zstd->ended = true;
+            bool starved = ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation;
+            if (starved)
+                source_note_failure(stream->source, ENOMEM);
             source_set_fault(stream->source, FAULT_DAMAGED,
-                             ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation ? "out of memory for zstd"
-                                                                                       : "the zstd data is corrupt");
+                             starved ? "out of memory for zstd" : "the zstd data is corrupt");
         }
     }
     return output.pos;

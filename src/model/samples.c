@@ -104,6 +104,7 @@ void samples_add(struct worker *worker, struct stack_sample sample)
     }
     if (!sample.weight || heap_failed(&worker->heap))
         return;
+    file_watch_count(&worker->watch, 1);
     if (samples->threads.items[sample.thread].unselected) {
         samples->has_unselected = true;
         return;

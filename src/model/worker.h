@@ -5,6 +5,7 @@
 #include "base/crew.h"
 #include "base/intervals.h"
 #include "base/strpool.h"
+#include "io/source.h"
 #include "model/archive.h"
 #include "model/attr.h"
 #include "model/links.h"
@@ -73,6 +74,7 @@ struct worker {
     // inside one; and as launches do not tell which step work belongs to, steps lie where they are marked.
     bool compiled;
     struct notices notices;
+    struct file_watch watch; // of the file that is being read
 
     struct strpool strings, categories;
     VEC(struct track) tracks; // once finished, in the order in which to show them

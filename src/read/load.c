@@ -12,9 +12,9 @@ const struct notice *worker_first_fault(const struct worker *worker)
 // Where the system failed, that is the cause to give, whatever the reader made of the missing bytes.
 static struct error *read_watched(struct input input, const struct read_options *options, struct worker *worker)
 {
-    atomic_int failure = 0;
-    input.file.failure = &failure;
+    input.file.watch = &worker->watch;
     struct error *err = input.reader->read(&input, options, worker);
+    int failure = worker->watch.failure;
     if (!failure)
         return err;
     const struct notice *fault = worker_first_fault(worker);

@@ -35,7 +35,8 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
     CLEANUP(source_deinit) struct source source = {0};
     struct error *err = source_open(&source, probe->file, SOURCE_BINARY);
     if (err) {
-        const char *problem = *probe->file.failure || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
+        const char *problem =
+            probe->file.watch->failure || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
         error_destroy(err);
         return problem;
     }
@@ -46,10 +47,10 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
         known = probe->reader->sniff(probe);
     const char *problem = known || !is_expected(file) ? NULL : describe_unknown(probe->head, source.fault);
     probe->head = BYTES("");
-    if (!*probe->file.failure)
+    if (!probe->file.watch->failure)
         return problem;
     probe->offers.count = 0;
-    return heap_format(probe->heap, "cannot read it: %s", strerror(*probe->file.failure));
+    return heap_format(probe->heap, "cannot read it: %s", strerror(probe->file.watch->failure));
 }
 
 static void sniff_file(void *argument, size_t index)
@@ -64,13 +65,13 @@ static void sniff_file(void *argument, size_t index)
                             .file = file->file,
                             .name = file->name,
                             .given = file->given};
-    atomic_int failure = 0;
-    probe->file.failure = &failure;
+    struct file_watch watch = {0};
+    probe->file.watch = &watch;
     if ((sniffing->problems[index] = file->problem ? file->problem : ask_readers(file, probe)))
         probe_offer(probe);
-    probe->file.failure = NULL;
+    probe->file.watch = NULL;
     VEC_EACH (offer, &probe->offers)
-        offer->input.file.failure = NULL;
+        offer->input.file.watch = NULL;
     if (heap_failed(&scratch))
         heap_fail(probe->heap);
     probe->scratch = NULL;

@@ -1,7 +1,8 @@
 // Functions that questions about time need, and that SQLite lacks.
 #include "sql/internal.h"
 
-#include <regex.h>
+#include "base/regex.h"
+
 #include <stdlib.h>
 
 static void destroy_pattern(void *pattern)
@@ -24,7 +25,10 @@ static void regexp(sqlite3_context *context, int count, sqlite3_value **values)
         sqlite3_result_error(context, "what follows REGEXP is no regular expression", -1);
         return;
     }
-    sqlite3_result_int(context, regexec(pattern, text, 0, NULL, 0) == 0);
+    struct heap watch = {0};
+    sqlite3_result_int(context, regex_matches(pattern, text, &watch));
+    if (heap_failed(&watch))
+        sqlite3_result_error_nomem(context);
     if (!known)
         sqlite3_set_auxdata(context, 0, pattern, destroy_pattern);
 }

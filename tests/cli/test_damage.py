@@ -98,7 +98,8 @@ def test_limit_on_nesting(tmp_path, depth, calls):
 @pytest.mark.parametrize(("start", "filler", "limit"), [(b',{"ph":"X","name":"', b"x", "64 MiB"), (b"", b" ", "1 GiB")])
 def test_limits_stop_a_file_that_expands(tmp_path, start, filler, limit):
     head = gzip.compress(b"[" + json.dumps(span("a", 0, 1)).encode() + start)
-    path = write(tmp_path / "t.json.gz", head + gzip.compress(filler * 2**24) * 200)
+    noise = bytes(random.Random(1).choices(b"\t\n\r ", k=2**19)) if filler == b" " else b""  # or it is refused sooner
+    path = write(tmp_path / "t.json.gz", head + gzip.compress(noise + filler * 2**24) * 70)
     done = run("table", "spans", path, "-f", "csv", program=RELEASE)
     assert f"limit of {limit}" in done.err and ",a,1," in done.out
 

@@ -51,6 +51,11 @@ def test_commands_print_the_same(saved, words):
     assert assert_same(saved, *words).out.count("\n") > 3
 
 
+def test_its_tables_are_listed(saved):
+    from_traces, from_file = (set(run("tables", "logs", "-f", "csv", cwd=folder).out.splitlines()) for folder in saved)
+    assert len(from_file) > 200 and from_file < from_traces
+
+
 def test_losses_are_remembered(saved):
     assert "input_cut_short" in assert_same(saved, "logs", "--strict", status=1).err
 

@@ -1,5 +1,6 @@
 #include "analyze/parts/step_windows.h"
 
+#include "base/regex.h"
 #include "base/sort.h"
 #include "base/statistics.h"
 
@@ -20,7 +21,7 @@ static void build_marker_names(struct study *study, void *part)
     const struct strpool *strings = &study->worker->strings;
     bool *matches = *(bool **)part = HEAP_ARRAY(study->heap, bool, strpool_size(strings));
     for (uint32_t id = 1; matches && id < strpool_size(strings); id++)
-        matches[id] = regexec(study->settings.step_marker, strpool_get(strings, id).data, 0, NULL, 0) == 0;
+        matches[id] = regex_matches(study->settings.step_marker, strpool_get(strings, id).data, study->heap);
 }
 
 const bool *study_marker_names(struct study *study)

@@ -51,7 +51,7 @@ struct metadata metadata_beside(struct file_ref stream)
     for (size_t i = 0; !stream.spool_fd && metadata.kind == METADATA_MISSING && i < COUNT_OF(suffixes); i++) {
         char path[PATH_MAX + 16];
         snprintf(path, sizeof path, "%.*smetadata%s", BYTES_ARG(folder), suffixes[i]);
-        metadata = metadata_at((struct file_ref){path, .failure = stream.failure});
+        metadata = metadata_at((struct file_ref){path, .watch = stream.watch});
     }
     return metadata;
 }

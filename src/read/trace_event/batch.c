@@ -187,6 +187,7 @@ static bool commit(void *context, void *own)
     for (int kind = 0; kind < NOTICE_KINDS; kind++)
         if (batch->tallies[kind].count)
             worker_notice(worker, kind, batch->tallies[kind].count, batch->tallies[kind].first_offset, NULL);
+    file_watch_count(&worker->watch, (uint64_t)(batch->event_count - batch->tallies[NOTICE_event_malformed].count));
     worker->event_count += batch->event_count;
     worker->mark_count += batch->mark_count;
     return !heap_failed(&worker->heap);
