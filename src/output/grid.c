@@ -3,7 +3,7 @@
 #include "base/arith.h"
 #include "output/names.h"
 
-enum { GAP = 2, NARROWEST_TEXT = 16, NAME_IN_PATH = 28 };
+enum { GAP = 2, NARROWEST_TEXT = 16, NAME_IN_PATH = 28, PROSE_INDENT = 4 };
 
 void grid_add_column(struct grid *grid, const char *heading, enum grid_fit fit)
 {
@@ -41,9 +41,9 @@ static size_t line_width(const struct grid *grid, size_t count, size_t cap)
 }
 
 // Narrows the widest text columns until the line fits, and returns how many columns do.
-static size_t fit_columns(struct grid *grid)
+static size_t fit_columns(struct grid *grid, size_t count)
 {
-    size_t count = grid->columns.count, limit = grid->style.width, cap = limit;
+    size_t limit = grid->style.width, cap = limit;
     if (!limit)
         return count;
     while (count > 1 && line_width(grid, count, NARROWEST_TEXT) > limit)
@@ -103,19 +103,40 @@ static void write_line(const struct grid *grid, size_t count, const struct bytes
     buffer_add_char(out, '\n');
 }
 
+// Of the line breaks, which are escapes by now, those that two spaces follow are the text's own.
+static void write_prose(struct style style, struct bytes text, struct buffer *out)
+{
+    static const char own_break[] = "\\n  ";
+    for (;;) {
+        const char *end = bytes_find(text, own_break);
+        buffer_repeat(out, " ", PROSE_INDENT);
+        text_add_wrapped(out, style, end ? bytes_between(text.data, end) : text, PROSE_INDENT);
+        if (!end)
+            return;
+        text = bytes_between(end + strlen(own_break), text.data + text.size);
+    }
+}
+
 size_t grid_write(struct grid *grid, struct buffer *out)
 {
     if (heap_failed(grid->heap))
         heap_fail(out->heap);
     if (heap_failed(grid->heap) || !grid->columns.count)
         return 0;
-    size_t count = fit_columns(grid);
+    size_t all = grid->columns.count, in_line = all;
+    bool fits = !grid->style.width || line_width(grid, all, SIZE_MAX) <= grid->style.width;
+    while (!fits && in_line && grid->columns.items[in_line - 1].fit == FIT_PROSE)
+        in_line--;
+    size_t count = fit_columns(grid, in_line);
     bool headed = false;
     VEC_EACH (column, &grid->columns)
         headed |= *column->heading != '\0';
-    if (headed)
+    if (headed && count)
         write_line(grid, count, NULL, out);
-    for (size_t first = 0; first + grid->columns.count <= grid->cells.count; first += grid->columns.count)
+    for (size_t first = 0; first + all <= grid->cells.count; first += all) {
         write_line(grid, count, grid->cells.items + first, out);
-    return grid->columns.count - count;
+        for (size_t i = in_line; count == in_line && i < all; i++)
+            write_prose(grid->style, grid->cells.items[first + i], out);
+    }
+    return count < in_line ? all - count : 0;
 }

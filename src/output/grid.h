@@ -10,6 +10,7 @@ enum grid_fit {
     FIT_TEXT,   // cut at its end
     FIT_NAME,   // shortened as a C++ name
     FIT_PATH,   // cut at its start
+    FIT_PROSE,  // sentences; the last columns of this kind go below their row unless the whole line fits
 };
 
 struct grid_column {

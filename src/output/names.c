@@ -119,9 +119,26 @@ static void add_last_functor(struct buffer *out, struct bytes name, size_t width
                       name.data, BYTES_ARG(bytes_between(start, last)));
 }
 
+// Of "function - /path/of/file", the start of the path says least.
+static bool add_with_file(struct buffer *out, struct style style, struct bytes name, size_t width)
+{
+    enum { NARROWEST_FILE = 8 };
+    const char *dash = text_width(name) > width ? bytes_find(name, " - ") : NULL;
+    if (!dash)
+        return false;
+    struct bytes function = bytes_between(name.data, dash + strlen(" - ")), file = bytes_after(name, function.size);
+    if (!bytes_find(file, "/") || text_width(function) + NARROWEST_FILE > width)
+        return false;
+    buffer_add(out, function);
+    text_add_cut(out, style, file, width - text_width(function), true);
+    return true;
+}
+
 void name_add_shortened(struct buffer *out, struct style style, struct bytes name, size_t width)
 {
     enum { DEEPEST_OUTLINE = 4 };
+    if (add_with_file(out, style, name, width))
+        return;
     CLEANUP(buffer_deinit) struct buffer bare = {.heap = out->heap};
     CLEANUP(buffer_deinit) struct buffer shorter = {.heap = out->heap};
     bool is_cpp = bytes_starts(name, "void ") || (bytes_ends(name, ")") && bytes_find(name, "::")) ||

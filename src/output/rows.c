@@ -96,6 +96,10 @@ static enum grid_fit fit_of(const struct column *column)
 {
     if (column->type == COLUMN_PATH || strcmp(column->name, "file") == 0)
         return FIT_PATH;
+    struct bytes name = bytes_of(column->name);
+    if (column->type == COLUMN_TEXT &&
+        (bytes_is(name, "message") || bytes_is(name, "advice") || bytes_is(name, "command")))
+        return FIT_PROSE;
     return column->type == COLUMN_TEXT ? FIT_NAME : FIT_FIGURE;
 }
 

@@ -28,7 +28,7 @@ int module_connect(sqlite3 *sqlite, void *model, int argc, const char *const *ar
         buffer_format(&schema, "%s\"%s\" %s", i ? ", " : "CREATE TABLE x(", decl->columns[i].name,
                       sql_type(decl->columns[i].type));
     buffer_add_char(&schema, ')');
-    int code = sqlite3_declare_vtab(sqlite, buffer_text(&schema));
+    int code = heap_failed(&heap) ? SQLITE_NOMEM : sqlite3_declare_vtab(sqlite, buffer_text(&schema));
     if (code != SQLITE_OK || !(*table = sqlite3_malloc(sizeof(struct virtual_table))))
         return code != SQLITE_OK ? code : SQLITE_NOMEM;
     memcpy(*table, model, sizeof(struct virtual_table));

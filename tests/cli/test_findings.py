@@ -5,7 +5,7 @@ import shlex
 import pytest
 
 from support.jobs import LOADER, Rank, simulate, write_job
-from support.program import cells, run, table
+from support.program import EXAMPLES, cells, run, table
 from support.traces import call, kernel, kineto, label, op, span, step, write
 
 V100 = [{"id": 0, "name": "V100", "totalGlobalMem": 1000, "computeMajor": 7, "computeMinor": 0}]
@@ -295,3 +295,10 @@ def test_threads_change_nothing(tmp_path):
     write_job(tmp_path, simulate(16, compute=only([4, 5], 30_000), tensor_parallel=2), per_host=4)
     for name in ("findings", "waits", "transfers", "stragglers"):
         assert table(name, tmp_path, "-j", 1) == table(name, tmp_path, "-j", 7)
+
+
+def test_a_narrow_table_of_findings_has_all_their_words():
+    (finding,) = table("findings", EXAMPLES / "straggler")
+    shown = run("table", "findings", EXAMPLES / "straggler", env={"COLUMNS": 80}).out
+    assert max(map(len, shown.splitlines())) <= 80
+    assert " ".join(finding[part] for part in ("message", "advice", "command")) in " ".join(shown.split())

@@ -1,12 +1,13 @@
 """The tables, the summary and the findings for profiles of stacks."""
 
+import re
 from collections import Counter
 from itertools import pairwise
 
 import pytest
 
 from support import stacks
-from support.program import EXAMPLES, cells, run, table
+from support.program import EXAMPLES, FIXTURES, cells, run, table
 from support.stacks import folded, functions, message, random_profile, records, saved
 
 
@@ -143,3 +144,11 @@ def test_broken_recordings(tmp_path):
     leaves = [f"f{number}" for number in range(5)]
     assert subjects(stacks.perf_script([(("[unknown]", leaf), 20) for leaf in leaves])) == ["shallow stacks"]
     assert subjects(stacks.perf_script([((leaf,), 20) for leaf in leaves])) == []
+
+
+def test_the_summary_names_the_hot_line_and_keeps_the_name_of_the_file():
+    recording = FIXTURES / "stored/1/recording.rbperf"
+    name, line = cells("lines", "name line", recording)[0]
+    assert re.search(rf" {line}  {re.escape(name)}\n", run(recording, env={"COLUMNS": 200}).out)
+    folded = f"Cart#total - /srv/{'releases/' * 20}app/cart.rb 500\n".encode()
+    assert re.search(r"Cart#total - …\S*app/cart.rb\n", run("-", stdin=folded, env={"COLUMNS": 80}).out)

@@ -127,16 +127,17 @@ static void add_why(const struct diagnosis *d, struct slow_op op, struct finding
     for (int share = 1; share < SHARE_COUNT; share++)
         lead = finding->claims_ns[share] > finding->claims_ns[lead] ? share : lead;
     const char *worst = d->culprits.worst->name.data, *unit = d->steps.marked ? " a step" : "";
+    const char *others = d->cohort->members.count - d->culprits.count > 1 ? "others" : "other";
     bool op_explains = op.step_ns - op.others_step_ns >= finding->claims_ns[lead] / d->steps.count / 2;
     if (!op_explains)
-        buffer_format(message, " %s spends %s in %s, against %s on the others.", worst,
+        buffer_format(message, " %s spends %s in %s, against %s on the %s.", worst,
                       say_per_step(d->heap, &d->steps, member_share(d->culprits.worst->row, lead)),
-                      say_share_name(lead), say_duration(d->heap, d->others_step_ns[lead]));
+                      say_share_name(lead), say_duration(d->heap, d->others_step_ns[lead]), others);
     if (!op_explains && lead == SHARE_OTHER)
         op.name = d->steps.marked && !d->culprits.worst->row->compiled ? BYTES("ProfilerStep") : BYTES("");
     else if (op.name.size && d->culprits.count == 1)
-        buffer_format(message, " %s takes %s%s there, against %s on the others.", say_name(d->heap, op.name),
-                      say_duration(d->heap, op.step_ns), unit, say_duration(d->heap, op.others_step_ns));
+        buffer_format(message, " %s takes %s%s there, against %s on the %s.", say_name(d->heap, op.name),
+                      say_duration(d->heap, op.step_ns), unit, say_duration(d->heap, op.others_step_ns), others);
     else if (op.name.size)
         buffer_format(message, " %s takes up to %s%s there, against a mean of %s on all other ranks.",
                       say_name(d->heap, op.name), say_duration(d->heap, op.step_ns), unit,

@@ -1,6 +1,7 @@
 // Sampled stacks: the hot functions, the hottest path and the busiest threads.
 #include "analyze/tables/functions.h"
 #include "analyze/tables/hot_path.h"
+#include "analyze/tables/lines.h"
 #include "analyze/tables/profiles.h"
 #include "analyze/tables/threads.h"
 #include "output/profile/weights.h"
@@ -32,6 +33,21 @@ static const char *describe_profile(struct summary *summary)
     return buffer_text(&text);
 }
 
+static void add_id(struct summary *summary, struct grid *grid, int64_t id)
+{
+    if (id != UNKNOWN)
+        buffer_add_integer(&summary->cell, id);
+    grid_take_cell(grid, &summary->cell);
+}
+
+static int64_t hottest_line(const struct table *lines, struct bytes function)
+{
+    TABLE_EACH (const struct lines_row, row, lines)
+        if (row->self && bytes_equal(table_text(lines, row->name), function))
+            return row->line;
+    return UNKNOWN;
+}
+
 static void write_functions(struct summary *summary, const struct table *functions, int64_t whole)
 {
     summary_heading(summary, "Hot functions", describe_profile(summary));
@@ -39,6 +55,9 @@ static void write_functions(struct summary *summary, const struct table *functio
     grid_add_column(&grid, "self", FIT_FIGURE);
     grid_add_column(&grid, "share", FIT_FIGURE);
     grid_add_column(&grid, "with callees", FIT_FIGURE);
+    const struct table *lines = summary_table(summary, &lines_analysis, DELIVER_ROWS);
+    if (lines->row_count)
+        grid_add_column(&grid, "at line", FIT_FIGURE);
     grid_add_column(&grid, "name", FIT_NAME);
     for (size_t i = 0; i < min_size(functions->row_count, TOP_FUNCTIONS); i++) {
         const struct functions_row *row = table_row(functions, i);
@@ -48,10 +67,13 @@ static void write_functions(struct summary *summary, const struct table *functio
         grid_take_cell(&grid, &summary->cell);
         summary_share(summary, &grid, row->self, whole);
         summary_share(summary, &grid, row->total, whole);
+        if (lines->row_count)
+            add_id(summary, &grid, hottest_line(lines, table_text(functions, row->name)));
         grid_add_cell(&grid, table_text(functions, row->name));
     }
     grid_write(&grid, summary->out);
-    summary_suggest(summary, "table functions", "", "more functions");
+    summary_suggest(summary, lines->row_count ? "table lines" : "table functions", "",
+                    lines->row_count ? "more functions, line by line" : "more functions");
 }
 
 // A function on the hot path, with its calls to itself.
@@ -112,13 +134,6 @@ static void write_hot_path(struct summary *summary, int64_t whole)
                     has_gaps ? "from the root; `table hot_path` has every step" : "from the root");
     grid_write(&grid, summary->out);
     summary_suggest(summary, "export", "-o flame.svg", "a flame graph");
-}
-
-static void add_id(struct summary *summary, struct grid *grid, int64_t id)
-{
-    if (id != UNKNOWN)
-        buffer_add_integer(&summary->cell, id);
-    grid_take_cell(grid, &summary->cell);
 }
 
 static void write_threads(struct summary *summary, int64_t whole)

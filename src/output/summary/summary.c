@@ -7,6 +7,7 @@
 #include "analyze/tables/hlo_categories.h"
 #include "analyze/tables/hot_path.h"
 #include "analyze/tables/kernels.h"
+#include "analyze/tables/lines.h"
 #include "analyze/tables/memory.h"
 #include "analyze/tables/metrics.h"
 #include "analyze/tables/operators.h"
@@ -28,6 +29,7 @@ enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, BAR_WIDTH = 20, MOST_SUGGESTIONS = 4
 static const struct request requests[] = {
     {&hlo_categories_analysis, DELIVER_MERGED},
     {&functions_analysis, DELIVER_ROWS},
+    {&lines_analysis, DELIVER_ROWS},
     {&hot_path_analysis, DELIVER_ROWS},
     {&profiles_analysis, DELIVER_MERGED},
     {&threads_analysis, DELIVER_MERGED},
