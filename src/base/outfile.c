@@ -117,6 +117,8 @@ struct error *outfile_make_folders(const char *path)
         end += strspn(end, "/");
         end += strcspn(end, "/");
         const char *folder = heap_text(&heap, bytes_between(path, end));
+        if (heap_failed(&heap))
+            return error_no_memory();
         struct stat status;
         int code = mkdir(folder, 0777) == 0 ? 0 : errno;
         if (code && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)))

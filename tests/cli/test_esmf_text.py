@@ -107,3 +107,10 @@ def test_every_prefix_of_a_summary_is_safe(tmp_path):
         (tmp_path / f"{size}" / "text").write_text(text[:size])
     assert {workers for (workers,) in cells("balance", "workers", tmp_path)} == {2}
     run(tmp_path)
+
+
+@pytest.mark.parametrize(("name", "form"), [("ESMF_Profile.0", Pet.table), ("ESMF_LogFile", Pet.log)])
+def test_rows_after_a_garbled_one_are_not_lost_in_silence(tmp_path, name, form):
+    lines = [line.replace("0.0010", "******") if "step 2" in line else line for line in form(pet_of(0))]
+    write_lines(tmp_path / name, lines)
+    assert "a line that is no row stands among the rows" in run(tmp_path, "--strict", status=1).err

@@ -98,6 +98,9 @@ SAVED = {
     "bom": lambda text: text.encode("utf-8-sig"),
     "utf-16": lambda text: text.replace(",", "\t").encode("utf-16"),
     "semicolons": lambda text: text.replace(",", ";").replace(".", ",").encode(),
+    "capitals": lambda text: text.replace(HEADER, HEADER.upper()).encode(),
+    "reals": lambda text: text.replace(",1,ok,", ",1.0,ok,").replace(",2,ok,", ",2E+00,ok,").encode(),
+    "moved": lambda text: "".join(",".join(line.partition(",")[::-2]) + "\n" for line in text.splitlines()).encode(),
     "gzip": lambda text: gzip.compress(text.encode()),
     "sorted": lambda text: "\n".join([HEADER, *sorted(text.splitlines()[1:], reverse=True)]).encode(),
 }

@@ -140,6 +140,7 @@ static void add_event(void *own, const struct event *event)
 struct conversion {
     struct export *export;
     size_t row_count;
+    struct file_watch watch;
 };
 
 static void *create_rows(void *context)
@@ -164,6 +165,7 @@ static bool commit_rows(void *context, void *own)
     if (rows->count && !conversion->row_count)
         buffer_add_text(&conversion->export->sink->text, header);
     conversion->row_count += rows->count;
+    file_watch_count(&conversion->watch, rows->count);
     rows_write(rows, conversion->export);
     return sink_drain(conversion->export->sink) && !heap_failed(conversion->export->heap);
 }
@@ -180,10 +182,11 @@ struct error *events_csv_convert(struct export *export, struct file_ref file, co
     struct conversion conversion = {export, 0};
     struct event_handler handler = {&schema,   &conversion, create_rows, destroy_rows, rows_empty,
                                     add_event, NULL,        commit_rows, NULL};
+    file.watch = &conversion.watch;
     struct error *err = source_open(&source, file, SOURCE_TEXT);
     err = err ? err : document_read(&source, &handler, options, outcome);
     *row_count = conversion.row_count;
-    return err;
+    return err || !conversion.watch.failure ? err : error_system(conversion.watch.failure, "cannot read it");
 }
 
 // ---- From spans

@@ -10,6 +10,7 @@ struct text_table {
     int64_t pet; // UNKNOWN for a summary
     enum table_kind kind;
     bool is_open;
+    int64_t end_offset;            // of the line that ended it, while rows may yet follow; otherwise 0
     int64_t offset, earlier_count; // of its header; and the tables before it
     struct fault fault;
     uint64_t fault_offset;
@@ -37,8 +38,14 @@ static void take_line(struct scan *scan, int64_t pet, struct bytes line, uint64_
         table->fault = (struct fault){FAULT_CUT, "the file ends inside a row"};
         table->fault_offset = offset;
     }
-    if (table)
+    if (table && table->end_offset && !table->fault.kind && line_row(line, table->kind, &row)) {
+        table->fault = (struct fault){FAULT_DAMAGED, "a line that is no row stands among the rows"};
+        table->fault_offset = (uint64_t)table->end_offset;
+    }
+    if (table) {
+        table->end_offset = !bytes_trim(line).size ? 0 : table->is_open ? (int64_t)offset : table->end_offset;
         table->is_open = false;
+    }
     enum table_kind kind = line_header(line);
     if (!kind || (kind == TABLE_PET) != (pet != UNKNOWN) ||
         !(table = map_item(&scan->numbers, (uint64_t)pet, &scan->tables, (struct text_table){.pet = pet})))
@@ -46,6 +53,8 @@ static void take_line(struct scan *scan, int64_t pet, struct bytes line, uint64_
     table->earlier_count += table->kind != TABLE_NONE;
     table->kind = kind;
     table->is_open = true;
+    table->end_offset = 0;
+    table->fault = (struct fault){0};
     table->offset = (int64_t)offset;
     table->rows.count = 0;
 }

@@ -11,11 +11,14 @@ enum { FROM_RUNS_FILE, FROM_PROGRESS_FILE };
 
 static bool is_runs_file(struct probe *probe, struct bytes head)
 {
-    if (!bytes_starts(head, "run_id") && !bytes_starts(head, "\"run_id\""))
+    struct bytes header = head;
+    bytes_split(&head, '\n', &header);
+    if (!bytes_find(header, "_id") && !bytes_find(header, "_ID") && !bytes_find(header, "_Id"))
         return false;
     struct csv csv;
-    csv_init(&csv, probe->scratch, head);
-    return csv_column(&csv, "position") >= 0 && csv_column(&csv, "subject") >= 0 && csv_column(&csv, "metric") >= 0;
+    csv_init(&csv, probe->scratch, header);
+    return csv_column(&csv, "run_id") >= 0 && csv_column(&csv, "position") >= 0 && csv_column(&csv, "subject") >= 0 &&
+           csv_column(&csv, "metric") >= 0;
 }
 
 static bool is_progress_file(struct bytes head)

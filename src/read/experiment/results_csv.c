@@ -41,7 +41,13 @@ static uint32_t text_at(const struct sheet *sheet, int field)
 
 static bool count_at(const struct sheet *sheet, int field, int64_t *value)
 {
-    return text_to_integer(csv_field(&sheet->csv, sheet->columns[field]), value) && *value >= 0;
+    if (text_to_integer(csv_field(&sheet->csv, sheet->columns[field]), value))
+        return *value >= 0;
+    double real; // a spreadsheet may write 3 as 3.0 or 3E+00
+    bool is_whole =
+        csv_real(&sheet->csv, sheet->columns[field], &real) && real >= 0 && real <= 0x1p53 && real == floor(real);
+    *value = is_whole ? (int64_t)real : 0;
+    return is_whole;
 }
 
 static bool is_empty_at(const struct sheet *sheet, int field)
