@@ -4,6 +4,7 @@ project(tracelode VERSION 0.1.0 LANGUAGES C)
 set(TRACELODE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 option(TRACELODE_WERROR "Treat compiler warnings as errors" OFF)
 option(TRACELODE_MPI "Build tracelode-mpi too, if MPI is found" ON)
+option(TRACELODE_GUIDED "Optimise the hot paths by a profile, if the compiler can" ON)
 option(TRACELODE_TESTS "Build the unit tests, which need cmocka" OFF)
 option(TRACELODE_FUZZ "Build the fuzzer, which needs Clang" OFF)
 
@@ -80,10 +81,12 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     set_source_files_properties(src/io/json/scanner_avx2.c PROPERTIES COMPILE_OPTIONS "-mavx2;-mbmi;-mbmi2")
 endif()
 
+include(cmake/guided.cmake)
+
 function(add_program name)
     add_executable(${name} src/cli/main.c ${ARGN})
     target_compile_definitions(${name} PRIVATE TRACELODE_VERSION="${PROJECT_VERSION}")
-    target_link_libraries(${name} PRIVATE core)
+    target_link_libraries(${name} PRIVATE guided core)
     install(TARGETS ${name})
 endfunction()
 

@@ -4,11 +4,16 @@ enum { MOST_PAGES = (1 << 26) - 1 };
 
 static uint32_t page_for(struct links *links, uint64_t key)
 {
+    // Launches and their kernels come in much the same order, so the page is mostly one that was made just after.
+    size_t last = min_size(links->pages.count, links->latest_page + 2);
+    for (size_t index = links->latest_page - min_size(links->latest_page, 2); index < last; index++)
+        if (links->pages.items[index].key == key)
+            return (uint32_t)index + 1;
     struct heap *heap = links->pages_by_id.heap;
     uint64_t *page = map_at(&links->pages_by_id, key);
     if (!*page && links->pages.count == MOST_PAGES)
         heap_fail(heap);
-    else if (!*page && vec_push(heap, &links->pages, (struct link_page){0}))
+    else if (!*page && vec_push(heap, &links->pages, (struct link_page){.key = key}))
         *page = links->pages.count;
     return (uint32_t)*page;
 }
@@ -42,7 +47,7 @@ void links_close(struct links *links)
     links->call_count = 0;
     VEC_EACH (page, &links->pages) {
         page->earlier = (uint32_t)links->call_count;
-        links->call_count += (size_t)__builtin_popcountll(page->called);
+        links->call_count += count_ones(page->called);
     }
     links->calls = HEAP_ARRAY(links->pages_by_id.heap, struct span_ref, links->call_count);
 }

@@ -4,11 +4,13 @@
 // the page stays the same. Start as `{.pages_by_id.heap = heap}`.
 #pragma once
 
+#include "base/arith.h"
 #include "base/map.h"
 #include "base/vec.h"
 #include "model/span.h"
 
 struct link_page {
+    uint64_t key;     // its ids, divided by 64
     uint64_t called;  // a bit for each id that a call has
     uint32_t earlier; // how many calls the pages before it have
 };
@@ -36,5 +38,5 @@ static inline uint32_t links_launch(const struct links *links, uint32_t link)
         return NO_SPAN;
     const struct link_page *page = &links->pages.items[link / 64 - 1];
     uint64_t from_bit = page->called >> link % 64;
-    return from_bit & 1 ? page->earlier + (uint32_t)__builtin_popcountll(from_bit) - 1 : NO_SPAN;
+    return from_bit & 1 ? page->earlier + count_ones(from_bit) - 1 : NO_SPAN;
 }

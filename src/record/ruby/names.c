@@ -1,5 +1,6 @@
 #include "record/ruby/names.h"
 
+#include "base/arith.h"
 #include "base/machine.h"
 #include "record/process/remote.h"
 
@@ -149,8 +150,7 @@ static uint64_t rank_at(const char *ranks, uint64_t position)
     uint64_t bit = position - DIRECT_RANKS, word = bit % BLOCK_BITS / 64;
     const char *block = ranks + DIRECT_BYTES + bit / BLOCK_BITS * BLOCK_BYTES;
     uint64_t before = word ? word_at(block, 8) >> 9 * (word - 1) & 511 : 0;
-    return half_at(block, 0) + before +
-           (uint64_t)__builtin_popcountll(word_at(block, 16 + 8 * word) << (63 - bit % 64));
+    return half_at(block, 0) + before + count_ones(word_at(block, 16 + 8 * word) << (63 - bit % 64));
 }
 
 bool ruby_line_at(const struct ruby_code *code, uint64_t pc, int32_t *line)
