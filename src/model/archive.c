@@ -34,7 +34,9 @@ void archive_draft_pack(struct archive_draft *draft)
         heap_fail(packed->heap);
         return;
     }
-    size_t size = ZSTD_compressCCtx(draft->compressor, packed->items, packed->capacity, text->items, text->count, 1);
+    enum { LEVEL = -1 }; // without entropy coding
+    size_t size =
+        ZSTD_compressCCtx(draft->compressor, packed->items, packed->capacity, text->items, text->count, LEVEL);
     if (ZSTD_isError(size))
         heap_fail(packed->heap);
     else
