@@ -9,7 +9,8 @@ struct console {
     struct sink out;
     struct style style, error_style;
     bool out_is_terminal;
-    bool quiet; // errors only
+    bool quiet;         // errors only
+    bool input_is_gone; // once the command ends, so no command on it is suggested
     bool shows_progress, progress_is_drawn;
     int64_t start_ns;
 };

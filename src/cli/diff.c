@@ -86,6 +86,26 @@ static struct error *print(struct diffing *d)
     return err ? err : presenter_finish(presenter);
 }
 
+// Why a change could hide in a side, or null.
+static const char *doubt_of(const struct diffing *d)
+{
+    for (size_t i = 0; i < COUNT_OF(d->readings); i++) {
+        const char *path = d->readings[i].paths.items[0];
+        size_t run_count = d->readings[i].discovery.runs.count;
+        if (run_count > 1)
+            return heap_format(
+                d->call->heap,
+                "%s holds %zu runs, and only the slowest of their workers counts; choose one with --run, "
+                "or join them with --one-run",
+                path, run_count);
+        if (diff_leaves_out(&d->diff, &d->sides[i]))
+            return heap_format(
+                d->call->heap,
+                "%s holds several kinds of input, of which one is compared; choose with --worker or --exclude", path);
+    }
+    return NULL;
+}
+
 static struct error *judge(struct diffing *d)
 {
     const struct change *tripping;
@@ -96,7 +116,7 @@ static struct error *judge(struct diffing *d)
             return error_new("--fail-above cannot pass, as a run was killed, which makes it look quick");
     struct error *err = diff_gate(&d->diff, d->threshold_pct, &tripping);
     if (err || !tripping)
-        return err;
+        return err || !doubt_of(d) ? err : error_new("--fail-above cannot pass, as %s", doubt_of(d));
     struct buffer text = {.heap = d->call->heap};
     buffer_format(&text, "%s%.*s grew by ",
                   tripping->table    ? "the share of "
@@ -130,6 +150,8 @@ static struct error *compare(struct diffing *d)
                    : diff_experiments(d->readings, call_value(call, &gate_option) ? &d->threshold_pct : NULL);
     err = err ? err : read_sides(d);
     err = err ? err : diff_compare(call->heap, &d->sides[0], &d->sides[1], d->table, &d->diff);
+    if (!err && doubt_of(d) && !call_value(call, &gate_option))
+        console_warn(call->console, "%s", doubt_of(d));
     err = err ? err : page ? diff_page_write(d->readings, &d->diff, page) : print(d);
     if (!call_value(call, &gate_option) || (err && err->kind != ERROR_CLOSED))
         return err;

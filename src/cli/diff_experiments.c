@@ -3,13 +3,16 @@
 #include "cli/presenter.h"
 #include "compare/experiments.h"
 #include "output/verdicts.h"
+#include "pipeline/saved/replay.h"
 
 bool are_experiments(const struct reading *readings)
 {
     for (int i = 0; i < 2; i++)
-        VEC_EACH (unit, &readings[i].discovery.units)
-            if (unit->problem || strcmp(unit->inputs->reader->format, "experiment") != 0)
-                return false;
+        VEC_EACH (run, &readings[i].discovery.runs)
+            for (const struct unit *unit = run->units; unit < run->units + run->unit_count; unit++)
+                if (!replay_has_rows(run, "runs") &&
+                    (unit->problem || strcmp(unit->inputs->reader->format, "experiment") != 0))
+                    return false;
     return readings[0].discovery.units.count && readings[1].discovery.units.count;
 }
 
@@ -93,5 +96,7 @@ struct error *diff_experiments(struct reading *readings, const double *threshold
     error_destroy(err);
     if (readings[0].unread_count || readings[1].unread_count)
         return error_new("--fail-above cannot pass, as an experiment could not be read");
-    return judge(call, &comparisons, *threshold_pct);
+    const char *missing = experiment_diff_missing_subject(&diff);
+    return missing ? error_new("--fail-above cannot pass, as %s has no successful run afterwards", missing)
+                   : judge(call, &comparisons, *threshold_pct);
 }

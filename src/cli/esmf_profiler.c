@@ -40,6 +40,8 @@ static struct error *run_done(void *context, const struct run_result *result)
     struct profiling *profiling = context;
     if (!profiling->load_balance.count)
         load_balance_write(page_table(result, "regions"), &profiling->load_balance);
+    if (bytes_is(bytes_trim(buffer_bytes(&profiling->load_balance)), "{}"))
+        console_warn(profiling->call->console, "the input has no timings for each PET, so load_balance.json is empty");
     return profiling->listener.run_done(context, result);
 }
 

@@ -4,6 +4,9 @@
 #include "output/export/events_csv.h"
 #include "output/parquet/parts.h"
 
+#include <limits.h>
+#include <stdlib.h>
+
 static const struct option format_option = {
     "format",
     'f',
@@ -34,12 +37,34 @@ struct error *exporting_begin(struct exporting *exporting)
                                    : error_no_memory();
 }
 
+// Most exports are inputs too, and would count as one more worker of the run.
+static void warn_if_among_inputs(const struct exporting *exporting)
+{
+    const struct reading *reading = &exporting->reading;
+    struct bytes format = bytes_of(exporting->exporter->name);
+    if (!exporting->file.path || bytes_is(format, "events-csv") || bytes_is(format, "flamegraph") ||
+        bytes_is(format, "readable"))
+        return;
+    char output[PATH_MAX], folder[PATH_MAX];
+    for (size_t i = 0; i < reading->paths.count && realpath(exporting->path, output); i++) {
+        if (realpath(reading->paths.items[i], folder) && bytes_starts(bytes_of(output), folder) &&
+            output[strlen(folder)] == '/') {
+            console_warn(reading->call->console,
+                         "%s lies in %s, so it will be read with the traces there and count twice; move it out",
+                         exporting->path, reading->paths.items[i]);
+            return;
+        }
+    }
+}
+
 struct error *exporting_end(struct exporting *exporting)
 {
     struct export *export = &exporting->export;
     struct error *err = heap_failed(export->heap) ? error_no_memory() : NULL;
     err = err || !exporting->exporter->finish ? err : exporting->exporter->finish(export);
     err = err ? err : heap_failed(export->heap) ? error_no_memory() : outfile_commit(&exporting->file);
+    if (!err)
+        warn_if_among_inputs(exporting);
     if (!err && export->formula_count)
         console_warn(exporting->reading.call->console,
                      "%zu of the cells start with a character that makes a spreadsheet evaluate them; this format "

@@ -127,10 +127,12 @@ void reading_deinit(struct reading *reading)
 
 // ---- Warnings
 
-// A killed run gives the same warning for each of its PETs.
+// Some warnings are the same for every worker of a run, such as those of a killed one.
 static size_t most_warnings(enum notice_kind kind)
 {
-    return kind == NOTICE_stream_incomplete || kind == NOTICE_metadata_missing ? 5 : MOST_FILES_NAMED;
+    bool is_common = kind == NOTICE_stream_incomplete || kind == NOTICE_metadata_missing ||
+                     kind == NOTICE_input_untimed || kind == NOTICE_marker_unmatched;
+    return is_common ? 5 : MOST_FILES_NAMED;
 }
 
 void reading_notice(struct reading *reading, const struct notice *notice)
@@ -196,6 +198,8 @@ static struct error *nothing_read(const struct reading *reading)
     if (reading->discovery.units.count && !reading->unread_count && (filter->pid_count || filter->thread_count))
         return error_new(
             "no stack sample is selected; `tracelode table threads` lists what --pid and --thread can name");
+    if (!unselected && reading->warning_counts[NOTICE_input_untimed])
+        return error_new("the input has only totals, which --step, --from and --to cannot cut");
     if (unselected && settings_have_focus(&reading->pipeline.settings))
         return error_new("nothing lies in the steps or the time that are asked for; `tracelode table steps` and "
                          "`tracelode table workers` show what there is");

@@ -70,12 +70,14 @@ static bool is_regular(const char *path)
 }
 
 // It goes to standard error, since standard output may be the command's.
-static void report(struct call *call, const struct recording *recording, const char *path, const char *summarised)
+static void report(struct call *call, const struct recording *recording, const char *path, const char *summarised,
+                   bool stays)
 {
     CLEANUP(console_deinit) struct console console;
     console_init(&console, false);
     console.out.fd = STDERR_FILENO;
     console.style = console.error_style;
+    console.input_is_gone = !stays;
     add_counts(&console.out.text, &recording->counts, path);
     if (recording->counts.taken && is_regular(summarised)) {
         buffer_add_char(&console.out.text, '\n');
@@ -108,7 +110,7 @@ static struct error *finish(struct call *call, const struct recording *recording
     // The summary names its input in what it advises, so that should be the file that stays.
     bool can_read_export = format && strcmp(format, "flamegraph") != 0 && strcmp(format, "readable") != 0;
     if (!quiet && (!format || recording->counts.taken))
-        report(call, recording, path, can_read_export ? path : recording->path);
+        report(call, recording, path, can_read_export ? path : recording->path, can_read_export || !format);
     if (format)
         unlink(recording->path);
     return format && !recording->counts.taken ? error_new("no sample was taken, so %s was not written", path) : NULL;
@@ -147,7 +149,7 @@ struct error *record_and_report(struct call *call, struct recording recording, c
     call->status = (enum exit_status)(status ? status : has_failed);
     if (has_failed && recording.has_file && !recording.counts.taken && is_regular(recording.path))
         unlink(recording.path);
-    else if (has_failed && recording.has_file)
+    else if (has_failed && recording.has_file && is_regular(recording.path))
         console_note(call->console, "the samples so far are in %s", recording.path);
     return has_failed ? err : finish(call, &recording, path, format, quiet);
 }

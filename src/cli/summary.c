@@ -20,7 +20,8 @@ static struct error *run_done(void *context, const struct run_result *result)
         return NULL;
     }
     buffer_repeat(&console->out.text, "\n\n", summarising->written_count++ > 0);
-    summary_write(result, console->style, reading_selector(&summarising->reading, result->run), &console->out.text);
+    const char *selector = console->input_is_gone ? NULL : reading_selector(&summarising->reading, result->run);
+    summary_write(result, console->style, selector, &console->out.text);
     return console_flush(console);
 }
 

@@ -25,6 +25,13 @@ bool diff_needs_spans(const struct diff_side *before, const struct diff_side *af
            workers_of(before, DIFF_OPERATORS) + workers_of(after, DIFF_OPERATORS);
 }
 
+bool diff_leaves_out(const struct diff *diff, const struct diff_side *side)
+{
+    return (diff->kind > DIFF_SPANS && has_spans(side)) ||
+           (diff->kind != DIFF_REGIONS && workers_of(side, DIFF_REGIONS)) ||
+           (diff->kind != DIFF_FUNCTIONS && workers_of(side, DIFF_FUNCTIONS));
+}
+
 static bool fits(const struct diff_side *side, enum diff_kind kind)
 {
     return kind == DIFF_OPERATORS ? has_only_operators(side)

@@ -54,6 +54,8 @@ struct diff {
 
 // Whether the sides can be compared only if they are read again with `all_spans`.
 bool diff_needs_spans(const struct diff_side *before, const struct diff_side *after);
+// Whether the side has workers of another kind than those that are compared.
+bool diff_leaves_out(const struct diff *diff, const struct diff_side *side);
 // `table` may be null for all. The diff lives on the heap, and borrows from the sides.
 MUST_USE struct error *diff_compare(struct heap *heap, const struct diff_side *before, const struct diff_side *after,
                                     const char *table, struct diff *diff);

@@ -120,3 +120,15 @@ void experiment_diff_add_rows(const struct table *comparisons, struct table *row
     }
 #undef COPY
 }
+
+const char *experiment_diff_missing_subject(const struct experiment_diff *diff)
+{
+    struct strpool measured = {.heap = diff->keys.heap};
+    VEC_EACH (series, &diff->series)
+        if (series->values[1].count)
+            strpool_intern(&measured, bytes_of(series->names[SUBJECT]));
+    VEC_EACH (series, &diff->series)
+        if (!strpool_find(&measured, bytes_of(series->names[SUBJECT])))
+            return series->names[SUBJECT];
+    return NULL;
+}

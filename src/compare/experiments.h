@@ -21,3 +21,5 @@ size_t experiment_diff_compare(struct experiment_diff *diff, struct table *compa
 // The same rows with a `name`, as `diff` prints them.
 extern const struct table_decl experiment_diff_decl;
 void experiment_diff_add_rows(const struct table *comparisons, struct table *rows);
+// A subject that has values before and none after, or null.
+const char *experiment_diff_missing_subject(const struct experiment_diff *diff);

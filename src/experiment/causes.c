@@ -50,6 +50,8 @@ static struct error *compare(struct explaining *explaining, const char *baseline
     for (int pass = 0; !err && (!pass || (pass == 1 && diff_needs_spans(&sides[0], &sides[1]))); pass++)
         if (!(err = read_side(explaining, baseline, pass, &heap, &sides[0])))
             err = read_side(explaining, subject, pass, &heap, &sides[1]);
+    if (!err && !explaining->weighs_time && (!sides[0].unit || !sides[1].unit))
+        return error_new("no sample was taken of one of them, which is too short or only waits");
     if (err || (err = diff_compare(&heap, &sides[0], &sides[1], NULL, &diff)))
         return err;
     bool has_shares = diff.kind == DIFF_FUNCTIONS;

@@ -36,6 +36,7 @@ enum severity {
     X(run_files_unmatched, LOSS, "A profiler's files are matched with runs by their order, so values may be missing.") \
     X(current_in_milliamps, REPAIR, "The battery's current is too small to be in uA, so it was taken as mA.") \
     X(input_untimed, LOSS, "It has only totals, which --step, --from and --to cannot cut, so it was left out.") \
+    X(marker_unmatched, REPAIR, "No span matches --step-marker, so the whole trace counts as one step.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \

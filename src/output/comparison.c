@@ -169,7 +169,7 @@ static void write_section(struct writing *w, enum verdict section, size_t limit)
     if (diff->kind == DIFF_OPERATORS)
         grid_add_column(&grid, "time on", FIT_WORD);
     grid_add_column(&grid, "name", diff->kind == DIFF_REGIONS ? FIT_PATH : FIT_NAME);
-    grid_add_column(&grid, "", FIT_TEXT);
+    grid_add_column(&grid, "", FIT_ASIDE);
     size_t count = 0, beyond_noise = 0;
     bool falls = section == VERDICT_SHRANK || section == VERDICT_VANISHED;
     for (size_t i = 0; i < diff->changes.count; i++) {

@@ -48,6 +48,9 @@ static size_t fit_columns(struct grid *grid, size_t count)
         return count;
     while (count > 1 && line_width(grid, count, NARROWEST_TEXT) > limit)
         count--;
+    VEC_EACH (column, &grid->columns)
+        while (column->fit == FIT_ASIDE && column->width > NARROWEST_TEXT && line_width(grid, count, limit) > limit)
+            column->width = min_size(column->width - 1, limit);
     while (cap > NARROWEST_TEXT && line_width(grid, count, cap) > limit)
         cap--;
     VEC_EACH (column, &grid->columns)

@@ -8,6 +8,7 @@ enum grid_fit {
     FIT_FIGURE, // right-aligned, never cut
     FIT_WORD,   // never cut
     FIT_TEXT,   // cut at its end
+    FIT_ASIDE,  // likewise, and before any other is
     FIT_NAME,   // shortened as a C++ name
     FIT_PATH,   // cut at its start
     FIT_PROSE,  // sentences; the last columns of this kind go below their row unless the whole line fits

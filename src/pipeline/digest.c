@@ -1,5 +1,6 @@
 #include "pipeline/digest.h"
 
+#include "analyze/parts/step_windows.h"
 #include "table/encode.h"
 
 void digest_init(struct digest *digest)
@@ -55,6 +56,10 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
     const struct worker *worker = study->worker;
     VEC_EACH (notice, &worker->notices)
         notices_add(&digest->notices, *notice);
+    const struct step_windows *windows =
+        study->settings.step_marker && worker->span_count ? study_step_windows(study) : NULL;
+    if (windows && !windows->marked)
+        notices_add(&digest->notices, (struct notice){NOTICE_marker_unmatched, 1, UNKNOWN, worker->file, NULL});
     for (size_t path = 1; path < worker->totals.spreads.count; path++) {
         vec_push(&digest->heap, &digest->summed_up, worker->totals.spreads.items[path].min_rank);
         vec_push(&digest->heap, &digest->summed_up, worker->totals.spreads.items[path].max_rank);

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <event2/buffer.h>
+#include <event2/bufferevent.h>
 #include <event2/event.h>
 #include <event2/http.h>
 #include <event2/listener.h>
@@ -63,7 +64,12 @@ static void reply(struct evhttp_request *request, int status, const char *type, 
     evhttp_add_header(headers, "Referrer-Policy", "no-referrer");
     if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
         evbuffer_add(evhttp_request_get_output_buffer(request), body.data, body.size);
+    struct evhttp_connection *connection = evhttp_request_get_connection(request);
     evhttp_send_reply(request, status, NULL, NULL);
+    // libevent goes on reading while it writes, so its timeout for reads would end a slow download. It reads again for
+    // the next request.
+    if (connection)
+        bufferevent_disable(evhttp_connection_get_bufferevent(connection), EV_READ);
 }
 
 static void refuse(struct evhttp_request *request, int status, const char *message)

@@ -114,8 +114,8 @@ static struct error *wrong_statement(const struct database *database, const char
     bool of_columns = bytes_starts(bytes_of(message), "no such column: ");
     if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
         return error_no_memory();
-    if (sqlite3_errcode(database->sqlite) == SQLITE_AUTH || strstr(message, "may not be") ||
-        strstr(message, "not authorized"))
+    if (sqlite3_errcode(database->sqlite) == SQLITE_AUTH ||
+        (strstr(message, "may not be") && !strstr(message, "may not be used")) || strstr(message, "not authorized"))
         return error_usage("queries are read-only, and reach no file");
     if (!of_columns && !bytes_starts(bytes_of(message), "no such table: "))
         return error_usage("in the query: %s", message);

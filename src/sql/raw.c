@@ -2,6 +2,7 @@
 //
 // SQLite checks every condition again, so those that are pushed down here only have to lose no row.
 #include "analyze/raw/events.h"
+#include "base/sort.h"
 #include "sql/groups.h"
 #include "sql/internal.h"
 
@@ -39,6 +40,7 @@ struct cursor {
     uint64_t columns;
     enum grouping grouping;
 
+    size_t *order;          // of the units, where it must be that of their names' bytes; otherwise null
     size_t next_unit, unit; // `unit` is the one in hand, while `rows.study` is set
     struct raw_rows rows;
     size_t row, end;
@@ -86,8 +88,12 @@ static enum grouping choose_grouping(const struct virtual_table *table, sqlite3_
         return UNGROUPED;
     if (keys == by_name)
         return GROUPED_OVER_ALL;
-    bool any_order = sqlite3_vtab_distinct(info) != 0;
-    if (any_order && (keys | (discovery->runs.count == 1 ? by_run : 0)) == (by_run | by_worker | by_name))
+    // Unless it says that any order will do, SQLite may rely on this one for ORDER BY.
+    bool is_our_order = true;
+    for (int i = 1; i < info->nOrderBy; i++)
+        is_our_order &= info->aOrderBy[i - 1].iColumn < info->aOrderBy[i].iColumn;
+    if ((is_our_order || sqlite3_vtab_distinct(info) == 2) &&
+        (keys | (discovery->runs.count == 1 ? by_run : 0)) == (by_run | by_worker | by_name))
         return GROUPED_IN_WORKERS;
 #else
     (void)table, (void)info;
@@ -163,13 +169,14 @@ static struct error *enter_next_worker(struct cursor *c, bool *entered)
     const struct conditions *wanted = &c->wanted;
     size_t count = wanted->impossible ? 0 : database->pipeline->discovery->units.count;
     for (*entered = false; !*entered && c->next_unit < count; c->next_unit++) {
-        const struct shelf *shelf = &database->shelves[c->next_unit];
+        size_t unit = c->order ? c->order[c->next_unit] : c->next_unit;
+        const struct shelf *shelf = &database->shelves[unit];
         if (!is_wanted(wanted->worker, shelf->name) || !is_wanted(wanted->run, shelf->run_name))
             continue;
-        if (!c->rows.study || c->unit != c->next_unit) {
+        if (!c->rows.study || c->unit != unit) {
             struct study *study;
             leave_worker(c);
-            struct error *err = borrow_worker(database, c->unit = c->next_unit, &study);
+            struct error *err = borrow_worker(database, c->unit = unit, &study);
             if (err)
                 return err;
             if (study)
@@ -287,6 +294,24 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     return SQLITE_OK;
 }
 
+static bool shelf_before(const void *left, const void *right, const void *shelves)
+{
+    const struct shelf *a = (const struct shelf *)shelves + *(const size_t *)left;
+    const struct shelf *b = (const struct shelf *)shelves + *(const size_t *)right;
+    int order = strcmp(a->run_name.data, b->run_name.data);
+    return (order ? order : strcmp(a->name.data, b->name.data)) < 0;
+}
+
+static size_t *order_units(struct heap *heap, const struct database *database)
+{
+    size_t count = database->pipeline->discovery->units.count, *order = HEAP_ARRAY(heap, size_t, count);
+    for (size_t i = 0; order && i < count; i++)
+        order[i] = i;
+    if (order)
+        sort_inline(heap, order, count, sizeof *order, shelf_before, database->shelves);
+    return order;
+}
+
 static int filter(sqlite3_vtab_cursor *base, int grouping, const char *plan, int count, sqlite3_value **values)
 {
     struct cursor *c = (struct cursor *)base;
@@ -299,6 +324,7 @@ static int filter(sqlite3_vtab_cursor *base, int grouping, const char *plan, int
     for (int i = 0; i < count; i++)
         take_argument(c, (enum use)uses[1 + i], values[i]);
     c->grouping = (enum grouping)grouping;
+    c->order = c->grouping == GROUPED_IN_WORKERS ? order_units(&c->heap, c->table->database) : NULL;
     c->next_unit = c->row = c->end = 0;
     c->at_end = false;
     return grouping ? module_result(c->table, gather_groups(c)) : advance(c);
@@ -324,6 +350,8 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
     const struct cursor *c = (struct cursor *)base;
+    if (c->grouping)
+        return module_result(c->table, error_usage("with rowid, write +name for name in GROUP BY or ORDER BY"));
     *rowid = (sqlite3_int64)(c->unit << 32 | c->row);
     return SQLITE_OK;
 }

@@ -101,3 +101,22 @@ def test_stack_samples_are_compared_by_share(tmp_path):
     run("diff", *paths, "--fail-above", 25)
     write(tmp_path / "trace.json", training([100]))
     assert "before has stack samples" in run("diff", paths[0], tmp_path / "trace.json", status=1).err
+
+
+def test_a_change_cannot_hide_behind_another_run_or_kind(tmp_path):
+    for side, length_us in (("before", 100), ("after", 200)):
+        write(tmp_path / side / "small/rank0.json", training([length_us] * 4))
+        write(tmp_path / side / "large/rank0.json", training([900] * 4))
+    paths = (tmp_path / "before", tmp_path / "after")
+    assert "holds 2 runs" in run("diff", *paths).err
+    assert "holds 2 runs" in run("diff", *paths, "--fail-above", 5, status=1).err
+    run("diff", *paths, "--run", "small", "--fail-above", 5, status=3)
+    run("diff", *paths, "--run", "large", "--fail-above", 5)
+    write(tmp_path / "after/large/app.folded", "main;work 5\n")
+    assert "several kinds" in run("diff", *paths, "--run", "large", "--fail-above", 5, status=1).err
+
+
+def test_a_step_marker_that_matches_nothing_is_a_warning(tmp_path):
+    path = write(tmp_path / "rank0.json", training([100] * 4))
+    assert "marker_unmatched" in run("table", "steps", path, "--step-marker", "backward").err
+    assert run("table", "steps", path, "--step-marker", "forward").err.count("warning") == 0

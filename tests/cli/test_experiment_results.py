@@ -191,3 +191,12 @@ def test_android_runner_folders_match_the_corpus(name):
         for metric in ("avg_power_w", "energy_simple_j", "energy_trapz_j"):
             assert found[row["file"].split("/")[3], metric].pop(0) == near(row[metric])
     assert ("taken as mA" in run(folder).err) == (name != "pixel3")
+
+
+def test_the_gate_misses_no_subject_and_takes_a_saved_baseline(tmp_path):
+    before = write_results(tmp_path / "before", {"a": OLD, "b": OLD})
+    run("save", before, "-o", tmp_path / "saved")
+    run("diff", tmp_path / "saved", before, "--fail-above", 5)
+    run("diff", tmp_path / "saved", write_results(tmp_path / "slow", {"a": OLD, "b": NEW}), "--fail-above", 0, status=3)
+    after = write_results(tmp_path / "after", {"a": OLD})
+    assert "b has no successful run" in run("diff", before, after, "--fail-above", 5, status=1).err

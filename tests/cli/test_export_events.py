@@ -147,3 +147,9 @@ def test_a_failed_write_leaves_what_was_there(ranks, tmp_path):
     small = lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))  # noqa: E731
     assert "File too large" in run("export", ranks, "-o", out, status=1, preexec_fn=small).err
     assert [path.read_text() for path in out.parent.iterdir()] == ["old"]
+
+
+def test_an_export_among_its_inputs_is_a_warning(tmp_path):
+    write(tmp_path / "in/a.json", [span("a", 0, 5)])
+    assert run("export", tmp_path / "in", "-o", tmp_path / "in.json").err == ""
+    assert "count twice" in run("export", tmp_path / "in", "-o", tmp_path / "in/all.json").err

@@ -142,3 +142,16 @@ def test_sql_from_a_file_or_a_script(tmp_path):
     assert run("query", "--file", saved, path, "-f", "csv").out == "name\né\ntwo\n2\n"
     assert run("query", path, "-f", "csv", stdin=text.encode()).out == "name\né\ntwo\n2\n"
     assert "dur_ns" in run("query", path, stdin=b".tables events\n.quit\nSELECT nonsense;").out
+
+
+@pytest.mark.parametrize("keys", ["name, worker", "worker, name"])
+@pytest.mark.parametrize("form", ["SELECT {0} FROM events GROUP BY {0}", "SELECT DISTINCT {0} FROM events"])
+def test_groups_come_in_the_order_that_is_asked_for(tmp_path, keys, form):
+    for number in (1, 2, 10):
+        write(tmp_path / f"w{number}.json", [span("b", 0, 1), span("a", 2, 1), span("b", 4, 1)])
+    rows = query(f"{form} ORDER BY {{0}}".format(keys), tmp_path)
+    assert len(rows) == 6 and rows == sorted(rows)
+
+
+def test_a_misused_function_is_not_taken_for_a_write(logs):
+    assert "window function" in run("query", "SELECT median(dur_ns) OVER () FROM events", logs, status=2).err

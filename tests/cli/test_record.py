@@ -355,3 +355,10 @@ def test_a_server_with_workers(tmp_path):
             process.wait(120)
     chain = ["Puma::Server#process_client", "Puma::Request#handle_request", "Shop::App#call"]
     assert all([name for name in methods(sample) if name in chain] == chain for sample in samples)
+
+
+@needs_perf
+def test_no_command_is_suggested_on_samples_that_are_not_kept(tmp_path):
+    busy = "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"
+    said = run("record", "-r", 1000, "-o", tmp_path / "a.svg", "--", "sh", "-c", busy).err
+    assert "Hot functions" in said and ".rbperf" not in said

@@ -219,3 +219,25 @@ def test_a_stopped_process_is_read_and_stays_stopped(tmp_path):
 def test_native_overrides_ruby(tmp_path):
     samples = record(tmp_path, "--native", "--rate", 500, "--", "ruby", "--disable-gems", PROGRAMS / "shares.rb", 0.2)
     assert sum("ruby_run_node" in methods(sample) for sample in samples) > len(samples) / 2
+
+
+SPINNER = """
+static volatile long sum;
+static inline __attribute__((always_inline)) void NAME(void) { for (long i = 0; i < 60000000; i++) sum += i % 7; }
+int main(void) { NAME(); return 0; }
+"""
+
+
+@needs_perf
+def test_a_program_that_is_overwritten_gets_its_new_names(tmp_path):
+    for name in ("first", "second"):
+        compiled(tmp_path, SPINNER, f"-DNAME={name}", name=name)
+    script = "cp first p; ./p; sleep 1; cp second p; ./p; sleep 1"
+    found = leaves(record(tmp_path, "--children", "-r", 1000, "--", "sh", "-c", script, cwd=tmp_path))
+    assert found["first"] > 5 and found["second"] > 5
+
+
+@needs_perf
+def test_split_debug_data_gives_inlined_calls(tmp_path):
+    program = compiled(tmp_path, SPINNER, "-DNAME=inner", "-gsplit-dwarf")
+    assert leaves(record(tmp_path, "-r", 1000, "--", program)).most_common(1)[0][0] == "inner"

@@ -136,7 +136,7 @@ class Phone(Listener):
     def do_settings(self, action, _, __, change=""):
         if action == "get":
             return ",".join(sorted(self.providers)) + "\n"
-        (self.providers.update if change[0] == "+" else self.providers.difference_update)(change[1:].split(","))
+        (self.providers.add if change[0] == "+" else self.providers.discard)(change[1:])
 
     def do_logcat(self, option, *words):
         if option == "-G":

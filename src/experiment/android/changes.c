@@ -99,6 +99,7 @@ struct error *change_charging(struct trial *trial)
 
 // ---- Location
 
+// A command for each provider: in a list, some versions of Android want a sign before each and others only one.
 #define PROVIDERS "secure location_providers_allowed"
 
 struct error *change_location(struct trial *trial)
@@ -116,12 +117,14 @@ struct error *change_location(struct trial *trial)
         err = note(trial, "location", !adds_network ? "-gps" : adds_gps ? "-gps,network" : "-network");
     return err ? err
                : adb_must(trial->target, &trial->heap, NULL, "settings put " PROVIDERS " +gps%s",
-                          with_network ? ",network" : "");
+                          with_network ? "; settings put " PROVIDERS " +network" : "");
 }
 
 struct error *undo_location(struct trial *trial)
 {
     const char *removal = before(trial, "location");
+    if (removal && strchr(removal, ','))
+        return undo(trial, "location", "settings put " PROVIDERS " -gps; settings put " PROVIDERS " -network");
     return removal ? undo(trial, "location",
                           heap_format(&trial->heap, "settings put " PROVIDERS " %s", shell_word(&trial->heap, removal)))
                    : NULL;

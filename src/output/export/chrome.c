@@ -200,7 +200,8 @@ static struct error *add_worker(struct export *export, struct study *study)
 static struct error *finish(struct export *export)
 {
     if (!((struct state *)export->state)->thread_count)
-        return error_new("there are no spans to write as a timeline; for samples, try --format speedscope");
+        return error_new("there are no spans to write as a timeline. For samples or totals, try --format speedscope; "
+                         "ESMF writes spans with ESMF_RUNTIME_TRACE=ON");
     buffer_add_text(&export->sink->text, "\n]}\n");
     return NULL;
 }

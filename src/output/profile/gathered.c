@@ -167,6 +167,7 @@ struct error *gathered_add(struct gathered *gathered, struct export *export, str
     enum weight_unit unit = sampled ? worker->samples.unit : WEIGHT_NS;
     gathered->heap = gathered->strings.heap = gathered->frame_keys.heap = gathered->stacks.heap = export->heap;
     gathered->samples.count = 0;
+    gathered->met_experiment |= worker->trials.measurements.count > 0;
     struct error *err = check_fit(gathered, &worker->samples, unit, rules);
     if (err)
         return error_prefix(err, "%s", worker->file);
@@ -185,6 +186,8 @@ struct error *gathered_add(struct gathered *gathered, struct export *export, str
 
 struct error *gathered_check(const struct gathered *gathered)
 {
+    if (!gathered->weights.count && gathered->met_experiment)
+        return error_new("an experiment's stacks and traces are in its folders data/DEVICE/SUBJECT; name one of those");
     return gathered->weights.count ? NULL
                                    : error_new("the input has neither stack samples nor spans that take any time");
 }

@@ -21,6 +21,8 @@ struct gathered {
     struct pathtree stacks; // named by indexes of frames
     VEC(int64_t) weights;   // by stack
 
+    bool met_experiment;
+
     // Of the last worker only: its samples if the exporter needs them, and otherwise their sums. Times are on the
     // shared clock, and threads are the worker's, which for spans has none.
     VEC(struct stack_sample) samples;

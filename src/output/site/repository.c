@@ -73,7 +73,13 @@ struct attempt {
 static struct error *try_git(struct attempt *attempt, const char *folder, const char *const *words)
 {
     // Set inside a hook, these would point the commands at the user's own repository.
-    static const char *const environment[] = {"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY",
+    static const char *const environment[] = {"GIT_DIR",
+                                              "GIT_WORK_TREE",
+                                              "GIT_INDEX_FILE",
+                                              "GIT_OBJECT_DIRECTORY",
+                                              "GIT_COMMON_DIR",
+                                              "GIT_QUARANTINE_PATH",
+                                              "GIT_ALTERNATE_OBJECT_DIRECTORIES",
                                               NULL};
     VEC(const char *) argv = {0};
     vec_push(&attempt->heap, &argv, "git");
@@ -86,9 +92,13 @@ static struct error *try_git(struct attempt *attempt, const char *folder, const 
     return child_run((struct child_plan){argv.items, environment, folder}, BYTES(""), 0, &attempt->result);
 }
 
-static struct error *git_failed(const struct attempt *attempt, const char *verb)
+static struct error *git_failed(struct attempt *attempt, const char *verb)
 {
-    return error_new("git %s failed:\n%.*s", verb, BYTES_ARG(bytes_trim(buffer_bytes(&attempt->result.errors))));
+    struct buffer said = {.heap = &attempt->heap};
+    for (struct bytes rest = buffer_bytes(&attempt->result.errors), line; bytes_split(&rest, '\n', &line);)
+        if ((line = bytes_trim(line)).size)
+            buffer_format(&said, "\n  %.*s", BYTES_ARG(line));
+    return error_new("git %s failed:%s", verb, buffer_text(&said));
 }
 
 static struct error *git(struct attempt *attempt, const char *folder, const char *const *words)
@@ -142,7 +152,9 @@ static struct error *commit(struct attempt *attempt, bool *changed)
     if (err || !(*changed = attempt->result.output.count))
         return err;
     // Batch jobs often run where git has not been told who the user is.
-    if (!(err = try_git(attempt, copy, WORDS("var", "GIT_COMMITTER_IDENT"))) && attempt->result.status) {
+    err = try_git(attempt, copy, WORDS("var", "GIT_AUTHOR_IDENT"));
+    err = err || attempt->result.status ? err : try_git(attempt, copy, WORDS("var", "GIT_COMMITTER_IDENT"));
+    if (!err && attempt->result.status) {
         err = git(attempt, copy, WORDS("config", "user.name", "tracelode"));
         err = err ? err : git(attempt, copy, WORDS("config", "user.email", "tracelode@localhost"));
     }

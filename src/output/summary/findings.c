@@ -49,7 +49,7 @@ static void write_lines(struct summary *summary, struct bytes text)
 static void write_command(struct summary *summary, struct bytes command)
 {
     const char *path = bytes_find(command, COMMAND_PATH);
-    if (!path)
+    if (!path || !summary->selector)
         return;
     buffer_repeat(summary->out, " ", INDENT);
     style_ink(summary->style, INK_DIM, summary->out);

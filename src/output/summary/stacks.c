@@ -133,7 +133,8 @@ static void write_hot_path(struct summary *summary, int64_t whole)
     summary_heading(summary, "Hottest path",
                     has_gaps ? "from the root; `table hot_path` has every step" : "from the root");
     grid_write(&grid, summary->out);
-    summary_suggest(summary, "export", "-o flame.svg", "a flame graph");
+    bool is_saved = summary->result->run->saved;
+    summary_suggest(summary, is_saved ? "report" : "export", is_saved ? "" : "-o flame.svg", "a flame graph");
 }
 
 static void write_threads(struct summary *summary, int64_t whole)

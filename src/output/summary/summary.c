@@ -2,6 +2,7 @@
 #include "analyze/tables/causes.h"
 #include "analyze/tables/comparisons.h"
 #include "analyze/tables/components.h"
+#include "analyze/tables/devices.h"
 #include "analyze/tables/functions.h"
 #include "analyze/tables/gpu.h"
 #include "analyze/tables/hlo_categories.h"
@@ -38,6 +39,7 @@ static const struct request requests[] = {
     {&step_means_analysis, DELIVER_ROWS},
     {&step_means_analysis, DELIVER_MERGED},
     {&gpu_analysis, DELIVER_MERGED},
+    {&devices_analysis, DELIVER_ROWS, TRAIT_OPERATORS},
     {&memory_analysis, DELIVER_MERGED},
     {&operators_analysis, DELIVER_MERGED},
     {&kernels_analysis, DELIVER_MERGED},
@@ -90,8 +92,8 @@ struct grid summary_grid(const struct summary *summary)
 
 void summary_suggest(struct summary *summary, const char *command, const char *options, const char *purpose)
 {
-    const char *line =
-        heap_format(summary->heap, "tracelode %s %s%s%s", command, summary->selector, *options ? " " : "", options);
+    const char *line = heap_format(summary->heap, "tracelode %s %s%s%s", command,
+                                   summary->selector ? summary->selector : "", *options ? " " : "", options);
     vec_push(summary->heap, &summary->suggestions, (struct suggestion){line, purpose});
 }
 
@@ -151,7 +153,8 @@ void summary_write(const struct run_result *result, struct style style, const ch
     for (size_t i = 0; i < COUNT_OF(sections) && !summary_is_experiment(&summary); i++)
         sections[i](&summary);
     summary_experiment(&summary);
-    write_suggestions(&summary);
+    if (selector)
+        write_suggestions(&summary);
     if (heap_failed(&heap))
         heap_fail(out->heap);
 }

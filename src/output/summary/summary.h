@@ -7,7 +7,7 @@
 // What to ask of the pipeline. The results are passed back in the same order.
 const struct request *summary_requests(size_t *count);
 
-// `selector` is the words of a command line that name this run, quoted for a shell.
+// `selector` is the words of a command line that name this run, quoted for a shell. Without it no command is suggested.
 void summary_write(const struct run_result *result, struct style style, const char *selector, struct buffer *out);
 
 // When there are many runs, each gets a row of a grid instead.

@@ -1,4 +1,5 @@
 // The largest rows of the main tables.
+#include "analyze/tables/devices.h"
 #include "analyze/tables/hlo_categories.h"
 #include "analyze/tables/kernels.h"
 #include "analyze/tables/operators.h"
@@ -71,8 +72,11 @@ bool summary_top(struct summary *summary, const struct top *top)
     table_truncate(&table, summary->suggestions.count ? TOP_ROWS : TOP_ROWS_ALONE);
 
     bool several = summary->result->worker_count > 1;
-    summary_heading(summary, top->title,
-                    heap_format(summary->heap, "by %s%s", top->measure, several ? ", summed over the workers" : ""));
+    bool of_devices =
+        strcmp(top->measure, "device time") == 0 &&
+        summary_table(summary, &devices_analysis, DELIVER_ROWS)->row_count > summary->result->worker_count;
+    const char *sum = of_devices ? ", summed over the devices" : several ? ", summed over the workers" : "";
+    summary_heading(summary, top->title, heap_format(summary->heap, "by %s%s", top->measure, sum));
     write_rows(summary, top, &table, ranked_by, whole);
     bool merges = several && table_decl_has_worker(merged->decl);
     const char *options = heap_format(summary->heap, "%s%s%s", merges ? "--merge" : "",

@@ -24,6 +24,14 @@ struct replay {
     bool damaged;
 };
 
+bool replay_has_rows(const struct run *run, const char *table)
+{
+    for (size_t i = 0; run->saved && i < run->saved->tables.count; i++)
+        if (strcmp(run->saved->tables.items[i].name, table) == 0)
+            return run->saved->tables.items[i].records[0].count;
+    return false;
+}
+
 struct error *replay_refusal(const struct run *run, const char *what)
 {
     return error_new("%s: a saved run has tables but not the raw events that %s; use the traces themselves",

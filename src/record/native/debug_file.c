@@ -3,15 +3,21 @@
 #include "record/process/remote.h"
 
 #include <isa-l/crc.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 Elf *object_open_elf(const struct elfutils *library, int fd)
 {
     if (fd < 0)
         return NULL;
-    Elf *elf = library->elf_begin(fd, ELF_C_READ_MMAP, NULL);
-    if (elf)
-        library->elf_cntl(elf, ELF_C_FDREAD); // it is mapped, so this only lets go of the descriptor
+    // A mapping faults if the file is overwritten, as by cp, so all but the largest files are copied.
+    struct stat status;
+    bool copies = fstat(fd, &status) == 0 && (size_t)status.st_size < 32 * MIB;
+    Elf *elf = library->elf_begin(fd, copies ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    if (elf && library->elf_cntl(elf, ELF_C_FDREAD) != 0) { // it makes that copy, and lets go of the descriptor
+        library->elf_end(elf);
+        elf = NULL;
+    }
     close(fd);
     return elf;
 }

@@ -14,7 +14,7 @@
     X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register) X(dwarf_nextcu) X(dwarf_offdie) X(dwarf_ranges) \
     X(dwarf_getfuncs) X(dwarf_dieoffset) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc) \
     X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die) X(dwarf_lineno) \
-    X(dwarf_linesrc) X(dwarf_getsrcfiles) X(dwarf_filesrc)
+    X(dwarf_linesrc) X(dwarf_getsrcfiles) X(dwarf_filesrc) X(dwarf_cu_info) X(dwarf_cu_getdwarf)
 // clang-format on
 
 struct elfutils {

@@ -4,6 +4,7 @@
 #include "record/process/remote.h"
 
 #include <sys/auxv.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static bool extent_before(const void *a, const void *b, const void *context)
@@ -130,6 +131,9 @@ struct object *objects_open(struct objects *objects, int pid, const struct mappi
     struct bytes path = bytes_of(mapping->path);
     bytes_drop_suffix(&path, " (deleted)");
     buffer_add(&objects->text, (struct bytes){(const char *)&mapping->inode, sizeof mapping->inode});
+    struct stat status; // a file that was overwritten keeps its inode
+    if (stat(mapping->path, &status) == 0 && status.st_ino == mapping->inode)
+        buffer_add(&objects->text, (struct bytes){(const char *)&status.st_mtim, sizeof status.st_mtim});
     buffer_add(&objects->text, path);
     uint32_t key = strpool_intern(&objects->keys, buffer_bytes(&objects->text));
     objects->text.count = 0;

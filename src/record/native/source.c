@@ -41,6 +41,9 @@ static bool find_function(struct object *object, Dwarf_Die *unit, uint64_t addre
 {
     struct objects *objects = object->all;
     uint64_t *number = map_at(&object->unit_functions, objects->library.dwarf_dieoffset(unit));
+    Dwarf_Die split; // with -gsplit-dwarf the functions are in a file of their own
+    if (!objects->library.dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
+        *unit = split;
     if (!*number) {
         if (!vec_push(&objects->heap, &objects->functions, (struct extents){0}))
             return false;
@@ -49,7 +52,8 @@ static bool find_function(struct object *object, Dwarf_Die *unit, uint64_t addre
         extents_sort(&objects->heap, vec_last(&objects->functions));
     }
     const struct extent *extent = extents_find(&objects->functions.items[*number - 1], address);
-    return extent && objects->library.dwarf_offdie(object->dwarf, extent->owner, function);
+    return extent &&
+           objects->library.dwarf_offdie(objects->library.dwarf_cu_getdwarf(unit->cu), extent->owner, function);
 }
 
 // The inlined calls around the address, the outermost first.
