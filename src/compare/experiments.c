@@ -35,7 +35,10 @@ static struct error *run_done(void *context, const struct run_result *result)
     struct experiment_diff *diff = context;
     const struct table *runs = result->tables[0];
     CLEANUP(buffer_deinit) struct buffer key = {.heap = diff->keys.heap};
+    diff->tried.heap = diff->keys.heap;
     TABLE_EACH (const struct runs_row, row, runs) {
+        if (diff->side)
+            strpool_intern(&diff->tried, table_text(runs, row->subject));
         if (row->value == UNKNOWN || !bytes_is_caseless(table_text(runs, row->status), TRIAL_OK) ||
             bytes_is(table_text(runs, row->profiler), TRIAL_CONDITIONS))
             continue;
@@ -127,8 +130,8 @@ const char *experiment_diff_missing_subject(const struct experiment_diff *diff)
     VEC_EACH (series, &diff->series)
         if (series->values[1].count)
             strpool_intern(&measured, bytes_of(series->names[SUBJECT]));
-    VEC_EACH (series, &diff->series)
-        if (!strpool_find(&measured, bytes_of(series->names[SUBJECT])))
-            return series->names[SUBJECT];
+    VEC_EACH (subject, &diff->tried.strings)
+        if (!strpool_find(&measured, *subject))
+            return subject->data;
     return NULL;
 }

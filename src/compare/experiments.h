@@ -7,6 +7,7 @@
 // Start as `{.keys.heap = heap}`. It lives on that heap.
 struct experiment_diff {
     struct strpool keys;
+    struct strpool tried; // the subjects that were run afterwards
     VEC(struct paired_series) series;
     int side; // the one that is being read: 0 before, 1 after
 };
@@ -21,5 +22,5 @@ size_t experiment_diff_compare(struct experiment_diff *diff, struct table *compa
 // The same rows with a `name`, as `diff` prints them.
 extern const struct table_decl experiment_diff_decl;
 void experiment_diff_add_rows(const struct table *comparisons, struct table *rows);
-// A subject that has values before and none after, or null.
+// A subject of which every run failed afterwards, or null.
 const char *experiment_diff_missing_subject(const struct experiment_diff *diff);

@@ -199,4 +199,6 @@ def test_the_gate_misses_no_subject_and_takes_a_saved_baseline(tmp_path):
     run("diff", tmp_path / "saved", before, "--fail-above", 5)
     run("diff", tmp_path / "saved", write_results(tmp_path / "slow", {"a": OLD, "b": NEW}), "--fail-above", 0, status=3)
     after = write_results(tmp_path / "after", {"a": OLD})
+    with (after / "runs.csv").open("a") as file:
+        file.write("99,99,local,b,,1,failed,time,,\n")
     assert "b has no successful run" in run("diff", before, after, "--fail-above", 5, status=1).err
