@@ -91,3 +91,9 @@ int64_t percent_cell(int64_t part, int64_t whole)
     __int128 hundredths = doubled / divisor - (doubled % divisor < 0);
     return hundredths > INT64_MAX ? INT64_MAX : hundredths < -INT64_MAX ? -INT64_MAX : (int64_t)hundredths;
 }
+
+const void *table_first_row(const struct table *table)
+{
+    static const int64_t nulls[] = {[0 ... MOST_COLUMNS - 1] = UNKNOWN};
+    return table->row_count ? table_row(table, 0) : nulls;
+}

@@ -107,6 +107,9 @@ static inline void *table_row(const struct table *table, size_t index)
     return table->cells.items + index * table->decl->column_count;
 }
 
+// Of an empty table, a row of nulls. A saved run may lack rows that its other tables imply.
+const void *table_first_row(const struct table *table);
+
 // Declares `row` as a pointer to each row in turn. The table must not grow meanwhile.
 // NOLINTBEGIN(bugprone-macro-parentheses): a name that is declared cannot have them
 #define TABLE_EACH(type, row, table) \

@@ -38,7 +38,7 @@ void summary_headline(struct summary *summary)
 {
     const struct table *workers = summary_table(summary, &workers_analysis, DELIVER_ROWS);
     const struct table *merged = summary_table(summary, &workers_analysis, DELIVER_MERGED);
-    const struct workers_row *whole = table_row(merged, 0);
+    const struct workers_row *whole = table_first_row(merged);
     const char *dot = style_pick(summary->style, " · ", " | ");
     struct buffer name = {.heap = summary->heap}, line = {.heap = summary->heap};
     text_add_printable(&name, bytes_of(summary->result->run->name));

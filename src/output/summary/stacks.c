@@ -13,7 +13,7 @@ enum { TOP_FUNCTIONS = 8, TOP_THREADS = 4, MOST_STEPS = 8, LAST_STEPS = 3 };
 static const char *describe_profile(struct summary *summary)
 {
     const struct table *profiles = summary_table(summary, &profiles_analysis, DELIVER_MERGED);
-    const struct profiles_row *profile = table_row(profiles, 0);
+    const struct profiles_row *profile = table_first_row(profiles);
     struct bytes unit = table_text(profiles, profile->unit);
     bool samples = weight_unit_named(unit) == WEIGHT_SAMPLES;
     struct buffer text = {.heap = summary->heap};

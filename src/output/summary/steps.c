@@ -13,7 +13,7 @@ struct spread {
 
 static struct spread spread_of(const struct table *workers, size_t column)
 {
-    struct spread spread = {table_row(workers, 0), table_row(workers, 0)};
+    struct spread spread = {table_first_row(workers), table_first_row(workers)};
     for (size_t i = 1; i < workers->row_count; i++) {
         const int64_t *row = table_row(workers, i);
         spread.least = row[column] < spread.least[column] ? row : spread.least;
