@@ -82,6 +82,9 @@ static void *resize(struct heap *heap, void *data, size_t count, size_t item_siz
     size_bytes += sizeof(struct block);
     if (size_bytes <= old_bytes)
         return data;
+    // Code that carries on asks again for each item, and every refusal of a large block costs system calls.
+    if (heap_failed(heap) && pages_suit(size_bytes))
+        return NULL;
     if (heap->account && !account_charge(heap->account, size_bytes - old_bytes)) {
         heap_fail(heap);
         return NULL;

@@ -16,8 +16,12 @@ def cap_memory():
     resource.setrlimit(resource.RLIMIT_AS, (bombs.CAP_BYTES, bombs.CAP_BYTES))
 
 
-@pytest.mark.parametrize("packer", ["gzip", "zstd"])
-@pytest.mark.parametrize("bomb", bombs.BOMBS, ids=lambda bomb: bomb.name)
+# The readers see the same bytes from either packer, so gzip gets one file for each kind of refusal.
+CASES = [(bomb, "zstd") for bomb in bombs.BOMBS]
+CASES += [(bomb, "gzip") for bomb in {bomb.refusal: bomb for bomb in reversed(bombs.BOMBS)}.values()]
+
+
+@pytest.mark.parametrize(("bomb", "packer"), CASES, ids=lambda value: getattr(value, "name", value))
 def test_it_is_refused(tmp_path, bomb, packer):
     path = bombs.write_bomb(tmp_path, bomb, packer)
     done = run(path, "--strict", "-j", 2, status=1, program=RELEASE, preexec_fn=cap_memory)

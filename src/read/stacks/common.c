@@ -139,12 +139,15 @@ void json_file_integers(struct json_file *file, struct integers *integers)
         double real;
         if (!json_file_value(file, &token))
             break;
-        if (json_to_integer(&token, &value))
-            vec_push(&file->worker->heap, integers, value);
-        else if (json_to_real(&token, &real) && fabs(real) < 0x1p62)
-            vec_push(&file->worker->heap, integers, (int64_t)floor(real + 0.5));
-        else
-            json_file_fail(file, "expected a number");
+        if (!json_to_integer(&token, &value)) {
+            if (!json_to_real(&token, &real) || !(fabs(real) < 0x1p62)) {
+                json_file_fail(file, "expected a number");
+                break;
+            }
+            value = (int64_t)floor(real + 0.5);
+        }
+        if (!vec_push(&file->worker->heap, integers, value))
+            json_file_fail(file, "there is not enough memory for its samples");
     }
 }
 
