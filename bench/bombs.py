@@ -43,7 +43,7 @@ BOMBS = [
     Bomb("blanks.speedscope.json", SPEEDSCOPE, b" ", ENDLESS),
     Bomb("frames.speedscope.json", SPEEDSCOPE, b',{"name":"a"}', ENDLESS),
     Bomb("samples.cpuprofile", V8, b",1", "memory"),
-    Bomb("long-samples.cpuprofile", V8, b",1000000", ENDLESS),
+    Bomb("spaced.cpuprofile", V8, b",       1", ENDLESS),
     Bomb("strings.pb", PPROF, b"\x32\x01a", ENDLESS),
     Bomb("padding.pb", PPROF, b"\x48\x00", ENDLESS),
     Bomb("record.rbperf", b"rbperf\0\0\0\0\0\0\xff\xff\xff\x7f", b"\x08\x01", "64 MiB"),

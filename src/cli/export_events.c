@@ -33,8 +33,8 @@ static void note_unreadable(struct reading *reading)
 {
     VEC_EACH (unit, &reading->discovery.units)
         if (unit->problem && unit != reading->discovery.units.items)
-            reading_notice(reading,
-                           &(struct notice){NOTICE_input_unreadable, 1, UNKNOWN, unit->inputs->file.path, unit->problem});
+            reading_notice(
+                reading, &(struct notice){NOTICE_input_unreadable, 1, UNKNOWN, unit->inputs->file.path, unit->problem});
 }
 
 // Leaves only the first worker to be read. Returns its JSON, if it has one.

@@ -147,17 +147,19 @@ static const char *judge(const struct way *way, const struct outcome *clean, con
         return run->status ? "it failed without giving the cause" : "its result changed without a word of the cause";
     if (run->status > 1)
         return "it blamed the user";
-    return run->status && !same_files && run->files != run->files_before ? "it failed, and left part of its output" : NULL;
+    return run->status && !same_files && run->files != run->files_before ? "it failed, and left part of its output"
+                                                                         : NULL;
 }
 
 // Returns how many runs broke a promise.
 static long sweep(const struct way *way, long most_runs, long seed, int argc, char **argv)
 {
     const char *only = getenv("SWEEP_ONLY");
-    CLEANUP(outcome_deinit) struct outcome clean = {0};
+    struct outcome clean = {0};
     run(argc, argv, way->plan, &clean);
     if (clean.status) {
         dprintf(report_fd, "FAULT: it fails with nothing wrong: %s\n", clean.err);
+        outcome_deinit(&clean);
         return 1;
     }
     long stride = most_runs ? clean.calls / most_runs + 1 : 1, run_count = 0, broken_count = 0;
@@ -166,14 +168,16 @@ static long sweep(const struct way *way, long most_runs, long seed, int argc, ch
         snprintf(current, sizeof current, "%s %ld", way->name, plan.first);
         if (only && strcmp(only, current) != 0)
             continue;
-        CLEANUP(outcome_deinit) struct outcome outcome = {0};
+        struct outcome outcome = {0};
         run(argc, argv, plan, &outcome);
         const char *broken = judge(way, &clean, &outcome);
         if (broken)
             dprintf(report_fd, "FAULT %s: %s\n%.400s\n", current, broken, outcome.err);
         run_count++;
         broken_count += broken != NULL;
+        outcome_deinit(&outcome);
     }
+    outcome_deinit(&clean);
     dprintf(report_fd, "%s %ld\n", way->name, run_count);
     return broken_count;
 }

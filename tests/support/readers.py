@@ -47,4 +47,4 @@ def with_spark(folders):
 if __name__ == "__main__":
     tables = sorted(path for path in Path(sys.argv[2]).iterdir() if path.is_dir())
     found = dict(zip((path.name for path in tables), globals()[f"with_{sys.argv[1]}"](tables)))
-    json.dump(found, sys.stdout, default=lambda date: date.strftime("%Y-%m-%dT%H:%M:%S.%f"))
+    print(json.dumps(found, default=lambda date: date.strftime("%Y-%m-%dT%H:%M:%S.%f")))

@@ -201,7 +201,7 @@ def replies():
         "TOTAL PSS: 5 TOTAL RSS: 9\n Used RAM: 1,234K\nThermal Status: 1\nTemperature{mValue=30.5, mType=2}\n",
         "_ZN4core3ptr23drop_in_place$LT$u8$GT$17h0123456789abcdefE",
         "7 (a) b) S 1 7 7 0 -1 0 0 0 0 0 1 1 0 0 20 0 2 0",
-        "a 'b c' \"d\\\"\" e\\ f",
+        'a \'b c\' "d\\"" e\\ f',
     ]
     return [*map(parts, texts), *(path.read_bytes() for path in sorted(FIXTURES.glob("android/*.txt")))]
 

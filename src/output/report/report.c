@@ -167,7 +167,7 @@ static void read_again(struct report *report, struct report_run *run, size_t ind
     const struct unit *unit = &pipeline->discovery->units.items[index];
     struct budget budget;
     struct loan loan;
-    struct board board;
+    struct board board = {0};
     budget_init(&budget, pipeline->memory_bytes);
     struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, BOARD_NEEDS | NEED_ARGS, run->start_ns};
     loan_open(&loan, &terms, run->run, unit);
