@@ -20,12 +20,19 @@ def main() -> None:
     for stale in counting.rglob("*.gcda"):
         stale.unlink()
     with tempfile.TemporaryDirectory() as folder:
-        write_rank(Path(folder), 30, 0, 2)
-        write_rank(Path(folder), 15, 1, 2, step=DetailedStep())
-        # On one thread, as the counters are not atomic.
-        subprocess.run(
-            [trainer, "-j1", "-q", folder, ROOT / "examples/straggler"], stdout=subprocess.DEVNULL, check=True
-        )
+        traces = Path(folder, "traces")
+        traces.mkdir()
+        write_rank(traces, 30, 0, 2)
+        write_rank(traces, 15, 1, 2, step=DetailedStep())
+        # A branch that no command here takes is compiled for size, so those that keep every argument are here too.
+        summary: list[str | Path] = ["summary", traces, ROOT / "examples/straggler"]
+        others: list[list[str | Path]] = [
+            ["report", traces, "-o", "-"],
+            ["export", traces, "-o", f"{folder}/a.parquet"],
+        ]
+        for words in [summary, summary, *others]:
+            # On one thread, as the counters are not atomic.
+            subprocess.run([trainer, *words, "-j1", "-q"], stdout=subprocess.DEVNULL, check=True)
     for counts in counting.rglob("*.gcda"):
         copy = guided / counts.relative_to(counting)
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -12,7 +12,8 @@ if(NOT TRACELODE_GUIDED OR TRACELODE_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT TRA
 endif()
 
 set(hot ${sources})
-list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|model/(finish|links|worker)|base/(intervals|map|strpool)\
+list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|model/(archive|arguments|finish|links|worker)\
+|base/(intervals|map|strpool)|output/parquet/chunk|analyze/raw/events\
 |analyze/parts/(activity|op_|step_)|analyze/findings/|analyze/tables/(operators|kernels|gpu|steps)\\.c$)")
 
 add_library(counting OBJECT ${hot})

@@ -34,7 +34,7 @@ void archive_draft_pack(struct archive_draft *draft)
         heap_fail(packed->heap);
         return;
     }
-    enum { LEVEL = -1 }; // without entropy coding
+    enum { LEVEL = -5 }; // without entropy coding, and with few searches
     size_t size =
         ZSTD_compressCCtx(draft->compressor, packed->items, packed->capacity, text->items, text->count, LEVEL);
     if (ZSTD_isError(size))

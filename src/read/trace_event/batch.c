@@ -19,6 +19,7 @@ static void *create(void *context)
                             .loading = loading,
                             .strings.heap = heap,
                             .categories.heap = heap,
+                            .spellings.heap = heap,
                             .tracks_by_id.heap = heap,
                             .devices_by_id.heap = heap,
                             .scratch.heap = heap};
@@ -41,7 +42,8 @@ static bool clear(void *own)
     batch->event_count = batch->mark_count = 0;
     memset(batch->tallies, 0, sizeof batch->tallies);
     archive_draft_clear(&batch->arguments);
-    return strpool_size(&batch->strings) + strpool_size(&batch->categories) + batch->tracks.count < MOST_KEPT_STRINGS;
+    size_t texts = strpool_size(&batch->strings) + strpool_size(&batch->categories) + strpool_size(&batch->spellings);
+    return texts + batch->tracks.count < MOST_KEPT_STRINGS;
 }
 
 static void seal(void *own) { archive_draft_pack(&((struct batch *)own)->arguments); }

@@ -52,7 +52,9 @@ struct batch {
     const struct loading *loading;
 
     struct strpool strings, categories;
-    VEC(uint8_t) traits; // by string
+    VEC(uint8_t) traits;      // by string
+    struct strpool spellings; // of arrays, as the file has them
+    VEC(uint32_t) strings_by_spelling;
     VEC(struct batch_track) tracks;
     struct map tracks_by_id, devices_by_id;
     struct recent_track {

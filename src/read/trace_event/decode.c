@@ -91,8 +91,20 @@ uint32_t batch_track(struct batch *batch, const struct json_record *record) { re
 
 // ---- Attributes
 
+// Shapes and types repeat, and finding one costs less than making it compact again.
+static uint32_t array_text(struct batch *batch, const struct json_token *token)
+{
+    uint32_t spelling = strpool_intern(&batch->spellings, json_bytes(token));
+    if (!spelling || !vec_extend(&batch->heap, &batch->strings_by_spelling, (size_t)spelling + 1))
+        return 0;
+    uint32_t *text = &batch->strings_by_spelling.items[spelling];
+    return LIKELY(*text) ? *text : (*text = batch_text(batch, token));
+}
+
 static bool read_attr(struct batch *batch, const struct json_token *token, struct attr *attr)
 {
+    if (attr->type == ATTR_TEXT && token->type == JSON_ARRAY)
+        return (attr->text = array_text(batch, token));
     if (attr->type == ATTR_TEXT)
         return (attr->text = batch_text(batch, token)) || attr->key >= ATTR_KEYS; // XLA's count even if empty
     return attr->type == ATTR_INTEGER ? json_to_integer(token, &attr->integer) : json_to_real(token, &attr->real);
