@@ -148,12 +148,13 @@ static void check_json(const char *path)
 static void run_command(struct heap *heap, const char *command)
 {
     const char *words[MOST_WORDS] = {"tracelode", "-j1", "--memory=512M"};
-    int count = 3;
+    int count = bytes_starts(bytes_of(command), "run ") ? 1 : 3; // it has neither option
     for (struct bytes rest = bytes_of(command), word; bytes_split(&rest, ' ', &word);) {
         bool is_path = bytes_equal(word, BYTES("in")) || bytes_starts(word, "in/") || bytes_starts(word, "out");
         words[count++] = is_path ? heap_format(heap, "%s/%.*s", folder, BYTES_ARG(word)) : heap_text(heap, word);
     }
     int status = program_main(count, (char **)words);
+    fprintf(stderr, "`%s` gave %d\n", command, status);
     assert(status >= 0 && status <= 2);
     if (!status && bytes_ends(bytes_of(command), "out.json"))
         check_json(words[count - 1]);

@@ -1,5 +1,6 @@
 """Every command of each fuzz target, on its seeds and on the inputs with which fuzzing found a fault."""
 
+import re
 import subprocess
 
 import pytest
@@ -16,3 +17,7 @@ def test_no_input_crashes_leaks_or_breaks_a_promise(tmp_path, target):
     log = done.stderr.decode(errors="replace")
     assert done.returncode == 0, log[log.rfind("replaying") :]
     assert log.count("replaying") == len(inputs)
+    # A command that always fails, as with a wrong option, would fuzz nothing.
+    results = re.findall(r"^`(.*)` gave (\d)$", log, re.M)
+    failing = {command for command, _ in results} - {command for command, status in results if status == "0"}
+    assert [command for command in failing if not (target == "esmf_stream" and "--step" in command)] == []
