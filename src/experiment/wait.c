@@ -56,13 +56,13 @@ struct error *experiment_check_interrupt(struct experiment *experiment)
     return error_new("interrupted");
 }
 
-static bool is_over(const struct experiment *experiment, const struct wait *wait)
+static bool is_over(const struct experiment *experiment, const struct wait_terms *wait)
 {
     return wait->is_readable || (wait->until & UNTIL_STOPPED && experiment->is_stopped) ||
            (wait->until & UNTIL_COMMAND_ENDS && (!experiment->command || experiment->command->has_ended));
 }
 
-struct error *experiment_wait(struct experiment *experiment, struct wait *wait)
+struct error *experiment_wait(struct experiment *experiment, struct wait_terms *wait)
 {
     for (wait->is_readable = false;;) {
         int64_t next_ns = wait->deadline_ns;
@@ -88,7 +88,8 @@ struct error *experiment_wait(struct experiment *experiment, struct wait *wait)
 
 struct error *experiment_sleep(struct experiment *experiment, int64_t duration_ns, unsigned until)
 {
-    return experiment_wait(experiment, &(struct wait){-1, add_saturating(machine_now_ns(), duration_ns), until, false});
+    return experiment_wait(experiment,
+                           &(struct wait_terms){-1, add_saturating(machine_now_ns(), duration_ns), until, false});
 }
 
 struct error *experiment_settle(struct experiment *experiment, int seconds, unsigned until)

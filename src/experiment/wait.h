@@ -12,14 +12,14 @@ MUST_USE struct error *experiment_check_interrupt(struct experiment *experiment)
 // What else ends a wait.
 enum { UNTIL_STOPPED = 1, UNTIL_COMMAND_ENDS = 2 };
 
-struct wait {
+struct wait_terms {
     int fd; // that is to become readable, or -1
     int64_t deadline_ns;
     unsigned until;
     bool is_readable; // the result
 };
 
-MUST_USE struct error *experiment_wait(struct experiment *experiment, struct wait *wait);
+MUST_USE struct error *experiment_wait(struct experiment *experiment, struct wait_terms *wait);
 MUST_USE struct error *experiment_sleep(struct experiment *experiment, int64_t duration_ns, unsigned until);
 // One of the fixed pauses that let a phone settle.
 MUST_USE struct error *experiment_settle(struct experiment *experiment, int seconds, unsigned until);

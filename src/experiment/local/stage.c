@@ -41,7 +41,7 @@ static struct child_plan plan_for(const struct trial *trial, const char *const *
 
 static struct error *await_end(struct experiment *experiment, int64_t deadline_ns, unsigned until)
 {
-    return experiment_wait(experiment, &(struct wait){-1, deadline_ns, UNTIL_COMMAND_ENDS | until, false});
+    return experiment_wait(experiment, &(struct wait_terms){-1, deadline_ns, UNTIL_COMMAND_ENDS | until, false});
 }
 
 static struct error *run_untimed(struct trial *trial, const char *const *argv, bool is_subject, struct command_run *run)

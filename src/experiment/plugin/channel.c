@@ -61,7 +61,8 @@ static struct error *await_line(struct channel *channel, unsigned until, size_t 
     int64_t limit_ns = channel->timeout_ns;
     if (channel->experiment->is_cleaning_up && (!limit_ns || limit_ns > CLEAN_UP_LIMIT_NS))
         limit_ns = CLEAN_UP_LIMIT_NS;
-    struct wait wait = {channel->child.pipes[1], limit_ns ? machine_now_ns() + limit_ns : NO_DEADLINE, until, false};
+    struct wait_terms wait = {channel->child.pipes[1], limit_ns ? machine_now_ns() + limit_ns : NO_DEADLINE, until,
+                              false};
     const char *end;
     for (size_t seen = 0; !(end = bytes_find(bytes_after(buffer_bytes(input), seen), "\n"));) {
         seen = input->count;

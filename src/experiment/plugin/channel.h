@@ -23,7 +23,7 @@ MUST_USE struct error *channel_open(struct channel *channel, struct experiment *
 // Lets the program end, and ends it if it does not.
 void channel_close(struct channel *channel);
 
-// It takes over the request. `until` is as in struct wait. The caller releases the reply; one with "error" fails.
+// It takes over the request. `until` is as in struct wait_terms. The caller releases the reply; one with "error" fails.
 MUST_USE struct error *channel_call(struct channel *channel, json_t *request, unsigned until, json_t **reply);
 // A request with what there is of the trial's device, run, app and browser.
 json_t *request_about(const char *call, struct trial *trial);
