@@ -48,11 +48,12 @@ def test_tarball_with_nothing_but_the_oldest_glibc(unpacked, clone, tmp_path):
     shutil.copytree(
         sysroot / "lib64",
         tmp_path / "root/lib64",
-        ignore_dangling_symlinks=True,
+        symlinks=True,
         ignore=shutil.ignore_patterns("*.a", "locale"),
     )
     shutil.copytree(unpacked, tmp_path / "root/opt")
-    (tmp_path / "root").chmod(0o755)
+    for folder in ("root", "root/opt"):
+        (tmp_path / folder).chmod(0o755)
     inside = [shutil.which("chroot"), "--userspec=65534:65534", tmp_path / "root"]
     assert f"version {GLIBC}," in shell(*inside, "/lib64/libc.so.6")
     # Without /proc, this is how the loader learns where the program is.
