@@ -91,6 +91,7 @@ def stage(tmp_path_factory):
     for name, writer in profiles.items():
         write(folder / name, writer([(("main", "parse"), 2)]).replace(b"app 7", b"io 7"))
     write(folder / "import.rb", "2_000_000.times { }\n")
+    write(folder / "numbers.txt", "1\n2\n")
     write(folder / "Makefile", "all clean:\n")
     for name in ("old", "new"):
         write(folder / name, "#!/bin/sh\n").chmod(0o755)
