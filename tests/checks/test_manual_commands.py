@@ -32,10 +32,10 @@ PLACEHOLDERS = {
     r"\bEXPERIMENT.json": "config.json",
     r" \\?\| source": "",
     r"^tracelode run --compare ": "tracelode run --repetitions 2 --compare ",
-    r"\b30s\b": "100ms",
+    r"\b30s\b": "1s",
 }
 SERVER_PID = "812"
-BUSY_RUBY = "$stdout.sync = true; puts; loop { File.write('/dev/null', 'x' * 9999); sleep 0.001 }"
+BUSY_RUBY = "$stdout.sync = true; puts; loop { File.write('/dev/null', 'x' * 9999); 50_000.times { } }"
 
 
 def commands_in(text):
