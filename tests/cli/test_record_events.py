@@ -27,8 +27,9 @@ from support.program import run
 
 pytestmark = [needs_ptrace, needs_program("ruby")]
 RUBY = ["ruby", "--disable-gems", "-e"]
+LIBRUBIES = sorted(Path("/usr/lib").glob("*/libruby*.so.*"))
 needs_probes = pytest.mark.skipif(
-    not any(b"stapsdt" in path.read_bytes() for path in Path("/usr/lib").glob("*/libruby*.so.*")),
+    not any(b"stapsdt" in path.read_bytes() for path in LIBRUBIES),
     reason="the system's Ruby has no USDT probes",
 )
 SCRIPT = """def save; File.open("/dev/null", "w") { |file| file.syswrite("x") }; end
@@ -72,6 +73,49 @@ def test_each_raise_has_its_line(tmp_path, options, count):
 def test_a_probe_with_more_sites_than_breakpoints(tmp_path):
     samples = record(tmp_path, "--usdt", "string-create", "--", *RUBY, 'def make; "a" * 50; end; 9.times { make }')
     assert places(samples, "Object#make")[1, "Object#make"] == 9
+
+
+# It embeds Ruby after many events and a pause, by when a recorder that went by the clock would seldom look for one.
+HOST = """#include <dlfcn.h>
+    #include <stddef.h>
+    #include <unistd.h>
+    static int is_booting, slowed;
+    void *__libc_malloc(size_t size);
+    void *malloc(size_t size)
+    {
+        if (is_booting && slowed++ < SLOW_CALLS) { usleep(2500); getppid(); }
+        return __libc_malloc(size);
+    }
+    int main(int count, char **words)
+    {
+        if (LOADS_FIRST) dlopen(words[1], RTLD_NOW);
+        for (int i = 0; i < 600; i++) getppid();
+        usleep(PAUSE_MS * 1000);
+        getppid();
+        void *ruby = dlopen(words[1], RTLD_NOW);
+        is_booting = 1;
+        ((void (*)(void))dlsym(ruby, "ruby_init"))();
+        ((long (*)(const char *))dlsym(ruby, "rb_eval_string"))("def ask; Process.ppid; end; ask; ask; ask");
+        _exit(0);
+    }"""
+
+
+@pytest.mark.skipif(not LIBRUBIES, reason="the system's Ruby is no shared library")
+@pytest.mark.parametrize(
+    ("loads_first", "pause_ms", "slow_calls"),
+    [
+        pytest.param(0, 600, 0, id="loaded late"),
+        pytest.param(1, 600, 0, id="started late"),
+        pytest.param(1, 2200, 0, id="started after it was given up"),
+        pytest.param(0, 0, 1200, id="slow to start"),
+    ],
+)
+def test_the_first_event_of_a_script_is_ruby(tmp_path, loads_first, pause_ms, slow_calls):
+    flags = [f"-DLOADS_FIRST={loads_first}", f"-DPAUSE_MS={pause_ms}", f"-DSLOW_CALLS={slow_calls}", "-ldl"]
+    host = compiled(tmp_path, HOST, *flags)
+    result = run("record", "-q", "-o", tmp_path / "stacks", "--syscall", "getppid", "--", host, LIBRUBIES[0])
+    assert places(samples_of(tmp_path / "stacks"), "Object#ask") == {(1, "Process.ppid"): 3}
+    assert loads_first or "no VM" not in result.err
 
 
 @needs_breakpoints

@@ -39,8 +39,8 @@ bool proc_read_once(int fd, char *text, size_t size)
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
-    enum { STATE = 3, PARENT = 4, THREADS = 20, CPU = 39 };         // as proc(5) numbers the fields
-    const char *open = strchr(text, '('), *at = strrchr(text, ')'); // the name may hold anything
+    enum { STATE = 3, PARENT = 4, THREADS = 20, MAPPED = 23, CPU = 39 }; // as proc(5) numbers the fields
+    const char *open = strchr(text, '('), *at = strrchr(text, ')');      // the name may hold anything
     if (!open || !at || at < open || at[1] != ' ')
         return false;
     *stat = (struct proc_stat){.state = at[2], .cpu = -1};
@@ -49,6 +49,8 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         int *value = field == PARENT ? &stat->parent : field == THREADS ? &stat->thread_count : NULL;
         if (value || field == CPU)
             *(value ? value : &stat->cpu) = (int)strtol(at, NULL, 10);
+        if (field == MAPPED)
+            stat->mapped_bytes = strtoull(at, NULL, 10);
     }
     return true;
 }

@@ -19,6 +19,7 @@ struct proc_stat {
     char name[THREAD_NAME_SIZE];
     char state;
     int parent, thread_count, cpu;
+    uint64_t mapped_bytes;
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat);

@@ -28,6 +28,9 @@ struct target {
     enum target_kind kind;
     int64_t since_ns, boot_ns, next_look_ns;
     int look_count, boot_count;
+    uint64_t mapped_bytes; // at the last event
+    int library_kib;       // of code, when `mapped_bytes` last changed
+    bool has_symbols;      // Ruby's own, which show that its VM is being built
     bool has_warned;
     struct ruby *ruby;
 

@@ -31,20 +31,34 @@ static void read_frames(struct session *session, struct target *target, struct l
     }
 }
 
+// A script's first event must not pass for native, however soon it follows the last look. Ruby cannot be loaded or
+// started without mapping memory, which spares a native process a look at each event.
+static bool needs_look(struct target *target, int tid, const struct proc_stat *stat, int64_t now_ns)
+{
+    if (target->kind == TARGET_RUBY)
+        return false;
+    bool is_due = target->kind == TARGET_BOOTING || now_ns >= target->next_look_ns;
+    if (stat->mapped_bytes == target->mapped_bytes)
+        return is_due;
+    int library_kib = proc_status_number(target->pid, tid, "VmLib");
+    bool may_hold_ruby = target->boot_count || library_kib != target->library_kib;
+    target->mapped_bytes = stat->mapped_bytes;
+    target->library_kib = library_kib;
+    return is_due || may_hold_ruby;
+}
+
 struct error *session_sample_stopped(struct session *session, struct target *target, int tid, struct bytes call)
 {
-    enum { EAGER_LOOKS = 500 }; // a script's first event must not pass for native
     int64_t now_ns = machine_now_ns();
-    bool is_due = target->look_count < EAGER_LOOKS || now_ns >= target->next_look_ns;
-    struct error *err = is_due && target->kind != TARGET_RUBY ? target_look(session, target, now_ns) : NULL;
-    if (err || target->kind == TARGET_REFUSED)
-        return err;
     if (!tasks_find(&target->tasks, tid))
         tasks_refresh(&target->tasks);
     const struct task *task = tasks_find(&target->tasks, tid);
     struct proc_stat stat;
     if (!task || !task_stat(&target->tasks, task, &stat))
         return NULL;
+    struct error *err = needs_look(target, tid, &stat, now_ns) ? target_look(session, target, now_ns) : NULL;
+    if (err || target->kind == TARGET_REFUSED)
+        return err;
     struct live_stack stack = {now_ns, target->pid, tid, stat.cpu, 'R', stat.name};
     read_frames(session, target, &stack);
     if (call.size && vec_extend(&session->heap, &session->frames, stack.frame_count + 1)) {

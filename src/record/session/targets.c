@@ -142,6 +142,7 @@ void target_reset(struct target *target, int64_t now_ns)
     target->kind = TARGET_NATIVE;
     target->since_ns = target->next_look_ns = now_ns;
     target->look_count = target->boot_count = 0;
+    target->has_symbols = false;
     target->stills.loaded_ns = 0;
 }
 
@@ -167,12 +168,21 @@ static bool is_closed_ruby(int pid, const struct mappings *mappings)
     return false;
 }
 
+// A Ruby that is stopped at each of thousands of events starts slowly through our own doing, so each earns it time.
+static bool may_still_boot(const struct session *session, const struct target *target, int64_t now_ns)
+{
+    enum { LEAST_TRIES = 15, MOST_TRIES = 100000 };
+    bool is_slowed =
+        trigger_is_event(session->sampling.trigger) && target->has_symbols && target->boot_count < MOST_TRIES;
+    int64_t allowed_ns = 2 * SECOND_NS + (is_slowed ? 10 * MILLISECOND_NS * target->boot_count : 0);
+    return target->boot_count < LEAST_TRIES || now_ns - target->boot_ns < allowed_ns;
+}
+
 static struct error *await_vm(struct session *session, struct target *target, const struct ruby_image *image,
                               int64_t now_ns)
 {
-    enum { LEAST_TRIES = 15 };
     target->boot_ns = target->boot_count++ ? target->boot_ns : now_ns;
-    bool is_patient = target->boot_count < LEAST_TRIES || now_ns - target->boot_ns < 2 * SECOND_NS;
+    bool is_patient = may_still_boot(session, target, now_ns);
     target->kind = is_patient ? TARGET_BOOTING : TARGET_NATIVE;
     if (is_patient) // however old the process is
         target->next_look_ns = min_i64(target->next_look_ns, now_ns + MILLISECOND_NS + (now_ns - target->boot_ns) / 4);
@@ -190,7 +200,7 @@ static struct error *await_vm(struct session *session, struct target *target, co
 static struct error *look_for_vm(struct session *session, struct target *target, const struct mappings *mappings,
                                  const struct ruby_image *image, int64_t now_ns)
 {
-    enum { TRIES_FOR_SYMBOLS = 12 }; // their table is made just after the VM
+    enum { TRIES_FOR_SYMBOLS = 12 }; // some versions make their table just after the VM
     const char *assumed = session->sampling.ruby_version;
     struct ruby_vm vm = session->last_vm;
     vm.pid = target->pid;
@@ -198,7 +208,12 @@ static struct error *look_for_vm(struct session *session, struct target *target,
     struct error *err = ruby_choose_layout(image, &vm.layout);
     if (err)
         return refuse(session, target, error_prefix(err, "process %d", target->pid));
-    if (!ruby_find_vm(mappings, image, &vm) ||
+    bool has_vm = ruby_find_vm(mappings, image, &vm);
+    if (vm.symbols_slot && !target->has_symbols) { // a program may start its Ruby long after it loads it
+        target->has_symbols = true;
+        target->boot_count = 0;
+    }
+    if (!has_vm ||
         (!vm.symbols_slot && (target->boot_count < TRIES_FOR_SYMBOLS || now_ns - target->boot_ns < SECOND_NS)))
         return await_vm(session, target, image, now_ns);
     if (!vm.symbols_slot)
