@@ -35,8 +35,6 @@ static void read_frames(struct session *session, struct target *target, struct l
 // started without mapping memory, which spares a native process a look at each event.
 static bool needs_look(struct target *target, int tid, const struct proc_stat *stat, int64_t now_ns)
 {
-    if (target->kind == TARGET_RUBY)
-        return false;
     bool is_due = target->kind == TARGET_BOOTING || now_ns >= target->next_look_ns;
     if (stat->mapped_bytes == target->mapped_bytes)
         return is_due;
@@ -56,7 +54,8 @@ struct error *session_sample_stopped(struct session *session, struct target *tar
     struct proc_stat stat;
     if (!task || !task_stat(&target->tasks, task, &stat))
         return NULL;
-    struct error *err = needs_look(target, tid, &stat, now_ns) ? target_look(session, target, now_ns) : NULL;
+    bool is_due = !session->sampling.native && target->kind != TARGET_RUBY && needs_look(target, tid, &stat, now_ns);
+    struct error *err = is_due ? target_look(session, target, now_ns) : NULL;
     if (err || target->kind == TARGET_REFUSED)
         return err;
     struct live_stack stack = {now_ns, target->pid, tid, stat.cpu, 'R', stat.name};
