@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -23,6 +22,14 @@ static const char *unused_name(struct outfile *file)
                        (unsigned long long)machine_now_ns());
 }
 
+// `name` is null once the file has its own name, or none. Signals are held meanwhile.
+static void set_temporary(struct outfile *file, const char *name)
+{
+    interrupt_forget(&file->temporary);
+    if ((file->temporary.path = name))
+        interrupt_watch(&file->temporary);
+}
+
 // A file without a name leaves nothing behind however we end. Network file systems do not have them.
 static int open_temporary(struct outfile *file)
 {
@@ -34,8 +41,10 @@ static int open_temporary(struct outfile *file)
         return fd;
 #endif
     const char *name = unused_name(file);
+    interrupt_hold();
     int named = open(name, O_CREAT | O_EXCL | O_WRONLY | O_CLOEXEC, 0666);
-    file->temporary = named >= 0 ? name : NULL;
+    set_temporary(file, named >= 0 ? name : NULL);
+    interrupt_release();
     return named;
 }
 
@@ -72,8 +81,12 @@ void outfile_deinit(struct outfile *file)
 {
     if (file->is_open)
         close(file->sink.fd);
-    if (file->temporary)
-        unlink(file->temporary);
+    if (file->temporary.path) {
+        interrupt_hold();
+        unlink(file->temporary.path);
+        set_temporary(file, NULL);
+        interrupt_release();
+    }
     sink_deinit(&file->sink);
     *file = (struct outfile){0};
 }
@@ -81,8 +94,20 @@ void outfile_deinit(struct outfile *file)
 static bool give_name(struct outfile *file)
 {
     const char *own = heap_format(&file->sink.heap, "/proc/self/fd/%d", file->sink.fd), *name = unused_name(file);
-    file->temporary = linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? name : NULL;
-    return file->temporary;
+    interrupt_hold();
+    set_temporary(file, linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? name : NULL);
+    interrupt_release();
+    return file->temporary.path;
+}
+
+static bool take_place(struct outfile *file)
+{
+    interrupt_hold();
+    bool moved = rename(file->temporary.path, file->path) == 0;
+    if (moved)
+        set_temporary(file, NULL);
+    interrupt_release();
+    return moved;
 }
 
 struct error *outfile_commit(struct outfile *file)
@@ -90,13 +115,12 @@ struct error *outfile_commit(struct outfile *file)
     struct error *err = sink_flush(&file->sink);
     if (err || !file->is_open)
         return err;
-    if (file->path && ((file->durable && fsync(file->sink.fd) != 0) || (!file->temporary && !give_name(file))))
+    if (file->path && ((file->durable && fsync(file->sink.fd) != 0) || (!file->temporary.path && !give_name(file))))
         return error_system(heap_failed(&file->sink.heap) ? ENOMEM : errno, "cannot write to %s", file->sink.name);
     file->is_open = false;
     // A network file system may report a full disk only now.
-    if (close(file->sink.fd) != 0 || (file->path && rename(file->temporary, file->path) != 0))
+    if (close(file->sink.fd) != 0 || (file->path && !take_place(file)))
         return error_system(errno, "cannot write to %s", file->sink.name);
-    file->temporary = NULL;
     return NULL;
 }
 
@@ -110,28 +134,24 @@ struct error *outfile_write(const char *path, struct bytes content)
     return outfile_commit(&file);
 }
 
-struct error *outfile_make_folders(const char *path)
+struct error *outfile_make_folder(const char *path)
 {
-    CLEANUP(heap_deinit) struct heap heap = {0};
-    for (const char *end = path; *end;) {
-        end += strspn(end, "/");
-        end += strcspn(end, "/");
-        const char *folder = heap_text(&heap, bytes_between(path, end));
-        if (heap_failed(&heap))
-            return error_no_memory();
-        struct stat status;
-        int code = mkdir(folder, 0777) == 0 ? 0 : errno;
-        if (code && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode)))
-            return error_system(code, "cannot make the folder %s", folder);
-    }
+    struct stat status;
+    int code = mkdir(path, 0777) == 0 ? 0 : errno;
+    if (code && (stat(path, &status) != 0 || !S_ISDIR(status.st_mode)))
+        return error_system(code, "cannot make the folder %s", path);
     return NULL;
 }
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+struct error *outfile_make_folders(const char *path)
 {
-    (void)status, (void)type, (void)walk;
-    remove(path);
-    return 0;
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct error *err = NULL;
+    for (const char *end = path; !err && *end;) {
+        end += strspn(end, "/");
+        end += strcspn(end, "/");
+        const char *folder = heap_text(&heap, bytes_between(path, end));
+        err = heap_failed(&heap) ? error_no_memory() : outfile_make_folder(folder);
+    }
+    return err;
 }
-
-void outfile_remove_folder(const char *path) { nftw(path, remove_entry, 16, FTW_DEPTH | FTW_PHYS); }

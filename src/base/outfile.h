@@ -3,12 +3,13 @@
 // "-" is standard output. That, a device and a pipe are written to directly. A symbolic link is written through.
 #pragma once
 
+#include "base/interrupt.h"
 #include "base/sink.h"
 
 struct outfile {
     struct sink sink;
-    const char *path;      // where it will be; null if it is written directly
-    const char *temporary; // its name meanwhile, if it has one
+    const char *path;           // where it will be; null if it is written directly
+    struct temporary temporary; // its name meanwhile, if it has one
     bool is_open;
     bool durable; // the caller's to set: commit waits until the bytes are on the disk
 };
@@ -22,5 +23,5 @@ MUST_USE struct error *outfile_commit(struct outfile *file);
 MUST_USE struct error *outfile_write(const char *path, struct bytes content);
 // Makes the folder, and those above it that are missing.
 MUST_USE struct error *outfile_make_folders(const char *path);
-// Removes as much of it as it can. It follows no symbolic link.
-void outfile_remove_folder(const char *path);
+// Likewise, but only the folder itself.
+MUST_USE struct error *outfile_make_folder(const char *path);

@@ -122,7 +122,7 @@ static const char *login_name(void)
     return user ? user->pw_name : "unknown";
 }
 
-static struct error *copy_files(void *context, const char *copy)
+static struct error *copy_files(void *context, struct working_copy *copy)
 {
     const struct profiling *profiling = context;
     struct error *err = NULL;

@@ -1,17 +1,9 @@
-// `export --format parquet`. It fills a folder beside the output, which takes the output's place when it is whole.
+// `export --format parquet`: a file for each table and run.
 #include "cli/export.h"
 #include "output/parquet/file.h"
+#include "output/parquet/folder.h"
 #include "output/parquet/parts.h"
 
-#include <errno.h>
-#include <ftw.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-// Readers pass over a name that starts so. Only a folder that has it is ever replaced.
-#define MARK "_tracelode_export"
-#define MARK_TEXT "{\"format\": \"parquet\", \"version\": 1}\n"
 // Workers' rows wait until they make a row group of some size.
 enum { FEWEST_ROWS_IN_A_GROUP = 50000 };
 
@@ -43,7 +35,8 @@ static struct error *write_waiting(struct parquet_export *e, struct table_writer
     struct error *err = heap_failed(&writer->heap) ? error_no_memory() : NULL;
     if (err || !writer->waiting.row_count)
         return err;
-    if (!writer->file.decl && !(err = outfile_make_folders(heap_format(&writer->heap, "%s/%s", e->folder, decl->name))))
+    const char *folder = heap_format(&writer->heap, "%s/%s", e->folder, decl->name);
+    if (!writer->file.decl && !(err = heap_failed(&writer->heap) ? error_no_memory() : outfile_make_folder(folder)))
         err = parquet_open(&writer->file, parquet_part_path(&writer->heap, e->folder, decl->name, e->run->name, NULL),
                            decl);
     err = err ? err : parquet_add_table(&writer->file, &writer->waiting, e->reading->pipeline.reading.crew);
@@ -98,48 +91,13 @@ static struct error *fill_folder(struct parquet_export *e)
     for (size_t i = 0; i < e->requests.count; i++)
         drop_waiting(&e->writers[i], &e->requests.items[i].analysis->table);
     e->reading->pipeline.settings.parts_folder = e->folder;
-    struct error *err = outfile_write(heap_format(e->heap, "%s/" MARK, e->folder), BYTES(MARK_TEXT));
-    err = err ? err
-              : reading_run(e->reading, e->requests.items, e->requests.count,
-                            (struct listener){.context = e, .worker_done = worker_done, .run_done = run_done});
+    struct error *err = reading_run(e->reading, e->requests.items, e->requests.count,
+                                    (struct listener){.context = e, .worker_done = worker_done, .run_done = run_done});
     err = err ? err : end_run(e);
     for (size_t i = 0; i < e->requests.count; i++) {
         parquet_deinit(&e->writers[i].file);
         heap_deinit(&e->writers[i].heap);
     }
-    return err;
-}
-
-// ---- The folder
-
-static int is_foreign(const char *path, const struct stat *status, int type, struct FTW *walk)
-{
-    (void)status;
-    return type != FTW_D && !(type == FTW_F && (walk->level == 2 ? bytes_ends(bytes_of(path), ".parquet") &&
-                                                                       bytes_starts(bytes_of(path + walk->base), "run-")
-                                                                 : strcmp(path + walk->base, MARK) == 0));
-}
-
-// An earlier export is replaced only if nothing else has been put in it.
-static struct error *check_place(const char *path)
-{
-    int foreign = access(path, F_OK) == 0 ? nftw(path, is_foreign, 8, FTW_PHYS) : 0;
-    if (foreign <= 0)
-        return foreign ? error_system(errno, "cannot look into %s", path) : NULL;
-    return error_new("%s exists, and is not just an earlier export; name a new folder", path);
-}
-
-static struct error *take_place(struct heap *heap, const char *filled, const char *path)
-{
-    const char *old = heap_format(heap, "%s.old", filled);
-    bool replaces = rename(path, old) == 0;
-    if (rename(filled, path) == 0) {
-        outfile_remove_folder(old);
-        return NULL;
-    }
-    struct error *err = error_system(errno, "cannot write to %s", path);
-    if (replaces)
-        rename(old, path);
     return err;
 }
 
@@ -151,20 +109,12 @@ struct error *export_parquet(struct exporting *exporting)
         continue;
     if (bytes_is(given, "-") || !given.size)
         return error_usage("parquet is a folder of files; name it with -o");
-    char *resolved = realpath(heap_text(call->heap, given), NULL);
-    const char *path = heap_text(call->heap, resolved ? bytes_of(resolved) : given);
-    free(resolved);
-    struct parquet_export e = {&exporting->reading, call->heap,
-                               heap_format(call->heap, "%s.partial-%ld", path, (long)getpid())};
-    struct error *err = heap_failed(call->heap) ? error_no_memory() : check_place(path);
-    if (err || mkdir(e.folder, 0777) != 0)
-        return err ? err : error_system(errno, "cannot write to %s", path);
+    CLEANUP(parquet_folder_deinit) struct parquet_folder folder = {0};
+    struct error *err = parquet_folder_open(&folder, call->heap, given);
+    if (err)
+        return err;
     if (exporting->reading.discovery.saved_files.count)
         console_note(call->console, "a saved run has no raw events, so only its tables are written");
-    err = fill_folder(&e);
-    err = err ? err : check_place(path);
-    err = err ? err : take_place(call->heap, e.folder, path);
-    if (err)
-        outfile_remove_folder(e.folder);
-    return err;
+    err = fill_folder(&(struct parquet_export){&exporting->reading, call->heap, folder.partial.path});
+    return err ? err : parquet_folder_commit(&folder);
 }

@@ -1,7 +1,10 @@
 """`publish` and `compat esmf-profiler`, against local bare repositories."""
 
 import json
+import os
 import re
+import select
+import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -75,6 +78,65 @@ def test_a_front_page_of_the_users_own_stays(tmp_path, repo, publish):
     commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "index.html", "mine"))
     publish("a")
     assert git(repo, "show", "HEAD:index.html") == "mine" and "reports/index.html" in files_in(repo)
+
+
+@pytest.mark.parametrize("page", ["README.md", "readme.markdown", "Readme", "index.md", "_config.yml"])
+def test_no_index_hides_a_page_that_the_host_makes(tmp_path, repo, publish, page):
+    def make(copy):
+        for folder in (".", "reports", "reports/a"):
+            write(copy / folder / page, "mine")
+
+    commit_from_elsewhere(tmp_path, repo, make)
+    assert publish("a").out == "reports/a-2/index.html\n"
+    assert [name for name in files_in(repo) if name.endswith("index.html")] == ["reports/a-2/index.html"]
+
+
+def test_our_index_stays_current_beside_a_later_readme(tmp_path, repo, publish):
+    publish("a")
+    commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "README.md", "mine"))
+    publish("b")
+    assert git(repo, "show", "HEAD:index.html").count("<li>") == 2
+
+
+def test_the_files_of_others_are_not_rewritten(tmp_path, repo, publish):
+    def make(copy):
+        (copy / "notes.txt").write_bytes(b"one\r\ntwo\r\n")
+        git(copy, "add", "notes.txt")
+        blob = git(copy, "hash-object", "-w", write(tmp_path / "attributes", "* text\n")).strip()
+        git(copy, "update-index", "--add", "--cacheinfo", f"100644,{blob},.gitattributes")
+        git(copy, "commit", "-qm", "Mine")
+        git(copy, "push", "-q", "origin", "HEAD:main")
+
+    git(tmp_path, "clone", "-q", repo, "other")
+    make(tmp_path / "other")
+    publish("a")
+    changed = git(repo, "show", "--format=", "--name-only").split()
+    assert changed == ["index.html", "reports/a/index.html", "reports/index.html", "reports/list.tsv"]
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+@pytest.mark.parametrize(("hook", "said"), [("pre-commit", "nothing was pushed"), ("pre-receive", "while pushing")])
+def test_an_interrupted_publish_leaves_nothing_and_pushes_nothing(tmp_path, repo, number, hook, said):
+    # The hook waits on a pipe, and the end of the file on ours shows that it has gone.
+    os.mkfifo(tmp_path / "reached")
+    hooks = repo / "hooks" if hook == "pre-receive" else tmp_path / "hooks"
+    script(hooks / hook, f"exec sleep 200 >{tmp_path}/reached")
+    (tmp_path / "tmp").mkdir()
+    env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": "core.hooksPath", "GIT_CONFIG_VALUE_0": f"{tmp_path}/hooks"}
+    with (
+        subprocess.Popen(
+            [ASAN, "publish", write(tmp_path / "w.json", [span("a", 0, 5)]), "--repo", repo],
+            env={**ENVIRONMENT, **env, "TMPDIR": tmp_path / "tmp"},
+            stderr=subprocess.PIPE,
+            text=True,
+            preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        ) as publisher,
+        open(tmp_path / "reached") as reached,
+    ):
+        publisher.send_signal(number)
+        assert publisher.wait() == -number and said in publisher.stderr.read()
+        assert select.select([reached], [], [], 60)[0] and not reached.read()
+    assert not list((tmp_path / "tmp").iterdir()) and not git(repo, "for-each-ref")
 
 
 def test_a_branch_is_made_and_then_added_to(tmp_path, repo, publish):

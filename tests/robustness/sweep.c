@@ -106,7 +106,7 @@ static void run(int argc, char **argv, struct fault_plan plan, struct outcome *o
 {
     empty(STDOUT_FILENO);
     empty(STDERR_FILENO);
-    outfile_remove_folder(OUTPUT_FOLDER);
+    remove_tree(OUTPUT_FOLDER);
     mkdir(OUTPUT_FOLDER, 0700);
     int fd = open(OUTPUT, O_WRONLY | O_CREAT, 0600);
     dprintf(fd, "an earlier result");
@@ -121,7 +121,7 @@ static void run(int argc, char **argv, struct fault_plan plan, struct outcome *o
     if (plan.lasts && plan.kind == CALL_ALLOCATE) { // without any memory, a folder cannot even be listed to remove it
         char partial[64];
         snprintf(partial, sizeof partial, OUTPUT_FOLDER "/folder.partial-%ld", (long)getpid());
-        outfile_remove_folder(partial);
+        remove_tree(partial);
     }
     outcome->files = hash_files();
     outcome->free_fd = open(".", O_RDONLY);

@@ -222,7 +222,7 @@ struct error *parquet_commit(struct parquet_file *file)
     thrift_list(&t, 4, THRIFT_STRUCT, file->group_count);
     buffer_add(&footer, buffer_bytes(&file->groups));
     // Spark trusts the statistics of texts only if this has the form of an application and a version.
-    thrift_binary(&t, 6, BYTES("tracelode version 1.0.0 (build parquet)"));
+    thrift_binary(&t, 6, BYTES(PARQUET_CREATOR " 1.0.0 (build parquet)"));
     thrift_list(&t, 7, THRIFT_STRUCT, decl->column_count);
     for (size_t i = 0; i < decl->column_count; i++) {
         thrift_begin(&t, THRIFT_ELEMENT);

@@ -4,6 +4,9 @@
 #include "analyze/raw/raw.h"
 #include "base/outfile.h"
 
+// How the footer's `created_by` starts.
+#define PARQUET_CREATOR "tracelode version"
+
 // Rows that several threads read at once, each through a cursor of its own.
 struct parquet_source {
     const struct table_decl *decl;

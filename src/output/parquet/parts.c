@@ -71,7 +71,8 @@ static struct error *write_part(struct study *study, const struct raw_table *tab
     CLEANUP(parquet_deinit) struct parquet_file file = {0};
     const char *folder = study->settings.parts_folder, *name = table->table.name;
     struct parquet_source source = {&table->table, rows.count, &rows, open_rows, get_value, close_rows};
-    struct error *err = outfile_make_folders(heap_format(&rows.heap, "%s/%s", folder, name));
+    const char *table_folder = heap_format(&rows.heap, "%s/%s", folder, name);
+    struct error *err = heap_failed(&rows.heap) ? error_no_memory() : outfile_make_folder(table_folder);
     err = err ? err
               : parquet_open(&file,
                              parquet_part_path(&rows.heap, folder, name, study->identity.run, study->identity.worker),

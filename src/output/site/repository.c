@@ -1,11 +1,14 @@
+// Clones, commits and pushes with git, and starts again if someone else pushed first.
 #include "output/site/repository.h"
 
 #include "base/child.h"
 #include "base/machine.h"
 #include "base/outfile.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -30,21 +33,24 @@ static struct error *check_path(struct heap *heap, const char *copy, const char 
     return heap_failed(heap) ? error_no_memory() : NULL;
 }
 
-struct error *repository_write(const char *copy, const char *path, struct bytes content)
+struct error *repository_write(struct working_copy *copy, const char *path, struct bytes content)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
-    const char *file = heap_format(&heap, "%s/%s", copy, path), *slash = strrchr(file, '/');
+    const char *file = heap_format(&heap, "%s/%s", copy->folder, path), *slash = strrchr(file, '/');
     const char *folder = slash ? heap_text(&heap, bytes_between(file, slash)) : "";
-    struct error *err = check_path(&heap, copy, path);
+    struct error *err = check_path(&heap, copy->folder, path);
+    vec_push(copy->heap, &copy->written, heap_text(copy->heap, bytes_of(path)));
+    interrupt_hold(); // or this could make the clone's folder again
     err = err ? err : outfile_make_folders(folder);
+    interrupt_release();
     return err ? err : outfile_write(file, content);
 }
 
-struct error *repository_read(struct heap *heap, const char *copy, const char *path, struct bytes *content)
+struct error *repository_read(struct heap *heap, struct working_copy *copy, const char *path, struct bytes *content)
 {
     *content = (struct bytes){0};
-    const char *file = heap_format(heap, "%s/%s", copy, path);
-    struct error *err = check_path(heap, copy, path);
+    const char *file = heap_format(heap, "%s/%s", copy->folder, path);
+    struct error *err = check_path(heap, copy->folder, path);
     int fd = err ? -1 : open(file, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
         return err || errno == ENOENT ? err : error_system(errno, "%s", path);
@@ -58,12 +64,25 @@ struct error *repository_read(struct heap *heap, const char *copy, const char *p
     return err;
 }
 
+struct error *repository_has(struct working_copy *copy, const char *folder, const char *pattern, bool *found)
+{
+    DIR *listing = opendir(heap_format(copy->heap, "%s/%s", copy->folder, folder));
+    *found = false;
+    if (!listing)
+        return errno == ENOENT ? NULL : error_system(errno, "cannot look into %s in the repository", folder);
+    for (const struct dirent *entry; !*found && (entry = readdir(listing));)
+        *found = fnmatch(pattern, entry->d_name, FNM_CASEFOLD) == 0;
+    closedir(listing);
+    return NULL;
+}
+
 // ---- Git
 
 struct attempt {
     struct heap heap;
     const struct repository_change *change;
-    const char *copy;
+    struct working_copy copy;
+    struct temporary clone;
     struct child_result result; // of the latest command
 };
 
@@ -88,6 +107,8 @@ static struct error *try_git(struct attempt *attempt, const char *folder, const 
     while (*words++);
     if (heap_failed(&attempt->heap))
         return error_no_memory();
+    interrupt_hold(); // so that nothing is started after a signal
+    interrupt_release();
     attempt->result = (struct child_result){.output.heap = &attempt->heap, .errors.heap = &attempt->heap};
     return child_run((struct child_plan){argv.items, environment, folder}, BYTES(""), 0, &attempt->result);
 }
@@ -116,7 +137,7 @@ static const char *first_word(struct attempt *attempt)
 // The commit that the branch has at the far end; empty if it has none.
 static struct error *remote_tip(struct attempt *attempt, const char *ref, const char **commit)
 {
-    struct error *err = git(attempt, attempt->copy, WORDS("ls-remote", "origin", ref));
+    struct error *err = git(attempt, attempt->copy.folder, WORDS("ls-remote", "origin", ref));
     *commit = first_word(attempt);
     return err;
 }
@@ -125,7 +146,7 @@ static struct error *remote_tip(struct attempt *attempt, const char *ref, const 
 static struct error *check_out(struct attempt *attempt, const char **ref, const char **base)
 {
     const struct repository_change *change = attempt->change;
-    const char *copy = attempt->copy;
+    const char *copy = attempt->copy.folder;
     struct error *err =
         git(attempt, NULL,
             WORDS("clone", "--quiet", "--depth=1", "--no-checkout", "--origin=origin", "--", change->address, copy));
@@ -146,9 +167,12 @@ static struct error *check_out(struct attempt *attempt, const char **ref, const 
 
 static struct error *commit(struct attempt *attempt, bool *changed)
 {
-    const char *copy = attempt->copy, *message = attempt->change->message;
-    struct error *err = git(attempt, copy, WORDS("add", "--all", "--force"));
-    err = err ? err : git(attempt, copy, WORDS("status", "--porcelain"));
+    const char *copy = attempt->copy.folder, *message = attempt->change->message;
+    struct error *err = NULL;
+    // Git would convert the line ends of any other file that it is asked to add.
+    VEC_EACH (path, &attempt->copy.written)
+        err = err ? err : git(attempt, copy, WORDS("update-index", "--add", "--", *path));
+    err = err ? err : git(attempt, copy, WORDS("diff", "--cached", "--name-only"));
     if (err || !(*changed = attempt->result.output.count))
         return err;
     // Batch jobs often run where git has not been told who the user is.
@@ -161,16 +185,24 @@ static struct error *commit(struct attempt *attempt, bool *changed)
     return err ? err : git(attempt, copy, WORDS("commit", "--quiet", "--message", message));
 }
 
+static void set_farewell(struct attempt *attempt, const char *farewell)
+{
+    interrupt_hold();
+    attempt->clone.farewell = farewell;
+    interrupt_release();
+}
+
 static struct error *push_once(struct attempt *attempt, bool *lost_race)
 {
     const char *ref = "", *base = "", *tip = "";
     bool changed = false;
     struct error *err = check_out(attempt, &ref, &base);
-    err = err ? err : attempt->change->apply(attempt->change->context, attempt->copy);
+    err = err ? err : attempt->change->apply(attempt->change->context, &attempt->copy);
     err = err ? err : commit(attempt, &changed);
     if (err || !changed)
         return err;
-    if (!(err = git(attempt, attempt->copy,
+    set_farewell(attempt, "interrupted while pushing; a server that had already received the commit may keep it");
+    if (!(err = git(attempt, attempt->copy.folder,
                     WORDS("push", "--quiet", "origin", heap_format(&attempt->heap, "HEAD:%s", ref)))))
         return NULL;
     // The other push may still hold the branch's lock, and not have moved it yet.
@@ -181,20 +213,35 @@ static struct error *push_once(struct attempt *attempt, bool *lost_race)
     return err;
 }
 
-struct error *repository_push(const struct repository_change *change)
+static struct error *make_folder(struct attempt *attempt)
 {
     const char *temporary = getenv("TMPDIR");
+    char *folder =
+        (char *)heap_format(&attempt->heap, "%s/tracelode-XXXXXX", temporary && *temporary == '/' ? temporary : "/tmp");
+    if (heap_failed(&attempt->heap))
+        return error_no_memory();
+    interrupt_hold();
+    struct error *err = mkdtemp(folder) ? NULL : error_system(errno, "cannot make a temporary folder");
+    attempt->copy = (struct working_copy){&attempt->heap, folder};
+    attempt->clone = (struct temporary){folder, true, "interrupted; nothing was pushed"};
+    if (!err)
+        interrupt_watch(&attempt->clone);
+    interrupt_release();
+    return err;
+}
+
+struct error *repository_push(const struct repository_change *change)
+{
     for (int number = 1;; number++) {
         struct attempt attempt = {.change = change};
-        char *copy = (char *)heap_format(&attempt.heap, "%s/tracelode-XXXXXX",
-                                         temporary && *temporary == '/' ? temporary : "/tmp");
         bool lost_race = false;
-        struct error *err = heap_failed(&attempt.heap) ? error_no_memory() : NULL;
-        if (!err && !(attempt.copy = mkdtemp(copy)))
-            err = error_system(errno, "cannot make a temporary folder");
+        struct error *err = make_folder(&attempt);
         if (!err) {
             err = push_once(&attempt, &lost_race);
-            outfile_remove_folder(copy);
+            interrupt_hold();
+            remove_tree(attempt.clone.path);
+            interrupt_forget(&attempt.clone);
+            interrupt_release();
         }
         heap_deinit(&attempt.heap);
         if (!lost_race || number == MOST_ATTEMPTS)

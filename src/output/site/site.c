@@ -1,7 +1,6 @@
 #include "output/site/site.h"
 
 #include "output/page/html.h"
-#include "output/site/repository.h"
 #include "output/style.h"
 
 // After its first line, it has a line for each report, the oldest first: folder, date and name, between tabs.
@@ -35,7 +34,7 @@ static const char *folder_for(struct heap *heap, struct bytes name)
     return folder.count ? buffer_text(&folder) : "report";
 }
 
-static struct error *read_listing(struct heap *heap, const char *copy, struct listing *listing)
+static struct error *read_listing(struct heap *heap, struct working_copy *copy, struct listing *listing)
 {
     struct bytes rest, line;
     struct error *err = repository_read(heap, copy, LIST_PATH, &rest);
@@ -58,7 +57,7 @@ static struct error *read_listing(struct heap *heap, const char *copy, struct li
     return NULL;
 }
 
-static struct error *write_listing(struct heap *heap, const char *copy, const struct listing *listing)
+static struct error *write_listing(struct heap *heap, struct working_copy *copy, const struct listing *listing)
 {
     struct buffer text = {.heap = heap};
     buffer_add_text(&text, LIST_HEAD "\n");
@@ -80,13 +79,27 @@ static const char index_head[] =
     "span { opacity: .7; white-space: nowrap }\n"
     "</style>\n<h1>Reports</h1>\n<ol>\n";
 
-// A page of the user's own stays as it is.
-static struct error *write_index(struct heap *heap, const char *copy, const char *path, const char *to_reports,
-                                 const struct listing *listing)
+// GitHub Pages and its like make a folder's front page of these, and an index.html of ours would hide it.
+static struct error *has_front_page(struct working_copy *copy, const char *folder, bool *found)
 {
+    static const char *const patterns[] = {"index.*", "readme", "readme.*", "_config.y*ml"};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && !*found && i < COUNT_OF(patterns); i++)
+        err = repository_has(copy, folder, patterns[i], found);
+    return err;
+}
+
+// Renews our index in the folder, or adds one if the folder has no front page.
+static struct error *write_index(struct heap *heap, struct working_copy *copy, const char *folder,
+                                 const char *to_reports, const struct listing *listing)
+{
+    const char *path = heap_format(heap, "%sindex.html", folder);
     struct bytes present;
+    bool is_taken = false;
     struct error *err = repository_read(heap, copy, path, &present);
-    if (err || (present.data && !bytes_find(present, INDEX_MARK)))
+    if (!err && !bytes_find(present, INDEX_MARK))
+        err = has_front_page(copy, folder, &is_taken);
+    if (err || is_taken)
         return err;
     struct buffer page = {.heap = heap};
     buffer_add_text(&page, index_head);
@@ -103,40 +116,24 @@ static struct error *write_index(struct heap *heap, const char *copy, const char
     return heap_failed(heap) ? error_no_memory() : repository_write(copy, path, buffer_bytes(&page));
 }
 
-// GitHub Pages makes a front page of these, which one of ours would hide.
-static struct error *find_front_page(struct heap *heap, const char *copy, bool *found)
-{
-    static const char *const names[] = {"index.md", "index.htm", "_config.yml"};
-    struct error *err = NULL;
-    for (size_t i = 0; !err && i < COUNT_OF(names); i++) {
-        struct bytes present;
-        err = repository_read(heap, copy, names[i], &present);
-        *found |= present.data != NULL;
-    }
-    return err;
-}
-
-struct error *site_add(void *context, const char *copy)
+struct error *site_add(void *context, struct working_copy *copy)
 {
     struct site_entry *entry = context;
     struct heap *heap = entry->heap;
     struct listing listing = {0};
     struct error *err = read_listing(heap, copy, &listing);
     const char *stem = folder_for(heap, bytes_of(entry->name)), *folder = stem;
-    struct bytes present = BYTES("");
-    for (size_t number = 1; !err && present.data; number++) {
-        CLEANUP(heap_deinit) struct heap scratch = {0};
+    bool is_taken = true;
+    for (size_t number = 1; !err && is_taken; number++) {
         folder = number > 1 ? heap_format(heap, "%s-%zu", stem, number) : stem;
-        entry->path = heap_format(heap, "reports/%s/index.html", folder);
-        err = repository_read(&scratch, copy, entry->path, &present);
+        err = repository_has(copy, "reports", folder, &is_taken);
     }
+    entry->path = heap_format(heap, "reports/%s/index.html", folder);
     struct buffer name = {.heap = heap};
     text_add_printable(&name, bytes_of(entry->name));
     vec_push(heap, &listing, (struct listed){bytes_of(folder), bytes_of(entry->date), buffer_bytes(&name)});
-    bool has_front_page = false;
     err = err ? err : repository_write(copy, entry->path, entry->page);
     err = err ? err : write_listing(heap, copy, &listing);
-    err = err ? err : write_index(heap, copy, "reports/index.html", "", &listing);
-    err = err ? err : find_front_page(heap, copy, &has_front_page);
-    return err || has_front_page ? err : write_index(heap, copy, "index.html", "reports/", &listing);
+    err = err ? err : write_index(heap, copy, "reports/", "", &listing);
+    return err ? err : write_index(heap, copy, "", "reports/", &listing);
 }

@@ -1,8 +1,7 @@
 // A static site of reports, in a copy of a repository: reports/<folder>/index.html for each, and an index of them all.
 #pragma once
 
-#include "base/error.h"
-#include "base/heap.h"
+#include "output/site/repository.h"
 
 struct site_entry {
     struct heap *heap;
@@ -12,4 +11,4 @@ struct site_entry {
 };
 
 // For repository_change.apply, with a site_entry. An earlier report of the same name stays.
-MUST_USE struct error *site_add(void *entry, const char *copy);
+MUST_USE struct error *site_add(void *entry, struct working_copy *copy);
