@@ -35,6 +35,7 @@ struct option_group {
 struct given {
     const struct option *option;
     const char *value;
+    const char *next_operand; // the word after it, if that is an operand
 };
 
 // One use of a command.

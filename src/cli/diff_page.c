@@ -1,5 +1,6 @@
 #include "cli/diff_page.h"
 
+#include "cli/output_file.h"
 #include "cli/presenter.h"
 #include "cli/report.h"
 
@@ -59,7 +60,7 @@ struct error *diff_page_write(struct reading readings[2], const struct diff *dif
     for (int i = 0; !err && i < 2; i++) {
         outfile_deinit(&file);
         file = (struct outfile){0};
-        err = reading_open_output(&readings[i], path, &file); // it must be an input of neither
+        err = output_file_open(&file, &readings[i], path, "html"); // it must be an input of neither
         report_hide_inputs(&report, &readings[i].discovery);
     }
     for (int i = 0; !err && i < 2; i++) {

@@ -1,6 +1,7 @@
 // The `export` command.
 #include "cli/export.h"
 
+#include "cli/output_file.h"
 #include "output/export/events_csv.h"
 #include "output/parquet/parts.h"
 
@@ -33,8 +34,9 @@ struct error *exporting_begin(struct exporting *exporting)
                                         .title = discovery->runs.count ? discovery->runs.items[0].name : "",
                                         .many_workers = discovery->units.count > 1,
                                         .state = heap_alloc(call->heap, 1, exporting->exporter->state_bytes)};
-    return exporting->export.state ? reading_open_output(&exporting->reading, path, &exporting->file)
-                                   : error_no_memory();
+    return exporting->export.state
+               ? output_file_open(&exporting->file, &exporting->reading, path, exporting->exporter->name)
+               : error_no_memory();
 }
 
 // Most exports are inputs too, and would count as one more worker of the run.

@@ -101,7 +101,8 @@ static struct error *take_option(struct call *call, struct options own, struct t
                *earlier = call_value(call, option);
     if (earlier && !option->repeats && strcmp(earlier, value) != 0)
         return error_usage("--%s is given twice, as '%s' and as '%s'", option->name, earlier, value);
-    vec_push(call->heap, &call->given, (struct given){option, value});
+    const char *next = *at + 1 < words.count ? words.items[*at + 1] : NULL;
+    vec_push(call->heap, &call->given, (struct given){option, value, next && !is_option(next) ? next : NULL});
     return NULL;
 }
 

@@ -10,7 +10,6 @@
 #include "pipeline/saved/open.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { MOST_THREADS = 1024, MOST_FILES_NAMED = 20 };
@@ -268,24 +267,6 @@ void reading_judge_losses(struct reading *reading)
         console_error(call->console, "part of the input was lost, and --strict is set");
         call->status = EXIT_FAILED;
     }
-}
-
-static bool is_same_file(const struct stat *status, const char *path)
-{
-    struct stat other;
-    return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
-}
-
-struct error *reading_open_output(const struct reading *reading, const char *path, struct outfile *file)
-{
-    struct stat status;
-    bool exists = strcmp(path, "-") != 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode), is_input = false;
-    VEC_EACH (found, &reading->discovery.search.files)
-        is_input |= exists && found->is_trace && is_same_file(&status, found->file.path);
-    VEC_EACH (saved, &reading->discovery.saved_files)
-        is_input |= exists && is_same_file(&status, saved->path);
-    return is_input ? error_new("%s is one of the inputs, so it is not replaced; name another output", path)
-                    : outfile_open(file, path);
 }
 
 // Whether the option changes what the figures are of.

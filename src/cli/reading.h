@@ -36,9 +36,6 @@ MUST_USE struct error *reading_conclude(struct reading *reading);
 void reading_notice(struct reading *reading, const struct notice *notice);
 void reading_judge_losses(struct reading *reading);
 
-// As outfile_open, but it refuses to replace an input.
-MUST_USE struct error *reading_open_output(const struct reading *reading, const char *path, struct outfile *file);
-
 // The PATHs and the options that select among them, as words for a shell. `run`, if set, is selected too.
 const char *reading_selector(const struct reading *reading, const struct run *run);
 

@@ -1,5 +1,6 @@
 // The `record` command.
 #include "base/outfile.h"
+#include "cli/output_file.h"
 #include "cli/sampling.h"
 #include "output/export/exporter.h"
 #include "output/figures.h"
@@ -125,8 +126,8 @@ static struct error *check_writable(const char *path)
 struct error *record_and_report(struct call *call, struct recording recording, const char *format, bool quiet)
 {
     const char *path = recording.path;
-    struct error *err = format ? check_writable(path) : NULL;
-    if (err)
+    struct error *err = output_file_check(call, path, format ? format : "rbperf");
+    if (err || (format && (err = check_writable(path))))
         return err;
     if (format)
         recording.path = heap_format(call->heap, "%s.%d.rbperf", path, (int)getpid());

@@ -1,6 +1,7 @@
 // The `report` command.
 #include "cli/report.h"
 
+#include "cli/output_file.h"
 #include "output/figures.h"
 #include "output/page/html.h"
 
@@ -84,7 +85,7 @@ static struct error *run(struct call *call)
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = reading_open(&reading, call, call->operands);
     err = err ? err : reporting_begin(&report, &reading, page_title(&reading));
-    err = err ? err : reading_open_output(&reading, path, &file);
+    err = err ? err : output_file_open(&file, &reading, path, "html");
     err = err ? err : reporting_read(&report, &reading, report_listen(&report, &reading.pipeline));
     if (err)
         return err;

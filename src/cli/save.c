@@ -1,4 +1,5 @@
 // The `save` command.
+#include "cli/output_file.h"
 #include "cli/reading.h"
 #include "pipeline/saved/write.h"
 
@@ -13,7 +14,7 @@ static struct error *run(struct call *call)
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = reading_open(&reading, call, call->operands);
-    if (err || (err = reading_open_output(&reading, path, &file)))
+    if (err || (err = output_file_open(&file, &reading, path, "saved")))
         return err;
     struct saver *saver = saver_create(&file.sink, reading_unlisted_analyses(call->heap));
     if (!saver || heap_failed(call->heap)) {

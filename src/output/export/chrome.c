@@ -8,6 +8,8 @@
 // Perfetto drops negative times, and a later worker may have started this much before the first.
 #define HEAD_ROOM_NS (INT64_C(3600) * 1000000000)
 
+#define OPENING "{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":"
+
 struct state {
     int64_t origin_ns, first_start_ns; // on the shared clock
     int64_t process_count, thread_count, id_count;
@@ -168,9 +170,7 @@ static struct error *add_worker(struct export *export, struct study *study)
     if (!state->thread_count) {
         state->first_start_ns = start_ns;
         state->origin_ns = start_ns < 0 ? start_ns : max_i64(0, start_ns - HEAD_ROOM_NS) / 1000 * 1000;
-        buffer_format(&export->sink->text,
-                      "{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":%lld,\"traceEvents\":[\n",
-                      (long long)state->origin_ns);
+        buffer_format(&export->sink->text, OPENING "%lld,\"traceEvents\":[\n", (long long)state->origin_ns);
         buffer_add_text(&export->sink->text,
                         "{\"ph\":\"M\",\"pid\":1,\"name\":\"process_labels\",\"args\":{\"labels\":");
         add_json_string(&export->sink->text, bytes_of(export->title));
@@ -210,5 +210,6 @@ const struct exporter chrome_exporter = {"chrome",
                                          ".json",
                                          NEED_ARGS | NEED_TIMELINE | NEED_LAUNCH_FLOWS,
                                          .state_bytes = sizeof(struct state),
+                                         .mark = OPENING,
                                          .add = add_worker,
                                          .finish = finish};

@@ -3,6 +3,8 @@
 #include "io/json/quote.h"
 #include "output/profile/gathered.h"
 
+#define OPENING "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[\n"
+
 struct speedscope {
     struct gathered gathered;
     struct frame_list frames;
@@ -50,9 +52,7 @@ static void add_profile(struct export *export, struct study *study, const struct
     static const char *const units[] = {"none", "none", "nanoseconds", "bytes"};
     struct speedscope *speedscope = export->state;
     struct buffer *out = &export->sink->text;
-    buffer_add_text(out, speedscope->profile_count++
-                             ? ",\n"
-                             : "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[\n");
+    buffer_add_text(out, speedscope->profile_count++ ? ",\n" : OPENING);
     buffer_format(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", units[speedscope->gathered.unit]);
     add_profile_name(export, study, samples->thread);
     buffer_add_text(out, ",\"samples\":[");
@@ -121,5 +121,6 @@ const struct exporter speedscope_exporter = {.name = "speedscope",
                                              .suffix = ".speedscope.json",
                                              .needs = NEED_SAMPLES,
                                              .state_bytes = sizeof(struct speedscope),
+                                             .mark = OPENING,
                                              .add = add,
                                              .finish = finish};

@@ -1,0 +1,104 @@
+// Decides whether an existing file is an earlier output, which may be replaced, or something that must not be lost.
+#include "cli/output_file.h"
+
+#include "output/export/exporter.h"
+#include "read/identify.h"
+
+#include <sys/stat.h>
+
+static bool is_same_file(const struct stat *status, const char *path)
+{
+    struct stat other;
+    return stat(path, &other) == 0 && other.st_dev == status->st_dev && other.st_ino == status->st_ino;
+}
+
+static bool is_input(const struct stat *status, const struct discovery *inputs)
+{
+    VEC_EACH (found, &inputs->search.files)
+        if (found->is_trace && is_same_file(status, found->file.path))
+            return true;
+    VEC_EACH (saved, &inputs->saved_files)
+        if (is_same_file(status, saved->path))
+            return true;
+    return false;
+}
+
+// The folder of a path, and the last suffix of its name, which may be empty.
+static void split_path(const char *path, struct bytes *folder, struct bytes *suffix)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
+    *folder = bytes_between(path, name);
+    *suffix = bytes_of(dot ? dot : "");
+}
+
+// With `-o w/*.json` the shell makes the first input the output, and the next word has the same folder and suffix.
+static bool may_be_first_input(const struct call *call, const char *path)
+{
+    VEC_EACH (given, &call->given) {
+        struct bytes folders[2], suffixes[2];
+        if (given->value != path || !given->next_operand)
+            continue;
+        split_path(path, &folders[0], &suffixes[0]);
+        split_path(given->next_operand, &folders[1], &suffixes[1]);
+        return suffixes[0].size && bytes_equal(suffixes[0], suffixes[1]) && bytes_equal(folders[0], folders[1]);
+    }
+    return false;
+}
+
+// How our files of the format start, where that sets them apart from other programs'. Null otherwise.
+static const char *mark_of(const char *format)
+{
+    for (size_t i = 0; exporter_at(i); i++)
+        if (strcmp(exporter_at(i)->name, format) == 0)
+            return exporter_at(i)->mark;
+    return NULL;
+}
+
+static struct error *starts_with(const char *path, const char *mark, bool *found)
+{
+    char head[256];
+    CLEANUP(source_deinit) struct source source = {0};
+    struct error *err = source_open(&source, (struct file_ref){path}, SOURCE_BINARY);
+    *found = !err && bytes_starts((struct bytes){head, source_read(&source, head, sizeof head)}, mark);
+    return err ? error_prefix(err, "%s", path) : NULL;
+}
+
+static bool is_regular_file(const char *path, struct stat *status)
+{
+    return strcmp(path, "-") != 0 && stat(path, status) == 0 && S_ISREG(status->st_mode);
+}
+
+struct error *output_file_check(const struct call *call, const char *path, const char *format)
+{
+    struct stat status;
+    if (!is_regular_file(path, &status) || !status.st_size)
+        return NULL;
+    const char *mark = mark_of(format);
+    bool is_ours = false;
+    struct error *err = mark ? starts_with(path, mark, &is_ours) : NULL;
+    if (err || is_ours)
+        return err;
+    if (may_be_first_input(call, path))
+        return error_new("%s looks like the first of the inputs, so it is not replaced. Add the output's name after "
+                         "-o; if that is its name, put -o last",
+                         path);
+    struct file_identity identity;
+    if ((err = identify_file(path, &identity)))
+        return err;
+    if (identity.part_of)
+        return error_new("%s is part of %s, so it is not replaced; name another output", path, identity.part_of);
+    if (identity.format && (mark || !bytes_starts(bytes_of(format), identity.format)))
+        return error_new("%s holds a trace (%s), so it is not replaced; name another output, or remove it first", path,
+                         identity.format);
+    return NULL;
+}
+
+struct error *output_file_open(struct outfile *file, const struct reading *reading, const char *path,
+                               const char *format)
+{
+    struct stat status;
+    if (is_regular_file(path, &status) && is_input(&status, &reading->discovery))
+        return error_new("%s is one of the inputs, so it is not replaced; name another output", path);
+    struct error *err = output_file_check(reading->call, path, format);
+    return err ? err : outfile_open(file, path);
+}
