@@ -1,9 +1,12 @@
 // The `diff` command.
 #include "cli/diff_experiments.h"
+#include "cli/diff_gate.h"
 #include "cli/diff_page.h"
 #include "cli/presenter.h"
 #include "cli/reading.h"
 #include "output/comparison.h"
+#include "output/comparison_notes.h"
+#include "output/escape.h"
 
 enum { TOP_CHANGES = 6 };
 
@@ -17,15 +20,20 @@ static struct choice choose_compared(const struct call *call, size_t index)
 
 static const struct option table_option = {
     "table", 't', "NAME", "Only the rows of operators, kernels, spans, regions or functions.", false, choose_compared};
-static const struct option gate_option = {
-    "fail-above", 0, "PCT",
-    "Exit with 3 if the whole grew by more than this and its noise; for stack samples, if any function's share grew by "
-    "that many points.",
+static const struct option gate_option = {"fail-above", 0, "PCT",
+                                          "Exit with 3 if the whole grew by more than this and by more than the "
+                                          "baseline's noise; of experiments, if a metric got that much worse.",
+                                          false};
+static const struct option shares_option = {
+    "shares", 0, NULL,
+    "Compare the functions' shares of the stack samples, for recordings of different lengths. --fail-above is then in "
+    "points of any function's share.",
     false};
 static const struct option page_option = {"output", 'o', "FILE",
                                           "Write a page there, as --format html does to standard output.", false};
 static const struct option_group own_options = {
-    "Comparing", (const struct option *const[]){&table_option, &gate_option, &page_option, NULL}};
+    "Comparing", (const struct option *const[]){&table_option, &gate_option, &shares_option, &page_option, NULL},
+    &metric_options};
 
 struct diffing {
     struct call *call;
@@ -69,65 +77,31 @@ static struct error *print(struct diffing *d)
 {
     struct console *console = d->call->console;
     struct presenter *presenter = &d->presenter;
-    struct error *err = presenter_init(presenter, d->call, diff_decl(d->diff.kind));
+    struct error *err = presenter_init(presenter, d->call, diff_decl(&d->diff));
     if (err)
         return err;
     if (!wants_rows(presenter)) {
+        const char *doubt = diff_doubt(d->readings, &d->diff);
+        if (doubt && presenter->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
+            buffer_add_text(&console->out.text, "**Take care:** ");
+            add_markdown_text(&console->out.text, bytes_of(doubt));
+            buffer_add_text(&console->out.text, ".\n\n");
+        }
         comparison_write(&d->diff, console->style, presenter->writer.format == FORMAT_MARKDOWN,
                          presenter->limit_given ? presenter->limit : TOP_CHANGES, &console->out.text);
         return console_flush(console);
     }
     struct table rows;
     table_init(&rows, presenter->writer.decl, d->call->heap);
-    diff_add_rows(&d->diff, &rows);
-    if (!d->diff.per_step && d->diff.kind != DIFF_FUNCTIONS)
-        console_note(console, "the figures are totals, so both runs must do the same work, and noise cannot be judged");
+    VEC_EACH (change, &d->diff.changes)
+        diff_add_row(&d->diff, change, &rows);
+    struct comparison_notes notes = comparison_notes_of(d->call->heap, &d->diff, console->error_style);
+    if (!d->diff.per_step || d->diff.summed)
+        console_note(console, "%s", notes.basis);
+    VEC_EACH (caution, &notes.cautions)
+        console_note(console, "%s", *caution);
     err = heap_failed(rows.heap) ? error_no_memory() : presenter_add(presenter, &rows);
     return err ? err : presenter_finish(presenter);
-}
-
-// Why a change could hide in a side, or null.
-static const char *doubt_of(const struct diffing *d)
-{
-    for (size_t i = 0; i < COUNT_OF(d->readings); i++) {
-        const char *path = d->readings[i].paths.items[0];
-        size_t run_count = d->readings[i].discovery.runs.count;
-        if (run_count > 1)
-            return heap_format(
-                d->call->heap,
-                "%s holds %zu runs, and only the slowest of their workers counts; choose one with --run, "
-                "or join them with --one-run",
-                path, run_count);
-        if (diff_leaves_out(&d->diff, &d->sides[i]))
-            return heap_format(
-                d->call->heap,
-                "%s holds several kinds of input, of which one is compared; choose with --worker or --exclude", path);
-    }
-    return NULL;
-}
-
-static struct error *judge(struct diffing *d)
-{
-    const struct change *tripping;
-    if (d->readings[0].unread_count || d->readings[1].unread_count)
-        return error_new("--fail-above cannot pass, as a worker could not be read");
-    for (size_t i = 0; i < COUNT_OF(d->readings); i++)
-        if (d->readings[i].warning_counts[NOTICE_stream_incomplete] >= d->readings[i].worker_count)
-            return error_new("--fail-above cannot pass, as a run was killed, which makes it look quick");
-    struct error *err = diff_gate(&d->diff, d->threshold_pct, &tripping);
-    if (err || !tripping)
-        return err || !doubt_of(d) ? err : error_new("--fail-above cannot pass, as %s", doubt_of(d));
-    struct buffer text = {.heap = d->call->heap};
-    buffer_format(&text, "%s%.*s grew by ",
-                  tripping->table    ? "the share of "
-                  : d->diff.per_step ? "a step"
-                                     : "the run",
-                  BYTES_ARG(tripping->name));
-    add_change(&text, d->call->console->error_style, &d->diff, tripping);
-    buffer_format(&text, ", which is above --fail-above %g", d->threshold_pct);
-    console_error(d->call->console, buffer_text(&text));
-    d->call->status = d->call->status ? d->call->status : EXIT_TRIPPED;
-    return NULL;
 }
 
 static struct error *compare(struct diffing *d)
@@ -144,19 +118,34 @@ static struct error *compare(struct diffing *d)
     err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
     for (int i = 0; !err && i < 2; i++)
         err = reading_open(&d->readings[i], call, (struct texts){call->operands.items + i, 1});
-    if (!err && are_experiments(d->readings))
-        return page || d->table
-                   ? error_usage("two experiments are compared by their metrics, so without --table or a page")
-                   : diff_experiments(d->readings, call_value(call, &gate_option) ? &d->threshold_pct : NULL);
-    err = err ? err : read_sides(d);
-    err = err ? err : diff_compare(call->heap, &d->sides[0], &d->sides[1], d->table, &d->diff);
-    if (!err && doubt_of(d) && !call_value(call, &gate_option))
-        console_warn(call->console, "%s", doubt_of(d));
-    err = err ? err : page ? diff_page_write(d->readings, &d->diff, page) : print(d);
-    if (!call_value(call, &gate_option) || (err && err->kind != ERROR_CLOSED))
+    if (err)
+        return err;
+    bool gates = call_value(call, &gate_option), shares = call_value(call, &shares_option);
+    if (are_experiments(d->readings))
+        return page || d->table || shares
+                   ? error_usage(
+                         "two experiments are compared by their metrics, so without --table, --shares or a page")
+                   : diff_experiments(d->readings, gates ? &d->threshold_pct : NULL);
+    for (const struct option *const *option = metric_options.options; *option; option++)
+        if (call_value(call, *option))
+            return error_usage("--%s is for comparing two experiments", (*option)->name);
+    if (shares && d->table && strcmp(d->table, "functions") != 0)
+        return error_usage("--shares compares stack samples, so it does not go with --table %s", d->table);
+    if ((err = read_sides(d)))
+        return err;
+    if (shares && !(d->sides[0].unit && d->sides[1].unit))
+        return error_usage("--shares needs stack samples on both sides");
+    if ((err = diff_compare(call->heap, &d->sides[0], &d->sides[1],
+                            (struct diff_options){shares ? "functions" : d->table, shares}, &d->diff)))
+        return err;
+    const char *doubt = diff_doubt(d->readings, &d->diff);
+    if (doubt && !gates)
+        console_warn(call->console, "%s", doubt);
+    err = page ? diff_page_write(d->readings, &d->diff, page) : print(d);
+    if (!gates || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err); // `| head` must not open the gate
-    return judge(d);
+    return diff_gate(d->readings, &d->diff, d->threshold_pct);
 }
 
 static struct error *run(struct call *call)
@@ -175,7 +164,8 @@ const struct command diff_command = {
     .purpose = "Shows what changed between two runs, and tells change from noise.",
     .about =
         "The runs may differ in their numbers of steps and workers. Where both mark steps, figures are means for a "
-        "step, and a change within three standard errors is noise.",
+        "step, and a change within three standard errors is noise. Stack samples are compared by weight, and "
+        "experiments by their metrics.",
     .groups = {&own_options, &row_options, &reading_options},
     .examples = {{"tracelode diff runs/before runs/after", "Whether a change helped, and where."},
                  {"tracelode diff baseline runs/new --fail-above 5 --format markdown",

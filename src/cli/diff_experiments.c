@@ -1,9 +1,22 @@
 #include "cli/diff_experiments.h"
 
+#include "cli/diff_gate.h"
 #include "cli/presenter.h"
-#include "compare/experiments.h"
+#include "compare/experiment_gate.h"
 #include "output/verdicts.h"
 #include "pipeline/saved/replay.h"
+
+static const struct option metric_option = {
+    "metric", 0, "GLOB", "Compare and judge only these metrics, such as wall_ns or 'counters/*'. May be repeated.",
+    true};
+static const struct option higher_option = {
+    "higher-is-better", 0, "GLOB",
+    "These metrics get worse when they fall, whatever their names suggest. May be repeated.", true};
+static const struct option lower_option = {"lower-is-better", 0, "GLOB",
+                                           "These get worse when they rise. May be repeated.", true};
+
+const struct option_group metric_options = {
+    "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
 
 bool are_experiments(const struct reading *readings)
 {
@@ -54,49 +67,57 @@ static struct error *print(struct call *call, const struct table *comparisons)
     return err ? err : presenter_finish(&presenter);
 }
 
-static struct error *judge(struct call *call, const struct table *comparisons, double threshold_pct)
+static void warn_of_unpaired(struct call *call, const struct experiment_diff *diff)
 {
-    bool could_trip = false;
-    TABLE_EACH (const struct comparisons_row, row, comparisons) {
-        double before = cell_real(row->baseline_median), growth = cell_real(row->median) - before;
-        could_trip |= row->enough_runs;
-        if (!bytes_is(table_text(comparisons, row->verdict), VERDICT_DIFFERS) ||
-            growth <= fabs(before) * threshold_pct / 100)
-            continue;
-        console_error(call->console, heap_format(call->heap, "%s of %s grew by more than --fail-above %g",
-                                                 table_text(comparisons, row->metric).data,
-                                                 table_text(comparisons, row->subject).data, threshold_pct));
-        call->status = call->status ? call->status : EXIT_TRIPPED;
-        return NULL;
+    size_t count = 0;
+    if (!diff->arms.items)
+        return;
+    VEC_EACH (arm, &diff->arms)
+        if (!arm->run_counts[0] || !arm->run_counts[1])
+            console_warn(call->console, "%s was run only %s, and is not compared", arm->name,
+                         arm->run_counts[0] ? "before" : "after");
+    VEC_EACH (series, &diff->series) {
+        const size_t *run_counts = diff->arms.items[series->arm].run_counts;
+        count += series->is_chosen && !series_is_paired(series) && run_counts[0] && run_counts[1];
     }
-    return could_trip ? NULL : error_new("--fail-above cannot pass, as the runs are too few to show any difference");
+    if (count)
+        console_note(call->console, "%zu metrics of subjects are in only one of the experiments, and are left out",
+                     count);
 }
 
 struct error *diff_experiments(struct reading *readings, const double *threshold_pct)
 {
     struct call *call = readings->call;
-    struct experiment_diff diff = {.keys.heap = call->heap};
+    struct experiment_diff diff;
+    experiment_diff_init(&diff, call->heap,
+                         (struct metric_choice){call_values(call, &metric_option), call_values(call, &higher_option),
+                                                call_values(call, &lower_option)});
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++)
         err = reading_run(&readings[i], &experiment_diff_request, 1, experiment_diff_listener(&diff, i));
     if (err)
         return err;
+    const char *unused = experiment_diff_unused_pattern(&diff);
+    if (unused)
+        return error_new("no metric matches '%s'; `tracelode table metrics` lists them", unused);
     struct table comparisons;
-    size_t unpaired = experiment_diff_compare(&diff, &comparisons);
+    experiment_diff_compare(&diff, &comparisons);
+    if (heap_failed(call->heap))
+        return error_no_memory();
     if (!comparisons.row_count)
         return error_new("the experiments have no metric in common for any subject, device and browser");
-    if (unpaired)
-        console_note(call->console, "%zu metrics of subjects are in only one of the experiments, and are left out",
-                     unpaired);
+    warn_of_unpaired(call, &diff);
     if (readings[0].discovery.units.count > 1 || readings[1].discovery.units.count > 1)
         console_note(call->console, "the runs of all the experiments below a PATH are pooled");
     err = print(call, &comparisons);
     if (!threshold_pct || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err);
-    if (readings[0].unread_count || readings[1].unread_count)
-        return error_new("--fail-above cannot pass, as an experiment could not be read");
-    const char *missing = experiment_diff_missing_subject(&diff);
-    return missing ? error_new("--fail-above cannot pass, as %s has no successful run afterwards", missing)
-                   : judge(call, &comparisons, *threshold_pct);
+    const char *regression;
+    if ((err = diff_check_damage(readings)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
+        !regression)
+        return err;
+    console_error(call->console, regression);
+    call->status = call->status ? call->status : EXIT_TRIPPED;
+    return NULL;
 }

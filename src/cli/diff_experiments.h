@@ -3,6 +3,8 @@
 
 #include "cli/reading.h"
 
+extern const struct option_group metric_options;
+
 // Of two readings that are open.
 bool are_experiments(const struct reading *readings);
 // `threshold_pct` is that of --fail-above, or null.

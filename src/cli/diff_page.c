@@ -1,8 +1,11 @@
 #include "cli/diff_page.h"
 
+#include "cli/diff_gate.h"
 #include "cli/output_file.h"
 #include "cli/presenter.h"
 #include "cli/report.h"
+#include "output/comparison.h"
+#include "output/comparison_notes.h"
 
 struct error *diff_page_choose(const struct call *call, const char *output, const char **path)
 {
@@ -34,17 +37,33 @@ static struct error *run_done(void *context, const struct run_result *result)
 // The step or the run as a whole, in a table of its own.
 static void add_whole(struct report *report, struct report_run *run, const struct diff *diff, struct table_decl *decl)
 {
-    struct diff whole = {.kind = diff->kind};
     struct change change = diff->whole;
     change.table = "whole";
-    change.name = diff->per_step ? BYTES("A step") : BYTES("The run");
-    vec_push(&report->heap, &whole.changes, change);
-    *decl = *diff_decl(diff->kind);
+    change.name = bytes_of(comparison_subject(diff));
+    *decl = *diff_decl(diff);
     decl->name = "diff_whole";
     decl->help = "The change of a step, or of the whole run.";
     struct table table;
     table_init(&table, decl, &report->heap);
-    diff_add_rows(&whole, &table);
+    diff_add_row(diff, &change, &table);
+    packed_run_add(&run->packed, &table, &report->privacy);
+}
+
+static void add_notes(struct report *report, struct report_run *run, const struct diff *diff, const char *doubt)
+{
+#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "The first says what the figures are; the others are cautions.")
+    static const struct column columns[] = {NOTE_COLUMNS(COLUMN)};
+#undef NOTE_COLUMNS
+    static const struct table_decl decl = {"diff_notes", "How to read the diff.", TABLE_COLUMNS(columns)};
+    struct comparison_notes notes = comparison_notes_of(&report->heap, diff, (struct style){.unicode = true});
+    if (doubt)
+        vec_push(&report->heap, &notes.cautions, heap_format(&report->heap, "Take care: %s.", doubt));
+    struct table table;
+    table_init(&table, &decl, &report->heap);
+    for (size_t i = 0; i <= notes.cautions.count; i++) {
+        int64_t note = table_intern_text(&table, i ? notes.cautions.items[i - 1] : notes.basis);
+        *(int64_t *)table_add(&table) = note;
+    }
     packed_run_add(&run->packed, &table, &report->privacy);
 }
 
@@ -77,9 +96,11 @@ struct error *diff_page_write(struct reading readings[2], const struct diff *dif
     struct report_run *after = &report.runs.items[report.opening_run];
     struct table changes;
     struct table_decl whole_decl;
-    table_init(&changes, diff_decl(diff->kind), &report.heap);
-    diff_add_rows(diff, &changes);
+    table_init(&changes, diff_decl(diff), &report.heap);
+    VEC_EACH (change, &diff->changes)
+        diff_add_row(diff, change, &changes);
     packed_run_add(&after->packed, &changes, &report.privacy);
+    add_notes(&report, after, diff, diff_doubt(readings, diff));
     if (diff->has_whole)
         add_whole(&report, after, diff, &whole_decl);
     if ((err = report_finish(&report)))

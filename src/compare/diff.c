@@ -1,5 +1,6 @@
 #include "compare/diff.h"
 
+#include "analyze/tables/functions.h"
 #include "base/sort.h"
 
 enum { STANDARD_ERRORS_OF_NOISE = 3 };
@@ -25,11 +26,24 @@ bool diff_needs_spans(const struct diff_side *before, const struct diff_side *af
            workers_of(before, DIFF_OPERATORS) + workers_of(after, DIFF_OPERATORS);
 }
 
+// A trace may hold samples as well as spans, and is then compared by either.
 bool diff_leaves_out(const struct diff *diff, const struct diff_side *side)
 {
-    return (diff->kind > DIFF_SPANS && has_spans(side)) ||
+    size_t with_both = side->profiles.with_spans_count;
+    return (diff->kind > DIFF_SPANS && side->jobs.worker_count > (diff->kind == DIFF_FUNCTIONS ? with_both : 0)) ||
            (diff->kind != DIFF_REGIONS && workers_of(side, DIFF_REGIONS)) ||
-           (diff->kind != DIFF_FUNCTIONS && workers_of(side, DIFF_FUNCTIONS));
+           (diff->kind != DIFF_FUNCTIONS && side->profiles.count > (diff->kind <= DIFF_SPANS ? with_both : 0));
+}
+
+// How many ns a weight of the side stands for; NaN if that is not known.
+static double ns_per_weight(const struct diff_side *side)
+{
+    return strcmp(side->unit, "ns") == 0 ? 1 : side->profiles.total_ns / side->profiles.total;
+}
+
+static bool both_weigh_time(const struct diff_side *before, const struct diff_side *after)
+{
+    return isfinite(ns_per_weight(before)) && isfinite(ns_per_weight(after));
 }
 
 static bool fits(const struct diff_side *side, enum diff_kind kind)
@@ -57,7 +71,7 @@ static struct error *choose_kind(struct heap *heap, const struct diff_side *befo
     const char *fitting = NULL;
     for (*kind = 0; *kind < DIFF_KINDS; ++*kind) {
         if (!fits(before, *kind) || !fits(after, *kind) ||
-            (*kind == DIFF_FUNCTIONS && strcmp(before->unit, after->unit) != 0))
+            (*kind == DIFF_FUNCTIONS && strcmp(before->unit, after->unit) != 0 && !both_weigh_time(before, after)))
             continue;
         if (!table || strcmp(table, tables[*kind][0]) == 0 || strcmp(table, tables[*kind][1]) == 0)
             return NULL;
@@ -69,68 +83,160 @@ static struct error *choose_kind(struct heap *heap, const struct diff_side *befo
                      describe(heap, after));
 }
 
-struct joining {
-    const struct diff *diff;
-    const struct side_figures *figures;
-    double weight; // of all functions
-};
-
-static struct figure figure_of(const struct joining *side, const struct side_entry *entry)
+// `expected_error` is the standard error that `is` would have with the baseline's spread.
+static struct movement movement_of(struct figure was, struct figure is, double expected_error)
 {
-    const struct diff *diff = side->diff;
-    if (diff->kind != DIFF_FUNCTIONS)
-        return entry ? entry->figure : (struct figure){0, diff->per_step ? 0 : NAN, 0};
-    double share = entry && side->weight ? entry->figure.value / side->weight : 0;
-    bool are_samples = strcmp(diff->unit, "samples") == 0;
-    return (struct figure){100 * share, are_samples ? 100 * sqrt(share * (1 - share) / side->weight) : NAN, NAN};
+    return (struct movement){was.value, is.value, STANDARD_ERRORS_OF_NOISE * hypot(was.error, is.error),
+                             STANDARD_ERRORS_OF_NOISE * hypot(was.error, expected_error)};
 }
 
-static struct change change_between(const struct joining sides[2], const struct side_entry *before,
-                                    const struct side_entry *after)
+// The standard error that `other` would have with the spread of `figure`.
+static double error_with_spread_of(struct figure figure, struct figure other)
 {
-    struct figure was = figure_of(&sides[0], before), is = figure_of(&sides[1], after);
-    const struct side_entry *named = after ? after : before;
-    struct change change = {.table = named->table,
-                            .name = named->name,
-                            .before = was.value,
-                            .after = is.value,
-                            .calls_before = was.calls,
-                            .calls_after = is.calls,
-                            .noise = STANDARD_ERRORS_OF_NOISE * hypot(was.error, is.error)};
+    return isnan(other.error) ? NAN : other.steps ? figure.error * sqrt((double)figure.steps / (double)other.steps) : 0;
+}
+
+static struct movement movement_of_means(struct figure was, struct figure is)
+{
+    return movement_of(was, is, error_with_spread_of(was, is));
+}
+
+// The slower side's spread is left out: stalls widen it, and would excuse themselves or hide their cure.
+static struct movement movement_of_wholes(struct figure was, struct figure is)
+{
+    struct movement m = movement_of_means(was, is);
+    m.noise = is.value > was.value ? m.baseline_noise : movement_of_means(is, was).baseline_noise;
+    return m;
+}
+
+static enum verdict verdict_of(const struct movement *m)
+{
+    return m->after == m->before  ? VERDICT_SAME
+           : movement_is_noise(m) ? VERDICT_NOISE
+           : m->after > m->before ? VERDICT_GREW
+                                  : VERDICT_SHRANK;
+}
+
+// Only samples have a known error.
+static double share_error_pct(const struct diff_count *side, double share_pct)
+{
+    bool are_samples = strcmp(side->side->unit, "samples") == 0;
+    return are_samples ? sqrt(fmax(share_pct * (100 - share_pct), 0) / (double)side->weight) : NAN;
+}
+
+static void weigh(const struct diff *diff, const double own_weights[2], struct movement *weight, struct movement *share)
+{
+    struct figure weights[2], shares[2];
+    for (int i = 0; i < 2; i++) {
+        const struct diff_count *side = i ? &diff->after : &diff->before;
+        double share_pct = side->weight ? 100 * own_weights[i] / (double)side->weight : 0;
+        shares[i] = (struct figure){share_pct, share_error_pct(side, share_pct)};
+        weights[i] =
+            (struct figure){own_weights[i] * side->scale, shares[i].error / 100 * (double)side->weight * side->scale};
+    }
+    *weight = movement_of(weights[0], weights[1], NAN);
+    *share = movement_of(shares[0], shares[1], share_error_pct(&diff->after, shares[0].value));
+}
+
+static struct figure figure_of(const struct diff *diff, const struct side_entry *entry)
+{
+    return !entry ? (struct figure){0, diff->per_step ? 0 : NAN} : diff->summed ? entry->sum : entry->figure;
+}
+
+// `named` is the one of the two that gives the name.
+static struct change change_between(const struct diff *diff, const struct side_entry *named,
+                                    const struct side_entry *before, const struct side_entry *after)
+{
+    struct figure was = figure_of(diff, before), is = figure_of(diff, after);
+    struct change change = {
+        .table = named->table, .name = named->name, .calls_before = was.calls, .calls_after = is.calls};
+    if (diff->kind == DIFF_FUNCTIONS) {
+        weigh(diff, (double[]){was.value, is.value}, &change.self, &change.self_pct);
+        weigh(diff, (double[]){before ? before->with_callees : 0, after ? after->with_callees : 0}, &change.total,
+              &change.total_pct);
+        change.figure = diff->shares ? change.self_pct : change.self;
+    } else {
+        change.figure = named->table ? movement_of_means(was, is) : movement_of_wholes(was, is);
+    }
     if (before && after && before->shape.size && after->shape.size && !bytes_equal(before->shape, after->shape)) {
         change.shape_before = before->shape;
         change.shape_after = after->shape;
     }
-    change.verdict = !before                                    ? VERDICT_APPEARED
-                     : !after                                   ? VERDICT_VANISHED
-                     : is.value == was.value                    ? VERDICT_SAME
-                     : fabs(change_of(&change)) <= change.noise ? VERDICT_NOISE
-                     : is.value > was.value                     ? VERDICT_GREW
-                                                                : VERDICT_SHRANK;
+    change.verdict = !before ? VERDICT_APPEARED : !after ? VERDICT_VANISHED : verdict_of(&change.figure);
     return change;
 }
 
-static void join(struct heap *heap, struct diff *diff, const struct joining sides[2], const char *table)
+static const struct side_figures *figures_of(const struct diff *diff, const struct diff_count *count)
 {
+    return &count->side->figures[diff->kind][diff->per_step];
+}
+
+static void compare_steps(struct heap *heap, struct diff *diff, const struct side_entry *before,
+                          const struct side_entry *after)
+{
+    diff->before.steps = before->steps;
+    diff->after.steps = after->steps;
+    diff->alignment = steps_align(heap, diff->before.side, diff->after.side, diff->summed);
+    if (diff->alignment.whole_after.steps) {
+        diff->whole.figure = movement_of_wholes(figure_of(diff, before), diff->alignment.whole_after);
+        diff->whole.verdict = verdict_of(&diff->whole.figure);
+    }
+    struct figure was = steps_cycle(diff->before.side, diff->summed, diff->alignment.warm_up_count, &diff->has_cycle),
+                  is = steps_cycle(diff->after.side, diff->summed, diff->alignment.warm_up_count, &diff->has_cycle);
+    diff->has_cycle &= was.steps && is.steps;
+    diff->cycle = movement_of_wholes(was, is);
+}
+
+static void join(struct heap *heap, struct diff *diff, const char *table)
+{
+    const struct side_figures *sides[] = {figures_of(diff, &diff->before), figures_of(diff, &diff->after)};
     for (int own = 0; own < 2; own++) {
-        const struct side_figures *figures = sides[own].figures, *others = sides[!own].figures;
+        const struct side_figures *figures = sides[own], *others = sides[!own];
         for (uint32_t i = 0; i < figures->entries.count; i++) {
             const struct side_entry *entry = &figures->entries.items[i];
             uint32_t id = strpool_find(&others->keys, strpool_get(&figures->keys, i + 1));
             const struct side_entry *other = id ? &others->entries.items[id - 1] : NULL;
-            if (!entry->table)
-                (own ? &diff->after : &diff->before)->steps = entry->steps;
             if (own && other)
                 continue;
-            struct change change = change_between(sides, own ? NULL : entry, own ? entry : other);
-            if (!entry->table) {
-                diff->whole = change;
-                diff->has_whole = other;
-            } else if (!table || strcmp(table, entry->table) == 0) {
+            struct change change = change_between(diff, other ? other : entry, own ? NULL : entry, own ? entry : other);
+            if (entry->table && (!table || strcmp(table, entry->table) == 0)) {
                 vec_push(heap, &diff->changes, change);
+            } else if (!entry->table && other) {
+                diff->whole = change;
+                diff->has_whole = true;
+                if (diff->per_step)
+                    compare_steps(heap, diff, entry, other);
             }
         }
     }
+}
+
+// Idle samples fill what the work leaves, so with them the whole of a recording would be its length alone.
+static void weigh_wholes(struct diff *diff)
+{
+    bool in_time = both_weigh_time(diff->before.side, diff->after.side);
+    double busy[2];
+    for (int i = 0; i < 2; i++) {
+        struct diff_count *count = i ? &diff->after : &diff->before;
+        double weight = 0, idle = 0;
+        VEC_EACH (entry, &figures_of(diff, count)->entries) {
+            weight += entry->figure.value;
+            idle += function_is_idle(entry->name) ? entry->figure.value : 0;
+        }
+        count->weight = llround(fmax(-0x1p62, fmin(weight, 0x1p62)));
+        count->scale = in_time ? ns_per_weight(count->side) : 1;
+        count->idle = idle * count->scale;
+        busy[i] = (weight - idle) * count->scale;
+    }
+    diff->unit = in_time ? "ns" : diff->before.side->unit;
+    diff->has_whole = !diff->shares;
+    struct movement whole = {busy[0], busy[1], NAN, NAN}, all = {100, 100, NAN, NAN};
+    diff->whole = (struct change){.figure = whole,
+                                  .verdict = verdict_of(&whole),
+                                  .self = whole,
+                                  .total = whole,
+                                  .self_pct = all,
+                                  .total_pct = all};
 }
 
 static bool change_before(const void *left, const void *right, const void *context)
@@ -149,54 +255,42 @@ static bool all_have_steps(const struct diff_side *side, enum diff_kind kind)
 }
 
 struct error *diff_compare(struct heap *heap, const struct diff_side *before, const struct diff_side *after,
-                           const char *table, struct diff *diff)
+                           struct diff_options options, struct diff *diff)
 {
-    *diff = (struct diff){.unit = before->unit};
-    struct error *err = choose_kind(heap, before, after, table, &diff->kind);
+    *diff = (struct diff){.unit = "ns", .shares = options.shares, .before.side = before, .after.side = after};
+    struct error *err = choose_kind(heap, before, after, options.table, &diff->kind);
     if (err)
         return err;
+    diff->shares &= diff->kind == DIFF_FUNCTIONS;
     diff->per_step = all_have_steps(before, diff->kind) && all_have_steps(after, diff->kind);
-    struct joining sides[2];
-    for (int i = 0; i < 2; i++) {
-        sides[i] = (struct joining){diff, &(i ? after : before)->figures[diff->kind][diff->per_step], 0};
-        VEC_EACH (entry, &sides[i].figures->entries)
-            sides[i].weight += diff->kind == DIFF_FUNCTIONS ? entry->figure.value : 0;
-        *(i ? &diff->after : &diff->before) =
-            (struct diff_count){sides[i].figures->worker_count, 0, llround(fmin(sides[i].weight, 0x1p62))};
-    }
-    join(heap, diff, sides, table);
+    diff->before.workers = figures_of(diff, &diff->before)->worker_count;
+    diff->after.workers = figures_of(diff, &diff->after)->worker_count;
+    diff->summed = diff->kind <= DIFF_SPANS && diff->before.workers + diff->after.workers > 2 &&
+                   !(diff->before.workers > 1 && job_signs_show_ranks(&before->jobs)) &&
+                   !(diff->after.workers > 1 && job_signs_show_ranks(&after->jobs));
+    if (diff->kind == DIFF_FUNCTIONS)
+        weigh_wholes(diff);
+    join(heap, diff, options.table);
     vec_sort(heap, &diff->changes, change_before, NULL);
     return heap_failed(heap) ? error_no_memory() : NULL;
 }
 
-static bool exceeds(const struct change *change, double threshold)
-{
-    return change_of(change) > threshold && !(change_of(change) <= change->noise);
-}
-
-struct error *diff_gate(const struct diff *diff, double threshold_pct, const struct change **tripping)
-{
-    *tripping = NULL;
-    if (diff->kind == DIFF_FUNCTIONS ? diff->before.weight <= 0 || diff->after.weight <= 0
-                                     : !diff->has_whole || diff->whole.before <= 0 || diff->whole.after <= 0)
-        return error_new("--fail-above has no figure to judge by: one of the sides took no time");
-    if (diff->has_whole)
-        *tripping = exceeds(&diff->whole, diff->whole.before * threshold_pct / 100) ? &diff->whole : NULL;
-    VEC_EACH (change, &diff->changes)
-        if (!diff->has_whole && !*tripping && exceeds(change, threshold_pct))
-            *tripping = change;
-    return NULL;
-}
-
 // ---- As a table
 
-const struct table_decl *diff_decl(enum diff_kind kind)
+const struct table_decl *diff_decl(const struct diff *diff)
 {
-    static const struct column times[] = {DIFF_TIME_COLUMNS(COLUMN)}, shares[] = {DIFF_SHARE_COLUMNS(COLUMN)};
-    static const struct table_decl decls[] = {
-        {"diff", "What changed, the largest growth first.", TABLE_COLUMNS(times)},
-        {"diff", "What changed, the largest growth first.", TABLE_COLUMNS(shares)}};
-    return &decls[kind == DIFF_FUNCTIONS];
+    static const char help[] = "What changed, the largest growth first.";
+    static const struct column spans[] = {DIFF_TIME_COLUMNS(COLUMN)}, times[] = {DIFF_STACK_COLUMNS(COLUMN, DURATION)},
+                               sizes[] = {DIFF_STACK_COLUMNS(COLUMN, BYTES)},
+                               counts[] = {DIFF_STACK_COLUMNS(COLUMN, COUNT)};
+    static const struct table_decl decls[] = {{"diff", help, TABLE_COLUMNS(spans)},
+                                              {"diff", help, TABLE_COLUMNS(times)},
+                                              {"diff", help, TABLE_COLUMNS(sizes)},
+                                              {"diff", help, TABLE_COLUMNS(counts)}};
+    return &decls[diff->kind != DIFF_FUNCTIONS       ? 0
+                  : strcmp(diff->unit, "ns") == 0    ? 1
+                  : strcmp(diff->unit, "bytes") == 0 ? 2
+                                                     : 3];
 }
 
 static int64_t rounded_cell(double value)
@@ -204,37 +298,38 @@ static int64_t rounded_cell(double value)
     return isnan(value) ? UNKNOWN : llround(fmax(-0x1p62, fmin(value, 0x1p62)));
 }
 
-void diff_add_rows(const struct diff *diff, struct table *table)
+// The cells before, after, change and noise.
+#define MOVEMENT_CELLS(m, scale) \
+    rounded_cell((scale) * (m).before), rounded_cell((scale) * (m).after), \
+        rounded_cell((scale)*movement_change(&(m))), rounded_cell((scale) * (m).noise)
+
+void diff_add_row(const struct diff *diff, const struct change *c, struct table *table)
 {
     static const char *const verdicts[] = {"grew", "shrank", "appeared", "vanished", "noise", "same"};
     struct time_row {
         DIFF_TIME_COLUMNS(ROW_FIELD)
     };
-    struct share_row {
-        DIFF_SHARE_COLUMNS(ROW_FIELD)
+    struct stack_row {
+        DIFF_STACK_COLUMNS(ROW_FIELD, COUNT)
     };
-    VEC_EACH (c, &diff->changes) {
-        int64_t source = table_intern_text(table, c->table), name = table_intern(table, c->name),
-                verdict = table_intern_text(table, verdicts[c->verdict]);
-        if (diff->kind == DIFF_FUNCTIONS)
-            *(struct share_row *)table_add(table) = (struct share_row){source,
-                                                                       name,
-                                                                       rounded_cell(100 * c->before),
-                                                                       rounded_cell(100 * c->after),
-                                                                       rounded_cell(100 * change_of(c)),
-                                                                       rounded_cell(100 * c->noise),
-                                                                       verdict};
-        else
-            *(struct time_row *)table_add(table) = (struct time_row){source,
-                                                                     name,
-                                                                     rounded_cell(c->before),
-                                                                     rounded_cell(c->after),
-                                                                     rounded_cell(change_of(c)),
-                                                                     rounded_cell(c->noise),
-                                                                     real_cell(c->calls_before),
-                                                                     real_cell(c->calls_after),
-                                                                     verdict,
-                                                                     table_intern(table, c->shape_before),
-                                                                     table_intern(table, c->shape_after)};
-    }
+    int64_t source = table_intern_text(table, c->table), name = table_intern(table, c->name),
+            verdict = table_intern_text(table, verdicts[c->verdict]);
+    if (diff->kind == DIFF_FUNCTIONS)
+        *(struct stack_row *)table_add(table) = (struct stack_row){source,
+                                                                   name,
+                                                                   MOVEMENT_CELLS(c->self_pct, 100),
+                                                                   verdict,
+                                                                   MOVEMENT_CELLS(c->self, 1),
+                                                                   MOVEMENT_CELLS(c->total, 1),
+                                                                   table_intern_text(table, diff->unit)};
+    else
+        *(struct time_row *)table_add(table) = (struct time_row){source,
+                                                                 name,
+                                                                 MOVEMENT_CELLS(c->figure, 1),
+                                                                 real_cell(c->calls_before),
+                                                                 real_cell(c->calls_after),
+                                                                 verdict,
+                                                                 table_intern(table, c->shape_before),
+                                                                 table_intern(table, c->shape_after),
+                                                                 rounded_cell(c->figure.baseline_noise)};
 }

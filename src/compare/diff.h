@@ -1,7 +1,7 @@
 // What changed between two sides, with noise told from change. docs/diff.md has the definitions.
 #pragma once
 
-#include "compare/side.h"
+#include "compare/steps.h"
 
 #define DIFF_NAME_COLUMNS(X) \
     X(table, TEXT, KEY, "The table that the name is of.") \
@@ -17,51 +17,84 @@
     X(calls_after, REAL, SAME, "How often it ran after.") \
     DIFF_VERDICT_COLUMN(X) \
     X(shape_before, TEXT, SAME, "An op's commonest input shapes before, if they changed.") \
-    X(shape_after, TEXT, SAME, "And after.")
-#define DIFF_SHARE_COLUMNS(X) \
+    X(shape_after, TEXT, SAME, "And after.") \
+    X(baseline_noise_ns, DURATION, SAME, "The noise if both sides had the spread of the one before.")
+// The type of the weights follows their unit.
+#define DIFF_STACK_COLUMNS(X, WEIGHT) \
     DIFF_NAME_COLUMNS(X) \
     X(before_pct, PERCENT, SAME, "Its share of all self weight before.") \
     X(after_pct, PERCENT, SAME, "Its share after.") \
     X(change_pct, PERCENT, SAME, "After less before, in percentage points.") \
     X(noise_pct, PERCENT, SAME, "A change no greater than this may be chance; null if that cannot be judged.") \
-    DIFF_VERDICT_COLUMN(X)
+    DIFF_VERDICT_COLUMN(X) \
+    X(self_before, WEIGHT, SAME, "Its own weight before.") \
+    X(self_after, WEIGHT, SAME, "Its own weight after.") \
+    X(self_change, WEIGHT, SAME, "After less before.") \
+    X(self_noise, WEIGHT, SAME, "A change no greater than this may be chance; null if that cannot be judged.") \
+    X(total_before, WEIGHT, SAME, "Its weight with that of its callees, before.") \
+    X(total_after, WEIGHT, SAME, "The same after.") \
+    X(total_change, WEIGHT, SAME, "After less before.") \
+    X(total_noise, WEIGHT, SAME, "The noise of that change.") \
+    X(unit, TEXT, SAME, "What the weights count: ns, samples, bytes or count.")
 
 enum verdict { VERDICT_GREW, VERDICT_SHRANK, VERDICT_APPEARED, VERDICT_VANISHED, VERDICT_NOISE, VERDICT_SAME };
 
-// Figures are ns or, of functions, percent.
+// One figure on both sides.
+struct movement {
+    double before, after;
+    double noise;          // NaN if it cannot be judged
+    double baseline_noise; // what the baseline's spread alone would give; NaN likewise
+};
+
+static inline double movement_change(const struct movement *m) { return m->after - m->before; }
+static inline bool movement_is_noise(const struct movement *m) { return fabs(movement_change(m)) <= m->noise; }
+
 struct change {
     const char *table;
     struct bytes name, shape_before, shape_after;
-    double before, after, calls_before, calls_after;
-    double noise; // NaN if it cannot be judged
+    struct movement figure; // what is compared: ns, a weight, or with `shares` a percentage
+    double calls_before, calls_after;
     enum verdict verdict;
+    struct movement self, self_pct, total, total_pct; // of a function
 };
 
-static inline double change_of(const struct change *change) { return change->after - change->before; }
+static inline double change_of(const struct change *change) { return movement_change(&change->figure); }
+
+struct diff_options {
+    const char *table; // null for all
+    bool shares;       // of stack samples, rather than their weights
+};
 
 struct diff {
     enum diff_kind kind;
-    bool per_step, has_whole;
-    struct change whole;
+    bool per_step, shares, has_whole;
+    bool summed;                // the workers are separate jobs
+    struct change whole;        // its noise is from the spread of the quicker side alone
     VEC(struct change) changes; // the largest growth first
     struct diff_count {
         size_t workers;
         int64_t steps;  // the most of a worker, if per step
-        int64_t weight; // of functions
+        int64_t weight; // of functions, in the side's own unit
+        double scale;   // from that to the diff's unit
+        double idle;    // the weight that is left out of the whole, in the diff's unit
+        const struct diff_side *side;
     } before, after;
-    const char *unit; // of functions
+    const char *unit; // of the figures: "ns", or that of the weights
+
+    // If per step.
+    struct step_alignment alignment;
+    bool has_cycle;        // there is time between the steps
+    struct movement cycle; // a step and that time
 };
 
 // Whether the sides can be compared only if they are read again with `all_spans`.
 bool diff_needs_spans(const struct diff_side *before, const struct diff_side *after);
 // Whether the side has workers of another kind than those that are compared.
 bool diff_leaves_out(const struct diff *diff, const struct diff_side *side);
-// `table` may be null for all. The diff lives on the heap, and borrows from the sides.
+// The diff lives on the heap, and borrows from the sides.
 MUST_USE struct error *diff_compare(struct heap *heap, const struct diff_side *before, const struct diff_side *after,
-                                    const char *table, struct diff *diff);
-// The change that exceeds both the threshold and its noise, or null. Fails if there is no figure to judge by.
-MUST_USE struct error *diff_gate(const struct diff *diff, double threshold_pct, const struct change **tripping);
+                                    struct diff_options options, struct diff *diff);
 
-const struct table_decl *diff_decl(enum diff_kind kind);
-// Adds the changes to a table of that declaration.
-void diff_add_rows(const struct diff *diff, struct table *table);
+const struct table_decl *diff_decl(const struct diff *diff);
+// Adds one change to a table of that declaration.
+void diff_add_row(const struct diff *diff, const struct change *change, struct table *table);

@@ -1,52 +1,108 @@
 #include "compare/experiments.h"
 
 #include "analyze/tables/runs.h"
+#include "base/sort.h"
 
-enum { PROFILER, METRIC, UNIT, DEVICE, SUBJECT, BROWSER, NAME_COUNT };
-
-struct paired_series {
-    const char *names[NAME_COUNT];
-    VEC(double) values[2];
-};
+#include <fnmatch.h>
 
 const struct request experiment_diff_request = {&runs_analysis, DELIVER_ROWS, 0};
 
-static struct paired_series *series_of(struct experiment_diff *diff, const struct table *runs,
-                                       const struct runs_row *row, struct buffer *key)
+void experiment_diff_init(struct experiment_diff *diff, struct heap *heap, struct metric_choice choice)
 {
-    int64_t cells[NAME_COUNT] = {row->profiler, row->metric, row->unit, row->device, row->subject, row->browser};
-    key->count = 0;
-    for (size_t i = 0; i < NAME_COUNT; i++) {
+    *diff = (struct experiment_diff){heap, choice, .arm_keys.heap = heap, .series_keys.heap = heap};
+}
+
+static bool matches(struct heap *heap, struct texts patterns, const struct paired_series *series)
+{
+    const char *names[] = {series->metric, heap_format(heap, "%s/%s", series->profiler, series->metric)};
+    for (size_t i = 0; i < patterns.count; i++)
+        for (size_t j = 0; j < COUNT_OF(names); j++)
+            if (strcmp(patterns.items[i], names[j]) == 0 || fnmatch(patterns.items[i], names[j], 0) == 0)
+                return true;
+    return false;
+}
+
+const char *experiment_diff_unused_pattern(const struct experiment_diff *diff)
+{
+    const struct texts lists[] = {diff->choice.only, diff->choice.higher, diff->choice.lower};
+    for (const struct texts *list = lists; list < lists + COUNT_OF(lists); list++) {
+        for (size_t i = 0; i < list->count; i++) {
+            bool is_used = false;
+            VEC_EACH (series, &diff->series)
+                is_used = is_used || matches(diff->heap, (struct texts){list->items + i, 1}, series);
+            if (!is_used)
+                return list->items[i];
+        }
+    }
+    return NULL;
+}
+
+// Adds the texts of the cells to the key, and numbers it.
+static uint32_t number_of(struct strpool *keys, struct buffer *key, const struct table *runs, const int64_t *cells,
+                          size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
         buffer_add(key, table_text(runs, cells[i]));
         buffer_add_char(key, '\0');
     }
-    uint32_t id = strpool_intern(&diff->keys, buffer_bytes(key));
-    if (id > diff->series.count && !heap_failed(diff->keys.heap)) {
-        struct paired_series series = {.names = {strpool_get(&diff->keys, id).data}};
-        for (size_t i = 1; i < NAME_COUNT; i++)
-            series.names[i] = series.names[i - 1] + strlen(series.names[i - 1]) + 1;
-        vec_push(diff->keys.heap, &diff->series, series);
-    }
-    return heap_failed(diff->keys.heap) ? NULL : &diff->series.items[id - 1];
+    return strpool_intern(keys, buffer_bytes(key));
+}
+
+static void add_arm(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row)
+{
+    struct paired_arm arm = {heap_text(diff->heap, table_text(runs, row->device)),
+                             heap_text(diff->heap, table_text(runs, row->subject)),
+                             heap_text(diff->heap, table_text(runs, row->browser))};
+    bool is_local = !*arm.device || strcmp(arm.device, "local") == 0;
+    arm.name = heap_format(diff->heap, "%s%s%s%s%s", arm.subject, *arm.browser ? " in " : "", arm.browser,
+                           is_local ? "" : " on ", is_local ? "" : arm.device);
+    vec_push(diff->heap, &diff->arms, arm);
+}
+
+static void add_series(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row, size_t arm)
+{
+    struct heap *heap = diff->heap;
+    struct bytes profiler = table_text(runs, row->profiler), metric = table_text(runs, row->metric);
+    struct paired_series series = {heap_text(heap, profiler), heap_text(heap, metric), arm};
+    series.is_chosen = !diff->choice.only.count || matches(heap, diff->choice.only, &series);
+    bool higher = matches(heap, diff->choice.higher, &series), lower = matches(heap, diff->choice.lower, &series);
+    series.direction = higher && lower ? DIRECTION_UNKNOWN
+                       : higher        ? DIRECTION_HIGHER
+                       : lower         ? DIRECTION_LOWER
+                                       : metric_direction(profiler, metric);
+    vec_push(heap, &diff->series, series);
 }
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct experiment_diff *diff = context;
     const struct table *runs = result->tables[0];
-    CLEANUP(buffer_deinit) struct buffer key = {.heap = diff->keys.heap};
-    diff->tried.heap = diff->keys.heap;
+    CLEANUP(buffer_deinit) struct buffer key = {.heap = diff->heap};
+    struct strpool seen = {.heap = diff->heap};
     TABLE_EACH (const struct runs_row, row, runs) {
-        if (diff->side)
-            strpool_intern(&diff->tried, table_text(runs, row->subject));
-        if (row->value == UNKNOWN || !bytes_is_caseless(table_text(runs, row->status), TRIAL_OK) ||
-            bytes_is(table_text(runs, row->profiler), TRIAL_CONDITIONS))
+        key.count = 0;
+        uint32_t arm = number_of(&diff->arm_keys, &key, runs, (int64_t[]){row->device, row->subject, row->browser}, 3);
+        if (arm > diff->arms.count)
+            add_arm(diff, runs, row);
+        if (heap_failed(diff->heap))
+            break;
+        bool is_ok = bytes_is_caseless(table_text(runs, row->status), TRIAL_OK);
+        int64_t run[] = {row->worker, row->run_id, arm};
+        size_t seen_count = seen.strings.count;
+        if (strpool_intern(&seen, (struct bytes){(const char *)run, sizeof run}) > seen_count) {
+            diff->arms.items[arm - 1].run_counts[diff->side]++;
+            diff->arms.items[arm - 1].failed_counts[diff->side] += !is_ok;
+        }
+        if (row->value == UNKNOWN || !is_ok || bytes_is(table_text(runs, row->profiler), TRIAL_CONDITIONS))
             continue;
-        struct paired_series *series = series_of(diff, runs, row, &key);
-        if (!series || !vec_push(diff->keys.heap, &series->values[diff->side], cell_real(row->value)))
-            return error_no_memory();
+        uint32_t series = number_of(&diff->series_keys, &key, runs, (int64_t[]){row->profiler, row->metric}, 2);
+        if (series > diff->series.count)
+            add_series(diff, runs, row, arm - 1);
+        if (heap_failed(diff->heap))
+            break;
+        vec_push(diff->heap, &diff->series.items[series - 1].values[diff->side], cell_real(row->value));
     }
-    return NULL;
+    return heap_failed(diff->heap) ? error_no_memory() : NULL;
 }
 
 struct listener experiment_diff_listener(struct experiment_diff *diff, int side)
@@ -55,27 +111,52 @@ struct listener experiment_diff_listener(struct experiment_diff *diff, int side)
     return (struct listener){.context = diff, .run_done = run_done};
 }
 
-size_t experiment_diff_compare(struct experiment_diff *diff, struct table *comparisons)
+// By what factor the median got worse; of a metric without a direction, by what factor it grew.
+static double worsening(const struct paired_series *series)
 {
-    struct heap *heap = diff->keys.heap;
+    double ratio = series->sides[1].median / series->sides[0].median;
+    return isnan(ratio) ? 1 : series->direction == DIRECTION_HIGHER ? 1 / ratio : ratio;
+}
+
+static bool got_worse_by_more(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return worsening(*(const struct paired_series *const *)a) > worsening(*(const struct paired_series *const *)b);
+}
+
+void experiment_diff_compare(struct experiment_diff *diff, struct table *comparisons)
+{
+    struct heap *heap = diff->heap;
     struct bootstrap bootstrap = {.heap = heap};
+    VEC(struct paired_series *) compared = {0};
     table_init(comparisons, &comparisons_analysis.table, heap);
     VEC_EACH (series, &diff->series) {
-        if (!series->values[0].count || !series->values[1].count)
-            continue;
-        struct distribution sides[2];
-        for (int i = 0; i < 2; i++)
-            sides[i] = distribution_of(heap, reals_sort(heap, series->values[i].items, series->values[i].count));
+        for (int i = 0; series_is_paired(series) && i < 2; i++)
+            series->sides[i] =
+                distribution_of(heap, reals_sort(heap, series->values[i].items, series->values[i].count));
+        if (series_is_paired(series) && series->is_chosen)
+            vec_push(heap, &compared, series);
+    }
+    vec_sort(heap, &compared, got_worse_by_more, NULL);
+    VEC_EACH (each, &compared) {
+        const struct paired_series *series = *each;
+        const struct paired_arm *arm = &diff->arms.items[series->arm];
         struct comparisons_row *row = table_add(comparisons);
-        int64_t *cells[NAME_COUNT] = {&row->profiler, &row->metric,  &row->unit,
-                                      &row->device,   &row->subject, &row->browser};
-        for (size_t i = 0; i < NAME_COUNT; i++)
-            *cells[i] = table_intern_text(comparisons, series->names[i]);
-        comparison_measure(comparisons, row, &bootstrap, &sides[0], &sides[1]);
+        row->profiler = table_intern_text(comparisons, series->profiler);
+        row->metric = table_intern_text(comparisons, series->metric);
+        row->unit = table_intern_text(comparisons, metric_unit(bytes_of(series->metric)));
+        row->device = table_intern_text(comparisons, arm->device);
+        row->subject = table_intern_text(comparisons, arm->subject);
+        row->browser = table_intern_text(comparisons, arm->browser);
+        row->better = table_intern_text(comparisons, direction_word(series->direction));
+        comparison_measure(comparisons, row, &bootstrap, &series->sides[0], &series->sides[1]);
     }
     comparisons_judge(comparisons);
-    table_sort(comparisons, &(struct sort_key){table_decl_find(comparisons->decl, BYTES("ratio")), true}, 1);
-    return diff->series.count - comparisons->row_count;
+    for (size_t i = 0; i < min_size(compared.count, comparisons->row_count); i++) {
+        const struct comparisons_row *row = table_row(comparisons, i);
+        compared.items[i]->differs = bytes_is(table_text(comparisons, row->verdict), VERDICT_DIFFERS);
+        compared.items[i]->enough_runs = row->enough_runs == 1;
+    }
 }
 
 #define EXPERIMENT_DIFF_COLUMNS(X) \
@@ -88,7 +169,9 @@ size_t experiment_diff_compare(struct experiment_diff *diff, struct table *compa
     X(ratio_high, REAL, SAME, "Its upper end.") \
     X(p_adjusted, REAL, SAME, "As in `comparisons`.") \
     X(verdict, TEXT, SAME, "Likewise.") \
-    X(enough_runs, FLAG, SAME, "Likewise.")
+    X(enough_runs, FLAG, SAME, "Likewise.") \
+    X(better, TEXT, SAME, "Likewise.") \
+    X(outcome, TEXT, SAME, "Likewise.")
 
 struct experiment_diff_row {
     EXPERIMENT_DIFF_COLUMNS(ROW_FIELD)
@@ -120,18 +203,8 @@ void experiment_diff_add_rows(const struct table *comparisons, struct table *row
         row->subject = COPY(subject);
         row->browser = COPY(browser);
         row->verdict = COPY(verdict);
+        row->better = COPY(better);
+        row->outcome = COPY(outcome);
     }
 #undef COPY
-}
-
-const char *experiment_diff_missing_subject(const struct experiment_diff *diff)
-{
-    struct strpool measured = {.heap = diff->keys.heap};
-    VEC_EACH (series, &diff->series)
-        if (series->values[1].count)
-            strpool_intern(&measured, bytes_of(series->names[SUBJECT]));
-    VEC_EACH (subject, &diff->tried.strings)
-        if (!strpool_find(&measured, *subject))
-            return subject->data;
-    return NULL;
 }

@@ -3,26 +3,30 @@
 #include "analyze/coupled/measures.h"
 #include "analyze/tables/functions.h"
 #include "analyze/tables/measures.h"
+#include "analyze/tables/profiles.h"
+#include "analyze/tables/steps.h"
+#include "analyze/tables/workers.h"
 #include "compare/versions.h"
 
-// Each request gives the figures of one kind.
-static const enum diff_kind kinds[] = {DIFF_OPERATORS, DIFF_SPANS, DIFF_REGIONS, DIFF_FUNCTIONS};
+// The first requests give the figures of one kind each.
+enum { REQUEST_PROFILES = DIFF_KINDS, REQUEST_STEPS, REQUEST_WORKERS, REQUEST_COUNT };
 #define REQUESTS(spans_unless) \
     { \
         {&op_measures_analysis, DELIVER_STREAM}, {&span_measures_analysis, DELIVER_STREAM, (spans_unless)}, \
             {&region_measures_analysis, DELIVER_ROWS}, {&functions_analysis, DELIVER_ROWS}, \
+            {&profiles_analysis, DELIVER_ROWS}, {&steps_analysis, DELIVER_ROWS}, {&workers_analysis, DELIVER_ROWS}, \
     }
-static const struct request requests[2][COUNT_OF(kinds)] = {REQUESTS(TRAIT_OPERATORS), REQUESTS(0)};
+static const struct request requests[2][REQUEST_COUNT] = {REQUESTS(TRAIT_OPERATORS), REQUESTS(0)};
 
 const struct request *diff_side_requests(bool all_spans, size_t *count)
 {
-    *count = COUNT_OF(kinds);
+    *count = REQUEST_COUNT;
     return requests[all_spans];
 }
 
 void diff_side_init(struct diff_side *side, struct heap *heap)
 {
-    *side = (struct diff_side){.heap = heap, .key.heap = heap};
+    *side = (struct diff_side){.heap = heap, .key.heap = heap, .jobs = {.names.heap = heap, .stems.heap = heap}};
     for (int kind = 0; kind < DIFF_KINDS; kind++)
         side->figures[kind][0].keys.heap = side->figures[kind][1].keys.heap = heap;
 }
@@ -58,6 +62,7 @@ static void add_measure(struct diff_side *side, struct side_figures *figures, co
     entry->pending.value += (double)row->time_ns;
     entry->pending.error = hypot(entry->pending.error, cell_real(row->error_ns));
     entry->pending.calls += cell_real(row->calls);
+    entry->pending.steps = max_i64(row->steps, 0);
     entry->waiting |= row->waiting == 1;
     entry->steps = max_i64(entry->steps, row->steps);
     if (!entry->shape.size && row->shape != UNKNOWN)
@@ -78,6 +83,10 @@ static void add_measures(struct diff_side *side, struct side_figures *figures, c
     }
     VEC_EACH (index, &side->touched) {
         struct side_entry *entry = &figures->entries.items[*index];
+        entry->sum = (struct figure){
+            entry->sum.value + entry->pending.value, hypot(entry->sum.error, entry->pending.error),
+            entry->sum.calls + entry->pending.calls,
+            entry->worker_count ? min_i64(entry->sum.steps, entry->pending.steps) : entry->pending.steps};
         if (!entry->worker_count++ ||
             (entry->waiting ? entry->pending.value < entry->figure.value : entry->pending.value > entry->figure.value))
             entry->figure = entry->pending;
@@ -92,27 +101,101 @@ static void add_functions(struct diff_side *side, const struct table *table)
         side->unit = side->unit ? side->unit : heap_text(side->heap, table_text(table, row->unit));
         side->mixed_units |= !bytes_is(table_text(table, row->unit), side->unit);
         struct side_entry *entry = entry_for(side, figures, BYTES("functions"), table_text(table, row->name));
-        if (entry)
-            entry->figure.value += (double)row->self;
+        if (!entry)
+            return;
+        entry->figure.value += (double)row->self;
+        entry->with_callees += (double)row->total;
     }
 }
 
-static struct error *add_tables(struct diff_side *side, const struct table *const *tables)
+// Without perf's modifiers, and with one name for the clocks of CPU time.
+static struct bytes plain_event(const char *event)
 {
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (tables[i] && kinds[i] == DIFF_FUNCTIONS)
-            add_functions(side, tables[i]);
-        for (int per_step = 0; tables[i] && kinds[i] != DIFF_FUNCTIONS && per_step < 2; per_step++)
-            add_measures(side, &side->figures[kinds[i]][per_step], tables[i], per_step);
+    const char *colon = strrchr(event, ':');
+    struct bytes name =
+        colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWe")] ? bytes_between(event, colon) : bytes_of(event);
+    return bytes_is(name, "cpu-clock") || bytes_is(name, "task-clock") ? BYTES("cpu") : name;
+}
+
+bool events_are_alike(const char *a, const char *b) { return bytes_equal(plain_event(a), plain_event(b)); }
+
+static void add_profiles(struct diff_side *side, const struct table *table)
+{
+    struct side_profiles *profiles = &side->profiles;
+    TABLE_EACH (const struct profiles_row, row, table) {
+        bool has_period = row->period_ns != UNKNOWN && bytes_is(table_text(table, row->unit), "samples");
+        const char *event = row->event == UNKNOWN ? NULL : heap_text(side->heap, table_text(table, row->event));
+        if (!profiles->count++)
+            profiles->period_ns = row->period_ns;
+        profiles->mixed_periods |= row->period_ns != profiles->period_ns;
+        profiles->total += (double)row->total;
+        profiles->total_ns += has_period ? (double)row->total * (double)row->period_ns : NAN;
+        profiles->lost += row->lost == UNKNOWN ? 0 : (double)row->lost;
+        profiles->event = profiles->event ? profiles->event : event;
+        if (event && !events_are_alike(event, profiles->event))
+            profiles->other_event = event;
+    }
+}
+
+static void add_steps(struct diff_side *side, const struct table *table)
+{
+    CLEANUP(buffer_deinit) struct buffer label = {.heap = side->heap};
+    const struct steps_row *previous = NULL;
+    TABLE_EACH (const struct steps_row, row, table) {
+        if ((!previous || row->worker != previous->worker) &&
+            !vec_push(side->heap, &side->steps, (struct side_steps){0}))
+            return;
+        previous = row;
+        struct side_steps *worker = vec_last(&side->steps);
+        bool is_counted = row->counted == 1;
+        if (!is_counted && worker->steps.count > worker->warm_up_count)
+            continue;
+        label.count = 0;
+        if (!is_counted && cell_is_text(COLUMN_LABEL, row->step))
+            table_write_text(table, COLUMN_LABEL, row->step, &label);
+        else if (!is_counted)
+            buffer_format(&label, "%lld", (long long)row->step);
+        if (vec_push(side->heap, &worker->steps,
+                     (struct side_step){is_counted ? NULL : heap_text(side->heap, buffer_bytes(&label)), row->start_ns,
+                                        row->total_ns}))
+            worker->warm_up_count += !is_counted;
+    }
+}
+
+static struct error *worker_done(void *context, const struct worker_result *result)
+{
+    struct diff_side *side = context;
+    bool has_spans = false, waits = false, has_steps = false;
+    for (enum diff_kind kind = DIFF_OPERATORS; kind <= DIFF_SPANS; kind++) {
+        const struct table *table = result->tables[kind];
+        if (!table)
+            continue;
+        for (int per_step = 0; per_step < 2; per_step++)
+            add_measures(side, &side->figures[kind][per_step], table, per_step);
+        TABLE_EACH (const struct measures_row, row, table) {
+            has_spans = true;
+            waits |= row->waiting == 1;
+            has_steps |= row->steps != UNKNOWN;
+        }
+    }
+    if (has_spans) {
+        job_signs_add(&side->jobs, result, waits, has_steps || result->traits & TRAIT_OPERATORS);
+        side->profiles.with_spans_count += (result->traits & TRAIT_SAMPLES) != 0;
     }
     return heap_failed(side->heap) ? error_no_memory() : NULL;
 }
 
-static struct error *worker_done(void *side, const struct worker_result *result)
+static struct error *run_done(void *context, const struct run_result *result)
 {
-    return add_tables(side, result->tables);
+    struct diff_side *side = context;
+    add_measures(side, &side->figures[DIFF_REGIONS][0], result->tables[DIFF_REGIONS], false);
+    add_functions(side, result->tables[DIFF_FUNCTIONS]);
+    add_profiles(side, result->tables[REQUEST_PROFILES]);
+    add_steps(side, result->tables[REQUEST_STEPS]);
+    TABLE_EACH (const struct workers_row, row, result->tables[REQUEST_WORKERS])
+        side->world_size = max_i64(side->world_size, row->world_size);
+    return heap_failed(side->heap) ? error_no_memory() : NULL;
 }
-static struct error *run_done(void *side, const struct run_result *result) { return add_tables(side, result->tables); }
 
 struct listener diff_side_listener(struct diff_side *side)
 {

@@ -1,15 +1,16 @@
 // One side of a comparison: the figures of all its workers, folded as they arrive.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "compare/jobs.h"
 
 // The ways to compare, in the order of preference.
 enum diff_kind { DIFF_OPERATORS, DIFF_SPANS, DIFF_REGIONS, DIFF_FUNCTIONS, DIFF_KINDS };
 
 struct figure {
-    double value; // ns, or a weight
-    double error; // its standard error; NaN if there is none
-    double calls; // NaN if they are not counted
+    double value;  // ns, or a weight
+    double error;  // its standard error; NaN if there is none
+    double calls;  // NaN if they are not counted
+    int64_t steps; // of which it is the mean; 0 for a total
 };
 
 struct side_entry {
@@ -17,7 +18,9 @@ struct side_entry {
     struct bytes name;             // as it was first met
     struct bytes shape;            // may be empty
     struct figure figure, pending; // of the worker that counts; and of the one in hand
-    int64_t steps;
+    struct figure sum;             // of all workers
+    double with_callees;           // of a function
+    int64_t steps;                 // the most of a worker
     size_t worker_count, pending_for;
     bool waiting;
 };
@@ -28,12 +31,38 @@ struct side_figures {
     size_t worker_count;
 };
 
+struct side_step {
+    const char *label; // of a step that is not counted; otherwise null
+    int64_t start_ns, length_ns;
+};
+
+// One worker's steps, without a last stub.
+struct side_steps {
+    VEC(struct side_step) steps;
+    size_t warm_up_count; // these lead, and all others are counted
+};
+
+// What its profiles of stacks say of themselves.
+struct side_profiles {
+    size_t count, with_spans_count;
+    const char *event;       // the first that is stated, or null
+    const char *other_event; // one that measures something else, or null
+    double total, total_ns;  // the second is NaN unless every profile counts samples of a known period
+    int64_t period_ns;       // of the first
+    bool mixed_periods;
+    double lost; // samples
+};
+
 // It lives on its heap.
 struct diff_side {
     struct heap *heap;
     struct side_figures figures[DIFF_KINDS][2]; // totals, and means for a step
     const char *unit;                           // of its samples, or null
     bool mixed_units;
+    struct side_profiles profiles;
+    VEC(struct side_steps) steps; // for each worker that has any
+    struct job_signs jobs;
+    int64_t world_size; // as stated; otherwise 0
     struct buffer key;
     VEC(size_t) touched;
 };
@@ -43,3 +72,6 @@ void diff_side_init(struct diff_side *side, struct heap *heap);
 // operators give no spans, which is quicker, and enough unless diff_needs_spans.
 const struct request *diff_side_requests(bool all_spans, size_t *count);
 struct listener diff_side_listener(struct diff_side *side);
+
+// Whether two events of profiles measure the same thing, as "cpu-clock:u" and "task-clock" do.
+bool events_are_alike(const char *a, const char *b);

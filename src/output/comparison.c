@@ -1,5 +1,7 @@
 #include "output/comparison.h"
 
+#include "base/sort.h"
+#include "output/comparison_notes.h"
 #include "output/escape.h"
 #include "output/figures.h"
 #include "output/grid.h"
@@ -15,21 +17,22 @@ struct writing {
     struct buffer *out, cell;
 };
 
-static void add_figure(struct buffer *out, struct style style, const struct diff *diff, double value,
-                       const char *share_unit)
+static void add_share(struct buffer *out, double value, const char *unit)
 {
-    if (diff->kind == DIFF_FUNCTIONS)
-        buffer_format(out, "%.*f%s", fabs(value) < 0.95 ? 2 : 1, value, share_unit);
-    else
-        add_duration(out, style, llround(fmax(-0x1p62, fmin(value, 0x1p62))));
+    buffer_format(out, "%.*f%s", fabs(value) < 0.95 ? 2 : 1, value, unit);
 }
 
-void add_change(struct buffer *out, struct style style, const struct diff *diff, const struct change *change)
+static void add_figure(struct writing *w, double value, const char *share_unit)
 {
-    buffer_repeat(out, "+", change_of(change) > 0);
-    add_figure(out, style, diff, change_of(change), " points");
-    if (change == &diff->whole && change->before > 0)
-        buffer_format(out, " (%+.1f%%)", 100 * change_of(change) / change->before);
+    if (w->diff->shares)
+        add_share(&w->cell, value, share_unit);
+    else
+        add_diff_amount(&w->cell, w->style, w->diff, value);
+}
+
+const char *comparison_subject(const struct diff *diff)
+{
+    return diff->per_step ? "A step" : diff->kind == DIFF_FUNCTIONS ? "The profile" : "The run";
 }
 
 static void write_title(struct writing *w, const char *title, const char *remark)
@@ -48,66 +51,48 @@ static void write_title(struct writing *w, const char *title, const char *remark
 static void write_whole(struct writing *w)
 {
     const struct diff *diff = w->diff;
-    const struct change *whole = &diff->whole;
+    const struct movement *whole = &diff->whole.figure;
+    enum verdict verdict = diff->whole.verdict;
+    bool is_time = strcmp(diff->unit, "ns") == 0;
     struct buffer title = {.heap = w->heap}, remark = {.heap = w->heap};
     if (!diff->has_whole) {
-        write_title(w, "Shares of self weight", "");
+        write_title(w, diff->shares ? "Shares of self weight" : "Self time", "");
         return;
     }
-    buffer_format(&title, "%s %s: ", diff->per_step ? "A step" : "The run",
-                  whole->verdict == VERDICT_GREW     ? "is slower"
-                  : whole->verdict == VERDICT_SHRANK ? "is faster"
-                  : whole->verdict == VERDICT_SAME   ? "is unchanged"
-                                                     : "changed by no more than noise");
-    add_change(&title, w->style, diff, whole);
-    add_figure(&remark, w->style, diff, whole->before, "");
+    buffer_format(&title, "%s %s: ", comparison_subject(diff),
+                  verdict == VERDICT_GREW     ? is_time ? "is slower" : "is heavier"
+                  : verdict == VERDICT_SHRANK ? is_time ? "is faster" : "is lighter"
+                  : verdict == VERDICT_SAME   ? "is unchanged"
+                                              : "changed by no more than noise");
+    add_diff_growth(&title, w->style, diff, whole);
+    add_diff_amount(&remark, w->style, diff, whole->before);
     buffer_add_text(&remark, style_pick(w->style, " → ", " -> "));
-    add_figure(&remark, w->style, diff, whole->after, "");
+    add_diff_amount(&remark, w->style, diff, whole->after);
     if (!isnan(whole->noise)) {
         buffer_add_text(&remark, ", noise ");
-        add_figure(&remark, w->style, diff, whole->noise, "");
+        add_diff_amount(&remark, w->style, diff, whole->noise);
     }
     write_title(w, buffer_text(&title), buffer_text(&remark));
 }
 
-static void add_count_of(struct buffer *out, const struct diff *diff, const struct diff_count *count)
+static void write_note(struct writing *w, const char *text)
 {
-    if (diff->kind == DIFF_FUNCTIONS) {
-        add_count(out, count->weight);
-        buffer_format(out, " %s", diff->unit);
-        return;
+    if (w->markdown) {
+        add_markdown_text(w->out, bytes_of(text));
+        buffer_add_char(w->out, '\n');
+    } else {
+        text_add_wrapped(w->out, w->style, bytes_of(text), 0);
     }
-    add_counted(out, count->steps, "step");
-    buffer_add_text(out, " on ");
-    add_counted(out, (int64_t)count->workers, "worker");
 }
 
-static void write_basis(struct writing *w)
+static void write_notes(struct writing *w)
 {
-    const struct diff *diff = w->diff;
-    struct buffer text = {.heap = w->heap};
-    if (diff->per_step || diff->kind == DIFF_FUNCTIONS) {
-        buffer_add_text(&text, diff->per_step ? "Figures are means for a step: " : "From ");
-        add_count_of(&text, diff, &diff->before);
-        buffer_add_text(&text, " before, and ");
-        add_count_of(&text, diff, &diff->after);
-        buffer_add_text(&text, " after.");
-    } else {
-        buffer_add_text(&text, "Figures are totals, so both runs must do the same work.");
+    struct comparison_notes notes = comparison_notes_of(w->heap, w->diff, w->style);
+    write_note(w, notes.basis);
+    VEC_EACH (caution, &notes.cautions) {
+        buffer_repeat(w->out, "\n", w->markdown);
+        write_note(w, *caution);
     }
-    if (diff->before.workers > 1 || diff->after.workers > 1)
-        buffer_repeat(&text, " Each is that of the slowest worker or, for waiting, of the one that waits least.",
-                      diff->kind != DIFF_FUNCTIONS);
-    if (diff->kind == DIFF_FUNCTIONS)
-        buffer_add_text(&text,
-                        " A share also grows when other functions get faster, and a uniform slowdown does not show.");
-    if (diff->has_whole ? isnan(diff->whole.noise) : diff->changes.count && isnan(diff->changes.items[0].noise))
-        buffer_add_text(&text, diff->kind == DIFF_FUNCTIONS
-                                   ? " Noise could not be judged, as the weights are not samples."
-                               : diff->kind == DIFF_REGIONS
-                                   ? " Noise could not be judged."
-                                   : " Noise could not be judged: that takes 3 steps or more on each side.");
-    text_add_wrapped(w->out, w->markdown ? (struct style){0} : w->style, buffer_bytes(&text), 0);
 }
 
 static void add_remark(struct buffer *out, struct style style, const struct change *change)
@@ -120,15 +105,52 @@ static void add_remark(struct buffer *out, struct style style, const struct chan
     }
 }
 
-static void add_cells(struct writing *w, struct grid *grid, const struct change *change)
+// Stalls in a few steps make a noise as large as themselves, which the baseline did not have.
+static const char *noise_mark(const struct diff *diff, const struct movement *m)
 {
-    add_change(&w->cell, w->style, w->diff, change);
+    return !movement_is_noise(m)                                      ? ""
+           : diff->per_step && movement_change(m) > m->baseline_noise ? "in some steps"
+                                                                      : "within noise";
+}
+
+static const struct movement *total_of(const struct diff *diff, const struct change *change)
+{
+    return diff->shares ? &change->total_pct : &change->total;
+}
+
+static struct grid start_grid(struct writing *w)
+{
+    const struct diff *diff = w->diff;
+    struct grid grid = {.heap = w->heap, .style = w->style, .indent = 2};
+    grid_add_column(&grid, "change", FIT_FIGURE);
+    grid_add_column(&grid, "before", FIT_FIGURE);
+    grid_add_column(&grid, "after", FIT_FIGURE);
+    if (diff->kind == DIFF_FUNCTIONS && !diff->shares)
+        grid_add_column(&grid, "share", FIT_FIGURE);
+    grid_add_column(&grid, "", FIT_WORD);
+    if (diff->kind == DIFF_OPERATORS)
+        grid_add_column(&grid, "time on", FIT_WORD);
+    grid_add_column(&grid, "name", diff->kind == DIFF_REGIONS ? FIT_PATH : FIT_NAME);
+    grid_add_column(&grid, "", FIT_ASIDE);
+    return grid;
+}
+
+static void add_cells(struct writing *w, struct grid *grid, const struct change *change, bool with_callees)
+{
+    const struct movement *m = with_callees ? total_of(w->diff, change) : &change->figure;
+    buffer_repeat(&w->cell, "+", movement_change(m) > 0);
+    add_figure(w, movement_change(m), " points");
     grid_take_cell(grid, &w->cell);
-    add_figure(&w->cell, w->style, w->diff, change->before, "%");
+    add_figure(w, m->before, "%");
     grid_take_cell(grid, &w->cell);
-    add_figure(&w->cell, w->style, w->diff, change->after, "%");
+    add_figure(w, m->after, "%");
     grid_take_cell(grid, &w->cell);
-    grid_add_cell(grid, fabs(change_of(change)) <= change->noise ? BYTES("within noise") : BYTES(""));
+    if (w->diff->kind == DIFF_FUNCTIONS && !w->diff->shares) {
+        const struct movement *share = with_callees ? &change->total_pct : &change->self_pct;
+        buffer_format(&w->cell, "%.1f%%%s%5.1f%%", share->before, style_pick(w->style, " →", " ->"), share->after);
+        grid_take_cell(grid, &w->cell);
+    }
+    grid_add_cell(grid, bytes_of(noise_mark(w->diff, m)));
     if (w->diff->kind == DIFF_OPERATORS)
         grid_add_cell(grid, strcmp(change->table, "kernels") == 0 ? BYTES("kernel") : BYTES("host"));
     grid_add_cell(grid, change->name);
@@ -152,8 +174,23 @@ static void write_markdown_grid(struct writing *w, const struct grid *grid)
     buffer_add_text(w->out, " |\n");
 }
 
-static enum verdict section_of(const struct change *change)
+static void write_grid(struct writing *w, const char *title, const char *remark, struct grid *grid)
 {
+    if (heap_failed(w->heap))
+        return;
+    buffer_add_char(w->out, '\n');
+    write_title(w, title, remark);
+    if (w->markdown)
+        write_markdown_grid(w, grid);
+    else
+        grid_write(grid, w->out);
+}
+
+// A function that came or went without weight of its own is only a caller.
+static enum verdict section_of(const struct diff *diff, const struct change *change)
+{
+    if (diff->kind == DIFF_FUNCTIONS && !change_of(change))
+        return VERDICT_SAME;
     return change->verdict != VERDICT_NOISE ? change->verdict : change_of(change) > 0 ? VERDICT_GREW : VERDICT_SHRANK;
 }
 
@@ -161,38 +198,68 @@ static void write_section(struct writing *w, enum verdict section, size_t limit)
 {
     static const char *const titles[] = {"Grew", "Shrank", "Appeared", "Vanished"};
     const struct diff *diff = w->diff;
-    struct grid grid = {.heap = w->heap, .style = w->style, .indent = 2};
-    grid_add_column(&grid, "change", FIT_FIGURE);
-    grid_add_column(&grid, "before", FIT_FIGURE);
-    grid_add_column(&grid, "after", FIT_FIGURE);
-    grid_add_column(&grid, "", FIT_WORD);
-    if (diff->kind == DIFF_OPERATORS)
-        grid_add_column(&grid, "time on", FIT_WORD);
-    grid_add_column(&grid, "name", diff->kind == DIFF_REGIONS ? FIT_PATH : FIT_NAME);
-    grid_add_column(&grid, "", FIT_ASIDE);
+    struct grid grid = start_grid(w);
     size_t count = 0, beyond_noise = 0;
     bool falls = section == VERDICT_SHRANK || section == VERDICT_VANISHED;
     for (size_t i = 0; i < diff->changes.count; i++) {
         const struct change *change = &diff->changes.items[falls ? diff->changes.count - 1 - i : i];
-        if (section_of(change) != section)
+        if (section_of(diff, change) != section)
             continue;
-        beyond_noise += !(fabs(change_of(change)) <= change->noise);
+        beyond_noise += !movement_is_noise(&change->figure);
         if (count++ < limit)
-            add_cells(w, &grid, change);
+            add_cells(w, &grid, change, false);
     }
-    if (!count || heap_failed(w->heap))
-        return;
     struct buffer remark = {.heap = w->heap};
     if (count > limit)
         buffer_format(&remark, "the top %zu of %zu", limit, count);
     if (count > limit && beyond_noise < count)
         buffer_format(&remark, ", of which %zu beyond noise", beyond_noise);
-    buffer_add_char(w->out, '\n');
-    write_title(w, titles[section], buffer_text(&remark));
-    if (w->markdown)
-        write_markdown_grid(w, &grid);
-    else
-        grid_write(&grid, w->out);
+    if (count)
+        write_grid(w, titles[section], buffer_text(&remark), &grid);
+}
+
+static bool total_moved_more(const void *left, const void *right, const void *diff)
+{
+    const struct movement *a = total_of(diff, *(const struct change *const *)left),
+                          *b = total_of(diff, *(const struct change *const *)right);
+    double a_moved = fabs(movement_change(a)), b_moved = fabs(movement_change(b));
+    return a_moved != b_moved ? a_moved > b_moved : a->before < b->before; // the innermost of a chain of callers
+}
+
+// A caller of nearly everything would only repeat the whole, and one whose callees did not move its own row.
+static void write_callers(struct writing *w, size_t limit)
+{
+    enum { NEARLY_ALL_PCT = 98, LEAST_CALLEES_PCT = 10 };
+    VEC(const struct change *) callers = {0};
+    VEC_EACH (change, &w->diff->changes) {
+        const struct movement *total = total_of(w->diff, change);
+        double of_callees = movement_change(total) - change_of(change);
+        if (fabs(of_callees) * 100 > fabs(movement_change(total)) * LEAST_CALLEES_PCT && movement_change(total) &&
+            !movement_is_noise(total) && fmin(change->total_pct.before, change->total_pct.after) < NEARLY_ALL_PCT)
+            vec_push(w->heap, &callers, change);
+    }
+    vec_sort(w->heap, &callers, total_moved_more, w->diff);
+    struct grid grid = start_grid(w);
+    for (size_t i = 0; i < min_size(callers.count, limit); i++)
+        add_cells(w, &grid, callers.items[i], true);
+    if (callers.count)
+        write_grid(w, "With callees",
+                   callers.count > limit ? heap_format(w->heap, "the top %zu of %zu", limit, callers.count) : "",
+                   &grid);
+}
+
+// What explains the whole comes first: the sections that go its way, and of those the one with the largest change.
+static void write_sections(struct writing *w, size_t limit)
+{
+    const struct diff *diff = w->diff;
+    bool whole_fell = diff->has_whole && change_of(&diff->whole) < 0;
+    for (int i = 0; diff->changes.count && i < 2; i++) {
+        bool falls = whole_fell != i;
+        enum verdict common = falls ? VERDICT_SHRANK : VERDICT_GREW, lone = falls ? VERDICT_VANISHED : VERDICT_APPEARED;
+        bool lone_leads = diff->changes.items[falls ? diff->changes.count - 1 : 0].verdict == lone;
+        write_section(w, lone_leads ? lone : common, limit);
+        write_section(w, lone_leads ? common : lone, limit);
+    }
 }
 
 void comparison_write(const struct diff *diff, struct style style, bool markdown, size_t limit, struct buffer *out)
@@ -201,9 +268,10 @@ void comparison_write(const struct diff *diff, struct style style, bool markdown
     style.width = style.width ? style.width : WIDTH_IN_A_FILE;
     struct writing w = {diff, style, markdown, &heap, out, {.heap = &heap}};
     write_whole(&w);
-    write_basis(&w);
-    for (enum verdict section = VERDICT_GREW; section <= VERDICT_VANISHED; section++)
-        write_section(&w, section, limit);
+    write_notes(&w);
+    write_sections(&w, limit);
+    if (diff->kind == DIFF_FUNCTIONS)
+        write_callers(&w, limit);
     if (heap_failed(&heap))
         heap_fail(out->heap);
 }

@@ -36,6 +36,7 @@ void verdicts_start_grid(struct grid *grid, const char *baseline_heading, const 
     const char *figures[] = {"ratio", "95% interval", baseline_heading, subject_heading, "p"};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         grid_add_column(grid, figures[i], FIT_FIGURE);
+    grid_add_column(grid, "", FIT_WORD);
 }
 
 // A ratio near 1 needs a digit more.
@@ -69,4 +70,5 @@ void verdicts_add_to_grid(struct grid *grid, const struct table *comparisons, co
     else
         buffer_format(&cell, "%.2g", cell_real(row->p_adjusted));
     grid_take_cell(grid, &cell);
+    grid_add_cell(grid, table_text(comparisons, row->outcome));
 }

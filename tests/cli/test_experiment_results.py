@@ -202,3 +202,109 @@ def test_the_gate_misses_no_subject_and_takes_a_saved_baseline(tmp_path):
     with (after / "runs.csv").open("a") as file:
         file.write("99,99,local,b,,1,failed,time,,\n")
     assert "b has no successful run" in run("diff", before, after, "--fail-above", 5, status=1).err
+
+
+def experiments(tmp_path, before, after):
+    """Two experiments of the subject `app`, from a list of values for each "profiler/metric"."""
+    for side, metrics in (("before", before), ("after", after)):
+        lines = [
+            f"{i},{i + 1},local,app,,{i + 1},{'timeout' if value is None else 'ok'},"
+            f"{name.replace('/', ',', 1)},{value or 0}"
+            for name, values in metrics.items()
+            for i, value in enumerate(values)
+        ]
+        (tmp_path / side).mkdir(exist_ok=True)
+        (tmp_path / side / "runs.csv").write_text("\n".join([HEADER, *lines, ""]))
+    return tmp_path / "before", tmp_path / "after"
+
+
+def gate(paths, status, *options):
+    return run("diff", *paths, "--fail-above", 5, *options, status=status)
+
+
+def times(factor, values=OLD):
+    return [value * factor for value in values]
+
+
+DIRECTIONS = {
+    "higher": "throughput tokens_per_s requestsPerSecond ops/s mb_s bytes_per_s qps GFLOPS hit_pct accuracy ops_per_j "
+    "throughput_mb widgets_higher_is_better",
+    "lower": "wall_ns p99_ms latency ns_per_op time_per_step_ms bytes_per_op errors_per_s cache_misses instructions "
+    "peak_rss_bytes energy_j loss seconds score_lower_is_better",
+    None: "widgets battery_life_s processed_bytes hit_ns error_score",
+}
+
+
+def test_a_metrics_name_gives_its_direction(tmp_path):
+    expected = {name: better for better, names in DIRECTIONS.items() for name in names.split()}
+    values = {f"metrics/{name}": [1] for name in expected}
+    rows = json.loads(run("diff", *experiments(tmp_path, values, values), "-f", "json").out)
+    assert {row["metric"]: row["better"] for row in rows} == expected
+    assert [row["unit"] for row in rows if row["metric"] in ("tokens_per_s", "mb_s")] == [None, None]
+
+
+def test_the_gate_fails_halved_throughput_and_passes_doubled(tmp_path):
+    paths = experiments(tmp_path, {"metrics/throughput": OLD}, {"metrics/throughput": times(0.5)})
+    result = gate(paths, 3)
+    assert "throughput of app fell" in result.err and "worse" in result.out
+    assert "better" in gate(paths[::-1], 0).out
+    gate(paths, 0, "--lower-is-better", "thr*")
+    run("save", paths[0], "-o", tmp_path / "saved")
+    gate((tmp_path / "saved", paths[1]), 3)
+
+
+def test_the_gate_does_not_guess_a_direction(tmp_path):
+    paths = experiments(tmp_path, {"metrics/widgets": OLD}, {"metrics/widgets": times(2)})
+    for each in (paths, paths[::-1]):
+        assert "--higher-is-better" in gate(each, 1).err
+    gate(paths, 0, "--higher-is-better", "widgets")
+    gate(paths, 3, "--lower-is-better", "metrics/*")
+    gate((paths[0], paths[0]), 0)
+
+
+def test_the_gate_judges_the_chosen_metrics(tmp_path):
+    before = {"time/wall_ns": OLD, "time/peak_rss_bytes": OLD}
+    paths = experiments(tmp_path, before, {"time/wall_ns": times(0.5), "time/peak_rss_bytes": times(2)})
+    gate(paths, 3)
+    assert "peak_rss" not in gate(paths, 0, "--metric", "wall_ns").out
+    assert "no metric matches 'wall'" in gate(paths, 1, "--metric", "wall").err
+
+
+def test_a_fix_may_use_more_cores_or_more_of_the_kernel(tmp_path):
+    names = ("time/wall_ns", "time/user_ns", "time/system_ns", "process/cpu_pct")
+    before, after = (dict(zip(names, map(times, row), strict=True)) for row in ((9, 8, 1, 1), (2, 3, 2, 4)))
+    paths = experiments(tmp_path, before, after)
+    gate(paths, 0)
+    gate(paths, 3, "--metric", "system_ns")
+
+
+def test_stalls_in_some_runs_trip_and_one_wild_run_does_not(tmp_path):
+    paths = experiments(tmp_path, {"time/wall_ns": OLD * 3}, {"time/wall_ns": OLD * 2 + OLD[:3] + [5000 * MS] * 3})
+    assert "the mean wall_ns of app grew" in gate(paths, 3).err
+    gate(experiments(tmp_path, {"time/wall_ns": OLD * 3}, {"time/wall_ns": [*OLD * 3, 5000 * MS]}), 0)
+
+
+@pytest.mark.parametrize(
+    ("after", "reason"),
+    [
+        ({"time/wall_ns": [*OLD, None], "metrics/qps": OLD}, "1 of the 7 runs of app failed or timed out"),
+        ({"time/wall_ns": OLD}, "qps of app has no value afterwards"),
+        ({"time/wall_ns": OLD, "metrics/qps": [1]}, "qps of app fell, and the runs are too few"),
+    ],
+)
+def test_the_gate_does_not_pass_what_was_not_measured(tmp_path, after, reason):
+    assert reason in gate(experiments(tmp_path, {"time/wall_ns": OLD, "metrics/qps": OLD}, after), 1).err
+
+
+def test_the_gate_refuses_damaged_results(tmp_path):
+    paths = experiments(tmp_path, {"time/wall_ns": OLD}, {"time/wall_ns": OLD})
+    with (paths[1] / "runs.csv").open("a") as file:
+        file.write("9,10,local,app,,10,ok,ti")
+    assert "is damaged [row_malformed]" in gate(paths, 1).err
+
+
+def test_doubled_throughput_is_better(tmp_path):
+    write_results(tmp_path, {"old": [1, *OLD], "new": times(2)}, "tokens_per_s")
+    assert cells("comparisons", "verdict better outcome", tmp_path) == [("differs", "higher", "better")]
+    out = run(tmp_path).out
+    assert "better" in out and "tokens_per_s" in out and "the first run is far below the rest" in out

@@ -10,7 +10,7 @@ const char *metric_unit(struct bytes metric)
     };
     for (size_t i = 0; i < COUNT_OF(units); i++)
         if (bytes_ends(metric, units[i][0]))
-            return units[i][1];
+            return metric_is_rate(metric) ? NULL : units[i][1];
     return NULL;
 }
 

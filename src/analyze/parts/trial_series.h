@@ -1,6 +1,7 @@
 // An experiment's measurements, gathered by what they measure.
 #pragma once
 
+#include "analyze/parts/metric_direction.h"
 #include "analyze/study.h"
 #include "base/distribution.h"
 #include "base/map.h"

@@ -42,6 +42,10 @@ void comparisons_judge(struct table *table)
         double least = rank_test_least_p((size_t)row->baseline_runs, (size_t)row->runs);
         row->p_adjusted = real_cell(*p++);
         row->verdict = table_intern_text(table, differs ? VERDICT_DIFFERS : VERDICT_NOT_SHOWN);
+        bool rose = cell_real(row->cliffs_delta) > 0,
+             wants_less = bytes_is(table_text(table, row->better), direction_word(DIRECTION_LOWER));
+        if (differs && (wants_less || bytes_is(table_text(table, row->better), direction_word(DIRECTION_HIGHER))))
+            row->outcome = table_intern_text(table, rose == wants_less ? OUTCOME_WORSE : "better");
         row->enough_runs = differs || least * (double)table->row_count < SIGNIFICANCE;
     }
     heap_free(table->heap, adjusted);
@@ -91,6 +95,8 @@ static void digest(struct study *study, struct table *table)
             SERIES_FILL(row, study, table, series->first);
             row->baseline = study_text(study, table, level_of(baseline->first, factor));
             row->varies = table_intern_text(table, factor_names[factor]);
+            row->better = table_intern_text(table, direction_word(metric_direction(table_text(table, row->profiler),
+                                                                                   table_text(table, row->metric))));
             comparison_measure(table, row, &bootstrap, &baseline->distribution, &series->distribution);
             break;
         }

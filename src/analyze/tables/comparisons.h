@@ -7,6 +7,7 @@
 
 #define VERDICT_DIFFERS "differs"
 #define VERDICT_NOT_SHOWN "no difference shown"
+#define OUTCOME_WORSE "worse"
 
 #define COMPARISONS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
@@ -34,7 +35,10 @@
     X(difference_high, REAL, SAME, "Its upper end.") \
     X(welch_t, REAL, SAME, "Welch's statistic.") \
     X(welch_df, REAL, SAME, "Its degrees of freedom.") \
-    X(welch_p, REAL, SAME, "Its two-sided p, not adjusted.")
+    X(welch_p, REAL, SAME, "Its two-sided p, not adjusted.") \
+    X(better, TEXT, SAME, \
+      "Which way the metric improves: `lower`, `higher` or `neither`; null if its name does not tell.") \
+    X(outcome, TEXT, SAME, "`better` or `worse`, if the subject differs and the metric has a direction.")
 
 struct comparisons_row {
     COMPARISONS_COLUMNS(ROW_FIELD)
@@ -45,5 +49,5 @@ extern const struct analysis comparisons_analysis;
 // Fills in the figures of one comparison. Neither side is empty.
 void comparison_measure(struct table *table, struct comparisons_row *row, struct bootstrap *bootstrap,
                         const struct distribution *baseline, const struct distribution *subject);
-// Gives each row its adjusted p and its verdict, once all are there.
+// Gives each row its adjusted p, its verdict and its outcome, once all are there with their `better`.
 void comparisons_judge(struct table *table);

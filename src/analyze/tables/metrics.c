@@ -1,6 +1,6 @@
 #include "analyze/tables/metrics.h"
 
-static void fill_figures(struct metrics_row *row, const struct metric_series *series)
+static void fill_figures(struct metrics_row *row, const struct metric_series *series, enum direction direction)
 {
     const struct distribution *d = &series->distribution;
     row->runs = (int64_t)d->values.count;
@@ -18,7 +18,8 @@ static void fill_figures(struct metrics_row *row, const struct metric_series *se
     row->failed = (int64_t)series->failed_count;
     row->outliers = (int64_t)d->outlier_count;
     double first = series->in_order.count ? series->in_order.items[0] : NAN;
-    row->slow_first = first > d->median && distribution_is_outlier(d, first);
+    row->slow_first =
+        (direction == DIRECTION_HIGHER ? first < d->median : first > d->median) && distribution_is_outlier(d, first);
     row->drift = real_cell(distribution_drift(d, series->in_order.items));
 }
 
@@ -30,7 +31,7 @@ static void digest(struct study *study, struct table *table)
     VEC_EACH (series, &all->list) {
         struct metrics_row *row = table_add(table);
         SERIES_FILL(row, study, table, series->first);
-        fill_figures(row, series);
+        fill_figures(row, series, metric_direction(table_text(table, row->profiler), table_text(table, row->metric)));
     }
 }
 

@@ -21,7 +21,8 @@
     X(mad, REAL, SAME, "The median distance from the median, unscaled.") \
     X(failed, COUNT, SUM, "The runs that failed or timed out. No other column includes them.") \
     X(outliers, COUNT, SUM, "The values that `runs` marks as outliers.") \
-    X(slow_first, FLAG, MAX, "Whether the first value is an outlier above the rest, as with cold caches.") \
+    X(slow_first, FLAG, MAX, \
+      "Whether the first value is an outlier on the worse side of the rest, as with cold caches.") \
     X(drift, REAL, SAME, "Spearman's correlation of the values with their order: near 1 if they rise, -1 if they fall.")
 
 struct metrics_row {

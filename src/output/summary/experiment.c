@@ -24,6 +24,11 @@ static bool is_condition(const struct table *table, int64_t profiler)
     return bytes_is(table_text(table, profiler), TRIAL_CONDITIONS);
 }
 
+static enum direction direction_of(const struct table *table, int64_t profiler, int64_t metric)
+{
+    return metric_direction(table_text(table, profiler), table_text(table, metric));
+}
+
 static struct bytes metric_key(const struct view *view, const struct table *table, int64_t profiler, int64_t metric)
 {
     return bytes_of(
@@ -196,9 +201,11 @@ static void write_pairing(const struct view *view, const struct pairing *pairing
         const struct comparisons_row *row = *each;
         if (table->row_count <= MOST_ROWS_IN_FULL / 2 || row == first ||
             leads(view, table, row->profiler, row->metric) ||
-            (differs(table, row) && table->row_count <= MOST_ROWS_IN_FULL))
+            (differs(table, row) && table->row_count <= MOST_ROWS_IN_FULL) ||
+            bytes_is(table_text(table, row->outcome), OUTCOME_WORSE))
             verdicts_add_to_grid(&grid, table, row);
-        if (!slowed && differs(table, row) && bytes_is(table_text(table, row->unit), "ns"))
+        if (!slowed && differs(table, row) && bytes_is(table_text(table, row->unit), "ns") &&
+            direction_of(table, row->profiler, row->metric) == DIRECTION_LOWER)
             slowed = row;
     }
     struct buffer line = {.heap = summary->heap};
@@ -257,7 +264,9 @@ static const char *caution_of(const struct view *view, const struct metrics_row 
     if (bytes_is(metric, "wall_ns") && cell_real(row->median) < SHORTEST_RELIABLE_NS)
         return "it takes under 5 ms, much of which is the start of a process.";
     if (row->slow_first)
-        return "the first run is far above the rest; a warm-up would fill the caches.";
+        return heap_format(heap, "the first run is far %s the rest; a warm-up would fill the caches.",
+                           direction_of(view->metrics, row->profiler, row->metric) == DIRECTION_HIGHER ? "below"
+                                                                                                       : "above");
     if (fabs(drift) * sqrt((double)row->runs - 1) > DRIFT_ERRORS && fabs(drift) > 0.3)
         return heap_format(heap, "its values %s from run to run.", drift > 0 ? "rise" : "fall");
     if (row->outliers)
