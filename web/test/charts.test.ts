@@ -114,6 +114,16 @@ test("a diff has the command line's changes", async (session, input) => {
   await page.getByText("Larger share").waitFor();
 });
 
+test("a diff of stacks is of weights, and leads with the fix", async (session, input) => {
+  const sides = [input("stacks/after"), input("stacks/before")];
+  const page = await session.open(session.write("diff", ...sides, "--format", "html"));
+  assert.match(await page.locator(".tiles").innerText(), /−100 ms \(−50\.0%\)/);
+  assert.deepEqual(await page.locator(".bars .label").allInnerTexts(), ["draw"]);
+  assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.5, 5)), /Change −100\b/);
+  const shares = await session.open(session.write("diff", ...sides, "--shares", "--format", "html"));
+  await shares.getByText("Larger share").waitFor();
+});
+
 test("an experiment shows its points, intervals, verdict and drift", async (session, input) => {
   const page = await session.open(session.write("report", input("experiment")));
   const metrics = session.table("metrics", input("experiment"));

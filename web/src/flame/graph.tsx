@@ -21,12 +21,24 @@ interface Props {
   test?: (name: string) => boolean;
   /** What to multiply the other profile's weights by, if there is one to compare with. */
   scaleBefore?: number;
+  /** Whether that compares weights rather than shares. */
+  byWeight?: boolean;
   /** It grows from the bottom. */
   rising?: boolean;
   label: string;
 }
 
-export function FlameGraph({ tree, format, zoomed, onZoom, test, scaleBefore, rising = false, label }: Props) {
+export function FlameGraph({
+  tree,
+  format,
+  zoomed,
+  onZoom,
+  test,
+  scaleBefore,
+  byWeight,
+  rising = false,
+  label,
+}: Props) {
   const theme = useTheme();
   const [frame, { width }] = useSize<HTMLDivElement>();
   const canvas = useRef<HTMLCanvasElement>(null);
@@ -63,8 +75,10 @@ export function FlameGraph({ tree, format, zoomed, onZoom, test, scaleBefore, ri
     ];
     if (scaleBefore !== undefined)
       rows.push(
-        ["In the other", format(tree.totalBefore[node])],
-        ["Change of share", signed(share(changeOf(node) / tree.total[0]), changeOf(node))],
+        ["In the other", format(tree.totalBefore[node] * (byWeight ? scaleBefore : 1))],
+        byWeight
+          ? ["Change", signed(format(changeOf(node)), changeOf(node))]
+          : ["Change of share", signed(share(changeOf(node) / tree.total[0]), changeOf(node))],
       );
     return { title: tree.names[node], rows };
   };

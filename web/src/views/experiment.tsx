@@ -123,8 +123,12 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
 }
 
 function Verdicts({ table }: { table: Table }) {
+  const direction = { higher: " Higher is better.", lower: " Lower is better." }[table.text("better", 0)] ?? "";
   return (
-    <Card title="Verdicts" about="Against the baseline. A ratio is of the medians, with its 95% interval.">
+    <Card
+      title="Verdicts"
+      about={`Against the baseline. A ratio is of the medians, with its 95% interval.${direction}`}
+    >
       <ul class="notices">
         {table.rows().map((row) => {
           const [ratio, low, high, p] = ["ratio", "ratio_low", "ratio_high", "p_adjusted"].map((name) =>
@@ -145,7 +149,8 @@ function Verdicts({ table }: { table: Table }) {
                     .map((name) => table.text(name, row))
                     .join(" · ")}
                 </b>{" "}
-                against {table.text("baseline", row)} <span class="muted">{figures.filter(Boolean).join(" ")}</span>
+                {table.text("outcome", row) ? `is ${table.text("outcome", row)} than` : "against"}{" "}
+                {table.text("baseline", row)} <span class="muted">{figures.filter(Boolean).join(" ")}</span>
               </span>
             </li>
           );

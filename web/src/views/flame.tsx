@@ -22,15 +22,18 @@ interface Profile {
   format: Format;
   /** Of the profile that it is compared with. */
   scaleBefore?: number;
+  /** Whether that scale only converts the other's unit, so that weights are compared rather than shares. */
+  byWeight?: boolean;
 }
 
-/** `rival` is "run:" or "worker:" and a name, or empty. */
+/** `rival` is "run:" or "worker:" and a name, or empty. `growth` is this one's weight over the rival's, in one unit. */
 async function loadProfile(
   index: Index,
   run: Run,
   worker: string,
   { table, weight }: (typeof SOURCES)[number],
   rival: string,
+  growth?: number,
 ): Promise<Profile> {
   const rows = await run.combined(table, worker);
   const tree = new Tree("all");
@@ -40,9 +43,10 @@ async function loadProfile(
   if (other?.has(table))
     tree.add(await other.combined(table, listed ? "" : rival.slice("worker:".length)), weight, tree.selfBefore);
   tree.sum();
-  // Shares are compared, since the two may differ in length or in their numbers of workers.
-  const scaleBefore = tree.totalBefore[0] ? tree.total[0] / tree.totalBefore[0] : undefined;
-  return { tree, scaleBefore, format: table === "stacks" ? formatOfUnit(rows.text("unit", 0)) : duration };
+  // Without a growth, shares are compared, since the two may differ in length or in their numbers of workers.
+  const byWeight = table === "stacks" && Number.isFinite(growth) && !!growth;
+  const scaleBefore = tree.totalBefore[0] ? tree.total[0] / tree.totalBefore[0] / (byWeight ? growth : 1) : undefined;
+  return { tree, scaleBefore, byWeight, format: table === "stacks" ? formatOfUnit(rows.text("unit", 0)) : duration };
 }
 
 function Graph({
@@ -147,11 +151,21 @@ function Whole({ profile, route, isInverted }: { profile: Profile; route: Route;
   );
 }
 
-export function FlameCard({ index, run, worker, route, against }: ViewProps & { against?: string }) {
+export function FlameCard({
+  index,
+  run,
+  worker,
+  route,
+  against,
+  growth,
+}: ViewProps & { against?: string; growth?: number }) {
   const sources = SOURCES.filter(({ table }) => run.has(table));
   const source = sources.find(({ table }) => table === route.get("of")) ?? sources[0];
   const rival = against ?? route.get("against");
-  const loaded = useLoaded(() => loadProfile(index, run, worker, source, rival), [run, worker, source, rival]);
+  const loaded = useLoaded(
+    () => loadProfile(index, run, worker, source, rival, growth),
+    [run, worker, source, rival, growth],
+  );
   const otherRuns = index.runs
     .filter(({ id }) => id !== run.listed.id)
     .map(({ name }) => [`run:${name}`, `Run ${name}`] as const);
@@ -183,7 +197,7 @@ export function FlameCard({ index, run, worker, route, against }: ViewProps & { 
     </>
   );
   const about = rival
-    ? "Width is this profile's; colour is the change in each box's share."
+    ? `Width is this profile's; colour is the change in each box's ${growth && source.table === "stacks" ? "weight" : "share"}.`
     : `Width is ${source.table === "stacks" ? "the weight of the samples" : "time, with all threads added up"}. Click to zoom.`;
   return (
     <Card title={against ? "Differential flame graph" : "Flame graph"} about={about} tools={tools} class="flame">
@@ -196,9 +210,9 @@ export function FlameCard({ index, run, worker, route, against }: ViewProps & { 
             {profile.scaleBefore !== undefined && (
               <Legend
                 items={[
-                  { name: "Larger share", colour: MORE },
+                  { name: profile.byWeight ? "Grew" : "Larger share", colour: MORE },
                   { name: "The same", colour: SAME },
-                  { name: "Smaller share", colour: LESS },
+                  { name: profile.byWeight ? "Shrank" : "Smaller share", colour: LESS },
                 ]}
               />
             )}
