@@ -52,7 +52,7 @@ static struct error *compare(struct explaining *explaining, const char *baseline
             err = read_side(explaining, subject, pass, &heap, &sides[1]);
     if (!err && !explaining->weighs_time && (!sides[0].unit || !sides[1].unit))
         return error_new("no sample was taken of one of them, which is too short or only waits");
-    if (err || (err = diff_compare(&heap, &sides[0], &sides[1], NULL, &diff)))
+    if (err || (err = diff_compare(&heap, &sides[0], &sides[1], (struct diff_options){.shares = true}, &diff)))
         return err;
     bool has_shares = diff.kind == DIFF_FUNCTIONS;
     VEC_EACH (change, &diff.changes) {
@@ -64,8 +64,8 @@ static struct error *compare(struct explaining *explaining, const char *baseline
             (struct tally_entry){heap_text(&explaining->heap, bytes_of(change->table)), name ? name + 1 : "", 0, 0, 0});
         if (!entry)
             break;
-        entry->baseline += change->before * (has_shares ? (double)diff.before.weight / 100 : 1);
-        entry->subject += change->after * (has_shares ? (double)diff.after.weight / 100 : 1);
+        entry->baseline += change->figure.before * (has_shares ? (double)diff.before.weight / 100 : 1);
+        entry->subject += change->figure.after * (has_shares ? (double)diff.after.weight / 100 : 1);
         entry->squared_changes += change_of(change) * change_of(change);
     }
     return has_shares && explaining->weighs_time ? error_new("they are stack samples; `tracelode diff` compares those")
