@@ -1,4 +1,4 @@
-// gzip, by ISA-L. Members follow one another; other trailing bytes are ignored.
+// gzip, by ISA-L. Members follow one another, and only zeros may follow the last.
 #include "base/arith.h"
 #include "io/decoders.h"
 
@@ -76,11 +76,22 @@ static bool skip_header(struct gzip *gzip)
            (!(flags & HAS_CRC) || skip(gzip, 2));
 }
 
+// Tapes and block devices pad a file with zeros. Anything else may be a member whose start is damaged.
+static void end_members(struct gzip *gzip, uint8_t byte)
+{
+    while (!byte && take(gzip, &byte))
+        continue;
+    if (byte)
+        source_set_fault(gzip->stream.source, FAULT_DAMAGED,
+                         "what follows a gzip member is not gzip, so the rest of the file is lost");
+    gzip->ended = true;
+}
+
 static void start_member(struct gzip *gzip)
 {
-    uint8_t first, second;
-    if (!take(gzip, &first) || first != 0x1f || !take(gzip, &second) || second != 0x8b)
-        gzip->ended = true;
+    uint8_t first = 0, second = 0x8b;
+    if (!take(gzip, &first) || first != 0x1f || (take(gzip, &second) && second != 0x8b))
+        end_members(gzip, first);
     else if (!skip_header(gzip))
         end_cut(gzip);
     isal_inflate_reset(&gzip->state);

@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "io/decoders.h"
+#include "io/path.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -128,7 +129,7 @@ static bool undo_encoding(struct source *source)
 struct error *source_open(struct source *source, struct file_ref file, enum source_mode mode)
 {
     *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}, .watch = file.watch};
-    source->fd = file.spool_fd ? file.spool_fd : open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    source->fd = file.spool_fd ? file.spool_fd : path_open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     source->owns_fd = !file.spool_fd && source->fd >= 0;
     struct stat status;
     if (source->fd < 0 || fstat(source->fd, &status) != 0) {

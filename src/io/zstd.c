@@ -1,4 +1,4 @@
-// zstd, by libzstd. Frames follow one another.
+// zstd, by libzstd. Frames follow one another, and only zeros may follow the last.
 #include "io/decoders.h"
 
 #include <errno.h>
@@ -39,6 +39,23 @@ static bool has_input(struct zstd *zstd)
     return zstd->input.size > 0;
 }
 
+// Between frames: whether another may start here. If not, the rest of the file is passed over.
+static bool has_frame(struct zstd *zstd)
+{
+    if (!has_input(zstd))
+        return false;
+    // The first byte of a frame's magic number, or of a skippable frame's.
+    char first = zstd->input_room[zstd->input.pos];
+    if (first == 0x28 || (first & 0xf0) == 0x50)
+        return true;
+    while (has_input(zstd) && !zstd->input_room[zstd->input.pos])
+        zstd->input.pos++;
+    if (zstd->input.pos < zstd->input.size)
+        source_set_fault(zstd->stream.source, FAULT_DAMAGED,
+                         "what follows a zstd frame is not zstd, so the rest of the file is lost");
+    return false;
+}
+
 static size_t read_zstd(struct stream *stream, char *out, size_t size)
 {
     struct zstd *zstd = (struct zstd *)stream;
@@ -51,7 +68,7 @@ static size_t read_zstd(struct stream *stream, char *out, size_t size)
             zstd->wanted_bytes = result;
             if (output.pos == output.size)
                 break;
-            zstd->ended = !has_input(zstd);
+            zstd->ended = result ? !has_input(zstd) : !has_frame(zstd);
             if (!zstd->ended)
                 result = zstd->wanted_bytes = feed(zstd);
             else if (result)

@@ -1,6 +1,7 @@
 #include "read/search.h"
 
 #include "base/sort.h"
+#include "io/path.h"
 #include "io/spool.h"
 
 #include <dirent.h>
@@ -70,7 +71,7 @@ static bool is_new(struct search *search, struct bytes identity, uint32_t *id)
 static size_t find_folder(struct search *search, struct folder folder)
 {
     struct stat status;
-    if (stat(folder.path, &status) != 0)
+    if (path_stat(folder.path, &status, 0) != 0)
         return SIZE_MAX;
     uint64_t identity[] = {status.st_dev, status.st_ino};
     uint32_t id;
@@ -113,6 +114,7 @@ struct entry {
 
 struct visit {
     const char *path, *name;
+    size_t parent; // the folder that holds it
 };
 
 struct walk {
@@ -133,23 +135,31 @@ static void add_entry(struct walk *walk, size_t folder, const char *below, struc
 {
     struct search *search = walk->search;
     struct visit visit = {join_path(search->heap, search->folders.items[folder].path, entry.name),
-                          below ? join_path(search->heap, below, entry.name) : entry.name};
+                          below ? join_path(search->heap, below, entry.name) : entry.name, folder};
     if (globs_match(search->excludes, entry.name) || globs_match(search->excludes, visit.name) ||
         globs_match(search->excludes, visit.path))
         return;
     struct stat status;
-    if (entry.type == DT_UNKNOWN && lstat(visit.path, &status) == 0)
-        entry.type = IFTODT(status.st_mode);
+    // What cannot be looked at is taken for a file. Opening it will say what is wrong.
+    if (entry.type == DT_UNKNOWN)
+        entry.type = path_stat(visit.path, &status, AT_SYMLINK_NOFOLLOW) == 0 ? IFTODT(status.st_mode) : DT_REG;
     bool is_link = entry.type == DT_LNK;
     if (is_link)
-        entry.type =
-            stat(visit.path, &status) == 0 ? IFTODT(status.st_mode) : DT_REG; // opening it will say what is wrong
+        entry.type = path_stat(visit.path, &status, 0) == 0 ? IFTODT(status.st_mode) : DT_REG;
     if (entry.type == DT_REG)
         add_file(search, (struct found_file){{visit.path, 0}, entry.name, NULL, folder, false});
     else if (entry.type == DT_DIR && is_link)
         vec_push(search->heap, &walk->linked, visit);
     else if (entry.type == DT_DIR)
         vec_push(search->heap, &walk->stack, visit);
+}
+
+// A folder that cannot be searched may hold traces, so it gets a warning as an unreadable file does.
+static void add_unlisted(struct search *search, const char *path, size_t folder, int failure)
+{
+    struct heap *heap = search->heap;
+    const char *problem = heap_format(heap, "cannot list this folder: %s", strerror(failure));
+    vec_push(heap, &search->files, (struct found_file){{path, 0}, own_name(heap, path), problem, folder, false});
 }
 
 static void search_folder(struct walk *walk, size_t folder, const char *below)
@@ -161,16 +171,17 @@ static void search_folder(struct walk *walk, size_t folder, const char *below)
     search->folders.items[folder].searched = true;
     const char *path = search->folders.items[folder].path;
     VEC(struct entry) entries = {0};
-    DIR *listing = opendir(path);
+    int fd = path_open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
             vec_push(heap, &entries, (struct entry){heap_text(heap, bytes_of(entry->d_name)), entry->d_type});
-    if (errno) {
-        const char *problem = heap_format(heap, "cannot list this folder: %s", strerror(errno));
-        vec_push(heap, &search->files, (struct found_file){{path, 0}, own_name(heap, path), problem, folder, false});
-    }
+    if (errno)
+        add_unlisted(search, path, folder, errno);
     if (listing)
         closedir(listing);
+    else if (fd >= 0)
+        close(fd);
     vec_sort(heap, &entries, entry_before, NULL);
     size_t first = walk->stack.count;
     VEC_EACH (entry, &entries)
@@ -190,7 +201,10 @@ static void search_tree(struct search *search, const char *path, size_t root)
     for (size_t links_followed = 0; walk.stack.count || links_followed < walk.linked.count;) {
         struct visit visit =
             walk.stack.count ? walk.stack.items[--walk.stack.count] : walk.linked.items[links_followed++];
-        search_folder(&walk, find_folder(search, (struct folder){visit.path, visit.name, root, false}), visit.name);
+        size_t folder = find_folder(search, (struct folder){visit.path, visit.name, root, false});
+        if (folder == SIZE_MAX)
+            add_unlisted(search, visit.path, visit.parent, errno);
+        search_folder(&walk, folder, visit.name);
     }
 }
 
@@ -224,7 +238,7 @@ struct error *search_path(struct search *search, const char *path, size_t root)
     if (strcmp(path, "-") == 0)
         return add_stream(search, STDIN_FILENO, "standard input", "stdin", root);
     struct stat status;
-    if (stat(path, &status) != 0)
+    if (path_stat(path, &status, 0) != 0)
         return error_system(errno, "%s", *path ? path : "''");
     if (S_ISDIR(status.st_mode)) {
         search_tree(search, heap_text(search->heap, without_final_slashes(path)), root);
