@@ -50,12 +50,18 @@ uint32_t samples_frame(struct worker *worker, struct stack_frame frame)
     return number && number <= samples->frames.count ? number - 1 : 0;
 }
 
+static bool filter_has_pid(const struct sample_filter *filter, int64_t pid)
+{
+    for (size_t i = 0; i < filter->pid_count; i++)
+        if (filter->pids[i] == pid)
+            return true;
+    return !filter->pid_count;
+}
+
 static bool filter_selects(const struct sample_filter *filter, int64_t pid, int64_t tid, const char *name)
 {
-    bool by_pid = !filter->pid_count, by_thread = !filter->thread_count;
     // Without -F +pid, `perf script` prints only the thread's id, which for a main thread is the process's.
-    for (size_t i = 0; i < filter->pid_count; i++)
-        by_pid |= filter->pids[i] == (pid == UNKNOWN ? tid : pid);
+    bool by_pid = filter_has_pid(filter, pid == UNKNOWN ? tid : pid), by_thread = !filter->thread_count;
     char digits[24];
     snprintf(digits, sizeof digits, "%lld", (long long)tid);
     for (size_t i = 0; i < filter->thread_count; i++) {
@@ -75,6 +81,8 @@ uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_
         bool selected = !samples->filter || filter_selects(samples->filter, pid, tid, worker_text(worker, name).data);
         vec_push(&worker->heap, &samples->threads,
                  (struct sample_thread){.pid = pid, .tid = tid, .name = name, .unselected = !selected});
+        if (!selected && pid == UNKNOWN && tid != UNKNOWN && !filter_has_pid(samples->filter, tid))
+            worker_notice(worker, NOTICE_process_unknown, 1, UNKNOWN, NULL);
     }
     return number && number <= samples->threads.count ? number - 1 : 0;
 }
@@ -113,6 +121,7 @@ void samples_add(struct worker *worker, struct stack_sample sample)
     if (!sum)
         return;
     accumulate(&worker->event_count, samples->unit == WEIGHT_SAMPLES ? max_i64(sample.weight, 1) : 1);
+    samples->added_count++;
     accumulate(&sum->weight, sample.weight);
     accumulate(&samples->whole, sample.weight);
     accumulate(&samples->incomplete, sample.incomplete ? sample.weight : 0);
@@ -121,4 +130,26 @@ void samples_add(struct worker *worker, struct stack_sample sample)
     samples->last_ns = max_i64(samples->last_ns, sample.time_ns);
     if (worker->needs & NEED_SAMPLES)
         vec_push(&worker->heap, &samples->list, sample);
+}
+
+void samples_clear(struct worker *worker)
+{
+    struct samples *samples = &worker->samples;
+    samples->list.count = samples->weights.count = 0;
+    samples->whole = samples->incomplete = samples->added_count = worker->event_count = 0;
+    samples->first_ns = samples->last_ns = UNKNOWN;
+    map_deinit(&samples->weights_by_key);
+    samples->weights_by_key = (struct map){.heap = &worker->heap};
+    VEC_EACH (thread, &samples->threads)
+        thread->weights.count = 0;
+}
+
+void samples_multiply(struct samples *samples, int64_t factor)
+{
+    VEC_EACH (sum, &samples->weights)
+        sum->weight = multiply_saturating(sum->weight, factor);
+    VEC_EACH (sample, &samples->list)
+        sample->weight = multiply_saturating(sample->weight, factor);
+    samples->whole = multiply_saturating(samples->whole, factor);
+    samples->incomplete = multiply_saturating(samples->incomplete, factor);
 }

@@ -56,12 +56,13 @@ struct sample_origin {
     bool native; // its stacks were unwound from machine code, which can fail
 };
 
-// `--pid` and `--thread`. An empty list selects everything.
+// `--pid`, `--thread` and `--event`. An empty list selects everything.
 struct sample_filter {
     const int64_t *pids;
     size_t pid_count;
     const char *const *threads; // shell patterns, for a thread's name or its id
     size_t thread_count;
+    const char *event; // may be null. Readers of formats that hold several events choose by it
 };
 
 struct samples {
@@ -73,6 +74,8 @@ struct samples {
     VEC(struct stack_weight) weights; // in the order in which each first appeared
     VEC(struct stack_sample) list;    // for NEED_SAMPLES: in the order of the file
     int64_t whole, incomplete;        // summed weights
+    int64_t added_count;              // how many weights they are the sums of
+    bool weighs_periods;              // each weight is one sample, and is the number of events that it stands for
     int64_t first_ns, last_ns;        // of the samples that have a time, or UNKNOWN
     bool has_unselected;              // the filter left some out
 
@@ -104,11 +107,21 @@ uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_
 // Stack 0 becomes the one frame "[no stack]", and a weight of 0 is ignored. Set the unit first: each sample
 // counts as an event of the worker, and so does each weight of another unit.
 void samples_add(struct worker *worker, struct stack_sample sample);
+// Forgets every weight, so that they can be added anew. Frames, stacks and threads stay.
+void samples_clear(struct worker *worker);
+// Multiplies every weight so far.
+void samples_multiply(struct samples *samples, int64_t factor);
 
 // ---- For analyses and exports
 
 #define NO_STACK_NAME "[no stack]"
 #define UNKNOWN_NAME "[unknown]"
+
+// How many samples were taken; UNKNOWN if the file has only sums of time, bytes or other things.
+static inline int64_t samples_taken(const struct samples *samples)
+{
+    return samples->unit == WEIGHT_SAMPLES ? samples->whole : samples->weighs_periods ? samples->added_count : UNKNOWN;
+}
 
 static inline const struct stack_frame *samples_leaf(const struct samples *samples, uint32_t stack)
 {

@@ -24,6 +24,16 @@ static struct error *read_watched(struct input input, const struct read_options 
     return error_system(failure, "cannot read it");
 }
 
+// A profile that has only one event must have the one that was asked for.
+static struct error *check_event(const struct input *input, const char *wanted, const struct worker *worker)
+{
+    struct bytes event = worker_text(worker, worker->samples.origin.event);
+    if (!wanted || input->reader->chooses_event || !worker->samples.weights.count || bytes_is(event, wanted))
+        return NULL;
+    return event.size ? error_new("it has no event %s, only %.*s", wanted, BYTES_ARG(event))
+                      : error_new("it does not say what was sampled, so --event cannot select it");
+}
+
 static void load_input(const struct input *input, unsigned needs, const struct read_options *options,
                        struct account *account, struct worker *worker)
 {
@@ -31,6 +41,7 @@ static void load_input(const struct input *input, unsigned needs, const struct r
     worker->format = input->reader->format;
     worker->samples.filter = &options->samples;
     struct error *err = read_watched(*input, options, worker);
+    err = err ? err : check_event(input, options->samples.event, worker);
     if (err && !heap_failed(&worker->heap)) {
         worker_deinit(worker);
         worker_init(worker, input->file.path, needs, account);
@@ -83,7 +94,8 @@ void unit_load(const struct unit *unit, unsigned needs, const struct read_option
             notices_add(&worker->notices, *notice);
     }
     for (const struct input *unread = input + 1; input != partial && unread <= last; unread++)
-        if (unread->preference == input->preference)
+        if (unread->preference == input->preference || unread->reader->find_conversions ||
+            input->reader->find_conversions)
             notices_add(&worker->notices,
                         (struct notice){duplicate_kind(input, unread), 1, UNKNOWN, unread->file.path, NULL});
 }

@@ -66,6 +66,11 @@ struct reader {
     struct error *(*read)(const struct input *input, const struct read_options *options, struct worker *worker);
     // May be null. Looks further than sniffing may for the rank and world size, where they would decide the runs.
     void (*find_rank)(struct offer *offer, const struct json_scanner *scanner);
+    // May be null. Among the other offers of the folder, finds those that were converted from this one. It gives them
+    // this one's identity, and each a preference.
+    void (*find_conversions)(struct offer *offer, struct offer *const *others, size_t count);
+    // Whether it chooses among a file's events by the filter's `event`.
+    bool chooses_event;
     // Whether an input that gives anything wins even if it is not whole.
     bool part_will_do;
     // Whether files of different names can have one worker, so that passing over one of them deserves a warning.

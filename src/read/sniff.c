@@ -113,6 +113,21 @@ static void drop_covered(struct heap *heap, struct candidates *candidates)
     candidates->count = kept;
 }
 
+static void join_conversions(struct heap *heap, struct candidates *candidates)
+{
+    VEC(struct offer *) others = {0};
+    VEC_EACH (original, candidates) {
+        if (original->problem || !original->offer.input.reader->find_conversions)
+            continue;
+        others.count = 0;
+        VEC_EACH (other, candidates)
+            if (other != original && other->folder == original->folder && !other->problem)
+                vec_push(heap, &others, &other->offer);
+        original->offer.input.reader->find_conversions(&original->offer, others.items, others.count);
+    }
+    vec_free(heap, &others);
+}
+
 void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates)
 {
     struct heap *heap = search->heap;
@@ -132,6 +147,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
     }
     drop_spares(heap, candidates);
     drop_covered(heap, candidates);
+    join_conversions(heap, candidates);
     heap_free(heap, sniffing.probes);
     heap_free(heap, sniffing.problems);
 }

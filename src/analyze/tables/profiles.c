@@ -37,6 +37,7 @@ static void digest(struct study *study, struct table *table)
     row->lost = origin->lost_count ? origin->lost_count : UNKNOWN;
     row->incomplete = samples->incomplete;
     row->traced = origin->trigger != TRIGGER_TIMER;
+    row->samples = samples_taken(samples);
     judge_stacks(study, row);
 }
 

@@ -13,7 +13,8 @@
     X(incomplete, COUNT, SUM, "The weight of the stacks that were too deep for the recorder.") \
     X(unnamed, COUNT, SUM, "The weight of the stacks whose leaf has no name, such as `[unknown]` or `[libc.so.6]`.") \
     X(shallow, COUNT, SUM, "Of native call graphs: the weight of the stacks with only one or two frames.") \
-    X(traced, FLAG, SAME, "Whether it has a stack for every event, such as a system call, rather than a sample.")
+    X(traced, FLAG, SAME, "Whether it has a stack for every event, such as a system call, rather than a sample.") \
+    X(samples, COUNT, SUM, "How many samples were taken, whatever each weighs; null if the file has only their sums.")
 
 struct profiles_row {
     PROFILES_COLUMNS(ROW_FIELD)

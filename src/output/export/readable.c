@@ -34,15 +34,17 @@ static struct error *add(struct export *export, struct study *study)
 {
     enum { MOST_SAMPLES = 1000000000 }; // a few bytes of input can state more than a disk would hold
     struct readable *readable = export->state;
-    struct error *err = gathered_add(&readable->gathered, export, study, GATHER_ONLY_COUNTS);
+    const struct samples *samples = &study->worker->samples;
+    struct error *err =
+        gathered_add(&readable->gathered, export, study, samples->weighs_periods ? 0 : GATHER_ONLY_COUNTS);
     if (err)
         return err;
-    if (study->worker->samples.whole > MOST_SAMPLES)
+    if (samples_taken(samples) > MOST_SAMPLES)
         return error_new("%s: it has over a billion samples, which are too many to list", study->worker->file);
     readable->text.heap = export->heap;
     VEC_EACH (sample, &readable->gathered.samples) {
         describe(readable, study->worker, sample);
-        for (int64_t i = 0; i < sample->weight && sink_drain(export->sink); i++)
+        for (int64_t i = 0; i < (samples->weighs_periods ? 1 : sample->weight) && sink_drain(export->sink); i++)
             buffer_add(&export->sink->text, buffer_bytes(&readable->text));
     }
     return NULL;

@@ -125,25 +125,25 @@ bool perf_read_timed_header(struct bytes line, struct perf_header *header)
 
 bool perf_read_untimed_header(struct bytes line, struct perf_header *header)
 {
+    enum { PERIOD_COLUMNS = 11 }; // with the space before it. An id has at most 8
     *header = empty_header;
-    if (!line.size || is_blank(line.data[0]))
-        return false;
+    bool indented = line.size && is_blank(line.data[0]);
     header->event = take_last_word(&line);
     if (!bytes_drop_suffix(&header->event, ":") || !header->event.size)
         return false;
-    // A last number is the period only after what cannot be part of the command's name.
-    struct bytes before_last = line;
+    // A last number is the period if it is padded as one, or follows what cannot be part of the command's name.
+    struct bytes left = bytes_trim(line), before_last = left;
     int64_t period;
     if (text_to_integer(take_last_word(&before_last), &period)) {
         struct perf_header other = *header;
-        if (read_left(before_last, &other) && (other.cpu >= 0 || other.pid != UNKNOWN)) {
+        bool is_padded = left.size - bytes_trim(before_last).size >= PERIOD_COLUMNS;
+        if (read_left(before_last, &other) && (is_padded || other.cpu >= 0 || other.pid != UNKNOWN)) {
             *header = other;
             header->period = period;
             return true;
         }
     }
-    read_left(line, header);
-    return true;
+    return read_left(line, header) || !indented;
 }
 
 bool perf_after_address(struct bytes line, struct bytes *rest)
@@ -162,4 +162,15 @@ bool perf_after_address(struct bytes line, struct bytes *rest)
         end--;
     *rest = bytes_between(at, end);
     return true;
+}
+
+bool perf_is_frame(struct bytes line)
+{
+    enum { SHORTEST_BARE_ADDRESS = 6 };
+    struct bytes rest;
+    if (!perf_after_address(line, &rest))
+        return false;
+    // Pasting can lose the indentation, and then "1 out of order events recorded." starts as a frame does.
+    return is_blank(line.data[0]) || bytes_ends(rest, ")") ||
+           (take_first_word(&line).size >= SHORTEST_BARE_ADDRESS && !bytes_ends(rest, "."));
 }

@@ -20,3 +20,5 @@ bool perf_read_untimed_header(struct bytes line, struct perf_header *header);
 
 // What follows the address in the line of a frame, trimmed. False if it does not start with one.
 bool perf_after_address(struct bytes line, struct bytes *rest);
+// For a line that is no header.
+bool perf_is_frame(struct bytes line);

@@ -1,46 +1,69 @@
 #include "read/perf/script.h"
 
 #include "base/text.h"
+#include "read/perf/events.h"
 #include "read/perf/header.h"
 #include "read/stacks/memo.h"
 
-enum { MOST_EVENTS_NAMED = 8 };
+// So many lines of warnings may stand before the first sample.
+enum { MOST_LEADING_LINES = 100 };
+// Marks a memo's entry as a place in `chains` rather than a frame.
+#define IS_CHAIN ((uint32_t)1 << 31)
 
 struct script {
     struct worker *worker;
     struct memo memo;
     uint64_t offset; // of the line in hand
     bool started, timed;
-    struct buffer event; // the first
+    struct perf_events events;
+    int64_t first_period;   // of the event that counts, or UNKNOWN
+    struct buffer doubtful; // a line that is a header only if a frame follows it
+    uint64_t doubtful_offset;
+    bool has_blank_lines; // after its samples
 
     enum { BETWEEN_SAMPLES, IN_SAMPLE, IN_SKIPPED_SAMPLE } place;
     struct stack_sample sample;
     VEC(uint32_t) frames; // leaf first
-    uint32_t own_frame;   // of the header itself, plus 1
-
-    struct strpool other_events;
-    int64_t other_count, other_offset;
+    uint32_t own_frame;   // of the header itself, as read_frame gives it
+    VEC(uint32_t) chains; // of inlined methods: frames plus 1, innermost first, and then 0
 };
 
 static bool is_ignored(struct bytes line) { return !bytes_trim(line).size || line.data[0] == '#'; }
 
+// Whether it is a frame in full, or has an address too long to be an ordinary number.
+static bool is_sure_frame(struct bytes text)
+{
+    enum { SHORTEST_SURE_ADDRESS = 6 };
+    struct bytes rest;
+    text = bytes_trim(text);
+    return perf_after_address(text, &rest) && (bytes_ends(rest, ")") || text.size - rest.size > SHORTEST_SURE_ADDRESS);
+}
+
+// A header with a time is enough on the first line. After other text, as in a log, it needs an id and a frame too.
 static bool sniff(struct probe *probe)
 {
     CLEANUP(window_deinit) struct window window = {0};
     if (!probe_open_lines(probe, &window))
         return false;
-    struct bytes line, rest;
-    do {
-        if (window_offset(&window) > MOST_SNIFFED_BYTES || !window_line(&window, &line))
-            return false;
-    } while (is_ignored(line));
-    struct perf_header header;
-    if (!perf_read_timed_header(line, &header) &&
-        !(perf_read_untimed_header(line, &header) && window_line(&window, &line) && bytes_starts(line, "\t") &&
-          perf_after_address(line, &rest)))
-        return false;
-    probe_offer(probe);
-    return true;
+    bool after_header = false;
+    size_t line_count = 0;
+    for (struct bytes line; line_count <= MOST_LEADING_LINES && window_offset(&window) <= MOST_SNIFFED_BYTES &&
+                            window_line(&window, &line);) {
+        if (is_ignored(line))
+            continue;
+        struct perf_header header;
+        bool timed = perf_read_timed_header(line, &header);
+        bool is_header = timed || perf_read_untimed_header(line, &header);
+        bool is_sure = is_header && header.tid != UNKNOWN;
+        bool is_frame = !is_header && perf_is_frame(line) && (line.data[0] == '\t' || is_sure_frame(line));
+        if ((after_header && is_frame) || (timed && (!line_count || (is_sure && is_sure_frame(header.rest))))) {
+            probe_offer(probe);
+            return true;
+        }
+        after_header = is_sure || (is_header && !line_count);
+        line_count++;
+    }
+    return false;
 }
 
 // Takes off the group in parentheses that ends the text. Both it and the symbol before it may hold more of them.
@@ -60,36 +83,72 @@ static struct bytes take_object(struct bytes *text)
     return BYTES("");
 }
 
-static NEVER_INLINE uint32_t decode_frame(struct worker *worker, struct bytes text)
+static uint32_t frame_of_symbol(struct worker *worker, struct bytes symbol, struct bytes object)
+{
+    if (!symbol.size || bytes_is(symbol, UNKNOWN_NAME))
+        return frame_of_object(worker, object);
+    uint32_t name = worker_intern(worker, symbol);
+    return samples_frame(worker, (struct stack_frame){name, name, worker_intern(worker, object), 0});
+}
+
+// perf-map-agent joins a Java method and those inlined in it: "ex.Db::get->ex.Key::hash". Arrows in the names of C++,
+// Rust and V8's regular expressions mean no such thing.
+static bool is_inline_chain(struct bytes symbol, struct bytes object)
+{
+    bool is_jit =
+        !object.size || bytes_find(object, "jitted-") || (bytes_find(object, "perf-") && bytes_find(object, ".map"));
+    return is_jit && bytes_find(symbol, "->") && !bytes_find(symbol, " ") && !bytes_find(symbol, "operator->") &&
+           !bytes_find(symbol, "RegExp:") && !bytes_starts(symbol, "->") && !bytes_ends(symbol, "->");
+}
+
+static NEVER_INLINE uint32_t decode_frame(struct script *script, struct bytes text)
 {
     struct bytes object = take_object(&text), stem = text;
     while (stem.size && memchr("0123456789abcdef", stem.data[stem.size - 1], 16))
         stem.size--;
     if (stem.size < text.size && bytes_drop_suffix(&stem, "+0x"))
         text = stem;
+    bool is_chain = is_inline_chain(text, object);
     if (bytes_is(object, "inlined"))
         object.size = 0;
-    if (!text.size || bytes_is(text, UNKNOWN_NAME))
-        return frame_of_object(worker, object);
-    uint32_t name = worker_intern(worker, text);
-    return samples_frame(worker, (struct stack_frame){name, name, worker_intern(worker, object), 0});
+    if (!is_chain)
+        return frame_of_symbol(script->worker, text, object) + 1;
+    uint32_t chain = IS_CHAIN | (uint32_t)script->chains.count;
+    do {
+        const char *end = text.data + text.size;
+        while (text.size && !bytes_ends(text, "->"))
+            text.size--;
+        struct bytes method = bytes_between(text.data + text.size, end);
+        vec_push(&script->memo.heap, &script->chains, frame_of_symbol(script->worker, method, object) + 1);
+    } while (bytes_drop_suffix(&text, "->"));
+    return vec_push(&script->memo.heap, &script->chains, 0) ? chain : 0;
 }
 
-// The index of the frame, plus 1; or 0 if the text is none.
+// The index of the frame plus 1, or a chain; or 0 if the text is none.
 static uint32_t read_frame(struct script *script, struct bytes text)
 {
     uint32_t *frame = perf_after_address(text, &text) ? memo_frame(&script->memo, text) : NULL;
     if (frame && !*frame)
-        *frame = decode_frame(script->worker, text) + 1;
+        *frame = decode_frame(script, text);
     return frame ? *frame : 0;
+}
+
+static ALWAYS_INLINE void push_frame(struct script *script, uint32_t frame)
+{
+    if (UNLIKELY(frame & IS_CHAIN)) {
+        for (const uint32_t *link = &script->chains.items[frame & ~IS_CHAIN]; *link; link++)
+            vec_push(&script->memo.heap, &script->frames, *link - 1);
+    } else if (frame) {
+        vec_push(&script->memo.heap, &script->frames, frame - 1);
+    }
 }
 
 static void end_sample(struct script *script)
 {
     if (script->place == IN_SAMPLE) {
         // Without -g, the header has the only frame.
-        if (!script->frames.count && script->own_frame)
-            vec_push(&script->memo.heap, &script->frames, script->own_frame - 1);
+        if (!script->frames.count)
+            push_frame(script, script->own_frame);
         uint32_t *frames = script->frames.items;
         for (size_t low = 0, high = script->frames.count; low + 1 < high; low++, high--) {
             uint32_t held = frames[low];
@@ -100,36 +159,64 @@ static void end_sample(struct script *script)
         samples_add(script->worker, script->sample);
     }
     script->place = BETWEEN_SAMPLES;
-    script->frames.count = 0;
+    script->frames.count = script->own_frame = 0;
 }
 
-static void take_first_event(struct script *script, const struct perf_header *header)
+static struct bytes chosen_event(const struct script *script)
 {
-    struct sample_origin *origin = &script->worker->samples.origin;
-    script->started = origin->native = true;
-    script->timed = header->time_ns != UNKNOWN;
-    buffer_add(&script->event, header->event);
-    origin->event = worker_intern(script->worker, header->event);
-    if (bytes_starts(header->event, "cpu-clock") || bytes_starts(header->event, "task-clock"))
-        origin->period_ns = max_i64(header->period, 0);
+    return strpool_get(&script->events.names, script->events.chosen.name);
 }
 
-static void start_sample(struct script *script, const struct perf_header *header)
+// Its periods are nanoseconds.
+static bool is_clock(struct bytes event)
+{
+    return bytes_starts(event, "cpu-clock") || bytes_starts(event, "task-clock");
+}
+
+static void start_event(struct script *script, int64_t period)
+{
+    struct samples *samples = &script->worker->samples;
+    samples_clear(script->worker);
+    samples->unit = WEIGHT_SAMPLES;
+    samples->weighs_periods = false;
+    samples->origin.native = true;
+    samples->origin.event = worker_intern(script->worker, chosen_event(script));
+    samples->origin.period_ns = is_clock(chosen_event(script)) ? max_i64(period, 0) : 0;
+    script->first_period = period > 0 ? period : UNKNOWN;
+}
+
+// Samples weigh 1 as long as their periods are equal. Once one differs, each weighs its period, as in `perf report`.
+static int64_t weigh(struct script *script, int64_t period)
+{
+    struct samples *samples = &script->worker->samples;
+    if (script->first_period == UNKNOWN)
+        return 1;
+    period = period < 0 ? script->first_period : period;
+    if (period != script->first_period && !samples->weighs_periods) {
+        samples_multiply(samples, script->first_period);
+        samples->weighs_periods = true;
+        samples->unit = is_clock(chosen_event(script)) ? WEIGHT_NS : WEIGHT_COUNT;
+        samples->origin.period_ns = 0;
+    }
+    return samples->weighs_periods ? period : 1;
+}
+
+static void start_sample(struct script *script, const struct perf_header *header, uint64_t offset)
 {
     struct worker *worker = script->worker;
-    if (!script->started)
-        take_first_event(script, header);
-    if (!bytes_equal(header->event, buffer_bytes(&script->event))) {
-        script->other_offset = script->other_count++ ? script->other_offset : (int64_t)script->offset;
-        if (script->other_events.strings.count < MOST_EVENTS_NAMED)
-            strpool_intern_valid(&script->other_events, header->event);
-        script->place = IN_SKIPPED_SAMPLE;
+    end_sample(script);
+    script->timed |= !script->started && header->time_ns != UNKNOWN;
+    script->started = true;
+    enum event_verdict verdict = perf_events_judge(&script->events, header->event, (int64_t)offset);
+    script->place = verdict == SAMPLE_SKIPPED ? IN_SKIPPED_SAMPLE : IN_SAMPLE;
+    if (verdict == SAMPLE_SKIPPED)
         return;
-    }
+    if (verdict == SAMPLE_STARTS_ANEW)
+        start_event(script, header->period);
     uint32_t thread = samples_thread(worker, header->pid, header->tid, worker_intern(worker, header->comm));
-    script->sample = (struct stack_sample){header->time_ns, 1, 0, thread, header->cpu, false};
+    script->sample =
+        (struct stack_sample){header->time_ns, weigh(script, header->period), 0, thread, header->cpu, false};
     script->own_frame = read_frame(script, header->rest);
-    script->place = IN_SAMPLE;
 }
 
 // With --show-lost-events, such a line ends in "PERF_RECORD_LOST lost 12".
@@ -145,61 +232,118 @@ static void skip_record(struct script *script, struct bytes line)
     script->place = IN_SKIPPED_SAMPLE;
 }
 
+static void skip_line(struct script *script, uint64_t offset, const char *reason)
+{
+    worker_notice(script->worker, NOTICE_stack_malformed, 1, (int64_t)offset, reason);
+}
+
+static const char is_neither[] = "the line is neither a sample's header nor a frame";
+
 static void add_frame(struct script *script, struct bytes line)
 {
-    uint32_t frame = script->place == IN_SAMPLE ? read_frame(script, line) : 0;
-    if (frame)
-        vec_push(&script->memo.heap, &script->frames, frame - 1);
+    if (script->place == IN_SAMPLE) {
+        uint32_t frame = read_frame(script, line);
+        push_frame(script, frame);
+        if (UNLIKELY(!frame) && line.data[0] == '\t' && bytes_trim(line).size) // source lines start with spaces
+            skip_line(script, script->offset, is_neither);
+    } else if (script->place == BETWEEN_SAMPLES && script->started && perf_is_frame(line)) {
+        skip_line(script, script->offset, "a frame stands outside any sample");
+    }
+}
+
+// Without a time, a header is any line that ends in a colon, as perf's own "Warning:" does. The next line tells.
+static NEVER_INLINE void settle_doubt(struct script *script, struct bytes next)
+{
+    struct perf_header header;
+    bool is_frame = perf_is_frame(next) && !perf_read_timed_header(next, &header);
+    if (perf_read_untimed_header(buffer_bytes(&script->doubtful), &header) &&
+        (is_frame || (header.tid != UNKNOWN && !bytes_trim(next).size)))
+        start_sample(script, &header, script->doubtful_offset);
+    else
+        skip_line(script, script->doubtful_offset, is_neither);
+    script->doubtful.count = 0;
 }
 
 static void read_line(struct script *script, struct bytes line)
 {
     struct perf_header header;
+    if (UNLIKELY(script->doubtful.count))
+        settle_doubt(script, line);
     if (line.size > 1 && line.data[0] == '\t') {
         add_frame(script, line);
         return;
     }
     if (is_ignored(line)) {
-        if (!bytes_starts(line, "#"))
+        // A blank line may also stand between a header and its frames.
+        if (!bytes_starts(line, "#") && (script->frames.count || script->own_frame)) {
+            script->has_blank_lines |= script->frames.count > 0;
             end_sample(script);
+        }
     } else if (bytes_find(line, "PERF_RECORD_")) {
         end_sample(script);
         skip_record(script, line);
-    } else if (perf_read_timed_header(line, &header) || (!script->timed && perf_read_untimed_header(line, &header))) {
-        end_sample(script);
-        start_sample(script, &header);
-    } else if (line.data[0] == ' ') {
+    } else if (perf_read_timed_header(line, &header)) {
+        start_sample(script, &header, script->offset);
+    } else if (!script->timed && perf_read_untimed_header(line, &header)) {
+        if (strpool_find(&script->events.printed, header.event)) {
+            start_sample(script, &header, script->offset);
+        } else {
+            buffer_add(&script->doubtful, line);
+            script->doubtful_offset = script->offset;
+        }
+    } else if (line.data[0] == ' ' || (script->place != BETWEEN_SAMPLES && perf_is_frame(line))) {
         add_frame(script, line);
     } else {
-        end_sample(script);
-        worker_notice(script->worker, NOTICE_stack_malformed, 1, (int64_t)script->offset,
-                      "the line is neither a sample's header nor a frame");
+        skip_line(script, script->offset, is_neither);
     }
 }
 
-static void notice_other_events(struct script *script)
+// perf ends each call graph with a blank line, but so many tools trim that off that its absence alone says nothing.
+static bool ends_inside_stack(const struct script *script)
 {
-    struct buffer text = {.heap = &script->memo.heap};
-    buffer_format(&text, "%s was read, but not ", buffer_text(&script->event));
-    for (uint32_t id = 1; id < strpool_size(&script->other_events); id++)
-        buffer_format(&text, "%s%s", id > 1 ? ", " : "", strpool_get(&script->other_events, id).data);
-    worker_notice(script->worker, NOTICE_other_events_skipped, script->other_count, script->other_offset,
-                  buffer_text(&text));
+    if (script->place != IN_SAMPLE || !script->has_blank_lines || !script->frames.count)
+        return false;
+    VEC_EACH (node, &script->worker->samples.stacks.nodes)
+        if (!node->parent && node->name == *vec_last(&script->frames))
+            return false;
+    return true;
 }
 
-void perf_read_script(struct window *window, struct worker *worker)
+static struct error *report_other_events(struct script *script)
+{
+    const struct perf_events *events = &script->events;
+    struct skipped_events skipped = perf_events_skipped(events, events->chosen.match ? EVENT_RELATED : EVENT_UNWANTED);
+    if (!skipped.sample_count)
+        return NULL;
+    if (!events->chosen.match)
+        return error_new("it has no event %s, only %s", events->wanted, skipped.names);
+    if (!events->wanted || events->chosen.match != EVENT_WANTED)
+        worker_notice(script->worker, NOTICE_other_events_skipped, skipped.sample_count, skipped.first_offset,
+                      heap_format(events->heap, "%s was read, but not %s", chosen_event(script).data, skipped.names));
+    return NULL;
+}
+
+struct error *perf_read_script(struct window *window, const char *event, struct worker *worker)
 {
     struct script script = {.worker = worker, .offset = window_offset(window)};
     memo_init(&script.memo, worker);
-    script.event.heap = script.other_events.heap = &script.memo.heap;
+    script.doubtful.heap = &script.memo.heap;
+    perf_events_init(&script.events, &script.memo.heap, event);
     for (struct bytes line; window_line(window, &line) && !heap_failed(&worker->heap);
          script.offset = window_offset(window))
         read_line(&script, line);
-    if (!window->source.fault.kind) // otherwise the last stack may lack its root
+    if (script.doubtful.count)
+        skip_line(&script, script.doubtful_offset, is_neither);
+    if (!window->source.fault.kind) { // otherwise the last stack may lack its root
+        if (ends_inside_stack(&script))
+            worker_notice(worker, NOTICE_input_cut_short, 1, (int64_t)script.offset,
+                          "the text seems to end before the outermost frames of its last stack");
         end_sample(&script);
+    }
     worker_notice_fault(worker, window->source.fault, script.offset);
-    notice_other_events(&script);
+    struct error *err = report_other_events(&script);
     memo_deinit(&script.memo);
+    return err;
 }
 
 static struct error *read_text(const struct input *input, const struct read_options *options, struct worker *worker)
@@ -207,9 +351,7 @@ static struct error *read_text(const struct input *input, const struct read_opti
     CLEANUP(window_deinit) struct window window = {0};
     struct error *err = window_open(&window, &worker->heap, input->file, SOURCE_TEXT);
     window.source.progress_bytes = options->progress_bytes;
-    if (!err)
-        perf_read_script(&window, worker);
-    return err;
+    return err ? err : perf_read_script(&window, options->samples.event, worker);
 }
 
-const struct reader perf_script_reader = {.format = "perf", .sniff = sniff, .read = read_text};
+const struct reader perf_script_reader = {.format = "perf", .sniff = sniff, .read = read_text, .chooses_event = true};

@@ -30,6 +30,7 @@ struct pprof {
     struct heap *heap;
     struct memo memo;
     const char *problem;
+    size_t time_count, empty_string_count; // a profile has one of each at most
 
     VEC(uint32_t) strings;
     VEC(struct numbers) sample_types;
@@ -125,8 +126,18 @@ static void add_location(struct pprof *pprof, struct bytes message)
         *map_at(&pprof->location_places, location.numbers.of[PPROF_ID]) = pprof->locations.count;
 }
 
+// Protobuf merges messages that follow one another, which would give the later ones the names of the first.
+static bool is_concatenated(const struct pprof *pprof)
+{
+    bool repeats_ids =
+        pprof->location_places.count + (pprof->location_places.value_of_zero != 0) < pprof->locations.count;
+    return pprof->time_count > 1 || (pprof->empty_string_count > 1 && repeats_ids);
+}
+
 static void read_part(struct pprof *pprof, const struct pb_field *field)
 {
+    pprof->time_count += field->tag == PB_TAG(PPROF_TIME, PB_VARINT) && field->value;
+    pprof->empty_string_count += field->tag == PB_TAG(PPROF_STRING, PB_BYTES) && !field->bytes.size;
     if (field->tag == PB_TAG(PPROF_SAMPLE_TYPE, PB_BYTES))
         vec_push(pprof->heap, &pprof->sample_types, read_numbers(pprof, field->bytes));
     else if (field->tag == PB_TAG(PPROF_MAPPING, PB_BYTES))
@@ -173,15 +184,25 @@ static bool choose_named(struct pprof *pprof, struct bytes name)
     return false;
 }
 
-static void choose_value(struct pprof *pprof)
+static struct error *choose_wanted(struct pprof *pprof, const char *wanted)
 {
-    struct samples *samples = &pprof->worker->samples;
-    if (!pprof->sample_types.count) {
-        fail(pprof, "it has no sample type");
-        return;
-    }
+    if (choose_named(pprof, bytes_of(wanted)) || pprof->problem)
+        return NULL;
+    struct buffer names = {.heap = pprof->heap};
+    VEC_EACH (type, &pprof->sample_types)
+        buffer_format(&names, "%s%s", names.count ? ", " : "", text_at(pprof, type->of[PPROF_TYPE_NAME]).data);
+    return error_new("it has no event %s, only %s", wanted, buffer_text(&names));
+}
+
+static void choose_default(struct pprof *pprof)
+{
     if (!choose_named(pprof, text_at(pprof, pprof->default_type)) && !choose_named(pprof, BYTES("samples")))
         pprof->chosen = pprof->sample_types.count - 1;
+}
+
+static void describe_value(struct pprof *pprof)
+{
+    struct samples *samples = &pprof->worker->samples;
     const struct numbers *type = &pprof->sample_types.items[pprof->chosen];
     struct bytes unit = text_at(pprof, type->of[PPROF_TYPE_UNIT]);
     pprof->scale = max_i64(ns_per_unit(unit), 1);
@@ -300,8 +321,16 @@ static struct error *read_profile(struct pprof *pprof, const struct input *input
     if (err || heap_failed(pprof->heap))
         return err;
     uint64_t offset = parts.offset;
+    if (is_concatenated(pprof))
+        return error_new("it holds several profiles that were concatenated; write each to a file of its own");
+    if (!pprof->sample_types.count)
+        fail(pprof, "it has no sample type");
+    if (!options->samples.event)
+        choose_default(pprof);
+    else if ((err = choose_wanted(pprof, options->samples.event)))
+        return err;
     if (!pprof->problem)
-        choose_value(pprof);
+        describe_value(pprof);
     if (!pprof->problem) {
         samples_thread(pprof->worker, UNKNOWN, UNKNOWN, 0);
         if ((err = read_pass(pprof, input, options->progress_bytes, read_sample, &samples)))
@@ -328,4 +357,4 @@ static struct error *read_pprof(const struct input *input, const struct read_opt
     return err;
 }
 
-const struct reader pprof_reader = {.format = "pprof", .sniff = sniff, .read = read_pprof};
+const struct reader pprof_reader = {.format = "pprof", .sniff = sniff, .read = read_pprof, .chooses_event = true};
