@@ -166,6 +166,65 @@ def test_folded_line_over_the_limit(tmp_path):
     assert "byte 6: a line is longer than the limit of 64 MiB" in result.err
 
 
+def test_folded_java_names_keep_their_semicolons(tmp_path):
+    lines = ["Lex/App;::main;Lex/Db;::get->Lex/Key;::hash 1", "Lex/App;:x 2", "Lex/App;.run;main;::free;.L1 4"]
+    assert functions(saved(tmp_path, "\n".join(lines))) == expected_functions(
+        [
+            (("Lex/App;::main", "Lex/Db;::get->Lex/Key;::hash"), 1),
+            (("Lex/App", ":x"), 2),
+            (("Lex/App;.run", "main", "::free", ".L1"), 4),
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("counts", "weights", "unit"),
+    [
+        ("6. 2.0 1.5e+03", [6, 2, 1500], "samples"),
+        ("10 20 2.5", [10, 20, 3], "samples"),
+        ("90000.4 80000.5 70000.1", [90000, 80001, 70000], "samples"),
+        ("0.4 .4 2e-07", [400_000_000, 400_000_000, 200], "count"),
+        ("11.4 12.6 3", [11_400_000_000, 12_600_000_000, 3_000_000_000], "count"),
+    ],
+)
+@pytest.mark.parametrize("write", [stacks.folded, stacks.speedscope_sampled])
+def test_fractions_are_rounded_only_where_that_is_harmless(tmp_path, write, counts, weights, unit):
+    numbers = counts.split() if write is stacks.folded else map(float, counts.split())
+    path = saved(tmp_path, write([(("main", name), count) for name, count in zip("abc", numbers)]))
+    found = sorted(cells("functions", "name self unit", path))
+    assert found == [(name, weight, unit) for name, weight in zip(["a", "b", "c", "main"], [*weights, 0])]
+    assert notices(path) == ({"counts_scaled": 1} if unit == "count" else {})
+
+
+def test_folded_lines_with_two_counts(tmp_path):
+    path = saved(tmp_path, "main;parse 30 50\nmain;Worker 7 5\t10\nmain;gone 4 0\n")
+    assert functions(path) == {"main": (0, 60), "parse": (50, 50), "Worker 7": (10, 10)}
+    assert notices(path) == {"counts_paired": 1}
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [
+        [(("main", "Worker 1"), 3), (("main", "Worker 2"), 4)],
+        [*((("main", f"f{number} 1"), 2) for number in range(150)), (("main", "plain"), 1)],
+    ],
+)
+def test_folded_names_that_end_in_a_number_are_no_counts(tmp_path, profile):
+    path = saved(tmp_path, stacks.folded(profile))
+    assert functions(path) == expected_functions(profile)
+    assert notices(path) == {}
+
+
+@pytest.mark.parametrize("gap", ["    ", "\t", " "])
+def test_a_report_with_columns_is_not_folded(tmp_path, gap):
+    rows = ["CENTRE MODULE entries %time %alloc", "main Main 1 12.5 30.1", "go;loop Main 5000 87.5 69.9"]
+    assert "in no format" in refusal(saved(tmp_path, "\n".join(rows).replace(" ", gap)))
+
+
+def test_folded_counts_may_be_aligned(tmp_path):
+    assert functions(saved(tmp_path, "main;a       4\nmain;long   12\n"))["main"] == (0, 16)
+
+
 # ---- perf
 
 
@@ -178,6 +237,7 @@ def test_folded_line_over_the_limit(tmp_path):
         ("v1.2: -1/-1 1.000001: ", ("v1.2:", None, None)),
         ("io worker 2 314 cpu-clock: ", ("io worker 2", None, 314)),
         ("mill 311/314 250000 cpu-clock: ", ("mill", 311, 314)),
+        ("mill   314     250000 cpu-clock: ", ("mill", None, 314)),
     ],
 )
 def test_perf_headers(tmp_path, header, thread):
@@ -332,6 +392,18 @@ def test_pprof_errors(tmp_path, more, problem):
     assert problem in refusal(saved(tmp_path, stacks.pprof(SMALL) + more))
 
 
+@pytest.mark.parametrize("time", [b"", message((9, 10**18))])
+def test_concatenated_pprofs_are_refused(tmp_path, time):
+    parts = [gzip.compress(stacks.pprof(profile) + time) for profile in (SMALL, [(("other",), 5)])]
+    assert "concatenated" in refusal(saved(tmp_path, b"".join(parts)))
+
+
+def test_event_chooses_the_value_of_a_pprof(tmp_path):
+    path = saved(tmp_path, stacks.pprof(SMALL[:1], [("samples", "count"), ("cpu", "milliseconds")], lambda n: [n, 20]))
+    assert cells("profiles", "event total unit", path, "--event", "cpu") == [("cpu", 20_000_000, "ns")]
+    assert "no event heap, only samples, cpu" in run(path, "--event", "heap", status=1).err
+
+
 def test_pprof_cut_before_its_names(tmp_path):
     assert "names of its frames are lost" in refusal(saved(tmp_path, stacks.pprof(SMALL)[:20]))
 
@@ -359,14 +431,50 @@ def test_speedscope_rounds_and_closes(tmp_path):
     [
         (evented(("O", 2, 1)), "out of range"),
         (evented(("O", 0, 2), ("C", 0, 1)), "earlier than"),
-        (evented(("O", 0, 1), ("O", 1, 1), ("C", 0, 2)), "not the innermost"),
+        (evented(("O", 0, 1), ("C", 1, 2)), "not open"),
+        (evented(("O", 0, 1), *[("O", 1, 1)] * 300, ("C", 0, 2)), "far from the innermost"),
         ({"type": "sampled", "samples": [[0]], "weights": []}, "differ in number"),
-        ({"type": "sampled", "samples": [[0]], "weights": [-1]}, "negative"),
+        ({"type": "sampled", "samples": [[0]], "weights": [1, 2]}, "differ in number"),
         ({"type": "counted"}, "neither sampled nor evented"),
     ],
 )
 def test_speedscope_errors(tmp_path, profile, problem):
     assert problem in refusal(saved(tmp_path, stacks.speedscope_file("ab", profile)))
+
+
+def sampled(*weights):
+    return {"type": "sampled", "unit": "microseconds", "samples": [[0], [0, 1]], "weights": weights}
+
+
+@pytest.mark.parametrize(
+    ("profile", "found", "notice"),
+    [
+        (evented(("O", 0, 0), ("O", 1, 2), ("C", 0, 6), ("C", 1, 6)), {"a": (2000, 6000), "b": (4000, 4000)}, None),
+        (
+            evented(("O", 0, 0), ("O", 1, 2), ("C", 0, 6), ("C", 1, 7)),
+            {"a": (2000, 6000), "b": (5000, 5000)},
+            "profile_repaired",
+        ),
+        (
+            evented(("O", 0, 0), ("C", 0, 5), ("O", 1, 4.999), ("C", 1, 8)),
+            {"a": (5000, 5000), "b": (3000, 3000)},
+            "duration_wrapped",
+        ),
+        (sampled(3, -0.00001), {"a": (3000, 3000)}, "duration_wrapped"),
+        (sampled(2, 2, 2), {"a": (2000, 4000), "b": (2000, 2000)}, "profile_repaired"),
+    ],
+)
+def test_speedscope_repairs(tmp_path, profile, found, notice):
+    path = saved(tmp_path, stacks.speedscope_file("ab", profile))
+    assert functions(path) == found
+    assert notices(path) == ({notice: 1} if notice else {})
+
+
+@pytest.mark.parametrize("write", [stacks.speedscope_sampled, stacks.stackprof, stacks.v8])
+def test_a_second_profile_in_a_json_file_is_a_loss(tmp_path, write):
+    path = saved(tmp_path, write(SMALL) + b"\n" + write(SMALL))
+    assert functions(path) == expected_functions(SMALL)
+    assert "concatenated" in run(path, "--strict", status=1).err
 
 
 # ---- stackprof
@@ -381,6 +489,8 @@ def test_stackprof_without_raw_has_counts_but_no_stacks(tmp_path):
     path = saved(tmp_path, json.dumps({"frames": frames, "mode": "cpu", "samples": 10}))
     assert functions(path) == {"<main> - a.rb": (0, 10), "f - a.rb": (6, 10), "g - a.rb": (4, 4)}
     assert table("stacks", path) == table("hot_path", path) == []
+    assert notices(path) == {"total_too_low": 1}
+    assert "g - a.rb is such a name" in run(path).err
     assert "raw: true" in run("export", path, "--format", "folded", status=1).err
 
 

@@ -118,11 +118,19 @@ def perf_script():
         "    a 1 [003] 1.500000: PERF_RECORD_LOST lost 7\n"
         "a 1 2.000000: sched:sched_switch: prev_comm=a\n\tffff [unknown] ([kernel.kallsyms])\n\t1 f(int) (inlined)\n\n"
     )
-    return [stacks.perf_script(PROFILE), flat.encode(), b"PERFILE2" + bytes(100)]
+    pasted = (
+        "Warning:\njava 7          5 cpu_atom/cycles/P:\n401000 La;::f->Lb;::g (/tmp/perf-7.map)\n\n"
+        "java 7          9 cpu_core/cycles/P:\n401000 h (/a)\n"
+    )
+    return [stacks.perf_script(PROFILE), flat.encode(), pasted.encode(), b"PERFILE2" + bytes(100)]
 
 
 def folded():
-    return [stacks.folded(PROFILE), b"# note\r\nmain (a.py:1);f_[k] 2.5\r\n\r\nmain;g - a.rb:7 3 4\r\n"]
+    return [
+        stacks.folded(PROFILE),
+        b"# note\r\nmain (a.py:1);f_[k] 2.5\r\n\r\nmain;g - a.rb:7 3 4\r\n",
+        b"La/B;::f;g 0.2 0.4\nh 1. 3e-2\n",
+    ]
 
 
 def stack_json():

@@ -1,33 +1,76 @@
 // Folded stacks: a line for each, such as `main;parse;read 12`.
 #include "base/text.h"
 #include "read/stacks/common.h"
+#include "read/stacks/fractions.h"
 #include "read/stacks/memo.h"
 
-enum { SNIFFED_LINES = 100 };
+#include <stdlib.h>
+
+enum { SNIFFED_LINES = 100, LONGEST_COUNT = 63 };
 
 enum line_kind { LINE_IGNORED, LINE_STACK, LINE_MALFORMED };
 
+struct count {
+    int64_t whole; // UNKNOWN if it has a point or an exponent
+    double real;   // otherwise
+};
+
 static bool is_blank(char c) { return c == ' ' || c == '\t'; }
 
-static enum line_kind split_line(struct bytes line, struct bytes *stack, int64_t *count)
+// Such as "0.4", "6." and, from awk, "1.2e+06".
+static NEVER_INLINE bool read_real(struct bytes word, double *value)
 {
-    line = bytes_trim(line);
+    char text[LONGEST_COUNT + 1], *end;
+    if (!word.size || word.size > LONGEST_COUNT || !(is_digit(word.data[0]) || word.data[0] == '.'))
+        return false;
+    *(char *)mempcpy(text, word.data, word.size) = 0;
+    *value = strtod(text, &end);
+    bool is_hash = !strpbrk(text, ".+-"); // such as "12e4"
+    return strspn(text, "0123456789.eE+-") == word.size && !*end && !is_hash && *value < 0x1p63;
+}
+
+// Takes the last word off a trimmed text, if it is a count.
+static bool take_count(struct bytes *text, struct count *count)
+{
+    size_t start = text->size;
+    while (start && !is_blank(text->data[start - 1]))
+        start--;
+    struct bytes word = bytes_after(*text, start);
+    if (!word.size || !is_digit(word.data[0]) || !text_to_integer(word, &count->whole)) {
+        count->whole = UNKNOWN;
+        if (!read_real(word, &count->real))
+            return false;
+    }
+    *text = bytes_trim((struct bytes){text->data, start});
+    return true;
+}
+
+static enum line_kind split_line(struct bytes line, struct bytes *stack, struct count *count)
+{
+    *stack = line = bytes_trim(line);
     if (!line.size || bytes_is(line, "#") || bytes_starts(line, "# ") || bytes_starts(line, "// "))
         return LINE_IGNORED;
-    size_t digits = bytes_trailing_digits(line);
-    bool round_up = false;
-    if (digits && digits < line.size && line.data[line.size - digits - 1] == '.') {
-        round_up = line.data[line.size - digits] >= '5';
-        line.size -= digits + 1;
-        digits = bytes_trailing_digits(line);
-    }
-    *stack = (struct bytes){line.data, line.size - digits};
-    if ((stack->size && !is_blank(stack->data[stack->size - 1])) ||
-        !text_to_integer(bytes_after(line, stack->size), count))
-        return LINE_MALFORMED;
-    *count = add_saturating(*count, round_up);
-    *stack = bytes_trim(*stack);
-    return LINE_STACK;
+    return take_count(stack, count) ? LINE_STACK : LINE_MALFORMED;
+}
+
+// The rows of a report end in a number too, but what comes before is more columns rather than a function's name.
+static bool is_table_row(struct bytes stack)
+{
+    const char *last = memrchr(stack.data, ';', stack.size);
+    struct bytes leaf = last ? bytes_trim(bytes_between(last + 1, stack.data + stack.size)) : stack, name = leaf;
+    struct count count;
+    if (take_count(&name, &count) && name.size && take_count(&(struct bytes){name.data, name.size}, &count))
+        return true;
+    return bytes_find(leaf, "  ") || bytes_find(last ? name : leaf, "\t");
+}
+
+// difffolded.pl writes each stack once, with its counts before and after. Names may end in a number too, as in
+// "main;Worker 12 3", but seldom all of them, and those that do mostly differ in nothing else.
+static bool has_new_pair(struct strpool *seen, struct bytes stack)
+{
+    struct count count;
+    size_t known = strpool_size(seen);
+    return take_count(&stack, &count) && strpool_intern(seen, stack) >= known;
 }
 
 static bool sniff(struct probe *probe)
@@ -35,22 +78,28 @@ static bool sniff(struct probe *probe)
     CLEANUP(window_deinit) struct window window = {0};
     if (!probe_open_lines(probe, &window))
         return false;
+    struct strpool seen = {.heap = probe->scratch};
     size_t line_count = 0, stack_count = 0;
-    bool has_caller = false;
+    bool has_caller = false, all_paired = true;
     for (struct bytes line, stack;
          line_count < SNIFFED_LINES && window_offset(&window) < MOST_SNIFFED_BYTES && window_line(&window, &line);) {
-        int64_t count;
+        struct count count;
         enum line_kind kind = split_line(line, &stack, &count);
         if (!line_count && (bytes_starts(line, "{\"") || bytes_starts(line, "[{")))
             return false; // JSON that was cut after a number
         line_count += kind != LINE_IGNORED;
-        stack_count += kind == LINE_STACK && stack.size;
-        has_caller |= kind == LINE_STACK && bytes_find(stack, ";");
+        if (kind != LINE_STACK || !stack.size || is_table_row(stack))
+            continue;
+        stack_count++;
+        has_caller |= bytes_find(stack, ";") != NULL;
+        all_paired = all_paired && has_new_pair(&seen, stack);
     }
     // Notes and logs have lines that end in a number too.
     if (stack_count * 2 <= line_count || !(probe->given || has_caller))
         return false;
-    probe_offer(probe);
+    struct offer *offer = probe_offer(probe);
+    if (offer)
+        offer->input.position = all_paired && stack_count > 1;
     return true;
 }
 
@@ -89,15 +138,31 @@ static NEVER_INLINE uint32_t decode_frame(struct worker *worker, struct bytes te
                                                       line_number(line)});
 }
 
-// Where the frame that starts the text ends. A Rust array type, such as `[u8; 32]`, does not end it.
+// Whether the ';' is the one in the JVM's name for a method: "Lpkg/Class;::method" or "Lpkg/Class;.method".
+static NEVER_INLINE bool ends_java_class(struct bytes before, struct bytes after)
+{
+    for (const char *arrow; (arrow = bytes_find(before, "->"));) // inlined methods come first
+        before = bytes_between(arrow + 2, before.data + before.size);
+    before = bytes_trim(before);
+    return bytes_starts(before, "L") && !bytes_find(before, ":") && !bytes_find(before, " ") &&
+           (bytes_starts(after, "::") || (bytes_starts(after, ".") && bytes_find(before, "/")));
+}
+
+// Where the frame that starts the text ends. A Rust array type, such as `[u8; 32]`, does not end it, nor does the
+// name of a Java class. This looks at most two bytes past the ';'.
 static const char *frame_end(const char *start, const char *end)
 {
     size_t open_brackets = 0;
-    for (const char *at = start, *counted = start;; at++) {
+    for (const char *at = start, *counted = start, *part = start;; part = ++at) {
         if (!(at = memchr(at, ';', (size_t)(end - at))))
             return end;
-        if (LIKELY(at + 1 == end || at[1] != ' '))
+        if (LIKELY(at + 1 == end || (at[1] != ' ' && at[1] != ':' && at[1] != '.')))
             return at;
+        if (at[1] != ' ') {
+            if (!ends_java_class(bytes_between(part, at), bytes_between(at + 1, end)))
+                return at;
+            continue;
+        }
         for (; counted < at; counted++)
             open_brackets = open_brackets + (*counted == '[') - (*counted == ']' && open_brackets);
         if (!open_brackets)
@@ -107,7 +172,7 @@ static const char *frame_end(const char *start, const char *end)
 
 static uint32_t read_stack(struct memo *memo, struct bytes text)
 {
-    struct memo_mark known = memo_resume(memo, text, 1);
+    struct memo_mark known = memo_resume(memo, text, 2);
     if (known.end == text.size)
         return known.stack;
     uint32_t stack = known.stack;
@@ -130,28 +195,61 @@ static uint32_t read_stack(struct memo *memo, struct bytes text)
     return stack;
 }
 
-static struct error *read_folded(const struct input *input, const struct read_options *options, struct worker *worker)
+struct folded {
+    struct memo memo;
+    struct fractions fractions;
+    bool paired; // lines have two counts. It turns false at one that has not, which ends the pass
+};
+
+static struct error *read_pass(struct folded *folded, const struct input *input, _Atomic uint64_t *progress_bytes)
 {
+    struct worker *worker = folded->memo.worker;
     CLEANUP(window_deinit) struct window window = {0};
     struct error *err = window_open(&window, &worker->heap, input->file, SOURCE_TEXT);
     if (err)
         return err;
-    window.source.progress_bytes = options->progress_bytes;
-    CLEANUP(memo_deinit) struct memo memo;
-    memo_init(&memo, worker);
+    window.source.progress_bytes = progress_bytes;
     uint32_t thread = samples_thread(worker, UNKNOWN, UNKNOWN, 0);
     uint64_t offset = window_offset(&window);
     for (struct bytes line, stack; window_line(&window, &line) && !heap_failed(&worker->heap);
          offset = window_offset(&window)) {
-        int64_t count;
+        struct count count, before;
         enum line_kind kind = split_line(line, &stack, &count);
+        if (kind == LINE_STACK && folded->paired && !take_count(&stack, &before)) {
+            if (!(folded->paired = window.unterminated))
+                return NULL;
+            kind = LINE_MALFORMED; // it was cut between its counts
+        }
         if (kind == LINE_MALFORMED)
             worker_notice(worker, NOTICE_stack_malformed, 1, (int64_t)offset, "the line does not end in a count");
-        else if (kind == LINE_STACK && count)
-            samples_add(worker, (struct stack_sample){UNKNOWN, count, read_stack(&memo, stack), thread, -1, false});
+        if (kind != LINE_STACK)
+            continue;
+        int64_t weight = count.whole == UNKNOWN ? fractions_weigh(&folded->fractions, count.real)
+                                                : fractions_weigh_whole(&folded->fractions, count.whole);
+        if (weight)
+            samples_add(worker,
+                        (struct stack_sample){UNKNOWN, weight, read_stack(&folded->memo, stack), thread, -1, false});
     }
     worker_notice_fault(worker, window.source.fault, offset);
     return NULL;
+}
+
+static struct error *read_folded(const struct input *input, const struct read_options *options, struct worker *worker)
+{
+    struct folded folded = {.paired = input->position};
+    memo_init(&folded.memo, worker);
+    struct error *err = read_pass(&folded, input, options->progress_bytes);
+    if (!err && input->position && !folded.paired) {
+        samples_clear(worker);
+        worker->notices.count = 0;
+        folded.fractions = (struct fractions){0};
+        err = read_pass(&folded, input, NULL);
+    }
+    if (!err && fractions_start_scaling(&folded.fractions, worker))
+        err = read_pass(&folded, input, NULL);
+    worker_notice(worker, NOTICE_counts_paired, folded.paired, UNKNOWN, NULL);
+    memo_deinit(&folded.memo);
+    return err;
 }
 
 const struct reader folded_reader = {.format = "folded", .sniff = sniff, .read = read_folded};

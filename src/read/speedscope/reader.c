@@ -2,9 +2,13 @@
 // samples and events.
 #include "read/outline.h"
 #include "read/stacks/common.h"
+#include "read/stacks/fractions.h"
 #include "read/stacks/memo.h"
 
 #include <math.h>
+
+// How far below the innermost open frame the one that an event closes may lie.
+enum { MOST_FRAMES_REOPENED = 256 };
 
 struct profile {
     uint32_t name;
@@ -20,6 +24,7 @@ struct speedscope {
     VEC(uint32_t) frames;
     bool has_frames;
     VEC(struct profile) profiles;
+    struct fractions fractions;
 
     // The profile in hand.
     const struct profile *profile;
@@ -28,7 +33,9 @@ struct speedscope {
     struct integers weights;
     struct integers open_frames; // as the file numbers them
     uint32_t open_stack;
-    int64_t at;
+    size_t misnested_depth; // if not 0, the open frame at this depth has outlived its caller
+    int64_t at, first_at;
+    int64_t stepped_back; // by how much events were earlier than those before them, in all
 };
 
 static bool sniff(struct probe *probe)
@@ -106,22 +113,30 @@ static void read_descriptions(struct speedscope *s)
 
 // ---- The second pass
 
-// In the unit of the tables, rounded.
-static bool read_amount(struct speedscope *s, int64_t *amount)
+static void notice(struct speedscope *s, enum notice_kind kind, const char *detail)
 {
-    struct json_token token;
+    worker_notice(s->worker, kind, 1, (int64_t)json_stream_offset(&s->file.stream), detail);
+}
+
+// In the unit of the tables, rounded.
+static bool to_amount(struct speedscope *s, const struct json_token *token, int64_t *amount)
+{
     double real;
-    if (!json_file_value(&s->file, &token))
-        return false;
-    if (json_to_integer(&token, amount))
+    if (json_to_integer(token, amount))
         *amount = multiply_saturating(*amount, s->profile->scale);
-    else if (json_to_real(&token, &real) && fabs(real *= (double)s->profile->scale) < 0x1p62)
+    else if (json_to_real(token, &real) && fabs(real *= (double)s->profile->scale) < 0x1p62)
         *amount = (int64_t)floor(real + 0.5);
     else
         *amount = TIME_LIMIT_NS;
     if (*amount <= -TIME_LIMIT_NS || *amount >= TIME_LIMIT_NS)
         json_file_fail(&s->file, "a weight or a time is no number, or is out of range");
     return s->file.status == JSON_OK;
+}
+
+static bool read_amount(struct speedscope *s, int64_t *amount)
+{
+    struct json_token token;
+    return json_file_value(&s->file, &token) && to_amount(s, &token, amount);
 }
 
 static bool is_frame(struct speedscope *s, int64_t index)
@@ -144,39 +159,74 @@ static void read_sample(struct speedscope *s)
 
 static void read_weight(struct speedscope *s)
 {
+    struct json_token token;
     int64_t weight;
-    if (!read_amount(s, &weight))
+    double real = 0;
+    if (!json_file_value(&s->file, &token) || !to_amount(s, &token, &weight))
         return;
-    if (weight < 0)
-        json_file_fail(&s->file, "a weight is negative");
+    bool is_real = token.whole_digits != token.size && json_to_real(&token, &real);
+    if (weight < 0 || real < 0) {
+        notice(s, NOTICE_duration_wrapped, "a sample's weight is negative");
+        weight = 0;
+    } else if (s->profile->unit == WEIGHT_SAMPLES) {
+        weight = is_real ? fractions_weigh(&s->fractions, real) : fractions_weigh_whole(&s->fractions, weight);
+    }
     vec_push(&s->memo.heap, &s->weights, weight);
 }
 
 // What is open gets the time up to `at`.
 static void advance(struct speedscope *s, int64_t at)
 {
-    if (s->open_stack && at > s->at)
+    if (at <= s->at)
+        return;
+    if (s->misnested_depth)
+        notice(s, NOTICE_profile_repaired, "a frame is closed before one inside it, which stays open");
+    s->misnested_depth = 0;
+    if (s->open_stack)
         samples_add(s->worker, (struct stack_sample){s->profile->unit == WEIGHT_NS ? s->at : UNKNOWN, at - s->at,
                                                      s->open_stack, s->thread, -1, false});
     s->at = at;
 }
 
-static void apply_event(struct speedscope *s, bool opens, int64_t frame, int64_t at)
+// .NET's tools close frames that end at the same instant in any order. Those inside the closed one stay open.
+static void close_frame(struct speedscope *s, int64_t frame)
 {
     struct samples *samples = &s->worker->samples;
-    if (at < s->at)
-        json_file_fail(&s->file, "an event is earlier than the one before it");
-    if (!opens && (!s->open_frames.count || *vec_last(&s->open_frames) != frame))
-        json_file_fail(&s->file, "an event closes a frame that is not the innermost open one");
+    int64_t *open = s->open_frames.items;
+    size_t count = s->open_frames.count, depth = count;
+    while (depth && count - depth <= MOST_FRAMES_REOPENED && open[depth - 1] != frame)
+        depth--;
+    if (!depth || open[depth - 1] != frame) {
+        json_file_fail(&s->file, depth ? "an event closes a frame that is far from the innermost open one"
+                                       : "an event closes a frame that is not open");
+        return;
+    }
+    for (size_t i = depth; i <= count; i++)
+        s->open_stack = samples_caller(samples, s->open_stack);
+    for (size_t i = depth; i < count; i++)
+        s->open_stack = samples_push(samples, s->open_stack, s->frames.items[open[i - 1] = open[i]]);
+    s->open_frames.count--;
+    if (depth < count && (!s->misnested_depth || depth < s->misnested_depth))
+        s->misnested_depth = depth;
+    else if (s->misnested_depth > s->open_frames.count)
+        s->misnested_depth = 0;
+}
+
+static void apply_event(struct speedscope *s, bool opens, int64_t frame, int64_t at)
+{
     if (!is_frame(s, frame) || heap_failed(&s->worker->heap))
         return;
-    advance(s, at);
-    if (!opens) {
-        s->open_frames.count--;
-        s->open_stack = samples_caller(samples, s->open_stack);
-    } else if (vec_push(&s->memo.heap, &s->open_frames, frame)) {
-        s->open_stack = samples_push(samples, s->open_stack, s->frames.items[frame]);
+    if (s->first_at == UNKNOWN)
+        s->first_at = at;
+    if (at < s->at) {
+        notice(s, NOTICE_duration_wrapped, "an event is earlier than the one before it");
+        accumulate(&s->stepped_back, s->at - at);
     }
+    advance(s, at);
+    if (!opens)
+        close_frame(s, frame);
+    else if (vec_push(&s->memo.heap, &s->open_frames, frame))
+        s->open_stack = samples_push(&s->worker->samples, s->open_stack, s->frames.items[frame]);
 }
 
 static void read_event(struct speedscope *s)
@@ -202,10 +252,25 @@ static void read_event(struct speedscope *s)
     apply_event(s, opens, frame, at);
 }
 
+// rbspy gives each process the weights of all. Which are whose cannot be told, unless it makes no difference.
+static bool has_spare_weights(const struct speedscope *s)
+{
+    if (s->weights.count <= s->stacks.count)
+        return false;
+    VEC_EACH (weight, &s->weights)
+        if (*weight != s->weights.items[0])
+            return false;
+    return true;
+}
+
 static void end_profile(struct speedscope *s, int64_t end)
 {
     struct json_file *file = &s->file;
-    if (s->stacks.count != s->weights.count)
+    if (s->stepped_back && s->stepped_back > (s->at - s->first_at) / 10)
+        json_file_fail(file, "events are earlier than those before them, by over a tenth of the profile's length");
+    if (file->status == JSON_OK && has_spare_weights(s))
+        notice(s, NOTICE_profile_repaired, "a profile has more weights than samples, and all are equal");
+    else if (s->stacks.count != s->weights.count)
         json_file_fail(file, "a profile's samples and weights differ in number");
     for (size_t i = 0; i < min_size(s->stacks.count, s->weights.count); i++)
         samples_add(s->worker,
@@ -221,7 +286,9 @@ static void read_profile(struct speedscope *s, const struct profile *profile)
 {
     struct json_file *file = &s->file;
     struct json_token key;
-    int64_t end = s->at = UNKNOWN;
+    int64_t end = s->at = s->first_at = UNKNOWN;
+    s->stepped_back = 0;
+    s->misnested_depth = 0;
     s->profile = profile;
     s->thread = samples_thread(s->worker, UNKNOWN, UNKNOWN, profile->name);
     s->stacks.count = s->weights.count = s->open_frames.count = s->open_stack = 0;
@@ -250,7 +317,6 @@ static void read_profiles(struct speedscope *s)
     struct json_file *file = &s->file;
     struct json_token key;
     size_t index = 0;
-    s->worker->samples.unit = s->profiles.count ? s->profiles.items->unit : WEIGHT_SAMPLES;
     JSON_EACH_MEMBER (key, file) {
         if (!json_string_is(&key, BYTES("profiles"))) {
             json_file_skip(file);
@@ -258,7 +324,7 @@ static void read_profiles(struct speedscope *s)
         }
         JSON_EACH_ELEMENT (file) {
             const struct profile *profile = index < s->profiles.count ? &s->profiles.items[index++] : NULL;
-            if (profile && profile->unit == s->worker->samples.unit) {
+            if (profile && profile->unit == s->profiles.items->unit) {
                 read_profile(s, profile);
                 continue;
             }
@@ -267,6 +333,16 @@ static void read_profiles(struct speedscope *s)
             json_file_skip(file);
         }
     }
+}
+
+static struct error *read_weights(struct speedscope *s, const struct input *input, const struct read_options *options)
+{
+    json_file_deinit(&s->file);
+    struct error *err = json_file_open(&s->file, input, options, s->worker, !s->fractions.scaled);
+    if (err || heap_failed(&s->memo.heap))
+        return err;
+    read_profiles(s);
+    return json_file_keep_part(&s->file);
 }
 
 static struct error *read_passes(struct speedscope *s, const struct input *input, const struct read_options *options)
@@ -279,11 +355,9 @@ static struct error *read_passes(struct speedscope *s, const struct input *input
         json_file_fail(&s->file, "it has no shared.frames");
     if (!s->has_frames || s->file.problem)
         return json_file_error(&s->file);
-    json_file_deinit(&s->file);
-    if ((err = json_file_open(&s->file, input, options, s->worker, true)) || heap_failed(&s->memo.heap))
-        return err;
-    read_profiles(s);
-    return json_file_keep_part(&s->file);
+    s->worker->samples.unit = s->profiles.count ? s->profiles.items->unit : WEIGHT_SAMPLES;
+    err = read_weights(s, input, options);
+    return !err && fractions_start_scaling(&s->fractions, s->worker) ? read_weights(s, input, options) : err;
 }
 
 static struct error *read_speedscope(const struct input *input, const struct read_options *options,

@@ -137,8 +137,10 @@ static void add_counts(struct stackprof *s)
     struct samples *samples = &worker->samples;
     size_t name_count = strpool_size(&worker->strings);
     int64_t *selves = HEAP_ARRAY(&s->memo.heap, int64_t, name_count);
+    int64_t *sums = HEAP_ARRAY(&s->memo.heap, int64_t, name_count); // of the totals, which is their upper bound
     samples->stackless = true;
-    if (!selves || !vec_extend(&worker->heap, &samples->stackless_totals, name_count) || heap_failed(&worker->heap))
+    if (!selves || !sums || !vec_extend(&worker->heap, &samples->stackless_totals, name_count) ||
+        heap_failed(&worker->heap))
         return;
     VEC_EACH (counted, &s->frames) {
         uint32_t name = samples->frames.items[counted->frame].name;
@@ -148,7 +150,14 @@ static void add_counts(struct stackprof *s)
         accumulate(&selves[name], counted->self);
         *total = max_i64(max_i64(*total, counted->total), selves[name]);
         *total = s->sample_count > 0 ? min_i64(*total, s->sample_count) : *total;
+        accumulate(&sums[name], counted->total);
     }
+    for (uint32_t name = 0; name < name_count; name++)
+        if (samples->stackless_totals.items[name] <
+            min_i64(sums[name], s->sample_count > 0 ? s->sample_count : INT64_MAX))
+            worker_notice(worker, NOTICE_total_too_low, 1, UNKNOWN,
+                          heap_format(&s->memo.heap, "%s is such a name; `raw: true` records stacks",
+                                      worker_text(worker, name).data));
 }
 
 static struct error *read_profile(struct stackprof *s, const struct input *input, const struct read_options *options)

@@ -155,8 +155,9 @@ static struct fault fault_of(struct json_file *file)
 {
     if (file->status == JSON_BAD)
         return (struct fault){FAULT_DAMAGED, file->problem ? file->problem : file->stream.cursor.problem};
-    if (file->status == JSON_OK) // a checksum follows the text of a compressed file
-        json_stream_peek(&file->stream);
+    // This also reaches the checksum that follows the text of a compressed file.
+    if (file->status == JSON_OK && json_stream_peek(&file->stream))
+        return (struct fault){FAULT_DAMAGED, "more text follows the profile, as when files are concatenated"};
     if (file->status == JSON_OK || file->source.fault.kind)
         return file->source.fault;
     return (struct fault){FAULT_CUT, "the file ends before its JSON does"};
