@@ -55,6 +55,7 @@ class TraceParser:
             return
         output = os.path.join(self.trace_dir, "trace_events.csv")
         try:
-            print(execute("export", [os.fspath(path)], {"format": "events-csv", "output": output}), end="")
+            written = execute("export", [os.fspath(path)], {"format": "events-csv", "output": output, "verbatim": True})
+            print(written, end="")
         except Error as error:
             print(error, file=sys.stderr)

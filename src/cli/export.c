@@ -2,13 +2,15 @@
 #include "cli/export.h"
 
 #include "cli/output_file.h"
+#include "cli/presenter.h"
 #include "output/export/events_csv.h"
 #include "output/parquet/parts.h"
 
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
-static const struct option format_option = {
+static const struct option export_format_option = {
     "format",
     'f',
     "FORMAT",
@@ -19,24 +21,27 @@ static const struct option format_option = {
 static const struct option output_option = {
     "output", 'o', "FILE", "Where to write. Default: standard output, but for events-csv PATH/trace_events.csv.",
     false};
-static const struct option_group own_options = {"Output",
-                                                (const struct option *const[]){&format_option, &output_option, NULL}};
+static const struct option_group own_options = {
+    "Output", (const struct option *const[]){&export_format_option, &output_option, &verbatim_option, NULL}};
 
 struct error *exporting_begin(struct exporting *exporting)
 {
     struct call *call = exporting->reading.call;
     const struct discovery *discovery = &exporting->reading.discovery;
     const char *path = exporting->path ? exporting->path : "-";
-    if (exporting->exporter->binary && strcmp(path, "-") == 0 && call->console->out_is_terminal)
-        return error_usage("%s is not text; name a file with -o", exporting->exporter->name);
     exporting->export = (struct export){.heap = call->heap,
                                         .sink = &exporting->file.sink,
                                         .title = discovery->runs.count ? discovery->runs.items[0].name : "",
                                         .many_workers = discovery->units.count > 1,
+                                        .verbatim = call_value(call, &verbatim_option),
                                         .state = heap_alloc(call->heap, 1, exporting->exporter->state_bytes)};
-    return exporting->export.state
-               ? output_file_open(&exporting->file, &exporting->reading, path, exporting->exporter->name)
-               : error_no_memory();
+    if (!exporting->export.state)
+        return error_no_memory();
+    struct error *err = output_file_open(&exporting->file, &exporting->reading, path, exporting->exporter->name);
+    exporting->export.to_terminal = !err && isatty(exporting->file.sink.fd);
+    if (exporting->export.to_terminal && exporting->exporter->binary)
+        return error_usage("%s is not text; name a file with -o", exporting->exporter->name);
+    return err;
 }
 
 // Most exports are inputs too, and would count as one more worker of the run.
@@ -67,11 +72,11 @@ struct error *exporting_end(struct exporting *exporting)
     err = err ? err : heap_failed(export->heap) ? error_no_memory() : outfile_commit(&exporting->file);
     if (!err)
         warn_if_among_inputs(exporting);
-    if (!err && export->formula_count)
-        console_warn(exporting->reading.call->console,
-                     "%zu of the cells start with a character that makes a spreadsheet evaluate them; this format "
-                     "leaves them as they are",
-                     export->formula_count);
+    if (!err && export->guarded_count)
+        console_note(
+            exporting->reading.call->console,
+            "a ' was put before text that a spreadsheet would evaluate, in %zu of the cells; --verbatim leaves it out",
+            export->guarded_count);
     return err;
 }
 
@@ -106,7 +111,7 @@ static struct error *choose_format(struct exporting *exporting, const struct cal
         if (!vec_push(call->heap, &names, each->name))
             return error_no_memory();
     }
-    struct error *err = call_choice(call, &format_option, (struct texts){names.items, names.count}, &chosen);
+    struct error *err = call_choice(call, &export_format_option, (struct texts){names.items, names.count}, &chosen);
     if (!err && !(exporting->exporter = exporter_at((size_t)chosen)))
         return error_usage("export needs --format; see `tracelode help export`");
     return err;

@@ -28,7 +28,7 @@ def as_python_writes(text):
 def assert_as_python(tmp_path, events):
     text = '{"traceEvents": [' + ",\n".join(events) + "]}"
     write(tmp_path / "host.trace.json.gz", gzip.compress(text.encode()))
-    done = run("export", f"{tmp_path}/", "--format", "events-csv", env={"TRACELODE_CHUNK_BYTES": 5000})
+    done = run("export", f"{tmp_path}/", "--format", "events-csv", "--verbatim", env={"TRACELODE_CHUNK_BYTES": 5000})
     assert done.out == f"Trace events written to: {tmp_path}/trace_events.csv\n"
     assert (tmp_path / "trace_events.csv").read_bytes().split(b"\n") == as_python_writes(text).split(b"\n")
 
@@ -72,9 +72,26 @@ def test_the_first_trace_by_name_is_taken_and_a_cut_one_gives_its_whole_events(t
     write(tmp_path / "a/first.trace.json.gz", gzip.compress(json.dumps([span("deeper", 0, 1)]).encode()))
     write(tmp_path / "z.trace.json.gz", gzip.compress(json.dumps([span("=1", 0, 1), span("b", 1, 1)])[:-5].encode()))
     done = run("export", tmp_path, "-f", "events-csv", "-o", "-")
-    assert done.out == "pid,tid,ts,dur,ph,name,args\r\n1,1,0,1,X,=1,\r\n"
+    assert done.out == "pid,tid,ts,dur,ph,name,args\r\n1,1,0,1,X,'=1,\r\n"
     assert all(words in done.err for words in ["there are 2 traces", "input_cut_short", "spreadsheet"])
     assert "deeper" in run("export", tmp_path, "-f", "events-csv", "-o", "-", "--worker", "first").out
+
+
+@pytest.mark.parametrize("from_spans", [[], ["--from", "0us"]])
+def test_a_spreadsheet_evaluates_no_cell(tmp_path, from_spans):
+    names = ["=1+1", "+a", "-a,b", "@a", "\t=a", "\r=a"]
+    events = [{**span(name, at, 1), "pid": -1, "tid": "=t"} for at, name in enumerate(names)]
+    path = write(tmp_path / "t.json", json.dumps(events))
+    for options, guard in [([], "'"), (["--verbatim"], "")]:
+        done = run("export", path, "-f", "events-csv", "-o", "-", *from_spans, *options)
+        rows = [(row["pid"], row["tid"], row["name"]) for row in csv.DictReader(io.StringIO(done.out, newline=""))]
+        assert rows == [("-1", guard + "=t", guard + name) for name in names]
+        assert ("in 12 of the cells; --verbatim" in done.err) == bool(guard)
+
+
+def test_minus_infinity_is_guarded_too(tmp_path):
+    path = write(tmp_path / "t.json", '[{"ph":"X","ts":-1e400,"dur":-Infinity,"pid":-2.5,"args":-Infinity}]')
+    assert run("export", path, "-f", "events-csv", "-o", "-").out.split()[1] == "-2.5,,'-inf,'-inf,X,,'-Infinity"
 
 
 @pytest.mark.parametrize(

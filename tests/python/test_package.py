@@ -154,7 +154,7 @@ def test_handler_never_ends_the_job(tmp_path, capsys):
 
 def test_trace_parser(tmp_path, capsys):
     document = {
-        "traceEvents": [{"ph": "X", "pid": 1, "tid": 2, "ts": 1.5, "dur": 3, "name": "a,b", "args": {"k": 1}}, {}]
+        "traceEvents": [{"ph": "X", "pid": 1, "tid": 2, "ts": 1.5, "dur": 3, "name": "=a,b", "args": {"k": 1}}, {}]
     }
     for name in ("a/a/0.trace.json.gz", "a/z.trace.json.gz", "b/a.trace.json.gz", "perfetto_trace.json.gz"):
         traces.write(tmp_path / name, gzip.compress(json.dumps(document if "z.t" in name else {}).encode()))
@@ -164,7 +164,7 @@ def test_trace_parser(tmp_path, capsys):
     assert parser.read_trace_json() == document
     assert parser.parse_trace_csv() is None
     assert capsys.readouterr().out == f"Trace events written to: {tmp_path}/trace_events.csv\n"
-    expected = b'pid,tid,ts,dur,ph,name,args\r\n1,2,1.5,3,X,"a,b","{""k"": 1}"\r\n,,,,,,\r\n'
+    expected = b'pid,tid,ts,dur,ph,name,args\r\n1,2,1.5,3,X,"=a,b","{""k"": 1}"\r\n,,,,,,\r\n'
     assert (tmp_path / "trace_events.csv").read_bytes() == expected
 
 

@@ -12,15 +12,20 @@ static const char header[] = "pid,tid,ts,dur,ph,name,args\r\n";
 
 struct rows {
     struct heap heap;
-    struct buffer text, scratch;
+    const struct export *export;
+    struct buffer text, scratch, cell;
     struct json_speller speller;
-    size_t count, formula_count;
+    size_t count, guarded_count;
 };
 
-static void rows_init(struct rows *rows)
+static void rows_init(struct rows *rows, const struct export *export)
 {
     struct heap *heap = &rows->heap;
-    *rows = (struct rows){.text.heap = heap, .scratch.heap = heap, .speller = {heap, SPELL_PYTHON_QUOTED}};
+    *rows = (struct rows){.export = export,
+                          .text.heap = heap,
+                          .scratch.heap = heap,
+                          .cell.heap = heap,
+                          .speller = {heap, SPELL_PYTHON_QUOTED}};
 }
 
 static void rows_deinit(struct rows *rows) { heap_deinit(&rows->heap); }
@@ -28,7 +33,7 @@ static void rows_deinit(struct rows *rows) { heap_deinit(&rows->heap); }
 static bool rows_empty(void *own)
 {
     struct rows *rows = own;
-    rows->text.count = rows->count = rows->formula_count = 0;
+    rows->text.count = rows->count = rows->guarded_count = 0;
     return true;
 }
 
@@ -36,7 +41,7 @@ static void rows_write(struct rows *rows, struct export *export)
 {
     if (heap_failed(&rows->heap))
         heap_fail(export->heap);
-    export->formula_count += rows->formula_count;
+    export->guarded_count += rows->guarded_count;
     sink_write(export->sink, buffer_bytes(&rows->text));
 }
 
@@ -44,7 +49,17 @@ static void rows_write(struct rows *rows, struct export *export)
 
 static void add_text(struct rows *rows, struct bytes text)
 {
-    rows->formula_count += looks_like_formula(text) && !json_is_number(text);
+    bool guarded = looks_like_formula(text) && !rows->export->verbatim && !json_is_number(text);
+    if (UNLIKELY(guarded || rows->export->to_terminal)) {
+        rows->guarded_count += guarded;
+        rows->cell.count = 0;
+        buffer_repeat(&rows->cell, "'", guarded);
+        if (rows->export->to_terminal)
+            text_add_printable(&rows->cell, text);
+        else
+            buffer_add(&rows->cell, text);
+        text = buffer_bytes(&rows->cell);
+    }
     add_csv_field(&rows->text, text);
 }
 
@@ -81,6 +96,9 @@ static void add_json(struct rows *rows, const struct json_token *token)
     size_t size = text->count - start - 1;
     if (memchr(cell, '"', size) || memchr(cell, ',', size)) {
         buffer_add_char(text, '"');
+    } else if (bytes_is((struct bytes){cell, size}, "-Infinity")) {
+        text->count = start;
+        add_text(rows, BYTES("-Infinity"));
     } else {
         memmove(cell - 1, cell, size);
         text->count--;
@@ -97,15 +115,16 @@ static const char *python_word(struct bytes word)
     return "";
 }
 
-static void add_number(struct buffer *text, const struct json_token *token)
+static void add_number(struct rows *rows, const struct json_token *token)
 {
+    struct buffer *text = &rows->text;
     if (token->whole_digits == token->size) {
         buffer_add(text, json_bytes(token));
     } else if (vec_reserve(text->heap, text, (size_t)token->size + DECIMAL_MOST_BYTES)) {
         char *start = text->items + text->count;
         struct bytes spelled = bytes_between(start, json_python_number(json_bytes(token), start));
         if (bytes_ends(spelled, "Infinity"))
-            buffer_add_text(text, python_word(spelled));
+            add_text(rows, bytes_of(python_word(spelled)));
         else
             text->count += spelled.size;
     }
@@ -122,11 +141,11 @@ static void add_event(void *own, const struct event *event)
     for (size_t i = 0; i < COUNT_OF(slots); i++) {
         const struct json_token *token = json_get(event->record, slots[i]);
         if (token && token->type == JSON_NUMBER)
-            add_number(&rows->text, token);
+            add_number(rows, token);
         else if (token && json_is_string(token))
             add_string(rows, token);
         else if (token && token->type == JSON_WORD)
-            buffer_add_text(&rows->text, python_word(json_bytes(token)));
+            add_text(rows, bytes_of(python_word(json_bytes(token))));
         else if (token)
             add_json(rows, token);
         buffer_add_char(&rows->text, ',');
@@ -145,10 +164,10 @@ struct conversion {
 
 static void *create_rows(void *context)
 {
-    (void)context;
+    const struct conversion *conversion = context;
     struct rows *rows = malloc(sizeof *rows);
     if (rows)
-        rows_init(rows);
+        rows_init(rows, conversion->export);
     return rows;
 }
 
@@ -216,7 +235,7 @@ static void add_span(struct rows *rows, struct arguments_reader *arguments, cons
 static struct error *add_worker(struct export *export, struct study *study)
 {
     CLEANUP(rows_deinit) struct rows rows;
-    rows_init(&rows);
+    rows_init(&rows, export);
     struct arguments_reader arguments = arguments_reader_of(study->worker, &rows.heap);
     if (!study->worker->span_count)
         return error_new("%s has no spans to write as events", study->worker->file);

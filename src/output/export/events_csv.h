@@ -1,5 +1,5 @@
-// The trace_events.csv of the script trace_parser.py: a row for each event of a JSON trace, byte for byte as Python
-// writes it. From any other input, the exporter gives a row for each span.
+// The trace_events.csv of the script trace_parser.py: a row for each event of a JSON trace. With `verbatim` it is
+// byte for byte what Python writes. From any other input, the exporter gives a row for each span.
 #pragma once
 
 #include "output/export/exporter.h"

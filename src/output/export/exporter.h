@@ -11,8 +11,10 @@ struct export
     struct sink *sink;    // call sink_drain now and then
     const char *title;    // the first run's name
     bool many_workers;    // whether more than one was found
+    bool to_terminal;     // text from a trace must then be made printable
+    bool verbatim;        // CSV: leave text that a spreadsheet would evaluate as it is
     size_t added_count;   // the workers before this one
-    size_t formula_count; // the format's to count: cells that a spreadsheet would evaluate
+    size_t guarded_count; // the format's to count: cells that got a ' so that no spreadsheet evaluates them
     void *state;          // `state_bytes` of the format's own, zeroed at first
 };
 

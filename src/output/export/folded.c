@@ -1,6 +1,7 @@
 // Folded stacks: a line for each, in the order of their bytes.
 #include "base/sort.h"
 #include "output/profile/gathered.h"
+#include "output/style.h"
 
 // A stack's own line, or all the lines that go on from it. The two need not be neighbours: "a 1" < "a b 1" < "a;b 1".
 struct entry {
@@ -95,7 +96,10 @@ static struct error *finish(struct export *export)
         prefix.count = level->prefix_bytes;
         add_entry(gathered, entry, &prefix);
         if (entry->is_line) {
-            buffer_add(out, buffer_bytes(&prefix));
+            if (export->to_terminal)
+                text_add_printable(out, buffer_bytes(&prefix));
+            else
+                buffer_add(out, buffer_bytes(&prefix));
             buffer_add_char(out, '\n');
         } else if (!vec_push(export->heap, &levels,
                              (struct level){entries.first[entry->stack], entry->stack, prefix.count})) {
