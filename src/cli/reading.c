@@ -22,6 +22,9 @@ static const struct option pid_option = {"pid", 'p', "LIST",
                                          "Only the stack samples of these processes, such as 311,314.", true};
 static const struct option thread_option = {
     "thread", 0, "GLOB", "Only the stack samples of the threads with this name or id. May be repeated.", true};
+static const struct option event_option = {
+    "event", 0, "NAME",
+    "The event of a perf recording, or the value of a pprof profile, to count. Default: perf's first.", false};
 static const struct option exclude_option = {
     "exclude", 0, "GLOB", "Skip the files and folders whose name or path matches. May be repeated.", true};
 static const struct option one_run_option = {"one-run", 0, NULL,
@@ -36,8 +39,8 @@ static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warning
 const struct option_group reading_options = {
     "Reading",
     (const struct option *const[]){&run_option, &worker_option, &rank_option, &pid_option, &thread_option,
-                                   &exclude_option, &one_run_option, &jobs_option, &memory_option, &strict_option,
-                                   &quiet_option, NULL},
+                                   &event_option, &exclude_option, &one_run_option, &jobs_option, &memory_option,
+                                   &strict_option, &quiet_option, NULL},
     &settings_options,
 };
 
@@ -53,7 +56,8 @@ static struct error *read_sample_filter(struct call *call, struct sample_filter 
             vec_push(call->heap, &pids, pid);
         }
     }
-    *filter = (struct sample_filter){pids.items, pids.count, threads.items, threads.count};
+    *filter =
+        (struct sample_filter){pids.items, pids.count, threads.items, threads.count, call_value(call, &event_option)};
     return NULL;
 }
 
@@ -276,7 +280,7 @@ static bool narrows(const struct option *option)
         if (option == *each)
             return true;
     return option == &worker_option || option == &rank_option || option == &pid_option || option == &thread_option ||
-           option == &exclude_option || option == &one_run_option;
+           option == &event_option || option == &exclude_option || option == &one_run_option;
 }
 
 const char *reading_selector(const struct reading *reading, const struct run *run)

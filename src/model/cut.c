@@ -121,13 +121,7 @@ static void cut_samples(struct worker *worker, const struct intervals *kept)
     struct samples *samples = &worker->samples;
     __typeof__(samples->list) all = samples->list;
     int64_t event_count = worker->event_count;
-    samples->list.count = samples->weights.count = 0; // samples_add writes over those that have been read
-    samples->whole = samples->incomplete = 0;
-    samples->first_ns = samples->last_ns = UNKNOWN;
-    map_deinit(&samples->weights_by_key);
-    samples->weights_by_key = (struct map){.heap = &worker->heap};
-    VEC_EACH (thread, &samples->threads)
-        thread->weights.count = 0;
+    samples_clear(worker); // samples_add writes over those that have been read
     VEC_EACH (sample, &all)
         if (sample->time_ns != UNKNOWN && holds(kept, sample->time_ns))
             samples_add(worker, *sample);

@@ -24,7 +24,13 @@ enum severity {
     X(stack_incomplete, LOSS, "The recorder could not follow a whole stack, so some of its frames are missing.") \
     X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
     X(samples_lost, LOSS, "The recorder lost samples.") \
-    X(other_events_skipped, LOSS, "Only the samples of the file's first event count.") \
+    X(other_events_skipped, LOSS, "Only the samples of one event count; --event chooses which.") \
+    X(process_unknown, LOSS, \
+      "The file has no process ids, so --pid took only the main thread. Use `perf script -F +pid`.") \
+    X(counts_scaled, REPAIR, "Its counts are fractions that rounding would distort, so each was multiplied by 10^9.") \
+    X(counts_paired, REPAIR, "Each line has two counts, from before and after a change. The second was read.") \
+    X(profile_repaired, REPAIR, "The profile breaks a rule of its format, but its meaning is clear.") \
+    X(total_too_low, REPAIR, "Without stacks, the total of a name that several frames share is only a lower bound.") \
     X(unit_differs, LOSS, "Weights of different units cannot be added, so it was left out.") \
     X(stream_incomplete, LOSS, "The PET was killed or missed the exit of a region, so its figures are partial.") \
     X(worker_twice, LOSS, "An earlier file has the same worker, so this one was not read.") \

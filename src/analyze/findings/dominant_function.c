@@ -74,7 +74,7 @@ static const char *say_weight(struct heap *heap, enum weight_unit unit, int64_t 
         return say_duration(heap, weight);
     if (unit == WEIGHT_BYTES)
         return say_size(heap, weight);
-    return say_counted(heap, weight, unit == WEIGHT_SAMPLES ? "sample" : "item");
+    return say_counted(heap, weight, unit == WEIGHT_SAMPLES ? "sample" : "event");
 }
 
 static void add_finding(const struct run_study *run, struct table *table, struct finding finding, enum weight_unit unit,
@@ -117,7 +117,7 @@ static void conclude(const struct run_study *run, struct table *table)
         second = second || !first ? second : row;
         first = first ? first : row;
     }
-    if (!profile || !first || is_thin(profile, unit, busy) || percent_cell(first->self, busy) < LEAST_HUNDREDTHS_PCT ||
+    if (!profile || !first || is_thin(profile, busy) || percent_cell(first->self, busy) < LEAST_HUNDREDTHS_PCT ||
         (second && second->self && percent_cell(first->self, second->self) < LEAST_LEAD_HUNDREDTHS_PCT))
         return;
     struct bytes name = table_text(functions, first->name);

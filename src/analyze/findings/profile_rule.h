@@ -17,7 +17,8 @@ static inline const struct profiles_row *run_profile(const struct run_study *run
 }
 
 // Whether so much weight of the profile says too little. A stack for every event is no sample, and is exact.
-static inline bool is_thin(const struct profiles_row *profile, enum weight_unit unit, int64_t weight)
+static inline bool is_thin(const struct profiles_row *profile, int64_t weight)
 {
-    return unit == WEIGHT_SAMPLES && profile->traced != true && weight < FEWEST_SAMPLES;
+    return profile->samples != UNKNOWN && profile->traced != true &&
+           (__int128)weight * profile->samples < (__int128)FEWEST_SAMPLES * profile->total;
 }

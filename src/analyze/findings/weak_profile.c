@@ -1,18 +1,18 @@
 // A profile of stacks is too thin or too broken to trust. Neither costs time, so nothing is at stake.
 #include "analyze/findings/profile_rule.h"
 
-static void look_for_thinness(struct table *table, const struct profiles_row *profile, enum weight_unit unit)
+static void look_for_thinness(struct table *table, const struct profiles_row *profile)
 {
-    if (!is_thin(profile, unit, profile->total))
+    if (!is_thin(profile, profile->total))
         return;
     // The 95% interval of a share of one half, which has the widest.
-    int points = (int)fmin(50, ceil(100 * 1.96 * 0.5 / sqrt((double)profile->total)));
+    int points = (int)fmin(50, ceil(100 * 1.96 * 0.5 / sqrt((double)profile->samples)));
     finding_add(
         table,
         &(struct finding){
             .kind = FINDING_thin_profile,
             .message = heap_format(table->heap, "With only %s, a function's share can be off by %d points.",
-                                   say_counted(table->heap, profile->total, "sample"), points),
+                                   say_counted(table->heap, profile->samples, "sample"), points),
             .advice = "Record for longer or at a higher rate: 1,000 samples give shares to within about 3 points.",
             .evidence.table = "profiles"});
 }
@@ -47,7 +47,8 @@ static void look_for_breakage(struct table *table, const struct profiles_row *pr
     int64_t part = ((const int64_t *)profile)[breakage->column];
     if (part == UNKNOWN)
         return;
-    int64_t whole = breakage->column == PROFILE_COLUMN(lost) ? add_saturating(profile->total, part) : profile->total;
+    int64_t kept = profile->samples == UNKNOWN ? profile->total : profile->samples;
+    int64_t whole = breakage->column == PROFILE_COLUMN(lost) ? add_saturating(kept, part) : profile->total;
     if (percent_cell(part, whole) < breakage->least_pct * 100 || part > whole)
         return;
     finding_add(table,
@@ -65,7 +66,7 @@ static void conclude(const struct run_study *run, struct table *table)
     const struct profiles_row *profile = run_profile(run, &unit);
     if (!profile)
         return;
-    look_for_thinness(table, profile, unit);
+    look_for_thinness(table, profile);
     for (size_t i = 0; i < COUNT_OF(breakages); i++)
         look_for_breakage(table, profile, &breakages[i]);
 }

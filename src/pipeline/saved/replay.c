@@ -42,7 +42,8 @@ struct error *replay_check(const struct pipeline *pipeline, const struct run *ru
 {
     const struct settings *s = &pipeline->settings;
     const char *what = pipeline->listener.worker_loaded ? "this command needs" : NULL;
-    if (!settings_are_plain(s) || pipeline->reading.samples.pid_count || pipeline->reading.samples.thread_count)
+    if (!settings_are_plain(s) || pipeline->reading.samples.pid_count || pipeline->reading.samples.thread_count ||
+        pipeline->reading.samples.event)
         what = "these options need";
     for (size_t i = 0; i < pipeline->request_count; i++)
         what = pipeline->requests[i].analysis->per_event ? "this table needs" : what;
