@@ -157,6 +157,11 @@ static struct error *keep_samples(struct profiler *profiler, struct trial *trial
             trial->experiment,
             "%s: the battery's current is too small to be in uA, so it is taken as mA; current_unit overrides that",
             device);
+    if (energy.rescaled_count)
+        conditions_warn_of_voltage_unit(trial);
+    if (energy.impossible_count)
+        experiment_warn(trial->experiment,
+                        "%s: samples with an impossible voltage, or of a run with no current, were left out", device);
     if (!profiler->readings.count)
         experiment_warn(trial->experiment, "%s: batterymanager gave no sample in a run", device);
     return profiler_write_csv(profiler, trial, prefix, text);

@@ -70,6 +70,8 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
     struct power_use use = power_use_parse(model->report);
     readings_add(&profiler->readings, "energy_j", use.energy_j);
     readings_add(&profiler->readings, "drain_mah", use.drain_mah);
+    if (use.is_rescaled)
+        conditions_warn_of_voltage_unit(trial);
     if (isnan(use.energy_j))
         experiment_warn(trial->experiment, "%s: batterystats gave no drain or no voltage in a run",
                         trial->target->config->name);

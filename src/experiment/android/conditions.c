@@ -25,6 +25,13 @@ static void warn_if_charging(struct trial *trial, const struct battery *battery)
                         trial->target->config->name);
 }
 
+void conditions_warn_of_voltage_unit(struct trial *trial)
+{
+    experiment_warn(trial->experiment,
+                    "%s: the battery's voltage is in V or uV, and was converted. Whole volts make energy coarse",
+                    trial->target->config->name);
+}
+
 struct error *conditions_check_charging(struct trial *trial)
 {
     const struct config *config = &trial->experiment->config;

@@ -1,6 +1,7 @@
 #include "experiment/android/replies.h"
 
 #include "io/csv.h"
+#include "read/experiment/readings.h"
 
 #include <math.h>
 
@@ -113,18 +114,27 @@ static double flag_after(struct bytes text, const char *key)
     return bytes_is(value, "true") ? 1 : bytes_is(value, "false") ? 0 : NAN;
 }
 
+// Android says uAh, but some phones give mAh, and those without a counter give 0.
+static double charge_uah(double reported, double level_pct)
+{
+    enum { LEAST_CAPACITY_UAH = 100000 };
+    if (!(reported > 0))
+        return NAN;
+    return level_pct > 0 && reported * 100 / level_pct < LEAST_CAPACITY_UAH ? reported * 1000 : reported;
+}
+
 struct battery battery_parse(struct bytes text)
 {
-    double usb = flag_after(text, "USB powered:");
+    double usb = flag_after(text, "USB powered:"), level_pct = leading_number(line_after(text, "level:"));
     return (struct battery){
         .present = flag_after(text, "present:"),
         .usb_powered = usb,
         .powered = fmax(usb, fmax(flag_after(text, "AC powered:"), flag_after(text, "Wireless powered:"))),
         .status = leading_number(line_after(text, "status:")),
-        .level_pct = leading_number(line_after(text, "level:")),
-        .voltage_mv = leading_number(line_after(text, "voltage:")),
+        .level_pct = level_pct,
+        .voltage_mv = battery_voltage_mv(leading_number(line_after(text, "voltage:"))),
         .temperature_decic = leading_number(line_after(text, "temperature:")),
-        .charge_uah = leading_number(line_after(text, "Charge counter:")),
+        .charge_uah = charge_uah(leading_number(line_after(text, "Charge counter:")), level_pct),
     };
 }
 

@@ -93,6 +93,7 @@ void frame_log_add(struct frame_log *log, struct bytes text);
 
 struct power_use {
     double drain_mah, first_mv, energy_j;
+    bool is_rescaled; // the voltage was in V or uV
 };
 
 struct power_use power_use_parse(struct bytes text);

@@ -1,6 +1,8 @@
 // `dumpsys batterystats`: Android's model of what drew power, and ours from its history.
 #include "experiment/android/replies.h"
 
+#include "read/experiment/readings.h"
+
 #include <math.h>
 #include <stdio.h>
 
@@ -26,8 +28,10 @@ const char *component_metric(size_t index) { return components[index].metric; }
 
 struct power_use power_use_parse(struct bytes text)
 {
-    struct power_use use = {leading_number(text_after(text, "Computed drain:")),
-                            leading_number(text_after(text, " volt=")), 0};
+    double reported = leading_number(text_after(text, " volt="));
+    struct power_use use = {.drain_mah = leading_number(text_after(text, "Computed drain:")),
+                            .first_mv = battery_voltage_mv(reported)};
+    use.is_rescaled = !isnan(use.first_mv) && use.first_mv != reported;
     use.energy_j = use.drain_mah * use.first_mv * 0.0036;
     return use;
 }

@@ -16,6 +16,7 @@ struct phone {
     const char *running;  // the package that we launched, or null
     bool usb_is_off, is_unplugged, is_released;
     VEC(const struct subject *) installed; // the file that each package was last installed from
+    struct strpool checked_apps;           // the paths of installed apps whose version has been checked
 };
 
 // ---- changes.c: what must be undone even after SIGKILL. Undoing what was not done does nothing.
@@ -38,3 +39,5 @@ MUST_USE struct error *conditions_record(struct trial *trial);
 MUST_USE struct error *conditions_record_end(struct trial *trial);
 // Warns if a profiler measures the battery's current while a charger feeds the device.
 MUST_USE struct error *conditions_check_charging(struct trial *trial);
+// For a profiler that computed energy from a voltage that was not in mV.
+void conditions_warn_of_voltage_unit(struct trial *trial);

@@ -68,6 +68,19 @@ static void add_value(struct importing *importing, size_t position, const char *
     *map_at(&importing->has_values, position) = true;
 }
 
+// Since Android 12, Android Runner takes a frame's serial number for its start. Every frame then seems to last as long
+// as the phone has been on, and counts as delayed.
+static bool has_misread_frames(const char *path)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct buffer text = {.heap = &heap};
+    struct readings means = {.heap = &heap};
+    error_destroy(small_file_read((struct file_ref){path, 0}, &text)); // import_file reports it
+    readings_add_means(&means, buffer_bytes(&text));
+    double duration_ns = readings_get(&means, "frame_time");
+    return duration_ns > 1e9 && duration_ns > readings_get(&means, "frame_start");
+}
+
 static void import_file(struct importing *importing, const char *path, const char *profiler, size_t position)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
@@ -81,10 +94,14 @@ static void import_file(struct importing *importing, const char *path, const cha
     } else if (strcmp(profiler, "batterymanager") == 0) {
         struct energy energy = energy_of(&heap, buffer_bytes(&text), CURRENT_GUESS);
         worker_notice(importing->worker, NOTICE_current_in_milliamps, energy.unit == CURRENT_MA, UNKNOWN, NULL);
+        worker_notice(importing->worker, NOTICE_voltage_rescaled, (int64_t)energy.rescaled_count, UNKNOWN, NULL);
+        worker_notice(importing->worker, NOTICE_battery_sample_invalid, (int64_t)energy.impossible_count, UNKNOWN,
+                      path);
         readings_add_energy(&readings, buffer_bytes(&text), energy);
     } else {
         readings_add_means(&readings, buffer_bytes(&text));
     }
+    worker_notice(importing->worker, NOTICE_metrics_capped, (int64_t)readings.excess_count, UNKNOWN, path);
     VEC_EACH (reading, &readings)
         if ((reading->metric = metric_of(profiler, reading->metric)))
             add_value(importing, position, profiler, *reading);
@@ -137,13 +154,17 @@ static void import_profiler(struct importing *importing, const struct arm *arm, 
             vec_push(heap, &files, file);
     }
     vec_sort(heap, &files, file_before, NULL);
+    bool is_misread = false;
+    for (size_t i = 0; i < files.count && !is_misread && strcmp(profiler, "frametimes") == 0; i++)
+        is_misread = has_misread_frames(heap_format(heap, "%s/%s", folder, files.items[i].name));
+    worker_notice(worker, NOTICE_frame_times_invalid, is_misread, UNKNOWN, folder);
     for (size_t start = 0, end = 0; start < files.count; start = end) {
         for (; end < files.count && bytes_equal(files.items[end].series, files.items[start].series); end++) {
             const char *path = heap_format(&worker->heap, "%s/%s", folder, files.items[end].name);
-            if (end - start < arm->positions.count)
-                import_file(importing, path, profiler, arm->positions.items[end - start]);
-            else
+            if (end - start >= arm->positions.count)
                 vec_push(&worker->heap, importing->strays, path);
+            else if (!is_misread)
+                import_file(importing, path, profiler, arm->positions.items[end - start]);
         }
         if (end - start != arm->positions.count)
             worker_notice(

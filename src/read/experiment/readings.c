@@ -9,16 +9,25 @@
 #define NO_READING (-2147483648.0)
 // No phone that is awake draws less than 10 mA, or more than 10 A.
 #define LEAST_MICROAMPS 10000
-// A file with more columns is no table of metrics.
-enum { MOST_METRICS = 1024 };
+// Batteries have from one to four cells, of 2.5 to 4.5 V each.
+enum { LEAST_BATTERY_MV = 2000, MOST_BATTERY_MV = 20000 };
 
-void readings_add(struct readings *readings, const char *metric, double value)
+double readings_get(const struct readings *readings, const char *metric)
 {
     VEC_EACH (known, readings)
         if (strcmp(known->metric, metric) == 0)
-            return;
-    if (isfinite(value) && *metric && readings->count < MOST_METRICS)
+            return known->value;
+    return NAN;
+}
+
+void readings_add(struct readings *readings, const char *metric, double value)
+{
+    if (!isfinite(value) || !*metric || !isnan(readings_get(readings, metric)))
+        return;
+    if (readings->count < MOST_METRICS)
         vec_push(readings->heap, readings, (struct metric_value){metric, value});
+    else
+        readings->excess_count++;
 }
 
 static bool is_clock(struct bytes name)
@@ -61,6 +70,15 @@ void readings_add_means(struct readings *readings, struct bytes csv_text)
 
 // ---- Energy
 
+double battery_voltage_mv(double reported)
+{
+    const double readings_mv[] = {reported, reported * 1000, reported / 1000};
+    for (size_t i = 0; i < COUNT_OF(readings_mv); i++)
+        if (readings_mv[i] >= LEAST_BATTERY_MV && readings_mv[i] <= MOST_BATTERY_MV)
+            return readings_mv[i];
+    return NAN;
+}
+
 struct battery_sample {
     double time_ms, current, voltage_mv;
 };
@@ -86,11 +104,22 @@ struct energy energy_of(struct heap *heap, struct bytes csv_text, enum current_u
                      csv_column(&csv, "EXTRA_VOLTAGE")};
     VEC(struct battery_sample) samples = {0};
     VEC(double) currents = {0};
-    for (struct battery_sample sample; csv_next(&csv);)
-        if (take_sample(&csv, columns, &sample) && vec_push(heap, &samples, sample))
+    size_t rescaled_count = 0, impossible_count = 0;
+    for (struct battery_sample sample; csv_next(&csv);) {
+        if (!take_sample(&csv, columns, &sample))
+            continue;
+        double reported = sample.voltage_mv;
+        if (isnan(sample.voltage_mv = battery_voltage_mv(reported))) {
+            impossible_count++;
+            continue;
+        }
+        rescaled_count += sample.voltage_mv != reported;
+        if (vec_push(heap, &samples, sample) && sample.current != 0) // 0 is the same in every unit
             vec_push(heap, &currents, fabs(sample.current));
-    if (!samples.count)
-        return (struct energy){0, 0, CURRENT_GUESS, NAN, NAN, NAN};
+    }
+    // A phone that cannot measure its current reports 0.
+    if (!currents.count)
+        return (struct energy){0, 0, CURRENT_GUESS, NAN, NAN, NAN, 0, impossible_count + samples.count};
     vec_sort(heap, &samples, is_earlier, NULL);
     // Android says µA, but some phones give mA.
     if (unit == CURRENT_GUESS)
@@ -109,7 +138,9 @@ struct energy energy_of(struct heap *heap, struct bytes csv_text, enum current_u
                            unit,
                            mean_w,
                            span_ms > 0 ? mean_w * span_ms / 1000 : NAN,
-                           span_ms > 0 ? integral_j : NAN};
+                           span_ms > 0 ? integral_j : NAN,
+                           rescaled_count,
+                           impossible_count};
 }
 
 void readings_add_energy(struct readings *readings, struct bytes csv_text, struct energy energy)
