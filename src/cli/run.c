@@ -16,6 +16,8 @@
 static const struct option resume_option = {"resume", 0, "DIR", "Go on with the experiment in this output folder.",
                                             false};
 static const struct option progress_option = {"progress", 0, "FILE", "The same, by the folder's progress.xml.", false};
+static const struct option allow_changes_option = {
+    "allow-changes", 0, NULL, "Go on even if a program, script or app has changed since earlier runs.", false};
 static const struct option dry_option = {"dry-run", 0, NULL, "Check the config and list the runs; touch nothing.",
                                          false};
 static const struct option seed_option = {"seed", 0, "N", "Shuffle the runs with this seed.", false};
@@ -26,8 +28,9 @@ static const struct option result_format_option = {
     "text (the summary), or csv, json or markdown (the comparisons, or one subject's metrics).", false};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
 static const struct option_group run_options = {
-    "Running", (const struct option *const[]){&resume_option, &progress_option, &dry_option, &seed_option,
-                                              &output_option, &result_format_option, &quiet_option, NULL}};
+    "Running",
+    (const struct option *const[]){&resume_option, &progress_option, &allow_changes_option, &dry_option, &seed_option,
+                                   &output_option, &result_format_option, &quiet_option, NULL}};
 
 // ---- Progress
 
@@ -181,8 +184,10 @@ static struct error *with_advice(struct heap *heap, struct error *err, const str
 static struct error *read_request(const struct call *call, struct experiment_request *request)
 {
     const char *progress = call_value(call, &progress_option);
-    *request = (struct experiment_request){
-        .resumed = call_value(call, &resume_option), .output = call_value(call, &output_option), .seed = UNKNOWN};
+    *request = (struct experiment_request){.resumed = call_value(call, &resume_option),
+                                           .output = call_value(call, &output_option),
+                                           .seed = UNKNOWN,
+                                           .allows_changes = call_value(call, &allow_changes_option)};
     if (progress && request->resumed)
         return error_usage("--progress is another way to say --resume; give one of them");
     if (progress)

@@ -2,6 +2,7 @@
 
 #include "experiment/config.h"
 #include "experiment/journal.h"
+#include "experiment/local/parameters.h"
 #include "experiment/words.h"
 
 #include <math.h>
@@ -18,12 +19,15 @@ static const struct option warmup_option = {"warmup", 0, "N", "Untimed runs befo
 static const struct option setup_option = {"setup", 0, "LINE", "Run this once before each command's runs.", false};
 static const struct option prepare_option = {"prepare", 0, "LINE", "Run this before every run.", false};
 static const struct option cleanup_option = {"cleanup", 0, "LINE", "Run this once after each command's runs.", false};
-static const struct option parameter_option = {
-    "parameter", 0, "NAME=VALUES", "Put each of a,b,c or 1..8 or 0..1..0.25 in place of {NAME}. May be repeated.",
-    true};
+static const struct option parameter_option = {"parameter", 0, "NAME=VALUES",
+                                               "Put each of a,b,c or 1..8 or 0..1..0.25 in place of {NAME}, as one "
+                                               "word; {NAME:raw} is shell code. May be repeated.",
+                                               true};
 static const struct option order_option = {"order", 0, "ORDER",
                                            "blocks (the default: shuffled passes), random or sequential.", false};
-static const struct option timeout_option = {"timeout", 0, "SECONDS", "Kill a run that takes longer.", false};
+static const struct option timeout_option = {"timeout", 0, "SECONDS", "Kill a command that takes longer.", false};
+static const struct option setup_timeout_option = {
+    "setup-timeout", 0, "SECONDS", "Another limit for --setup, --prepare and --cleanup; 0 is none.", false};
 static const struct option ignore_option = {"ignore-failure", 0, NULL, "Count the runs that fail, and go on.", false};
 static const struct option show_option = {"show-output", 0, NULL, "Show what the commands print.", false};
 
@@ -31,20 +35,16 @@ const struct option_group compare_options = {
     "Without a config",
     (const struct option *const[]){&compare_option, &profiler_option, &repetitions_option, &warmup_option,
                                    &setup_option, &prepare_option, &cleanup_option, &parameter_option, &order_option,
-                                   &timeout_option, &ignore_option, &show_option, NULL}};
+                                   &timeout_option, &setup_timeout_option, &ignore_option, &show_option, NULL}};
 
 // A shell's start would be timed too. So it is left out if no command needs one, and otherwise all get it alike.
 static bool any_needs_shell(const struct call *call, const char *folder)
 {
-    struct texts parameters = call_values(call, &parameter_option);
-    for (size_t i = 0; i < parameters.count; i++)
-        if (strpbrk(parameters.items[i], " \t\n'\"\\$`|&;<>()*?[~#") || strstr(parameters.items[i], ",,") ||
-            strstr(parameters.items[i], "=,") || bytes_ends(bytes_of(parameters.items[i]), ","))
-            return true;
     for (size_t i = 0; i < call->operands.count; i++) {
         bool needs_shell;
         const char *const *words = words_split(call->heap, call->operands.items[i], &needs_shell);
-        if (!words || needs_shell || !program_find(call->heap, folder, words[0]))
+        if (!words || needs_shell || strstr(call->operands.items[i], RAW_SUFFIX "}") ||
+            !program_find(call->heap, folder, words[0]))
             return true;
     }
     return false;
@@ -113,20 +113,25 @@ static struct error *add_parameter(struct heap *heap, const char *given, json_t 
     return NULL;
 }
 
+static json_t *milliseconds_of(double seconds) { return json_integer((json_int_t)ceil(fmin(seconds, 1e9) * 1000)); }
+
 static struct error *add_options(const struct call *call, json_t *config)
 {
     int64_t repetitions = 0, warmup = 0;
-    double timeout_s = 0;
+    double timeout_s = 0, setup_timeout_s = 0;
     int order = ORDER_BLOCKS;
     struct error *err = call_integer(call, &repetitions_option, 1, MOST_RUNS, &repetitions);
     err = err ? err : call_integer(call, &warmup_option, 0, MOST_RUNS, &warmup);
     err = err ? err : call_real(call, &timeout_option, false, &timeout_s);
+    err = err ? err : call_real(call, &setup_timeout_option, true, &setup_timeout_s);
     err = err ? err : call_choice(call, &order_option, (struct texts){run_order_names, ORDER_BLOCKS + 1}, &order);
     if (repetitions)
         json_object_set_new(config, "repetitions", json_integer(repetitions));
     json_object_set_new(config, "warmup", json_integer(warmup));
     json_object_set_new(config, "order", json_string(run_order_names[order]));
-    json_object_set_new(config, "timeout", json_integer((json_int_t)ceil(fmin(timeout_s, 1e9) * 1000)));
+    json_object_set_new(config, "timeout", milliseconds_of(timeout_s));
+    if (call_value(call, &setup_timeout_option))
+        json_object_set_new(config, "setup_timeout", milliseconds_of(setup_timeout_s));
     json_object_set_new(config, "ignore_failure", json_boolean(call_value(call, &ignore_option)));
     json_object_set_new(config, "show_output", json_boolean(call_value(call, &show_option)));
     const struct option *lines[] = {&setup_option, &prepare_option, &cleanup_option};

@@ -46,7 +46,9 @@ static enum experiment_type parse_type(struct section *top)
     struct nearest nearest = {.typed = bytes_of(word)};
     for (size_t i = 0; names[i]; i++)
         nearest_offer(&nearest, names[i]);
-    if (nearest_is_close(&nearest))
+    // Android Runner takes any other word for an experiment that launches nothing. That needs devices.
+    if (nearest_is_close(&nearest) || !json_object_get(top->object, "devices") ||
+        json_object_get(top->object, "subjects"))
         return section_choose(top, "type", word, names);
     section_warn(top, "type", "'%s' is not native, web, plugintest or local, so nothing will be launched", word);
     return TYPE_HOOKS_ONLY;
@@ -163,6 +165,7 @@ static void parse_stop(struct config *config, struct section condition)
     if (config->stop.kind == STOP_ON_POST) {
         config->stop.port = (int)section_integer(&section, "port", 1, 65535, 8000);
         config->stop.host = section_text(&section, "host", "127.0.0.1");
+        config_parse_origins(config, &section);
     }
     section_close(&section);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "experiment/section.h"
+#include "experiment/words.h"
 
 enum experiment_type { TYPE_NATIVE, TYPE_WEB, TYPE_PLUGINTEST, TYPE_LOCAL, TYPE_HOOKS_ONLY };
 enum run_order { ORDER_SEQUENTIAL, ORDER_RANDOM, ORDER_BLOCKS };
@@ -45,6 +46,8 @@ struct subject {
     const char *const *command, *const *setup, *const *prepare, *const *cleanup;
     const char *const *environment; // "NAME=value"
     const char *const *parameters;  // a name and its value, in turn
+    // The words that may name a file or a URL: of the command, `prepare` and the environment; and of `setup`.
+    struct word_list mentions, setup_mentions;
 };
 
 enum stop_kind { STOP_NEVER, STOP_ON_LOGCAT, STOP_ON_CALL, STOP_ON_POST };
@@ -72,6 +75,7 @@ struct config {
         const char *regex; // POSIX extended
         const char *host;
         int port;
+        VEC(const char *) origins; // of the web pages that may post; "*" is any
     } stop;
 
     // Android
@@ -83,6 +87,7 @@ struct config {
     // Local
     const char *directory;
     int64_t warmup_count, timeout_ns;
+    int64_t setup_timeout_ns; // of setup, prepare and cleanup
     bool ignore_failure, show_output;
 };
 
@@ -94,6 +99,8 @@ void config_deinit(struct config *config);
 
 void config_parse_android(struct config *config, struct section *top);
 void config_parse_local(struct config *config, struct section *top);
+// Call it once the subjects are known.
+void config_parse_origins(struct config *config, struct section *post_request);
 void config_parse_profilers(struct config *config, struct section *top);
 // A list of words as it is, and a line as an argument of the shell. Null if the key is absent.
 const char *const *section_command(struct section *section, const char *key);

@@ -6,6 +6,7 @@
 #include "experiment/plugin/hooks.h"
 #include "experiment/profiler.h"
 #include "experiment/stopping.h"
+#include "experiment/versions.h"
 #include "experiment/wait.h"
 #include "io/small_file.h"
 #include "read/experiment/layout.h"
@@ -167,13 +168,14 @@ struct error *experiment_create(const struct experiment_request *request, struct
         return error_no_memory();
     if (request->resumed && (err = schedule_restore(&experiment->schedule, &experiment->journal.progress)))
         return error_prefix(err, "%s/" PROGRESS_FILE, request->resumed);
-    return NULL;
+    return versions_open(experiment, request->allows_changes);
 }
 
 void experiment_destroy(struct experiment *experiment)
 {
     if (!experiment)
         return;
+    versions_close(experiment);
     journal_deinit(&experiment->journal);
     config_deinit(&experiment->config);
     heap_deinit(&experiment->heap);

@@ -76,6 +76,7 @@ struct experiment {
     struct target *targets; // by the config's devices
     struct hooks *hooks;    // null if the config names no script
     struct stopping *stopping;
+    struct versions *versions;
     struct command_run *command; // the local one that is running, or null
     VEC(const char *) packages;  // that profilers need on each device
     struct strpool warnings;     // that have been given

@@ -4,6 +4,7 @@
 #include "experiment/plugin/hooks.h"
 #include "experiment/profiler.h"
 #include "experiment/stopping.h"
+#include "experiment/versions.h"
 #include "experiment/wait.h"
 
 struct action {
@@ -137,7 +138,8 @@ static struct error *measure(struct trial *trial)
     err = err ? err : journal_begin_run(&experiment->journal);
     if (!err && experiment->journal.leaves_files)
         err = outfile_make_folders(experiment_path(experiment, &trial->heap, arm->folder));
-    if (err || (err = act(trial, run_actions, COUNT_OF(run_actions))))
+    err = err ? err : act(trial, run_actions, COUNT_OF(run_actions));
+    if (err || (err = versions_after_run(trial)))
         return error_prefix(err, "%s, run %lld", arm->subject->name, (long long)trial->run->repetition);
     record_run(trial);
     schedule_advance(schedule, machine_now_ns() - start_ns + experiment->config.pause_ns);

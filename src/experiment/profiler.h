@@ -37,6 +37,8 @@ struct profiler_type {
     void (*configure)(struct profiler *profiler, struct section *parameters, struct section *top); // may be null
     struct error *(*on[PROFILER_STEPS])(struct profiler *profiler, struct trial *trial);           // each may be null
     struct aggregation aggregation;
+    // The variable, if any, that tells a local command where to write. In a warm-up it names a place that is discarded.
+    const char *file_variable, *folder_variable;
     bool is_local, needs_app, leaves_no_files;
 };
 

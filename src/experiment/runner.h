@@ -9,6 +9,7 @@ struct experiment_request {
     const char *resumed;      // a folder that an experiment was begun in, or null
     const char *output;       // the folder to make, or null for one that is named after the time
     int64_t seed;             // in place of the config's, or UNKNOWN
+    bool allows_changes;      // of the programs, between runs
 };
 
 // Both are called on the caller's thread.

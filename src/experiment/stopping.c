@@ -3,6 +3,7 @@
 #include "base/machine.h"
 #include "base/outfile.h"
 #include "experiment/android/adb.h"
+#include "output/style.h"
 
 #include <errno.h>
 #include <event2/buffer.h>
@@ -12,9 +13,11 @@
 
 #define LOGCAT_PERIOD_NS SECOND_NS
 #define LISTENING_PERIOD_NS (SECOND_NS / 100)
-enum { MOST_BODY_BYTES = 64 * MIB, MOST_HEADER_BYTES = 64 * KIB };
+enum { MOST_BODY_BYTES = 64 * MIB, MOST_HEADER_BYTES = 64 * KIB, MOST_REFUSALS_SHOWN = 10, STATUS_FORBIDDEN = 403 };
 
 struct stopping {
+    struct experiment *experiment;
+    size_t refusal_count;
     struct trial *trial; // null unless it is armed
     int64_t next_look_ns;
     bool has_regex;
@@ -37,15 +40,47 @@ static struct error *save_body(struct trial *trial, struct evhttp_request *reque
     return err ? err : outfile_write(path, content.size ? content : BYTES(""));
 }
 
+// A browser names the origin of the page that posts. Apps and other programs name none.
+static bool may_post(const struct config *config, const char *origin)
+{
+    bool is_allowed = !origin;
+    VEC_EACH (allowed, &config->stop.origins)
+        is_allowed = is_allowed || strcmp(*allowed, "*") == 0 || strcasecmp(*allowed, origin) == 0;
+    return is_allowed;
+}
+
+static void refuse(struct stopping *stopping, struct evhttp_request *request, const char *origin)
+{
+    struct experiment *experiment = stopping->experiment;
+    if (stopping->refusal_count < MOST_REFUSALS_SHOWN) {
+        CLEANUP(buffer_deinit) struct buffer shown = {.heap = &experiment->heap};
+        size_t warning_count = strpool_size(&experiment->warnings);
+        text_add_printable(&shown, (struct bytes){origin, strnlen(origin, 300)});
+        experiment_warn(experiment,
+                        "post_request: a page from '%s' was refused, as it is not under test. To let it stop runs, "
+                        "list it in 'origins'",
+                        buffer_text(&shown));
+        stopping->refusal_count += strpool_size(&experiment->warnings) - warning_count;
+    }
+    evhttp_send_reply(request, STATUS_FORBIDDEN, "Forbidden", NULL);
+}
+
 static void on_request(struct evhttp_request *request, void *context)
 {
     struct stopping *stopping = context;
     struct trial *trial = stopping->trial;
-    // The page under test is from another origin.
+    const char *origin = evhttp_find_header(evhttp_request_get_input_headers(request), "Origin");
     struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
-    evhttp_add_header(headers, "Access-Control-Allow-Origin", "*");
-    evhttp_add_header(headers, "Access-Control-Allow-Headers", "Content-Type");
     evhttp_add_header(headers, "Connection", "close");
+    if (!may_post(&stopping->experiment->config, origin)) {
+        refuse(stopping, request, origin);
+        return;
+    }
+    if (origin) {
+        evhttp_add_header(headers, "Access-Control-Allow-Origin", origin);
+        evhttp_add_header(headers, "Access-Control-Allow-Headers", "Content-Type");
+        evhttp_add_header(headers, "Access-Control-Allow-Private-Network", "true");
+    }
     if (evhttp_request_get_command(request) == EVHTTP_REQ_POST && trial && !trial->experiment->is_stopped) {
         stopping->err = save_body(trial, request);
         trial->experiment->is_stopped = true;
@@ -72,6 +107,7 @@ struct error *stopping_open(struct experiment *experiment)
     struct stopping *stopping = experiment->stopping = HEAP_ARRAY(&experiment->heap, struct stopping, 1);
     if (!stopping)
         return error_no_memory();
+    stopping->experiment = experiment;
     if (config->stop.kind == STOP_ON_LOGCAT) {
         stopping->has_regex = regcomp(&stopping->regex, config->stop.regex, REG_EXTENDED | REG_NOSUB) == 0;
         return stopping->has_regex ? NULL : error_no_memory();

@@ -2,7 +2,9 @@
 
 import contextlib
 import hashlib
+import http.client
 import json
+import re
 import shutil
 import signal
 import threading
@@ -13,7 +15,7 @@ import pytest
 
 from support.adb_wire import Dropped, Server, free_port
 from support.experiments import HOOKS, listed, start, traced_calls, values, wait_for, write, write_config, write_tracers
-from support.phone import BATTERY_APP, BATTERY_FILE, CHARGING_FILE, Phone
+from support.phone import BATTERY_APP, BATTERY_FILE, CHARGING_FILE, Phone, capture
 from support.program import CORPUS, EXAMPLES, FIXTURES, cells, needs_corpus, run
 from support.results import read_csv
 
@@ -198,6 +200,52 @@ def test_batterymanager_keeps_the_voltage_live_and_warns_of_charging_and_heat(la
     assert "throttled by heat" in done.out
 
 
+@pytest.mark.parametrize(("voltage", "charge"), [("4", 1875), ("4.0", 1875000), ("4000000", 1875000), ("4000", 1875)])
+def test_voltage_and_charge_may_come_in_any_unit(lab, voltage, charge):
+    lab.phone.battery_log = re.sub(r",\d{4}\n", f",{voltage}\n", lab.phone.battery_log)
+    lab.phone.replies = {
+        "dumpsys batterystats": capture("batterystats.txt").replace("volt=4000", f"volt={voltage}"),
+        "dumpsys battery": f"  level: 62\n  Charge counter: {charge}\n  voltage: {voltage}\n",
+    }
+    done = lab.run(profilers={"batterymanager": {}, "batterystats": {}})
+    # 230 mA for 1 s, 285 for 1.5, 360 for 0.6 and 290 for 1, at 4 V.
+    expected = {"energy_trapz_j": 4.654, "energy_j": 104.4, "battery_voltage_mv": 4000, "battery_charge_uah": 1875000}
+    assert {name: values(lab.out, name)[0] for name in expected} == pytest.approx(expected)
+    assert done.err.count("voltage is in V or uV") == (voltage != "4000")
+
+
+@pytest.mark.parametrize("row", ["-200,0", "-200,400", "0,4000"])
+def test_a_battery_that_measures_nothing_gives_no_energy(lab, row):
+    lab.phone.battery_log = re.sub(r"-\d+,\d{4}\n", f"{row}\n", lab.phone.battery_log)
+    assert "were left out" in lab.run(profilers={"batterymanager": {}}).err
+    assert values(lab.out, "energy_trapz_j") == values(lab.out, "avg_power_w") == []
+
+
+def test_resuming_refuses_a_changed_apk(lab):
+    apk = write(lab.folder / "org.new.apk", "org.new")
+    write(lab.folder / "fail-1", "")
+    lab.run(status=1, apps=[], paths=[apk.name], repetitions=2, **write_tracers(lab.folder))
+    (lab.folder / "fail-1").unlink()
+    apk.write_text("org.newer")
+    assert "org.new.apk has changed since earlier runs" in lab.resume(status=1).err
+    apk.write_text("org.new")
+    lab.resume()
+
+
+@pytest.mark.parametrize(
+    ("package", "keys"), [(APPS[0], {}), ("com.android.chrome", {"type": "web", "apps": [], "paths": ["http://a.b"]})]
+)
+def test_resuming_refuses_an_app_or_browser_that_was_updated(lab, package, keys):
+    write(lab.folder / "fail-1", "")
+    lab.run(status=1, repetitions=3, **keys, **write_tracers(lab.folder))
+    (lab.folder / "fail-1").unlink()
+    lab.phone.installs[package] = 2, b"newer"
+    assert f"{package} on phone has changed since earlier runs" in lab.resume(status=1).err
+    assert listed(lab.out) == [0]
+    lab.phone.installs[package] = 3, b""
+    lab.resume()
+
+
 def test_files_are_installed_when_needed_and_removed(lab):
     before = lab.phone.condition()
     write(lab.folder / "old/org.new.apk", "org.new")
@@ -332,7 +380,7 @@ def test_each_device_is_loaded_once_and_the_server_may_be_restarted(lab):
     assert [(len(phone.said("monkey")), len(phone.links) > 2) for phone in lab.phones.values()] == [(2, True)] * 2
 
 
-FOR_EVER = "import time\ndef main(device, experiment):\n    {}\n    time.sleep(600)\n"
+FOR_EVER = "import time\ndef main(device, experiment, **kwargs):\n    {}\n    time.sleep(600)\n"
 
 
 @pytest.mark.parametrize(
@@ -364,6 +412,46 @@ def test_a_post_request_ends_the_run_and_is_saved(lab):
         assert process.wait() == 0
     (saved,) = (lab.out / "data/phone/com-example-a/http_post_request_payloads").glob("*.json")
     assert saved.read_text() == '{"load": 5}'
+
+
+def send(port, method, origin):
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as connection:
+        connection.request(method, "/", origin, {"Origin": origin})
+        reply = connection.getresponse()
+        return reply.status, reply.getheader("Access-Control-Allow-Origin")
+
+
+WEB = {"type": "web", "apps": [], "paths": ["http://user@Shop.example:80/cart?next=https://other.example"]}
+STRANGERS = [
+    *("https://other.example", "null", "http://shop.example.other.example", "http://shop.example:81"),
+    *("http://ads.shop.example", "http://localhost:3000"),
+]
+
+
+@pytest.mark.parametrize(
+    ("keys", "listed_origins", "allowed"),
+    [
+        (WEB, [], ["http://shop.example", "https://www.shop.example"]),
+        (WEB, ["https://login.example:443/"], ["https://login.example"]),
+        ({}, [], ["https://appassets.androidplatform.net", "https://localhost"]),
+    ],
+)
+def test_only_the_page_under_test_may_post(lab, keys, listed_origins, allowed):
+    port = free_port()
+    write(lab.folder / "hook.py", FOR_EVER.format(f"open({str(lab.folder / 'reached')!r}, 'w')"))
+    condition = {"post_request": {"port": port, **({"origins": listed_origins} if listed_origins else {})}}
+    config = lab.configure(scripts={"interaction": "hook.py"}, run_stopping_condition=condition, **keys)
+    with start(config, "-o", lab.out, env=lab.env) as process:
+        wait_for((lab.folder / "reached").exists)
+        refused = {send(port, method, origin) for origin in STRANGERS for method in ("POST", "OPTIONS")}
+        asked = [send(port, "OPTIONS", origin) for origin in allowed]
+        posted = send(port, "POST", allowed[0])
+        if posted[0] != 200:
+            process.terminate()
+        errors = process.communicate()[1]
+    assert (refused, asked, posted) == ({(403, None)}, [(200, origin) for origin in allowed], (200, allowed[0]))
+    assert [file.read_text() for file in lab.out.rglob("http_post_request_payloads/*")] == allowed[:1]
+    assert errors.count("a page from 'https://other.example' was refused") == 1
 
 
 def test_scripts_get_android_runners_device_and_modules(lab):

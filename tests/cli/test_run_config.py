@@ -53,6 +53,9 @@ def test_parameters_are_crossed_less_exclusions(tmp_path):
     [
         (NATIVE, {"repetitons": 3}, "repetitons: there is no such key; did you mean 'repetitions'?"),
         (NATIVE, {"type": "nativ"}, "type: there is no 'nativ'; did you mean 'native'?"),
+        (LOCAL, {"type": "benchmark"}, "type: 'benchmark' is none of: native, web, plugintest, local"),
+        ({}, {"type": "shell", "profilers": {"stacks": {}}}, "type: 'shell' is none of"),
+        (LOCAL, {"run_stopping_condition": {"post_request": {"origins": ["a.b"]}}}, "origins: 'a.b' is not an origin"),
         ({"type": "web"}, {"device": {}}, "device: there is no such key; did you mean 'devices'?"),
         (
             NATIVE,
@@ -105,6 +108,11 @@ def test_an_unknown_key_is_a_warning(tmp_path):
     warnings = run("run", config, "--dry-run").err
     assert "comment: there is no such key, so it is ignored" in warnings
     assert "_apps: there is no such key, so it is ignored; the nearest is 'apps'" in warnings
+
+
+def test_android_runners_other_types_launch_nothing(tmp_path):
+    config = write_config(tmp_path, **{**NATIVE, "type": "custom"})
+    assert "so nothing will be launched" in run("run", config, "--dry-run").err
 
 
 def test_invalid_json_is_placed(tmp_path):

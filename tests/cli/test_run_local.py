@@ -200,6 +200,30 @@ def test_a_command_reports_its_own_metrics(out):
     )
 
 
+def test_a_warm_up_has_the_variables_of_a_run_and_leaves_nothing(out):
+    line = 'echo >> n; echo "n $(wc -l < n)" >> "$TRACELODE_METRICS" && mkdir "${TRACELODE_TRACES:?}/t"'
+    run_local(out, subjects={"a": line}, warmup=2, repetitions=2, profilers={"metrics": {}, "traces": {}})
+    assert values(out, "n") == [3, 4]
+    assert (len(list(out.rglob("t"))), len(list(out.rglob("metrics")))) == (2, 1)
+
+
+def test_the_limit_of_metrics_is_named(out):
+    def write_metrics(count):
+        return {"subjects": {"a": f'seq -f "m%g 1" {count} > "$TRACELODE_METRICS"'}, "profilers": {"metrics": {}}}
+
+    run_local(out, **write_metrics(1024))
+    assert values(out, "m1024") == [1]
+    assert (
+        "line 1025 is past the limit of 1,024 metrics" in run_local(out.with_name("more"), 1, **write_metrics(1025)).err
+    )
+    write(out.parent / "hook.py", "def main(device): return {f'm{i}': i for i in range(1025)}")
+    errors = run_local(out.with_name("hook"), 1, scripts={"after_run": "hook.py"}).err
+    assert "hook after_run: it is past the limit of 1,024 metrics" in errors
+    twice = {"a": 'printf "x 1\\nx 2" > "$TRACELODE_METRICS"'}
+    errors = run_local(out.with_name("twice"), 1, subjects=twice, profilers={"metrics": {}}).err
+    assert "line 2 repeats the name of an earlier metric" in errors
+
+
 def test_traces_are_collected_and_explain_the_verdict(out):
     def trace(load_us):
         spans = [("load", 0, load_us), ("compute", 9000, 500)]

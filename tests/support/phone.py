@@ -1,5 +1,6 @@
 """A phone for tests. It interprets the few commands that experiments use, and runs nothing on this machine."""
 
+import hashlib
 import re
 import shlex
 
@@ -36,6 +37,8 @@ class Phone(Listener):
         self.files = {CHARGING_FILE: b"1\n"}
         self.running, self.providers, self.processes = set(), set(), {}
         self.is_unplugged, self.log_size, self.log, self.ticks = False, "256K", "", 0
+        self.battery_log = capture("batterymanager-logcat.txt")
+        self.installs = {}  # by package: the number of its folder, and its file's content
         self.replies = {}  # by the start of a command: text, or text and a status, or a function that gives those
         super().__init__(**options)
 
@@ -145,7 +148,14 @@ class Phone(Listener):
         size = f"main: ring buffer is {self.log_size[:-1]} {self.log_size[-1]}iB (1 KiB consumed)\n"
         return {"-d": self.log, "-g": size}.get(option)
 
+    def do_md5sum(self, path):
+        content = self.installs.get(re.fullmatch(r"/data/app/(.*)-\d+/base.apk", path)[1], (1, b""))[1]
+        return f"{hashlib.md5(content).hexdigest()}  {path}\n"
+
     def do_pm(self, action, *words):
+        if action == "path":
+            path = f"/data/app/{words[0]}-{self.installs.get(words[0], (1, b''))[0]}/base.apk"
+            return f"package:{path}\n" if words[0] in self.packages else ("", 1)
         if action == "uninstall":
             self.packages.discard(words[0])
         if action == "list" and "-U" in words:
@@ -164,9 +174,9 @@ class Phone(Listener):
             return f"Starting: Intent {{ {' '.join(words)} }}\n"
         if action == "start-foreground-service":
             self.running.add(BATTERY_APP)
-            self.log += capture("batterymanager-logcat.txt")
+            self.log += self.battery_log
             if words[-1] == "true":
-                rows = re.findall(r"=> ([T\d].*\n)", capture("batterymanager-logcat.txt"))
+                rows = re.findall(r"=> ([T\d].*\n)", self.battery_log)
                 self.files[BATTERY_FILE] = self.files.get(BATTERY_FILE, b"") + "".join(rows).encode()
             return None
         self.running.discard(words[0].partition("/")[0])

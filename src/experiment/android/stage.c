@@ -4,6 +4,8 @@
 #include "base/child.h"
 #include "base/text.h"
 #include "experiment/android/replies.h"
+#include "experiment/md5.h"
+#include "experiment/versions.h"
 #include "experiment/wait.h"
 #include "experiment/words.h"
 
@@ -71,10 +73,36 @@ static struct error *begin_device(struct trial *trial)
                     phone->api_level < API_ANDROID_6 ? "set usb 0" : "unplug");
 }
 
+// An app or browser that the device has may update itself, or be installed anew, between any two runs. Every install
+// gets a new folder, so its files are read only when their paths change.
+static struct error *check_installed_app(struct trial *trial)
+{
+    struct heap *heap = &trial->heap;
+    struct adb_reply reply;
+    struct buffer paths = {.heap = heap}, sums = {.heap = heap};
+    struct error *err = adb_shell(trial->target, heap, &reply, "pm path %s", shell_word(heap, trial->app));
+    for (struct bytes line; !err && bytes_split(&reply.text, '\n', &line);)
+        if (bytes_starts(line, "package:"))
+            buffer_format(&paths, " %s", shell_word(heap, heap_text(heap, line_after(line, "package:"))));
+    struct strpool *checked = &trial->target->phone->checked_apps;
+    checked->heap = &trial->experiment->heap;
+    if (err || !paths.count || strpool_find(checked, buffer_bytes(&paths)))
+        return err;
+    strpool_intern(checked, buffer_bytes(&paths));
+    if ((err = adb_shell(trial->target, heap, &reply, "md5sum%s", buffer_text(&paths))))
+        return err;
+    for (struct bytes line, sum; !reply.status && bytes_split(&reply.text, '\n', &line) && take_word(&line, &sum);)
+        buffer_add(&sums, sum);
+    // Android 5 has no md5sum.
+    return versions_check_app(trial, md5_text(heap, buffer_bytes(sums.count ? &sums : &paths)));
+}
+
 static struct error *begin_subject(struct trial *trial)
 {
     struct error *err = attach_again(trial->target);
-    return err || !trial->arm->subject->package_file ? err : change_package(trial);
+    if (err || trial->arm->subject->package_file)
+        return err ? err : change_package(trial);
+    return trial->app ? check_installed_app(trial) : NULL;
 }
 
 static struct error *begin_run(struct trial *trial)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/child.h"
+#include "experiment/local/background.h"
 
 #include <sys/resource.h>
 
@@ -14,21 +15,29 @@ struct launcher {
     void (*finish)(struct launcher *launcher);
 };
 
+struct command_terms {
+    struct background *background;
+    struct launcher *launcher; // may be null
+    int64_t timeout_ns;        // may be 0
+    size_t group;              // unless it is GROUP_OF_COMMAND, what the command leaves running is kept as that group
+};
+
 struct command_run {
     struct child child;
-    struct launcher *launcher; // may be null
+    struct command_terms terms;
     int64_t start_ns, end_ns, deadline_ns;
     bool has_ended, timed_out;
 
     // Once it has been waited for.
     int status; // as a shell gives it
     struct rusage usage;
+    bool left_processes; // which were killed
 };
 
-// `timeout_ns` may be 0.
-MUST_USE struct error *command_start(struct command_run *run, const struct child_plan *plan, struct launcher *launcher,
-                                     int64_t timeout_ns);
+MUST_USE struct error *command_start(struct command_run *run, const struct child_plan *plan,
+                                     struct command_terms terms);
 // Notes the time if it has ended, kills its group if its time is up, and brings `*next_ns` forward to when that is.
 void command_watch(struct command_run *run, int64_t *next_ns);
-// Kills its group unless it has ended, and waits for it. It does nothing the second time.
+// Kills it unless it has ended, and whatever it left running unless that is to be kept, and waits for it. It does
+// nothing the second time.
 void command_finish(struct command_run *run);

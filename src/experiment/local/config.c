@@ -1,6 +1,8 @@
 // The keys of local experiments: commands, crossed with parameters.
 #include "experiment/config.h"
 
+#include "experiment/local/parameters.h"
+
 #include <math.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -16,6 +18,7 @@ struct factor {
 struct crossing {
     struct config *config;
     struct heap *heap;
+    struct section *top;
     VEC(struct factor) factors;
     const json_t *exclusions;
 };
@@ -75,26 +78,44 @@ static const struct factor *factor_named(const struct crossing *crossing, struct
     return NULL;
 }
 
-// Braces around anything but a parameter's name are left as they are.
-static const char *substitute(const struct crossing *crossing, const char *text)
+static const char *const *fill_command(const struct crossing *crossing, const char *const *parameters,
+                                       const char *const *words)
 {
-    struct buffer out = {.heap = crossing->heap};
-    for (; *text; text++) {
-        size_t size = *text == '{' ? strcspn(text + 1, "{}") : 0;
-        const struct factor *factor =
-            size && text[size + 1] == '}' ? factor_named(crossing, (struct bytes){text + 1, size}) : NULL;
-        buffer_add(&out, factor ? bytes_of(factor->levels.items[factor->level]) : (struct bytes){text, 1});
-        text += factor ? size + 1 : 0;
-    }
-    return buffer_text(&out);
+    const char *const *filled = NULL;
+    struct error *err = words ? parameters_fill_command(crossing->heap, parameters, words, &filled) : NULL;
+    if (err)
+        section_fail(crossing->top, "parameters", "%s", err->message);
+    error_destroy(err);
+    return filled;
 }
 
-static const char *const *substitute_all(const struct crossing *crossing, const char *const *words)
+static const char *const *fill_environment(struct heap *heap, const char *const *parameters, const char *const *entries)
 {
     VEC(const char *) out = {0};
+    for (; entries && *entries; entries++)
+        vec_push(heap, &out, parameters_fill_text(heap, parameters, *entries));
+    return out.count && vec_push(heap, &out, NULL) ? out.items : NULL;
+}
+
+// Adds the words of a command, and those in the code that it gives to a shell.
+static void add_mentions(struct heap *heap, const char *const *parameters, const char *const *words,
+                         struct word_list *mentions)
+{
+    struct word_list found = {0};
     for (; words && *words; words++)
-        vec_push(crossing->heap, &out, substitute(crossing, *words));
-    return out.count && vec_push(crossing->heap, &out, NULL) ? out.items : NULL;
+        vec_push(heap, &found, *words);
+    // The list is walked as it grows, so that a shell that a shell starts is followed too.
+    enum shell_call call = CALL_OTHER;
+    for (size_t i = 0; i < found.count; i++) {
+        const char *word = found.items[i], *filled = parameters_fill_text(heap, parameters, word);
+        if (shell_call_is_code(call, bytes_of(word)))
+            words_add_mentioned(heap, word, &found);
+        else if (strstr(word, RAW_SUFFIX "}"))
+            words_add_mentioned(heap, filled, mentions);
+        else
+            vec_push(heap, mentions, filled);
+        call = shell_call_after(call, bytes_of(filled));
+    }
 }
 
 static bool has_level(const struct factor *factor, const char *level)
@@ -147,20 +168,28 @@ static void add_subject(const struct crossing *crossing, const struct subject *p
     struct heap *heap = crossing->heap;
     struct buffer name = {.heap = heap};
     VEC(const char *) parameters = {0};
-    buffer_add_text(&name, substitute(crossing, pattern->name));
     VEC_EACH (factor, &crossing->factors) {
-        if (!strstr(pattern->name, heap_format(heap, "{%s}", factor->name)))
-            buffer_format(&name, " %s=%s", factor->name, factor->levels.items[factor->level]);
         vec_push(heap, &parameters, factor->name);
         vec_push(heap, &parameters, factor->levels.items[factor->level]);
     }
+    if (!vec_push(heap, &parameters, NULL) || heap_failed(heap))
+        return;
+    buffer_add_text(&name, parameters_fill_text(heap, parameters.items, pattern->name));
+    VEC_EACH (factor, &crossing->factors)
+        if (!strstr(pattern->name, heap_format(heap, "{%s}", factor->name)) &&
+            !strstr(pattern->name, heap_format(heap, "{%s" RAW_SUFFIX "}", factor->name)))
+            buffer_format(&name, " %s=%s", factor->name, factor->levels.items[factor->level]);
     struct subject subject = {.name = buffer_text(&name),
-                              .command = substitute_all(crossing, pattern->command),
-                              .setup = substitute_all(crossing, pattern->setup),
-                              .prepare = substitute_all(crossing, pattern->prepare),
-                              .cleanup = substitute_all(crossing, pattern->cleanup),
-                              .environment = substitute_all(crossing, pattern->environment),
-                              .parameters = vec_push(heap, &parameters, NULL) ? parameters.items : NULL};
+                              .command = fill_command(crossing, parameters.items, pattern->command),
+                              .setup = fill_command(crossing, parameters.items, pattern->setup),
+                              .prepare = fill_command(crossing, parameters.items, pattern->prepare),
+                              .cleanup = fill_command(crossing, parameters.items, pattern->cleanup),
+                              .environment = fill_environment(heap, parameters.items, pattern->environment),
+                              .parameters = parameters.items};
+    add_mentions(heap, parameters.items, pattern->command, &subject.mentions);
+    add_mentions(heap, parameters.items, pattern->prepare, &subject.mentions);
+    add_mentions(heap, parameters.items, pattern->environment, &subject.mentions);
+    add_mentions(heap, parameters.items, pattern->setup, &subject.setup_mentions);
     vec_push(heap, &crossing->config->subjects, subject);
 }
 
@@ -219,7 +248,7 @@ static struct subject parse_pattern(struct section *subjects, const char *name, 
 
 static void parse_subjects(struct config *config, struct section *top)
 {
-    struct crossing crossing = {config, config->checker.heap, .exclusions = section_get(top, "exclude")};
+    struct crossing crossing = {config, config->checker.heap, top, .exclusions = section_get(top, "exclude")};
     struct subject common = {0};
     section_require(top, "subjects");
     struct section subjects = section_child(top, "subjects");
@@ -261,6 +290,7 @@ void config_parse_local(struct config *config, struct section *top)
     config->directory = parse_directory(top);
     config->warmup_count = section_integer(top, "warmup", 0, MOST_RUNS, 0);
     config->timeout_ns = section_time_ns(top, "timeout", 0);
+    config->setup_timeout_ns = section_time_ns(top, "setup_timeout", config->timeout_ns / 1000000);
     config->ignore_failure = section_flag(top, "ignore_failure");
     config->show_output = section_flag(top, "show_output");
 }

@@ -9,6 +9,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#define VARIABLE "TRACELODE_TRACES"
+
 struct gatherer {
     const char *setting;
     const char *watched, *kept; // absolute, and for one run, as is the inventory
@@ -38,7 +40,7 @@ static struct error *start(struct profiler *profiler, struct trial *trial)
     struct gatherer *gatherer = profiler->state;
     gatherer->kept = heap_format(&trial->heap, "%s/run_%lld", profiler->folder, (long long)trial->run->id);
     take_inventory(gatherer, trial, &gatherer->before);
-    vec_push(&trial->heap, &trial->environment, heap_format(&trial->heap, "TRACELODE_TRACES=%s", gatherer->kept));
+    vec_push(&trial->heap, &trial->environment, heap_format(&trial->heap, VARIABLE "=%s", gatherer->kept));
     return outfile_make_folders(gatherer->kept);
 }
 
@@ -103,5 +105,6 @@ const struct profiler_type traces_profiler = {
     .state_bytes = sizeof(struct gatherer),
     .configure = configure,
     .on = {[STEP_START] = start, [STEP_COLLECT] = collect},
+    .folder_variable = VARIABLE,
     .is_local = true,
 };

@@ -217,5 +217,5 @@ struct error *reply_take_metrics(const json_t *reply, struct readings *readings)
         else if (!json_is_null(value))
             return error_new("the metric '%s' is neither a number nor null", json_object_iter_key(at));
     }
-    return NULL;
+    return readings->excess_count ? error_new("it is past the limit of 1,024 metrics in a run") : NULL;
 }

@@ -36,6 +36,22 @@ static void configure(struct profiler *profiler, struct section *parameters, str
         section_fail(parameters, "plugin", "there is no program '%s' that can be run", plugin->argv[0]);
 }
 
+void plugin_add_mentions(const struct profiler *profiler, struct heap *heap, struct word_list *words)
+{
+    const struct plugin *plugin = profiler->state;
+    const char *line = json_string_value(json_object_get(profiler->parameters, "plugin"));
+    struct word_list own = {0};
+    if (plugin->python_file)
+        vec_push(heap, words, plugin->python_file);
+    words_add_mentioned(heap, line, &own);
+    for (const char *const *word = plugin->argv; !line && word && *word; word++)
+        vec_push(heap, &own, *word);
+    // Its other arguments are often the files that it measures.
+    for (size_t i = 0; i < own.count; i++)
+        if (!i || name_is_of_code(own.items[i]))
+            vec_push(heap, words, own.items[i]);
+}
+
 static struct error *open_plugin(struct profiler *profiler, struct trial *trial)
 {
     struct plugin *plugin = profiler->state;
@@ -132,9 +148,15 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
     struct plugin *plugin = profiler->state;
     CLEANUP(json_release) json_t *reply = NULL;
     struct error *err = channel_call(&plugin->channel, request_about("collect_results", trial), 0, &reply);
-    if (!err && !json_object_get(reply, "metrics"))
-        read_new_files(profiler, trial);
-    return err ? err : reply_take_metrics(reply, &profiler->readings);
+    if (err || json_object_get(reply, "metrics"))
+        return err ? err : reply_take_metrics(reply, &profiler->readings);
+    read_new_files(profiler, trial);
+    if (profiler->readings.excess_count)
+        experiment_warn(
+            trial->experiment,
+            "%s: its files are past the limit of 1,024 metrics in a run; the later columns are not in runs.csv",
+            profiler->name);
+    return NULL;
 }
 
 static struct error *end_experiment(struct profiler *profiler, struct trial *trial)
