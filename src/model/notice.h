@@ -41,6 +41,12 @@ enum severity {
     X(row_malformed, LOSS, "A row of an experiment's results was skipped.") \
     X(run_files_unmatched, LOSS, "A profiler's files are matched with runs by their order, so values may be missing.") \
     X(current_in_milliamps, REPAIR, "The battery's current is too small to be in uA, so it was taken as mA.") \
+    X(voltage_rescaled, REPAIR, \
+      "The battery's voltage is in V or uV, and was converted. Whole volts make energy coarse.") \
+    X(battery_sample_invalid, LOSS, "A sample with an impossible voltage, or of a run with no current, was left out.") \
+    X(frame_times_invalid, LOSS, \
+      "Android Runner reads the wrong columns since Android 12, so its frames were left out.") \
+    X(metrics_capped, LOSS, "Only the first 1,024 metrics of a profiler's file were read.") \
     X(input_untimed, LOSS, "It has only totals, which --step, --from and --to cannot cut, so it was left out.") \
     X(marker_unmatched, REPAIR, "No span matches --step-marker, so the whole trace counts as one step.") \
     X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
