@@ -92,7 +92,7 @@ static void report(struct call *call, const struct recording *recording, const c
                      trigger_is_event(sampling->trigger) ? "the event never happened"
                      : sampling->trigger == ON_CPU ? "no thread was seen running; --wall samples those that wait too"
                                                    : "it ended before the first sample",
-                     sampling->children ? "" : ". --children follows child processes");
+                     sampling->children || recording->launch ? "" : ". --children follows child processes");
 }
 
 // An export needs all of the samples, so they are streamed to a file beside it first. That is kept if the export fails.
@@ -213,8 +213,9 @@ const struct command record_command = {
     .name = "record",
     .operands = "(--pid LIST | -- COMMAND...)",
     .purpose = "Samples the stacks of Ruby or native processes, and writes them to a file.",
-    .about = "It tells Ruby from native code by itself. A command keeps its terminal, its signals and its exit status. "
-             "The counts and the summary go to standard error.",
+    .about =
+        "It tells Ruby from native code by itself. A command keeps its terminal, its signals and its exit status, and "
+        "its children are sampled too. The counts and the summary go to standard error.",
     .groups = {&process_options, &trigger_options, &naming_options, &own_options},
     .examples = {{"tracelode record -o import.rbperf -- ruby import.rb", "Where a script spends its CPU time."},
                  {"tracelode record -p 812 --children -d 30s -o puma.svg", "A flame graph of a server's workers."},

@@ -9,9 +9,13 @@
 
 static const struct option pid_option = {"pid", 'p', "LIST", "The processes, such as 812 or 812,815.", true};
 static const struct option children_option = {
-    "children", 0, NULL, "And their descendants, present and future, such as the workers of a server.", false};
-const struct option_group process_options = {"Processes",
-                                             (const struct option *const[]){&pid_option, &children_option, NULL}};
+    "children", 0, NULL,
+    "And their descendants, present and future, such as the workers of a server. A command's are followed by default.",
+    false};
+static const struct option no_children_option = {"no-children", 0, NULL,
+                                                 "Not their descendants. The default with --pid.", false};
+const struct option_group process_options = {
+    "Processes", (const struct option *const[]){&pid_option, &children_option, &no_children_option, NULL}};
 
 static const struct option rate_option = {"rate", 'r', "HZ", "Samples a second, up to 10000. Default: 100.", false};
 static const struct option duration_option = {
@@ -115,7 +119,10 @@ struct error *sampling_read(const struct call *call, struct sampling *sampling)
     if (!err && sampling->stack_bytes > MOST_STACK_BYTES)
         return error_usage("--stack-size can be 63K at most, which is the kernel's limit");
     sampling->frame_pointers = unwinder == 1;
-    sampling->children = call_value(call, &children_option);
+    bool with_children = call_value(call, &children_option), without_children = call_value(call, &no_children_option);
+    if (!err && with_children && without_children)
+        return error_usage("--children and --no-children exclude each other");
+    sampling->children = with_children || (!sampling->pid_count && !without_children);
     sampling->native = call_value(call, &native_option);
     const char *version = call_value(call, &version_assumed_option), *folder = call_value(call, &debug_dir_option);
     sampling->ruby_version = version ? heap_text(call->heap, bytes_trim(bytes_of(version))) : NULL;

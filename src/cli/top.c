@@ -148,15 +148,22 @@ static bool take_key(struct view *view)
     return true;
 }
 
+// The processes wait for us at each event, so we must not wait for a pager, or for a terminal after Ctrl-S.
+static bool would_hold_processes(const struct view *view)
+{
+    return trigger_is_event(view->sampling.trigger) && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 0) == 0;
+}
+
 static struct error *pulse(void *context, const struct sample_counts *counts)
 {
     struct view *view = context;
     view->counts = *counts;
     bool has_changed = take_key(view);
     int64_t now_ns = machine_now_ns();
-    if (now_ns < view->next_ns)
-        return has_changed ? draw(view) : NULL;
-    struct error *err = draw(view);
+    bool is_due = now_ns >= view->next_ns;
+    struct error *err = (is_due || has_changed) && !would_hold_processes(view) ? draw(view) : NULL;
+    if (!is_due)
+        return err;
     view->lengths_ns[view->hottest.interval] = now_ns - view->started_ns;
     hottest_next_interval(&view->hottest);
     view->lengths_ns[view->hottest.interval] = 0;
@@ -185,6 +192,9 @@ static struct error *run(struct call *call)
         return err;
     if (!view.sampling.pid_count || call->operands.count)
         return error_usage("top needs --pid PID, and nothing after it; see `tracelode help top`");
+    if (call->console->out_is_terminal)
+        tcdrain(
+            STDIN_FILENO); // a job in the background is suspended here, before it takes the screen or traces anything
     sampling_take_signals(&view.sampling, NULL);
     struct sample_counts counts;
     err = sampler_run(&view.sampling, NULL, (struct stack_listener){&view, begin, add_stack, pulse, warn}, &counts);

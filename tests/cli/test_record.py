@@ -147,6 +147,7 @@ def test_exports_are_written_directly(tmp_path, options):
         ("record --ruby-version 3.10 -- true", "from 2.6 to 4.0"),
         ("record --stack-size 1M -- true", "63K at most"),
         ("record --format chrome -- true", "flamegraph"),
+        ("record --children --no-children -- true", "exclude each other"),
         ("top", "needs --pid"),
         ("snapshot 12", "needs --pid"),
         ("compat rbperf record cpu", "needs --pid"),

@@ -1,7 +1,10 @@
 """Stacks on system calls and probes, and that the process comes through every kind of recording unharmed."""
 
+import fcntl
 import os
+import select
 import signal
+import subprocess
 import time
 from collections import Counter
 from pathlib import Path
@@ -10,6 +13,7 @@ import pytest
 
 from support.live import (
     compiled,
+    ended_afterwards,
     methods,
     needs_breakpoints,
     needs_perf,
@@ -23,7 +27,7 @@ from support.live import (
     status_of,
     wait_until,
 )
-from support.program import run
+from support.program import ASAN, ENVIRONMENT, run
 
 pytestmark = [needs_ptrace, needs_program("ruby")]
 RUBY = ["ruby", "--disable-gems", "-e"]
@@ -58,7 +62,9 @@ def test_each_system_call_has_its_line(tmp_path):
 
 @needs_breakpoints
 @needs_probes
-@pytest.mark.parametrize(("options", "count"), [(["--usdt", "raise"], 5), (["--usdt", "ruby:raise", "--children"], 12)])
+@pytest.mark.parametrize(
+    ("options", "count"), [(["--usdt", "raise", "--no-children"], 5), (["--usdt", "ruby:raise"], 12)]
+)
 def test_each_raise_has_its_line(tmp_path, options, count):
     assert places(record(tmp_path, *options, "--", *RUBY, SCRIPT), "Object#fail_once") == {
         (2, "Object#fail_once"): count
@@ -213,3 +219,102 @@ def test_job_control_works_on_a_traced_process(tmp_path):
         assert target.poll() is None
         target.send_signal(signal.SIGCONT)
         assert target.communicate(timeout=120)[0] == "go\n" and process.wait(120) == 0
+
+
+# For each line of its input it causes every kind of event, and answers.
+ECHO = """$stdout.sync = true
+    def serve(line); Process.ppid; raise "no" rescue nil; puts line; end
+    puts $$
+    while line = $stdin.gets do serve(line) end"""
+EVENT_MODES = MODES[3:]
+
+
+def answers(process):
+    print("hello", file=process.stdin, flush=True)
+    return select.select([process.stdout], [], [], 60)[0] and process.stdout.readline() == "hello\n"
+
+
+def suspend(process, number, kill=os.kill):
+    kill(process.pid, number)
+    assert os.WSTOPSIG(os.waitpid(process.pid, os.WUNTRACED)[1]) == number
+
+
+def served(path):
+    return sum("Object#serve" in methods(sample) for sample in samples_of(path, whole=False))
+
+
+@pytest.mark.parametrize("mode", EVENT_MODES)
+def test_a_suspended_recorder_lets_go_and_takes_hold_again(tmp_path, mode):
+    path = tmp_path / "stacks"
+    with (
+        started(*RUBY, ECHO) as target,
+        recorder("record", "-p", target.pid, "-o", path, *mode, preexec_fn=os.setpgrp) as process,
+    ):
+        for number in (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU):
+            suspend(process, number)
+            assert status_of(target.pid, "TracerPid") == "0" and answers(target)
+            before = served(path)
+            process.send_signal(signal.SIGCONT)
+            wait_until(lambda before=before: answers(target) and served(path) > before)
+        suspend(process, signal.SIGTSTP)
+        assert target.communicate(timeout=120)[0] == "" and target.returncode == 0
+        process.send_signal(signal.SIGCONT)
+        assert process.wait(120) == 0
+        assert "the recorder was suspended" in process.stderr.read()
+
+
+@pytest.mark.parametrize("mode", MODES[2:])
+def test_a_recorder_that_gets_sigstop_lets_go_and_stays_stopped(tmp_path, mode):
+    path = tmp_path / "stacks"
+    with started(*RUBY, ECHO) as target, recorder("record", "-p", target.pid, "-o", path, *mode) as process:
+        wait_until(lambda: answers(target) and samples_of(path, whole=False))
+        suspend(process, signal.SIGSTOP)
+        assert answers(target)
+        wait_until(lambda: status_of(target.pid, "TracerPid") == "0" and status_of(process.pid, "Threads") == "1")
+        wait_until(lambda: status_of(process.pid, "State") == "T")
+        before = len(samples_of(path, whole=False))
+        process.send_signal(signal.SIGCONT)
+        wait_until(lambda: answers(target) and len(samples_of(path, whole=False)) > before + 10)
+        process.terminate()
+        assert process.wait(120) == 0
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_command_is_suspended_and_continued_with_its_recorder(tmp_path, mode):
+    command = [ASAN, "record", "-q", "-o", tmp_path / "stacks", *mode, "--", *RUBY, f"{ECHO}; exit 7"]
+    with started(*command, preexec_fn=os.setpgrp) as process:
+        try:
+            suspend(process, signal.SIGTSTP, os.killpg)
+            wait_until(lambda: status_of(int(process.first_line), "State") == "T")
+        finally:
+            os.killpg(process.pid, signal.SIGCONT)
+        assert answers(process)
+        process.stdin.close()
+        assert process.wait(120) == 7
+
+
+def test_a_suspended_wall_recorder_holds_no_thread(tmp_path):
+    with (
+        started(*RUBY, 'puts "ready"; $stdout.flush; loop {}') as target,
+        recorder(
+            "record", "-p", target.pid, "--native", "--wall", "-r", 10000, "-o", tmp_path / "a", preexec_fn=os.setpgrp
+        ) as process,
+    ):
+        wait_until(lambda: samples_of(tmp_path / "a", whole=False))
+        for _ in range(30):
+            suspend(process, signal.SIGTSTP)
+            wait_until(lambda: status_of(target.pid, "TracerPid") == "0")
+            process.send_signal(signal.SIGCONT)
+            time.sleep(0.005)
+
+
+def test_top_does_not_hold_the_process_while_nobody_reads_its_output():
+    reading, writing = os.pipe()
+    fcntl.fcntl(writing, fcntl.F_SETPIPE_SZ, 4096)
+    with started(*RUBY, ECHO) as target, open(reading), open(writing, "w") as output:
+        command = [ASAN, "top", "-p", str(target.pid), "--syscall=all", "--interval=1ms"]
+        with ended_afterwards(subprocess.Popen(command, stdout=output, env=ENVIRONMENT)):
+            wait_until(lambda: select.select([reading], [], [], 0)[0])
+            for _ in range(30):  # in which its tables would fill the pipe several times
+                assert answers(target)
+                time.sleep(0.05)

@@ -1,6 +1,7 @@
 """Native stacks."""
 
 import re
+import resource
 import signal
 import subprocess
 from pathlib import Path
@@ -14,6 +15,7 @@ from support.live import (
     leaves,
     line_of,
     methods,
+    needs_breakpoints,
     needs_perf,
     needs_program,
     needs_ptrace,
@@ -108,12 +110,12 @@ def test_threads_children_late_libraries_and_signal_handlers(tmp_path):
             return sum == 0;
         }}"""
     program = compiled(tmp_path, source, "-ldl")
-    samples = record(tmp_path, "--rate", 500, "--children", "--", program)
+    samples = record(tmp_path, "--rate", 500, "--", program)
     ids = {methods(sample)[-1]: (sample.pid, sample.tid) for sample in samples}
     pid, _ = ids["in_library"]
     assert ids["in_thread"][0] == pid != ids["in_thread"][1] and ids["in_child"][0] != pid
     assert {"main" in methods(sample) for sample in samples if "in_handler" in methods(sample)} == {True}
-    assert "in_child" not in leaves(record(tmp_path, "--rate", 500, "--", program))
+    assert "in_child" not in leaves(record(tmp_path, "--rate", 500, "--no-children", "--", program))
 
 
 def test_cpp_and_rust_names(tmp_path):
@@ -241,3 +243,117 @@ def test_a_program_that_is_overwritten_gets_its_new_names(tmp_path):
 def test_split_debug_data_gives_inlined_calls(tmp_path):
     program = compiled(tmp_path, SPINNER, "-DNAME=inner", "-gsplit-dwarf")
     assert leaves(record(tmp_path, "-r", 1000, "--", program)).most_common(1)[0][0] == "inner"
+
+
+# program THREADS|FORKS COUNT MICROSECONDS: one after another, each spends that CPU time, half in each function.
+BRIEF = """
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <sys/wait.h>
+    #include <time.h>
+    #include <unistd.h>
+    static volatile long sum, length_ns;
+    static long used(void) { struct timespec now; clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now); return now.tv_nsec; }
+    __attribute__((noinline)) void early(void) { while (used() < length_ns / 2) sum++; }
+    __attribute__((noinline)) void late(void) { while (used() < length_ns) sum--; }
+    void *job(void *unused) { early(); late(); return unused; }
+    int main(int count, char **words)
+    {
+        puts("ready"), fflush(stdout), getchar();
+        length_ns = atol(words[3]) * 1000;
+        for (int left = atoi(words[2]); left > 0; left--) {
+            pthread_t thread;
+            if (*words[1] == 't')
+                pthread_create(&thread, 0, job, 0), pthread_join(thread, 0);
+            else if (fork())
+                wait(0);
+            else
+                job(0), _exit(0);
+        }
+    }"""
+
+
+def assert_both_halves(samples):
+    """Each had half a second, or 50 samples."""
+    early, late = (sum(name in methods(sample) for sample in samples) for name in ("early", "late"))
+    assert 70 <= early + late <= 120 and min(early, late) >= 20
+
+
+@pytest.mark.parametrize("args", [("threads", 500, 2000), ("forks", 200, 5000), ("threads", 55, 18000)], ids=str)
+def test_brief_threads_and_processes_of_a_command_have_their_cpu_time(tmp_path, args):
+    assert_both_halves(record(tmp_path, "--", compiled(tmp_path, BRIEF), *args, stdin=b"\n"))
+
+
+def test_brief_threads_that_begin_later_have_their_cpu_time(tmp_path):
+    with (
+        started(compiled(tmp_path, BRIEF), "threads", 500, 2000) as target,
+        recorder("record", "-p", target.pid, "-o", tmp_path / "stacks") as process,
+    ):
+        target.stdin.close()
+        assert process.wait(120) == 0
+    assert_both_halves(samples_of(tmp_path / "stacks"))
+
+
+def test_threads_too_brief_for_any_sample_are_pointed_out(tmp_path):
+    command = [compiled(tmp_path, BRIEF), "threads", 3000, 50]
+    assert "ended before their first sample" in run("record", "-o", tmp_path / "a", "--", *command, stdin=b"\n").err
+
+
+LEADERLESS = """
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    static volatile long sum;
+    void *survivor(void *first)
+    {
+        pthread_join((pthread_t)first, 0);
+        printf("%d\\n", getpid()), fflush(stdout);
+        for (;; getppid())
+            for (int i = 0; i < 1000000; i++) sum++;
+    }
+    int main(void)
+    { pthread_t thread; pthread_create(&thread, 0, survivor, (void *)pthread_self()); pthread_exit(0); }"""
+
+
+@pytest.mark.parametrize(
+    "mode",
+    [[], ["--wall"], ["--syscall=getppid"], pytest.param(["--uprobe=c:getppid"], marks=needs_breakpoints)],
+    ids=str,
+)
+def test_a_process_whose_first_thread_has_ended(tmp_path, mode):
+    with started(compiled(tmp_path, LEADERLESS)) as target:
+        wait_until(lambda: status_of(target.pid, "State") == "Z")
+        samples = record_at_least(10, tmp_path, target.pid, *mode)
+        assert any(line.startswith("survivor - ") for line in snapshot(target.pid)["program"])
+    assert all("survivor" in methods(sample) and not sample.incomplete for sample in samples)
+
+
+CROWD = """
+    #include <pthread.h>
+    #include <stdio.h>
+    #include <unistd.h>
+    static pthread_barrier_t all;
+    void *idler(void *unused) { pthread_barrier_wait(&all); getchar(); _exit(0); }
+    int main(int count, char **words)
+    {
+        pthread_t thread;
+        pthread_barrier_init(&all, 0, count > 1 ? 1 : 201);
+        for (int i = 0; i < 200; i++)
+            if (count == 1)
+                pthread_create(&thread, 0, idler, 0);
+            else if (!fork())
+                idler(0);
+        pthread_barrier_wait(&all);
+        puts("ready"), fflush(stdout), getchar();
+    }"""
+
+
+@pytest.mark.parametrize("args", [[], ["forks"]], ids=["threads", "processes"])
+def test_more_threads_than_open_files(tmp_path, args):
+    limited = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))}
+    with started(compiled(tmp_path, CROWD), *args) as target:
+        out = run("snapshot", "-p", target.pid, "--children", **limited).out
+        assert out.count("Process ") == 201 and out.count("  main - ") == (201 if args else 1)
+        samples = record(tmp_path, "-p", target.pid, "--children", "--wall", "-r", 5, "-d", 1, **limited)
+        assert len({sample.tid for sample in samples}) == 201

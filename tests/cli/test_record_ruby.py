@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -10,16 +11,19 @@ import pytest
 from support.live import (
     PROGRAMS,
     assert_shares,
+    compiled,
     leaves,
     line_of,
     methods,
+    needs_perf,
     needs_ptrace,
     record,
     record_at_least,
+    samples_of,
     snapshot,
     started,
 )
-from support.program import CORPUS, needs_corpus
+from support.program import ASAN, CORPUS, needs_corpus, run
 
 pytestmark = needs_ptrace
 FOLDER = os.environ.get("TRACELODE_RUBIES")
@@ -63,7 +67,7 @@ def test_every_thread_has_its_classes_methods_and_lines(ruby):
 def test_shares_and_lines_on_the_cpu(ruby, tmp_path):
     source = PROGRAMS / "shares.rb"
     with started(*ruby, source, 1000) as target:
-        samples = record_at_least(4200, tmp_path, target.pid, "--rate", 4000)
+        samples = record_at_least(8400, tmp_path, target.pid, "--rate", 4000)
     shares = {"half": 50, "three_tenths": 30, "fifth": 20}
     assert_shares(samples, source, {f"Object#{name}": (share, line_of(source, name)) for name, share in shares.items()})
     assert sum("Object#doze" in methods(sample) for sample in samples) < 100
@@ -75,7 +79,7 @@ def test_shares_of_the_corpus_program(ruby, tmp_path):
     loops = [n for n, line in enumerate(source.read_text().splitlines(), 1) if line.startswith("  sum = (sum")]
     shares = {"parse_input": 50, "escape_text": 10, "render_page": 20, "walk_tree": 20}
     with started(*ruby, source, 1000, stderr=subprocess.STDOUT) as target:
-        samples = record_at_least(4200, tmp_path, target.pid, "--rate", 4000)
+        samples = record_at_least(8400, tmp_path, target.pid, "--rate", 4000)
     assert_shares(samples, source, {f"Object#{name}": (shares[name], line) for name, line in zip(shares, loops)})
 
 
@@ -101,12 +105,25 @@ def test_forked_workers_and_their_threads_are_followed(ruby, tmp_path):
         def in_thread; spin(0.1); end
         2.times {{ fork {{ sleep 0.3; in_worker; Thread.new {{ in_thread }}.join }} }}
         Process.waitall"""
-    samples = record(tmp_path, "--children", "--rate", 500, "--", *ruby, "-e", script)
+    samples = record(tmp_path, "--rate", 500, "--", *ruby, "-e", script)
     for method, is_main in (("Object#in_worker", True), ("Object#in_thread", False)):
         threads = {(sample.pid, sample.tid) for sample in samples if method in methods(sample)}
         assert [pid == tid for pid, tid in threads] == [is_main] * 2
-    alone = record(tmp_path, "--wall", "--", *ruby, "-e", script)
+    alone = record(tmp_path, "--wall", "--no-children", "--", *ruby, "-e", script)
     assert len({sample.pid for sample in alone}) == 1
+
+
+def test_brief_forks_are_sampled(ruby, tmp_path):
+    script = f"{SPIN}def job; spin(0.015); end; 30.times {{ Process.wait(fork {{ job; exit! }}) }}"
+    samples = record(tmp_path, "--rate", 500, "--", *ruby, "-e", script)
+    assert len({sample.pid for sample in samples if "Object#job" in methods(sample)}) >= 20
+
+
+@needs_perf
+def test_brief_native_children_of_ruby_are_sampled(ruby, tmp_path):
+    program = compiled(tmp_path, "#include <time.h>\nint main(void) { while (clock() < CLOCKS_PER_SEC / 100); }")
+    samples = record(tmp_path, "--rate", 500, "--", *ruby, "-e", f"sleep 0.2; 30.times {{ system('{program}') }}")
+    assert len({sample.pid for sample in samples if "main" in methods(sample)}) >= 20
 
 
 def test_a_shell_that_becomes_ruby_that_becomes_another(ruby, tmp_path):
@@ -153,3 +170,33 @@ def test_waiting_for_a_cpu_is_not_cpu_time(ruby, tmp_path):
     with started(*rival), started(*rival):
         samples = record(tmp_path, "--", *pinned, PROGRAMS / "shares.rb", 0.5)
     assert 15 < len(samples) < 90  # 50 for its CPU time, and 150 or more for the time that it was ready to run
+
+
+# Each does a millisecond or two of work and then blocks, and prints the CPU time of the work and of the process.
+WORK = """
+def cpu; Process.clock_gettime(Process::CLOCK_THREAD_CPUTIME_ID); end
+def work; start = cpu; i = 0; i += 1 while i < 80_000; $worked += cpu - start; end
+$worked = 0
+at_exit { print $worked, " ", Process.clock_gettime(Process::CLOCK_PROCESS_CPUTIME_ID) }
+"""
+BLOCKERS = {
+    "sleep": "4.times.map { Thread.new { 100.times { work; sleep 0.002 } } }.each(&:join)",
+    "pipe": 'peer = IO.popen(["cat"], "r+"); 400.times { work; peer.puts 1; peer.gets }',
+}
+
+
+@pytest.mark.parametrize("blocker", BLOCKERS)
+@pytest.mark.parametrize("place", [min, max], ids=["on the same CPU", "on another CPU"])
+def test_cpu_time_is_not_charged_to_the_next_blocking_call(ruby, tmp_path, blocker, place):
+    cpus = os.sched_getaffinity(0)
+    pinned = ["taskset", "-c", min(cpus), *ruby]
+    command = ["record", "-q", "--no-children", "-r", 500, "-o", tmp_path / "stacks", "--", *pinned, "-e"]
+    with ExitStack() as rivals:
+        for _ in range(2):
+            rivals.enter_context(started(*pinned, "-e", 'puts "ready"; $stdout.flush; loop {}'))
+        out = run("-c", place(cpus), ASAN, *command, WORK + BLOCKERS[blocker], program=shutil.which("taskset")).out
+    worked_s, total_s = map(float, out.split())
+    samples = samples_of(tmp_path / "stacks")
+    share = sum("Object#work" in methods(sample) for sample in samples) / len(samples)
+    assert share > worked_s / total_s - 0.12
+    assert len(samples) / 500 == pytest.approx(total_s, rel=0.5)

@@ -163,7 +163,7 @@ void probes_lower(int pid, const struct probe_sites *sites)
     }
 }
 
-static int open_site(int pid, int tid, const struct probe_site *site, bool as_uprobe)
+static int open_site(int tid, const struct probe_site *site, bool as_uprobe)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct perf_event_attr attributes = {.sample_period = 1, .exclude_kernel = true};
@@ -176,7 +176,7 @@ static int open_site(int pid, int tid, const struct probe_site *site, bool as_up
     } else if (proc_read_once(open("/sys/bus/event_source/devices/uprobe/type", O_RDONLY | O_CLOEXEC), type,
                               sizeof type)) {
         attributes.type = (uint32_t)strtoul(type, NULL, 10);
-        attributes.config1 = (uintptr_t)heap_format(&heap, "/proc/%d/root%s", pid, site->path);
+        attributes.config1 = (uintptr_t)heap_format(&heap, "/proc/%d/root%s", tid, site->path);
         attributes.config2 = site->file_offset;
     } else {
         return -1;
@@ -190,7 +190,7 @@ struct error *probes_arm(struct heap *heap, int pid, int tid, const struct probe
     VEC_EACH (site, sites) {
         if (!vec_reserve(heap, fds, 1))
             return error_no_memory();
-        int fd = open_site(pid, tid, site, as_uprobe);
+        int fd = open_site(tid, site, as_uprobe);
         if (fd < 0 && errno == ESRCH)
             return NULL;
         if (fd < 0 && as_uprobe)

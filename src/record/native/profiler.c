@@ -1,5 +1,7 @@
 #include "record/native/profiler.h"
 
+#include "base/arith.h"
+#include "base/machine.h"
 #include "base/sort.h"
 #include "record/native/unwind.h"
 #include "record/process/remote.h"
@@ -16,6 +18,8 @@ struct profiled_thread {
     // One that began as we attached may have both an event of its own and one that it inherited. The first to report
     // on a CPU counts.
     struct map event_by_cpu;
+    int64_t born_ns; // 0 if it was there before us
+    bool is_sampled;
 };
 
 struct profiled {
@@ -77,23 +81,25 @@ static void forget_thread(struct profiler *profiler, int pid, int tid)
 
 static bool uses_dwarf(const struct profiler *profiler) { return CAN_UNWIND && !profiler->sampling->frame_pointers; }
 
-static int open_event(struct profiler *profiler, int tid, int cpu, bool at_exec)
+static int open_event(struct profiler *profiler, int tid, int cpu, bool at_exec, bool is_fast)
 {
+    const struct brevity *brevity = &profiler->brevity;
+    bool is_off = is_fast && !brevity->is_fast;
     struct perf_event_attr attributes = {
         .type = PERF_TYPE_SOFTWARE,
         .config = PERF_COUNT_SW_CPU_CLOCK, // virtual machines mostly lack a counter of cycles
-        .sample_period = (uint64_t)profiler->sampling->period_ns,
+        .sample_period = (uint64_t)(brevity->period_ns / (is_fast ? brevity->ratio : 1)),
         .sample_type = SAMPLE_HEAD_FIELDS,
         .exclude_kernel = profiler->lacks_kernel_time,
         .exclude_callchain_kernel = true,
-        .disabled = at_exec,
-        .enable_on_exec = at_exec,
+        .disabled = at_exec || is_off,
+        .enable_on_exec = at_exec && !is_off,
         .inherit = true,
-        .mmap = true,
-        .mmap2 = true,
-        .comm = true,
-        .comm_exec = true,
-        .task = true,
+        .mmap = !is_fast,
+        .mmap2 = !is_fast,
+        .comm = !is_fast,
+        .comm_exec = !is_fast,
+        .task = !is_fast,
         .sample_id_all = true,
         .use_clockid = true,
         .clockid = CLOCK_MONOTONIC,
@@ -112,18 +118,28 @@ static int open_event(struct profiler *profiler, int tid, int cpu, bool at_exec)
 }
 
 // An event that is inherited must be bound to a CPU. Returns 0 or an errno value.
-static int attach_thread(struct profiler *profiler, int pid, int tid, bool at_exec, struct attachment *attachment)
+static int open_events(struct profiler *profiler, int tid, bool at_exec, bool is_fast, struct ids *fds)
 {
     VEC_EACH (ring, &profiler->rings.list) {
-        if (!vec_reserve(&profiler->heap, attachment, 1))
+        if (!vec_reserve(&profiler->heap, fds, 1))
             return ENOMEM;
-        int fd = open_event(profiler, tid, ring->cpu, at_exec);
+        int fd = open_event(profiler, tid, ring->cpu, at_exec, is_fast);
         if (fd < 0)
-            return errno == ESRCH ? 0 : errno;
-        attachment->items[attachment->count++] = fd;
+            return errno;
+        fds->items[fds->count++] = fd;
         if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
             return errno;
     }
+    return 0;
+}
+
+static int attach_thread(struct profiler *profiler, int pid, int tid, bool at_exec, struct attachment *attachment)
+{
+    int code = open_events(profiler, tid, at_exec, false, &attachment->events);
+    if (!code && profiler->brevity.ratio > 1)
+        code = open_events(profiler, tid, at_exec, true, &attachment->fast_events);
+    if (code)
+        return code == ESRCH ? 0 : code;
     struct profiled *process = process_of(profiler, pid);
     struct profiled_thread *thread = process ? thread_of(profiler, process, tid) : NULL;
     if (thread && proc_read_once(proc_open("%d/task/%d/comm", pid, tid), thread->name, sizeof thread->name))
@@ -146,21 +162,42 @@ static int attach_threads(struct profiler *profiler, int pid, bool at_exec, stru
             if (!code && !(*map_at(&done, (uint64_t)*tid))++)
                 code = attach_thread(profiler, pid, *tid, at_exec, attachment);
     }
-    return code;
+    // The files of the process's code are yet to be opened.
+    enum { SPARE_DESCRIPTORS = 8 };
+    bool is_full =
+        attachment->events.count && *vec_last(&attachment->events) + SPARE_DESCRIPTORS > sysconf(_SC_OPEN_MAX);
+    return code ? code : is_full ? EMFILE : 0;
+}
+
+static int open_rings(struct profiler *profiler, bool at_exec)
+{
+    // The time that a ring should have room for. At the fast rate it is mostly more than the least, if that can be had.
+    enum { HELD_NS = 100000000, FAST_HELD_NS = 15000000, LEAST_FAST_HELD_NS = 8000000 };
+    int64_t period_ns = profiler->sampling->period_ns;
+    size_t sample_bytes = KIB + (uses_dwarf(profiler) ? profiler->sampling->stack_bytes : 0);
+    int64_t sample_count = max_i64(HELD_NS / period_ns, FAST_HELD_NS / BREVITY_PERIOD_NS);
+    int code = rings_open(&profiler->rings, sample_bytes * (size_t)sample_count);
+    if (code)
+        return code;
+    int64_t room = (int64_t)(profiler->rings.list.items[0].size_bytes / sample_bytes);
+    brevity_init(&profiler->brevity, period_ns, max_i64(BREVITY_PERIOD_NS, LEAST_FAST_HELD_NS / room), at_exec,
+                 machine_now_ns());
+    return 0;
 }
 
 struct error *profiler_attach(struct profiler *profiler, int pid, bool at_exec, struct attachment *attachment)
 {
-    enum { HELD_NS = 100000000 }; // that a ring should have room for
-    const struct sampling *sampling = profiler->sampling;
-    size_t sample_bytes = KIB + (uses_dwarf(profiler) ? sampling->stack_bytes : 0);
     profiler->records.heap = profiler->held.heap = &profiler->heap;
-    int code = profiler->rings.is_pumping
-                   ? 0
-                   : rings_open(&profiler->rings, sample_bytes * (size_t)(HELD_NS / sampling->period_ns));
+    int code = profiler->rings.is_pumping ? 0 : open_rings(profiler, at_exec);
     if (code == ENOBUFS)
         return error_new("no memory may be locked for perf events; raise kernel.perf_event_mlock_kb or `ulimit -l`");
-    if (code || (code = attach_threads(profiler, pid, at_exec, attachment))) {
+    code = code ? code : attach_threads(profiler, pid, at_exec, attachment);
+    if (code == EMFILE && profiler->brevity.ratio > 1) { // there may be enough descriptors without the fast events
+        profiler_detach(profiler, attachment);
+        brevity_give_up(&profiler->brevity);
+        code = attach_threads(profiler, pid, at_exec, attachment);
+    }
+    if (code) {
         profiler_detach(profiler, attachment);
         return proc_perf_refusal(pid, code);
     }
@@ -170,15 +207,33 @@ struct error *profiler_attach(struct profiler *profiler, int pid, bool at_exec, 
     return NULL;
 }
 
+static void close_events(struct profiler *profiler, struct ids *fds)
+{
+    VEC_EACH (fd, fds)
+        close(*fd);
+    vec_free(&profiler->heap, fds);
+}
+
 void profiler_detach(struct profiler *profiler, struct attachment *attachment)
 {
-    if (attachment->count)
+    if (attachment->events.count)
         VEC_EACH (process, &profiler->processes)
             VEC_EACH (thread, &process->threads)
                 map_deinit(&thread->event_by_cpu);
-    VEC_EACH (fd, attachment)
-        close(*fd);
-    vec_free(&profiler->heap, attachment);
+    close_events(profiler, &attachment->events);
+    close_events(profiler, &attachment->fast_events);
+}
+
+bool profiler_adapt(struct profiler *profiler, int64_t now_ns)
+{
+    return profiler->rings.is_pumping && brevity_decide(&profiler->brevity, now_ns);
+}
+
+// The kernel passes it on to every copy that a thread or a child has inherited.
+void profiler_switch(const struct profiler *profiler, const struct attachment *attachment)
+{
+    VEC_EACH (fd, &attachment->fast_events)
+        ioctl(*fd, profiler->brevity.is_fast ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
 // ---- Samples
@@ -221,16 +276,15 @@ static void follow_chain(struct space *space, const struct sample_parts *sample,
     trail->is_whole = (!known || trail->count > known) && length < LONGEST_CHAIN;
 }
 
-static bool is_wanted(struct profiler *profiler, struct profiled *process)
+// VERDICT_NONE for a child that is not followed.
+static enum verdict verdict_on(struct profiler *profiler, struct profiled *process)
 {
     enum verdict verdict = profiler->judge(profiler->context, process->space.pid);
-    if (verdict != VERDICT_NONE) {
+    if (verdict != VERDICT_NONE)
         process->is_unwanted = verdict == VERDICT_UNWANTED;
-    } else if (!profiler->sampling->children) {
-        profiler->unfollowed_count++;
-        return false;
-    }
-    return !process->is_unwanted;
+    else if (!profiler->sampling->children)
+        return VERDICT_NONE;
+    return process->is_unwanted ? VERDICT_UNWANTED : VERDICT_WANTED;
 }
 
 static void read_sample(struct profiler *profiler, struct bytes record)
@@ -239,12 +293,20 @@ static void read_sample(struct profiler *profiler, struct bytes record)
     const struct sample_head *head = &sample.head;
     struct profiled *process = find_process(profiler, (int)head->pid);
     struct profiled_thread *thread = process ? thread_of(profiler, process, (int)head->tid) : NULL;
-    if (!thread || !is_wanted(profiler, process))
+    if (!thread)
         return;
-    uint64_t *event_id = map_at(&thread->event_by_cpu, head->cpu);
-    if (*event_id && *event_id != head->event_id)
+    bool is_fast = (int64_t)head->period_ns != profiler->sampling->period_ns;
+    enum verdict verdict = verdict_on(profiler, process);
+    if (!is_fast)
+        brevity_note_period(&profiler->brevity);
+    profiler->unfollowed_count += verdict == VERDICT_NONE && !is_fast;
+    uint64_t *event_id = map_at(&thread->event_by_cpu, map_pair(head->cpu, is_fast));
+    if (verdict != VERDICT_WANTED || (*event_id && *event_id != head->event_id))
         return;
     *event_id = head->event_id;
+    thread->is_sampled = true;
+    if (!brevity_keeps(&profiler->brevity, is_fast, (int64_t)head->time_ns))
+        return;
 
     struct trail *trail = &profiler->trail;
     trail->count = 0;
@@ -303,14 +365,27 @@ static void read_fork(struct profiler *profiler, struct bytes record)
     if (!process || !maker)
         return;
     struct profiled_thread original = *maker, *thread = thread_of(profiler, process, (int)half_at(record.data, 16));
-    if (thread)
+    if (thread) {
         memcpy(thread->name, original.name, sizeof thread->name);
+        thread->born_ns = (int64_t)word_at(record.data, 24);
+    }
     if (process == parent)
         return;
     space_deinit(&process->space);
     process->is_unwanted = parent->is_unwanted;
     VEC_EACH (mapping, &parent->space.code)
         space_add(&process->space, *mapping);
+}
+
+static void read_exit(struct profiler *profiler, struct bytes record)
+{
+    int pid = (int)half_at(record.data, 8), tid = (int)half_at(record.data, 16);
+    int64_t time_ns = (int64_t)word_at(record.data, 24);
+    struct profiled *process = find_process(profiler, pid);
+    const struct profiled_thread *thread = process ? thread_of(profiler, process, tid) : NULL;
+    if (thread && thread->born_ns && verdict_on(profiler, process) == VERDICT_WANTED)
+        brevity_note_end(&profiler->brevity, thread->born_ns, time_ns, thread->is_sampled);
+    forget_thread(profiler, pid, tid);
 }
 
 static void read_record(struct profiler *profiler, struct bytes record)
@@ -326,9 +401,9 @@ static void read_record(struct profiler *profiler, struct bytes record)
     } else if (header.type == PERF_RECORD_FORK) {
         read_fork(profiler, record);
     } else if (header.type == PERF_RECORD_EXIT) {
-        forget_thread(profiler, (int)half_at(record.data, 8), (int)half_at(record.data, 16));
+        read_exit(profiler, record);
     } else if (header.type == PERF_RECORD_LOST) {
-        profiler->counts->lost += (int64_t)word_at(record.data, 16);
+        profiler->counts->lost += brevity_count_lost(&profiler->brevity, (int64_t)word_at(record.data, 16));
         VEC_EACH (process, &profiler->processes) // news of a library may be among what was lost
             space_load(&process->space);
     }
@@ -349,7 +424,7 @@ void profiler_collect(struct profiler *profiler, int64_t until_ns)
 {
     if (!profiler->rings.is_pumping)
         return;
-    profiler->counts->lost += rings_take(&profiler->rings, &profiler->records);
+    profiler->counts->lost += brevity_count_lost(&profiler->brevity, rings_take(&profiler->rings, &profiler->records));
     VEC(struct timed_record) order = {0};
     for (struct bytes rest = buffer_bytes(&profiler->records); rest.size;) {
         struct perf_event_header header;

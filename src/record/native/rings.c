@@ -2,6 +2,7 @@
 
 #include "base/arith.h"
 #include "record/process/remote.h"
+#include "record/process/suspend.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
@@ -162,8 +163,10 @@ int rings_open(struct rings *rings, size_t wanted_bytes)
         code = EMFILE;
     for (size_t i = 0; !code && i <= count; i++)
         rings->polled[i] = (struct pollfd){i < count ? rings->list.items[i].fd : rings->quit_fd, POLLIN};
+    sigset_t mask = suspend_defer();
     if (!code && (code = pthread_create(&rings->pump, NULL, pump, rings)))
         close(rings->quit_fd);
+    suspend_allow(&mask);
     if (!(rings->is_pumping = !code))
         close_rings(rings);
     return code;

@@ -43,11 +43,12 @@ struct sample_head {
     uint32_t pid, tid;
     uint64_t time_ns, event_id;
     uint32_t cpu, unused;
-    uint64_t chain_size;
+    uint64_t period_ns, chain_size;
 };
 
 enum {
-    SAMPLE_HEAD_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_CALLCHAIN,
+    SAMPLE_HEAD_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD |
+                         PERF_SAMPLE_CALLCHAIN,
     SAMPLED_REGISTERS = 0xff01ff, // on x86-64: all the general ones, and the pc
     SAMPLED_REGISTER_COUNT = 17,
 };

@@ -95,10 +95,9 @@ static void remember(struct stills *stills, const struct registers *registers)
 
 enum reading { READ, READ_IN_PART, AWAKE };
 
-static size_t copy_stack(struct stills *stills, const struct registers *registers)
+static size_t copy_stack(struct stills *stills, int tid, const struct registers *registers)
 {
-    return remote_read_some(stills->space.pid, registers->values[REGISTER_SP], stills->stack.items,
-                            stills->stack.count);
+    return remote_read_some(tid, registers->values[REGISTER_SP], stills->stack.items, stills->stack.count);
 }
 
 static enum reading take_sleeping(struct stills *stills, int tid)
@@ -109,7 +108,7 @@ static enum reading take_sleeping(struct stills *stills, int tid)
     do {
         if (!read_sleeper(stills->space.pid, tid, &registers))
             return AWAKE;
-        size = copy_stack(stills, &registers);
+        size = copy_stack(stills, tid, &registers);
         if (!read_sleeper(stills->space.pid, tid, &after) || place_of(&after) != place_of(&registers))
             return AWAKE;
         follow(stills, registers, size);
@@ -163,7 +162,7 @@ int stills_take_stopped(struct stills *stills, int tid)
     struct registers registers = all_known(&traced);
     size_t size;
     do
-        follow(stills, registers, size = copy_stack(stills, &registers));
+        follow(stills, registers, size = copy_stack(stills, tid, &registers));
     while (ran_out(stills, size) && grow_copy(stills));
     space_name(&stills->space, &stills->trail, &stills->frames);
     return 0;

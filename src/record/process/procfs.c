@@ -22,7 +22,7 @@ int proc_open(const char *format, ...)
     return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-bool proc_reread(int fd, char *text, size_t size)
+static bool proc_reread(int fd, char *text, size_t size)
 {
     ssize_t got = fd < 0 ? -1 : pread(fd, text, size - 1, 0);
     text[got > 0 ? got : 0] = '\0';
@@ -37,10 +37,26 @@ bool proc_read_once(int fd, char *text, size_t size)
     return has_text;
 }
 
+bool proc_file_read(struct proc_file *file, int pid, int tid, const char *name, char *text, size_t size)
+{
+    if (!file->is_open) {
+        file->fd = proc_open("%d/task/%d/%s", pid, tid, name);
+        file->is_open = file->fd >= 0 && file->fd < sysconf(_SC_OPEN_MAX) / 4;
+    }
+    return file->is_open ? proc_reread(file->fd, text, size) : proc_read_once(file->fd, text, size);
+}
+
+void proc_file_close(struct proc_file *file)
+{
+    if (file->is_open)
+        close(file->fd);
+    file->is_open = false;
+}
+
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
-    enum { STATE = 3, PARENT = 4, THREADS = 20, MAPPED = 23, CPU = 39 }; // as proc(5) numbers the fields
-    const char *open = strchr(text, '('), *at = strrchr(text, ')');      // the name may hold anything
+    enum { STATE = 3, PARENT = 4, THREADS = 20, START = 22, MAPPED = 23, CPU = 39 }; // as proc(5) numbers the fields
+    const char *open = strchr(text, '('), *at = strrchr(text, ')');                  // the name may hold anything
     if (!open || !at || at < open || at[1] != ' ')
         return false;
     *stat = (struct proc_stat){.state = at[2], .cpu = -1};
@@ -49,10 +65,21 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
         int *value = field == PARENT ? &stat->parent : field == THREADS ? &stat->thread_count : NULL;
         if (value || field == CPU)
             *(value ? value : &stat->cpu) = (int)strtol(at, NULL, 10);
-        if (field == MAPPED)
-            stat->mapped_bytes = strtoull(at, NULL, 10);
+        if (field == MAPPED || field == START)
+            *(field == MAPPED ? &stat->mapped_bytes : &stat->start_ticks) = strtoull(at, NULL, 10);
     }
     return true;
+}
+
+bool proc_read_stat(int pid, int tid, struct proc_stat *stat)
+{
+    char text[1024];
+    return proc_read_once(proc_open("%d/task/%d/stat", pid, tid), text, sizeof text) && proc_parse_stat(text, stat);
+}
+
+bool proc_is_alive(const struct proc_stat *first)
+{
+    return (first->state != 'Z' && first->state != 'X') || first->thread_count > 1;
 }
 
 static int read_whole(int fd, struct buffer *text)
@@ -94,6 +121,20 @@ void proc_list(struct heap *heap, int pid, struct ids *ids)
     closedir(folder);
 }
 
+int proc_live_thread(int pid)
+{
+    struct proc_stat stat; // a thread that is ending has given up its memory before it becomes a zombie
+    if (!proc_read_stat(pid, pid, &stat) || stat.mapped_bytes || stat.thread_count < 2)
+        return pid;
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct ids tids = {0};
+    proc_list(&heap, pid, &tids);
+    VEC_EACH (tid, &tids)
+        if (proc_read_stat(pid, *tid, &stat) && stat.mapped_bytes)
+            return *tid;
+    return pid;
+}
+
 // "start-end rwxp offset major:minor inode   path"
 static bool parse_mapping(char *line, struct mapping *mapping)
 {
@@ -116,7 +157,7 @@ static bool parse_mapping(char *line, struct mapping *mapping)
 int proc_maps(struct heap *heap, int pid, struct mappings *mappings)
 {
     struct buffer text = {.heap = heap};
-    int code = read_whole(proc_open("%d/maps", pid), &text);
+    int code = read_whole(proc_open("%d/maps", proc_live_thread(pid)), &text);
     *mappings = (struct mappings){0};
     buffer_add_char(&text, '\0');
     if (code || heap_failed(heap))
@@ -170,10 +211,11 @@ static int open_inside(int pid, const char *path, uint64_t inode)
     return fd >= 0 ? fd : open_regular(path, inode); // the process may have ended
 }
 
-int proc_open_file(int pid, const char *path) { return open_inside(pid, path, 0); }
+int proc_open_file(int pid, const char *path) { return open_inside(proc_live_thread(pid), path, 0); }
 
 int proc_open_mapped(int pid, const struct mapping *mapping)
 {
+    pid = proc_live_thread(pid);
     int fd = open_inside(pid, mapping->path, mapping->inode);
     char link[96];
     if (fd < 0) {

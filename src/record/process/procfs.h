@@ -10,19 +10,33 @@ enum { THREAD_NAME_SIZE = 32 };
 
 // Opens the path below /proc for reading, or gives -1.
 int proc_open(const char *format, ...) PRINTF_LIKE(1, 2);
-// Reads the file from its start, as far as fits, and ends it in NUL. False if it gave nothing.
-bool proc_reread(int fd, char *text, size_t size);
-// As proc_reread, and closes the file, which may be -1.
+// Reads the file as far as fits, ends it in NUL, and closes it. It may be -1. False if it gave nothing.
 bool proc_read_once(int fd, char *text, size_t size);
+
+// A file of a thread that is read again and again. Keeping it open only saves time, so it is kept only while most of
+// our descriptors are free. Start one zeroed.
+struct proc_file {
+    int fd;
+    bool is_open;
+};
+
+// As proc_read_once, for /proc/PID/task/TID/NAME.
+bool proc_file_read(struct proc_file *file, int pid, int tid, const char *name, char *text, size_t size);
+void proc_file_close(struct proc_file *file);
 
 struct proc_stat {
     char name[THREAD_NAME_SIZE];
     char state;
     int parent, thread_count, cpu;
     uint64_t mapped_bytes;
+    uint64_t start_ticks; // which tell it from a later process with its id
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat);
+// False if there is no such thread.
+bool proc_read_stat(int pid, int tid, struct proc_stat *stat);
+// By the stat of its first thread, which stays as a zombie if it ends before the others.
+bool proc_is_alive(const struct proc_stat *first);
 // The last number on a line of a thread's status file, such as "Tgid" or "NSpid"; or 0.
 int proc_status_number(int pid, int tid, const char *key);
 
@@ -33,6 +47,10 @@ struct ids {
 
 // Replaces `ids` with the threads of a process; or, for 0, with all processes.
 void proc_list(struct heap *heap, int pid, struct ids *ids);
+
+// The id through which a process's memory and files are reached: its own or, once its first thread has ended, that of
+// another thread.
+int proc_live_thread(int pid);
 
 struct mapping {
     uint64_t start, end, offset, inode;

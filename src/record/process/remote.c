@@ -1,5 +1,7 @@
 #include "record/process/remote.h"
 
+#include "record/process/procfs.h"
+
 #include <assert.h>
 #include <errno.h>
 
@@ -8,10 +10,17 @@ static struct iovec far_range(uint64_t address, size_t size)
     return (struct iovec){(void *)(uintptr_t)address, size}; // NOLINT(performance-no-int-to-ptr): never followed here
 }
 
+// A process whose first thread has ended no longer answers to its own id.
+static ssize_t read_ranges(int pid, const struct iovec *local, const struct iovec *remote, size_t count)
+{
+    ssize_t got = process_vm_readv(pid, local, count, remote, count, 0);
+    return got < 0 && errno == ESRCH ? process_vm_readv(proc_live_thread(pid), local, count, remote, count, 0) : got;
+}
+
 static ssize_t read_range(int pid, uint64_t address, void *out, size_t size)
 {
     struct iovec local = {out, size}, remote = far_range(address, size);
-    return process_vm_readv(pid, &local, 1, &remote, 1, 0);
+    return read_ranges(pid, &local, &remote, 1);
 }
 
 int remote_read(int pid, uint64_t address, void *out, size_t size)
@@ -39,7 +48,7 @@ uint64_t remote_word(int pid, uint64_t address)
 bool remote_write(int pid, uint64_t address, const void *data, size_t size)
 {
     struct iovec local = {(void *)data, size}, remote = far_range(address, size);
-    return process_vm_writev(pid, &local, 1, &remote, 1, 0) == (ssize_t)size;
+    return process_vm_writev(proc_live_thread(pid), &local, 1, &remote, 1, 0) == (ssize_t)size;
 }
 
 void remote_batch_start(struct remote_batch *batch, int pid)
@@ -61,7 +70,7 @@ void remote_batch_run(struct remote_batch *batch)
 {
     for (size_t at = 0; at < batch->count; at++) {
         size_t count = batch->count - at;
-        ssize_t got = process_vm_readv(batch->pid, batch->local + at, count, batch->remote + at, count, 0);
+        ssize_t got = read_ranges(batch->pid, batch->local + at, batch->remote + at, count);
         for (; at < batch->count && got >= (ssize_t)batch->local[at].iov_len; at++)
             got -= (ssize_t)batch->local[at].iov_len;
         if (at < batch->count)

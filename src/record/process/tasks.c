@@ -3,12 +3,11 @@
 #include "base/sort.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
-static void close_task(const struct task *task)
+static void close_task(struct task *task)
 {
-    if (task->stat_fd >= 0)
-        close(task->stat_fd);
+    proc_file_close(&task->stat_file);
+    pace_deinit(&task->pace);
 }
 
 void tasks_deinit(struct tasks *tasks)
@@ -28,7 +27,7 @@ static bool id_before(const void *a, const void *b, const void *context)
 static struct task open_task(int pid, int tid)
 {
     int inner_tid = proc_status_number(pid, tid, "NSpid");
-    return (struct task){tid, inner_tid ? inner_tid : tid, proc_open("%d/task/%d/stat", pid, tid)};
+    return (struct task){tid, inner_tid ? inner_tid : tid};
 }
 
 void tasks_refresh(struct tasks *tasks)
@@ -39,10 +38,10 @@ void tasks_refresh(struct tasks *tasks)
     struct tasks fresh = {tasks->heap, tasks->pid};
     if (vec_reserve(tasks->heap, &fresh.list, ids.count + 1)) {
         VEC_EACH (tid, &ids) {
-            struct task *known = (struct task *)tasks_find(tasks, *tid);
+            struct task *known = tasks_find(tasks, *tid);
             fresh.list.items[fresh.list.count++] = known ? *known : open_task(tasks->pid, *tid);
             if (known)
-                known->stat_fd = -1;
+                *known = (struct task){*tid}; // its files have moved
         }
         tasks_deinit(tasks);
         *tasks = fresh;
@@ -55,16 +54,16 @@ static int compare_tid(const void *tid, const void *task)
     return compare_i64(*(const int *)tid, ((const struct task *)task)->tid);
 }
 
-const struct task *tasks_find(const struct tasks *tasks, int tid)
+struct task *tasks_find(const struct tasks *tasks, int tid)
 {
     if (!tasks->list.count)
         return NULL;
     return bsearch(&tid, tasks->list.items, tasks->list.count, sizeof(struct task), compare_tid);
 }
 
-const struct task *tasks_find_inner(const struct tasks *tasks, int inner_tid)
+struct task *tasks_find_inner(const struct tasks *tasks, int inner_tid)
 {
-    const struct task *same = tasks_find(tasks, inner_tid);
+    struct task *same = tasks_find(tasks, inner_tid);
     if (same && same->inner_tid == inner_tid)
         return same;
     VEC_EACH (task, &tasks->list)
@@ -73,11 +72,9 @@ const struct task *tasks_find_inner(const struct tasks *tasks, int inner_tid)
     return NULL;
 }
 
-bool task_stat(const struct tasks *tasks, const struct task *task, struct proc_stat *stat)
+bool task_stat(const struct tasks *tasks, struct task *task, struct proc_stat *stat)
 {
     char text[1024];
-    return (task->stat_fd >= 0
-                ? proc_reread(task->stat_fd, text, sizeof text)
-                : proc_read_once(proc_open("%d/task/%d/stat", tasks->pid, task->tid), text, sizeof text)) &&
+    return proc_file_read(&task->stat_file, tasks->pid, task->tid, "stat", text, sizeof text) &&
            proc_parse_stat(text, stat);
 }

@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "record/process/remote.h"
+#include "record/process/suspend.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -113,10 +114,11 @@ int trace_glance(int tid, struct trace_registers *registers, char *stack, size_t
 {
     struct glance glance = {tid, 0, registers, stack, *size};
     pthread_t tracer;
+    sigset_t mask = suspend_defer();
     int code = pthread_create(&tracer, NULL, take_glance, &glance);
-    if (code)
-        return code;
-    pthread_join(tracer, NULL);
+    if (!code)
+        pthread_join(tracer, NULL);
+    suspend_allow(&mask);
     *size = glance.size;
-    return glance.code;
+    return code ? code : glance.code;
 }

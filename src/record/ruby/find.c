@@ -106,7 +106,7 @@ static struct ruby_image describe(int pid, const struct mapping *first)
 static uint64_t program_headers(int pid)
 {
     uint64_t pairs[128] = {0};
-    proc_read_once(proc_open("%d/auxv", pid), (char *)pairs, sizeof pairs);
+    proc_read_once(proc_open("%d/auxv", proc_live_thread(pid)), (char *)pairs, sizeof pairs);
     for (size_t i = 0; i < COUNT_OF(pairs); i += 2)
         if (pairs[i] == AT_PHDR)
             return pairs[i + 1];

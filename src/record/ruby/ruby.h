@@ -1,7 +1,6 @@
 // The threads of a running Ruby, and their stacks. The process is not stopped.
 #pragma once
 
-#include "record/process/pace.h"
 #include "record/process/remote.h"
 #include "record/ruby/names.h"
 #include "record/sampler.h"
@@ -16,7 +15,6 @@ struct ruby_thread {
     uint64_t address, ec;
     int inner_tid; // 0 if it has no kernel thread now
     bool is_main;
-    struct pace pace; // the caller's
 
     // Where its stack was, and how much of each end to read, so that one system call gets it all.
     uint64_t stack_start, stack_end;
@@ -38,7 +36,6 @@ struct ruby {
     uint64_t ractor_link, ractor_threads, pthread_tid; // offsets that vary with the build; 0 if unknown
 
     VEC(char) frame_copy, value_copy;
-    size_t frame_bytes, value_bytes; // of those, that the stack takes
     VEC(struct ruby_pending) pending;
     VEC(struct live_frame) stack; // the result of ruby_read_stack
 };
@@ -50,5 +47,3 @@ void ruby_destroy(struct ruby *ruby);
 bool ruby_list_threads(struct ruby *ruby);
 // Reads the stack into `ruby->stack`, where it is until the next call. False if it kept changing as it was read.
 bool ruby_read_stack(struct ruby *ruby, struct ruby_thread *thread);
-// A hash of the values and the frames of the stack that was last read. It changes whenever Ruby code runs.
-uint64_t ruby_stack_state(const struct ruby *ruby);

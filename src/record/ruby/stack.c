@@ -5,9 +5,6 @@
 #include "base/machine.h"
 #include "record/ruby/ruby.h"
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
 enum {
     ATTEMPTS = 5,
     MOST_STACK_WORDS = 1 << 27,
@@ -52,7 +49,7 @@ static size_t with_margin(size_t held, size_t needed, size_t most)
 static int64_t copy_stack(struct ruby *ruby, struct ruby_thread *thread)
 {
     const struct ruby_layout *layout = ruby->vm.layout;
-    ruby->frame_copy.count = ruby->value_copy.count = ruby->frame_bytes = ruby->value_bytes = 0;
+    ruby->frame_copy.count = ruby->value_copy.count = 0;
     if (!vec_reserve(&ruby->heap, &ruby->frame_copy, thread->frame_bytes + 1) ||
         !vec_reserve(&ruby->heap, &ruby->value_copy, thread->value_bytes + 1))
         return -1;
@@ -77,8 +74,6 @@ static int64_t copy_stack(struct ruby *ruby, struct ruby_thread *thread)
     bool is_whole = start == thread->stack_start && end == thread->stack_end && size <= thread->frame_bytes;
     if (is_whole && size) {
         uint64_t used = word_at(ruby->frame_copy.items, ruby->frame_copy.count - size + FRAME_SP) - start;
-        ruby->frame_bytes = size;
-        ruby->value_bytes = min_size(used, ruby->value_copy.count);
         thread->value_bytes = with_margin(thread->value_bytes, min_size(used, 8 * words), MOST_VALUE_BYTES);
     }
     thread->stack_start = start;
@@ -270,10 +265,4 @@ bool ruby_read_stack(struct ruby *ruby, struct ruby_thread *thread)
             return true;
     }
     return false;
-}
-
-uint64_t ruby_stack_state(const struct ruby *ruby)
-{
-    const char *frames = ruby->frame_copy.items + ruby->frame_copy.count - ruby->frame_bytes;
-    return XXH64(ruby->value_copy.items, ruby->value_bytes, XXH64(frames, ruby->frame_bytes, 0));
 }

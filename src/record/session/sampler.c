@@ -2,11 +2,14 @@
 #include "record/events/syscalls.h"
 #include "record/native/unwind.h"
 #include "record/process/launch.h"
+#include "record/process/suspend.h"
 #include "record/session/session.h"
 
 #include <errno.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <time.h>
+#include <unistd.h>
 
 struct error *sampling_check(const struct sampling *sampling)
 {
@@ -24,54 +27,97 @@ struct error *sampling_check(const struct sampling *sampling)
     return trigger_is_event(sampling->trigger) ? probes_check(sampling->trigger, sampling->event) : NULL;
 }
 
+struct loop {
+    struct session *session;
+    pthread_t starter; // which gets PROBE_SIGNAL at the end
+    int tid;
+    atomic_bool is_over;
+};
+
 static void *run_loop(void *context)
 {
-    struct session *session = context;
+    struct loop *loop = context;
+    bool is_tracer = trigger_is_event(loop->session->sampling.trigger);
+    loop->tid = (int)syscall(SYS_gettid);
     sigset_t signals; // the program's signals are for its other threads
     sigfillset(&signals);
     sigdelset(&signals, PROBE_SIGNAL);
-    sigdelset(&signals, SIGTTOU); // so that a job in the background still stops when it touches the terminal
-    sigdelset(&signals, SIGTTIN);
+    if (!is_tracer) { // those of job control are for this one, which knows when it is safe to be suspended
+        sigdelset(&signals, SIGTSTP);
+        sigdelset(&signals, SIGTTOU);
+        sigdelset(&signals, SIGTTIN);
+    }
     pthread_sigmask(SIG_SETMASK, &signals, NULL);
-    return trigger_is_event(session->sampling.trigger) ? session_run_tracer(session) : session_run_timer(session);
+    struct error *err = is_tracer ? session_run_tracer(loop->session) : session_run_timer(loop->session);
+    loop->is_over = true;
+    pthread_kill(loop->starter, PROBE_SIGNAL);
+    return err;
 }
 
 static void do_nothing(int number) { (void)number; }
 
-// Nothing but a signal ends a tracer's wait early.
-static void join_nudging(pthread_t thread, void **result)
+// Until the loop is over, looks out for SIGSTOP, and nudges a tracer, whose wait nothing but a signal ends early.
+static void watch_over(struct loop *loop, pthread_t thread, struct suspend_watch *watch)
 {
+    bool is_tracer = trigger_is_event(loop->session->sampling.trigger);
     struct sigaction nudge = {.sa_handler = do_nothing}, before;
-    sigaction(PROBE_SIGNAL, &nudge, &before);
-    struct timespec until;
-    do {
-        pthread_kill(thread, PROBE_SIGNAL);
-        clock_gettime(CLOCK_REALTIME, &until);
-        int64_t until_ns = until.tv_nsec + PULSE_NS;
-        until = (struct timespec){until.tv_sec + until_ns / SECOND_NS, until_ns % SECOND_NS};
-    } while (pthread_timedjoin_np(thread, result, &until) == ETIMEDOUT);
-    sigaction(PROBE_SIGNAL, &before, NULL);
+    if (is_tracer)
+        sigaction(PROBE_SIGNAL, &nudge, &before);
+    while (!loop->is_over) {
+        if (is_tracer)
+            pthread_kill(thread, PROBE_SIGNAL);
+        if (suspend_watch_sleep(watch, PULSE_NS))
+            loop->session->is_stop_owed = true;
+    }
+    if (is_tracer)
+        sigaction(PROBE_SIGNAL, &before, NULL);
 }
 
-static struct error *run_on_thread(struct session *session)
+static struct error *run_on_thread(struct session *session, struct suspend_watch *watch)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, 8 * MIB);
+    pthread_t thread;
+    struct loop loop = {session, pthread_self()};
+    int code = pthread_create(&thread, &attributes, run_loop, &loop);
+    pthread_attr_destroy(&attributes);
+    if (code)
+        return error_system(code, "cannot start a thread");
+    if (session->sampling.trigger != ON_CPU) // which never stops a thread
+        watch_over(&loop, thread, watch);
+    void *err = NULL;
+    pthread_join(thread, &err);
+    while (session->must_suspend && syscall(SYS_tgkill, getpid(), loop.tid, 0) == 0) // it traces until it is all gone
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND_NS}, NULL);
+    return err;
+}
+
+// If we are asked to suspend, that happens at the end, when every tracee has been let go.
+static struct error *run_until_suspended(struct session *session)
+{
+    struct suspend_watch watch;
+    sigset_t mask = suspend_defer();
+    int code = suspend_watch_init(&watch, PROBE_SIGNAL);
+    struct error *err = code ? error_system(code, "cannot make a timer") : run_on_thread(session, &watch);
+    if (!code)
+        suspend_watch_deinit(&watch);
+    if (atomic_exchange(&session->is_stop_owed, false))
+        suspend_again();
+    suspend_allow(&mask);
+    return err;
+}
+
+static struct error *run_to_the_end(struct session *session)
 {
     // Each thread of a target costs descriptors. The command was forked before this, and keeps its own limit.
     struct rlimit files;
     bool is_raised = getrlimit(RLIMIT_NOFILE, &files) == 0 &&
                      setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max}) == 0;
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, 8 * MIB);
-    pthread_t thread;
-    void *err = NULL;
-    int code = pthread_create(&thread, &attributes, run_loop, session);
-    pthread_attr_destroy(&attributes);
-    if (code)
-        err = error_system(code, "cannot start a thread");
-    else if (trigger_is_event(session->sampling.trigger))
-        join_nudging(thread, &err);
-    else
-        pthread_join(thread, &err);
+    struct error *err;
+    do
+        err = run_until_suspended(session);
+    while (!err && session->must_suspend);
     if (is_raised)
         setrlimit(RLIMIT_NOFILE, &files);
     return err;
@@ -85,7 +131,7 @@ static struct error *run(struct session *session)
         return err;
     if (launch && !session_add(session, launch->pid, true))
         err = error_new("cannot find the new process in /proc");
-    err = err ? err : run_on_thread(session);
+    err = err ? err : run_to_the_end(session);
     if (launch)
         launch_abandon(launch);
     if (!err && session->sampling.ruby_version && !session->has_seen_ruby)

@@ -53,9 +53,16 @@ static struct error *report_native_failure(struct session *session, int64_t now_
 {
     VEC_EACH (each, &session->targets) {
         struct target *target = *each;
-        if (!target->is_root || target->kind != TARGET_NATIVE || target->cover || target->has_warned ||
+        if (target->kind != TARGET_NATIVE || target->cover || target->has_warned ||
             now_ns - target->since_ns < SECOND_NS)
             continue;
+        if (!target->is_root) {
+            if (session->has_seen_ruby && !session->has_warned_of_children)
+                session_warn(session, "child processes that run native code may be missing: %s",
+                             session->native_failure->message);
+            session->has_warned_of_children |= session->has_seen_ruby;
+            continue;
+        }
         if (!session->launch && !session->has_seen_ruby && !session->counts.taken)
             return error_new("%s", session->native_failure->message);
         target->has_warned = true;

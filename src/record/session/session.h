@@ -20,8 +20,8 @@ enum target_kind {
 
 struct target {
     int pid;
-    bool is_root; // the user named it, or it is the command
-    int stat_fd;  // which tells it from a later process with its id
+    bool is_root;         // the user named it, or it is the command
+    uint64_t start_ticks; // which tell it from a later process with its id
     struct tasks tasks;
 
     // A process can become Ruby at any time, as a shell script does that ends in `exec ruby`.
@@ -51,6 +51,12 @@ struct session {
     struct sample_counts counts;
     int64_t end_ns, next_pulse_ns;
     bool command_has_ended, has_seen_ruby;
+    bool has_warned_of_children; // that they run native code, which cannot be sampled
+    bool is_blind_to_waits;      // a Ruby thread that waited for a CPU could not be told from one that had one
+
+    struct tracer *tracer;    // of the loop in tracer.c
+    atomic_bool is_stop_owed; // SIGSTOP came, and we were continued only to let go; another thread sets it
+    bool must_suspend;        // the loop has returned only so that we can be suspended
 
     VEC(struct target *) targets;
     struct ruby_vm last_vm; // a forked worker has the same addresses
@@ -58,6 +64,7 @@ struct session {
     // The system's processes when we last looked for descendants.
     struct map listed;
     int newest_pid, quiet_count;
+    int probed_pid; // the newest that session_discover_newest has tried
 
     struct objects objects;
     bool has_objects;
@@ -90,6 +97,8 @@ void session_remove(struct session *session, struct target *target);
 MUST_USE struct error *session_add_named(struct session *session);
 // Adds the descendants that have appeared.
 void session_discover(struct session *session);
+// Adds most of them, and is cheap enough for every tick: it tries only the ids that were given out since its last call.
+void session_discover_newest(struct session *session);
 bool target_is_alive(const struct target *target);
 // Forgets what the process was running.
 void target_reset(struct target *target, int64_t now_ns);
@@ -98,7 +107,7 @@ MUST_USE struct error *target_look(struct session *session, struct target *targe
 // Lists the threads of a Ruby, or resets a target whose VM is gone.
 bool target_list_ruby(struct target *target, int64_t now_ns);
 // The kernel thread that a Ruby thread is on, or null. `*may_refresh` is cleared when the tasks were listed again.
-const struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh);
+struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh);
 
 // ---- stopped.c
 
@@ -106,7 +115,7 @@ const struct task *target_task_of(struct target *target, const struct ruby_threa
 MUST_USE struct error *session_sample_stopped(struct session *session, struct target *target, int tid,
                                               struct bytes call);
 
-// ---- The two loops, in timer.c and tracer.c
+// ---- The two loops, in timer.c and tracer.c. If one sets `must_suspend`, a call on a new thread goes on with it.
 
 MUST_USE struct error *session_run_timer(struct session *session);
 // Its thread must end afterwards, and meanwhile be interrupted by a signal at every pulse.

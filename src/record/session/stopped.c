@@ -50,7 +50,7 @@ struct error *session_sample_stopped(struct session *session, struct target *tar
     int64_t now_ns = machine_now_ns();
     if (!tasks_find(&target->tasks, tid))
         tasks_refresh(&target->tasks);
-    const struct task *task = tasks_find(&target->tasks, tid);
+    struct task *task = tasks_find(&target->tasks, tid);
     struct proc_stat stat;
     if (!task || !task_stat(&target->tasks, task, &stat))
         return NULL;

@@ -19,15 +19,14 @@ struct target *session_find(const struct session *session, int pid)
 struct target *session_add(struct session *session, int pid, bool is_root)
 {
     struct target *target = HEAP_ARRAY(&session->heap, struct target, 1);
-    int stat_fd =
-        target && vec_reserve(&session->heap, &session->targets, 1) ? proc_open("%d/task/%d/stat", pid, pid) : -1;
-    if (stat_fd < 0) {
+    struct proc_stat stat;
+    if (!target || !vec_reserve(&session->heap, &session->targets, 1) || !proc_read_stat(pid, pid, &stat)) {
         heap_free(&session->heap, target);
         return NULL;
     }
     *target = (struct target){pid,
                               is_root,
-                              stat_fd,
+                              stat.start_ticks,
                               {&session->heap, pid},
                               .since_ns = machine_now_ns(),
                               .stills = {{&session->objects, pid}}};
@@ -43,7 +42,6 @@ void session_remove(struct session *session, struct target *target)
             (--session->targets.count - index) * sizeof target);
     session->command_has_ended |= session->launch && target->is_root;
     profiler_detach(&session->profiler, &target->attachment);
-    close(target->stat_fd);
     tasks_deinit(&target->tasks);
     ruby_destroy(target->ruby);
     stills_deinit(&target->stills);
@@ -53,10 +51,9 @@ void session_remove(struct session *session, struct target *target)
 
 bool target_is_alive(const struct target *target)
 {
-    char text[1024];
     struct proc_stat stat;
-    return proc_reread(target->stat_fd, text, sizeof text) && proc_parse_stat(text, &stat) &&
-           ((stat.state != 'Z' && stat.state != 'X') || stat.thread_count > 1);
+    return proc_read_stat(target->pid, target->pid, &stat) && stat.start_ticks == target->start_ticks &&
+           proc_is_alive(&stat);
 }
 
 struct error *session_add_named(struct session *session)
@@ -90,11 +87,28 @@ static int newest_pid(void)
 
 static int parent_of(int pid)
 {
-    char text[1024];
     struct proc_stat stat;
-    bool is_read =
-        proc_read_once(proc_open("%d/task/%d/stat", pid, pid), text, sizeof text) && proc_parse_stat(text, &stat);
-    return is_read && stat.state != 'Z' ? stat.parent : 0;
+    return proc_read_stat(pid, pid, &stat) && proc_is_alive(&stat) ? stat.parent : 0;
+}
+
+static void add_if_descendant(struct session *session, int pid, int parent_pid)
+{
+    const struct target *parent = session_find(session, parent_pid);
+    struct target *child = parent && !session_find(session, pid) ? session_add(session, pid, false) : NULL;
+    if (child)
+        child->cover = parent->cover;
+}
+
+void session_discover_newest(struct session *session)
+{
+    enum { MOST_TRIES = 64 };
+    int newest = newest_pid();
+    for (int pid = (int)max_i64(session->probed_pid, newest - MOST_TRIES) + 1; pid <= newest; pid++) {
+        int parent = parent_of(pid);
+        if (session_find(session, parent) && pid != getpid() && proc_status_number(pid, pid, "Tgid") == pid)
+            add_if_descendant(session, pid, parent);
+    }
+    session->probed_pid = newest;
 }
 
 struct lineage {
@@ -123,13 +137,8 @@ void session_discover(struct session *session)
     session->listed = listed;
     for (size_t count = 0; count != session->targets.count;) { // a child's id may be less than its parent's
         count = session->targets.count;
-        VEC_EACH (process, &fresh) {
-            const struct target *parent = session_find(session, process->parent);
-            struct target *child =
-                parent && !session_find(session, process->pid) ? session_add(session, process->pid, false) : NULL;
-            if (child)
-                child->cover = parent->cover;
-        }
+        VEC_EACH (process, &fresh)
+            add_if_descendant(session, process->pid, process->parent);
     }
 }
 
@@ -254,9 +263,9 @@ bool target_list_ruby(struct target *target, int64_t now_ns)
     return false;
 }
 
-const struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh)
+struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh)
 {
-    const struct task *task = tasks_find_inner(&target->tasks, thread->inner_tid);
+    struct task *task = tasks_find_inner(&target->tasks, thread->inner_tid);
     // After a fork, some versions keep the id that the main thread had in the parent.
     if (!task && thread->is_main && (task = tasks_find(&target->tasks, target->pid)))
         return task;

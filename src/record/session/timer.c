@@ -14,24 +14,27 @@
 
 // ---- Ticks
 
-static void sample_ruby(struct session *session, struct target *target, int64_t now_ns)
+static void sample_ruby(struct session *session, struct target *target, int64_t now_ns, struct pace_tick *pacing)
 {
     if (!target_list_ruby(target, now_ns))
         return;
     struct ruby *ruby = target->ruby;
     bool may_refresh = true;
     VEC_EACH (thread, &ruby->threads) {
-        const struct task *task = target_task_of(target, thread, &may_refresh);
+        struct task *task = target_task_of(target, thread, &may_refresh);
         struct proc_stat stat = {.state = 'S', .cpu = -1}; // for one that waits without a kernel thread
         if (task && !task_stat(&target->tasks, task, &stat))
             continue;
-        if (session->sampling.trigger == ON_CPU && stat.state != 'R')
+        int count = 1;
+        if (session->sampling.trigger == ON_CPU)
+            count = task && stat.state == 'R'
+                        ? pace_count_samples(&task->pace, pacing, target->pid, task->tid, stat.cpu)
+                        : 0;
+        if (count && !ruby_read_stack(ruby, thread)) {
+            session->counts.lost += count;
             continue;
-        if (!ruby_read_stack(ruby, thread))
-            session->counts.lost++;
-        else if (ruby->stack.count && (session->sampling.trigger != ON_CPU || !task ||
-                                       !pace_update(&thread->pace, target->pid, task->tid, now_ns) ||
-                                       pace_takes(&thread->pace, session->sampling.period_ns, ruby_stack_state(ruby))))
+        }
+        for (; count && ruby->stack.count; count--)
             session_emit(session, &(struct live_stack){now_ns, target->pid, task ? task->tid : 0, stat.cpu, stat.state,
                                                        stat.name, ruby->stack.items, ruby->stack.count});
     }
@@ -70,11 +73,17 @@ static bool is_ticked(const struct session *session, const struct target *target
            (target->kind == TARGET_NATIVE && session->sampling.trigger != ON_CPU && is_settled);
 }
 
-static void tick(struct session *session, int64_t now_ns)
+static void tick(struct session *session, int64_t woken_ns, int64_t now_ns)
 {
-    VEC_EACH (target, &session->targets)
-        if (is_ticked(session, *target))
-            ((*target)->kind == TARGET_RUBY ? sample_ruby : sample_native)(session, *target, now_ns);
+    struct pace_tick pacing = pace_begin_tick(session->sampling.period_ns, woken_ns, now_ns);
+    VEC_EACH (target, &session->targets) {
+        if ((*target)->kind == TARGET_RUBY)
+            sample_ruby(session, *target, now_ns, &pacing);
+        else if (is_ticked(session, *target))
+            sample_native(session, *target, now_ns);
+    }
+    session->counts.lost += pacing.lost_count;
+    session->is_blind_to_waits |= pacing.is_blind;
 }
 
 // Each period has one tick, at a random moment in it, so that we cannot fall into step with the program.
@@ -115,7 +124,7 @@ static void cover(struct session *session, struct target *target, bool at_exec)
 // Its descendants lose what they inherited, and get their own at the next pulse.
 static void uncover(struct session *session, struct target *target)
 {
-    if (!target->attachment.count)
+    if (!target->attachment.events.count)
         return;
     profiler_detach(&session->profiler, &target->attachment);
     VEC_EACH (other, &session->targets)
@@ -148,12 +157,15 @@ static struct error *keep_house(struct session *session, int64_t now_ns)
             profiler_collect(&session->profiler, machine_now_ns());
             uncover(session, target);
             session_remove(session, target);
-        } else if (target->kind == TARGET_RUBY) {
+        } else if (target->kind == TARGET_RUBY && !session->sampling.children) { // else native children inherit it
             uncover(session, target);
         } else if (target->kind == TARGET_NATIVE && session->sampling.trigger == ON_CPU && !target->cover && !err) {
             cover(session, target, false);
         }
     }
+    if (profiler_adapt(&session->profiler, now_ns))
+        VEC_EACH (target, &session->targets)
+            profiler_switch(&session->profiler, &(*target)->attachment);
     return err;
 }
 
@@ -211,7 +223,7 @@ static struct error *run_ticks(struct session *session)
     int64_t now_ns = machine_now_ns();
     struct ticker ticker = {session->sampling.period_ns, now_ns, now_ns, (uint64_t)now_ns};
     struct error *err = NULL;
-    while (!err && !session_is_over(session, now_ns)) {
+    while (!err && !session_is_over(session, now_ns) && !(session->must_suspend = session->is_stop_owed)) {
         int64_t wake_ns = session->end_ns;
         bool is_ticking = false;
         VEC_EACH (target, &session->targets) {
@@ -221,12 +233,15 @@ static struct error *run_ticks(struct session *session)
         // Where ticks are frequent, the pulse rides on one, which saves a wake.
         wake_ns = min_i64(wake_ns, is_ticking ? min_i64(ticker.due_ns, session->next_pulse_ns + PULSE_NS / 2)
                                               : session->next_pulse_ns);
+        wake_ns = max_i64(wake_ns, machine_now_ns());
         sleep_until(wake_ns);
         now_ns = machine_now_ns();
         if (now_ns >= ticker.due_ns && now_ns < session->end_ns) {
             int64_t missed = ticker_advance(&ticker, now_ns);
             session->counts.late += is_ticking ? missed : 0;
-            tick(session, now_ns);
+            tick(session, wake_ns, now_ns);
+            if (session->sampling.children && is_ticking) // a child may not live until the next pulse
+                session_discover_newest(session);
         }
         if (now_ns < session->next_pulse_ns)
             err = look_where_due(session, now_ns);
@@ -250,7 +265,7 @@ static struct error *run_once(struct session *session)
         }
     }
     if (!err)
-        tick(session, machine_now_ns());
+        tick(session, 0, machine_now_ns());
     return err;
 }
 
@@ -262,7 +277,17 @@ static void add_remarks(struct session *session)
         session_warn(session, "time in system calls was not sampled; that needs kernel.perf_event_paranoid at 1, or "
                               "CAP_PERFMON");
     if (profiler->unfollowed_count > taken)
-        session_warn(session, "child processes did most of the work; add --children to sample them");
+        session_warn(session, "child processes did most of the work; %s to sample them",
+                     session->launch ? "leave out --no-children" : "add --children");
+    if (profiler->brevity.missed_ns > max_i64(taken / 10, 2) * session->sampling.period_ns)
+        session_warn(session,
+                     "%lld threads or processes ended before their first sample, so their time is missing; a "
+                     "higher --rate finds more of it",
+                     (long long)profiler->brevity.missed_count);
+    if (session->is_blind_to_waits)
+        session_warn(session,
+                     "this kernel has no /proc/PID/sched or schedstat, so a Ruby thread's wait for a CPU counts "
+                     "as CPU time");
     if (profiler->shallow_count > max_i64(taken / 2, 10) && (session->sampling.frame_pointers || !CAN_UNWIND))
         session_warn(session,
                      "most stacks are one or two frames deep, so the code seems to have no frame pointers. "
@@ -273,9 +298,12 @@ static void add_remarks(struct session *session)
 struct error *session_run_timer(struct session *session)
 {
     ask_for_prompt_wakes();
-    struct error *err = start(session);
+    struct error *err = session->must_suspend ? NULL : start(session);
+    session->must_suspend = false;
     if (!err)
         err = session->sampling.trigger == ON_REQUEST ? run_once(session) : run_ticks(session);
+    if (session->must_suspend)
+        return NULL;
     if (!err && !session->has_seen_ruby && !session->counts.taken)
         err = take_native_failure(session);
     if (!err)

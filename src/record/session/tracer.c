@@ -3,6 +3,7 @@
 #include "base/machine.h"
 #include "record/events/syscalls.h"
 #include "record/process/launch.h"
+#include "record/process/suspend.h"
 #include "record/process/trace.h"
 #include "record/session/session.h"
 
@@ -258,6 +259,20 @@ static struct error *seize(struct tracer *tracer, struct target *target)
     return NULL;
 }
 
+static struct error *seize_running(struct tracer *tracer)
+{
+    struct session *session = tracer->session;
+    struct error *err = NULL;
+    if (session->sampling.children)
+        session_discover(session);
+    VEC_EACH (target, &session->targets) {
+        err = err ? err : target_look(session, *target, machine_now_ns());
+        err = err ? err : seize(tracer, *target);
+        err = err || !is_probing(tracer) ? err : place_probe(tracer, *target);
+    }
+    return err;
+}
+
 static struct error *start(struct tracer *tracer)
 {
     struct session *session = tracer->session;
@@ -270,15 +285,25 @@ static struct error *start(struct tracer *tracer)
         return err;
     }
     tracer->is_live = true;
-    if (session->sampling.children)
-        session_discover(session);
-    VEC_EACH (target, &session->targets) {
-        err = err ? err : target_look(session, *target, machine_now_ns());
-        err = err ? err : seize(tracer, *target);
-        err = err || !is_probing(tracer) ? err : place_probe(tracer, *target);
-    }
+    err = err ? err : seize_running(tracer);
     err = err ? err : take_absence(tracer);
     return err ? err : session_begin(session);
+}
+
+// Takes hold again after we were suspended. Meanwhile a process may have ended, forked, or run another program.
+static struct error *resume(struct tracer *tracer)
+{
+    struct session *session = tracer->session;
+    session_warn(session, "the recorder was suspended; events of that time are missing");
+    tracer->tracees.count = 0;
+    for (size_t i = session->targets.count; i-- > 0;)
+        if (!target_is_alive(session->targets.items[i]))
+            session_remove(session, session->targets.items[i]);
+    VEC_EACH (target, &session->targets)
+        target_reset(*target, machine_now_ns());
+    map_deinit(&session->listed); // so that every process is asked for its parent
+    session->newest_pid = 0;
+    return session_is_over(session, machine_now_ns()) ? NULL : seize_running(tracer);
 }
 
 // Takes the breakpoints away, and swallows the last of their signals. The end of our thread does the rest.
@@ -286,8 +311,11 @@ static void finish(struct tracer *tracer)
 {
     VEC_EACH (tracee, &tracer->tracees)
         disarm(tracer, tracee);
-    VEC_EACH (target, &tracer->session->targets)
+    VEC_EACH (target, &tracer->session->targets) {
         probes_lower((*target)->pid, &(*target)->sites);
+        (*target)->sites.count = 0;
+        (*target)->awaits_library = false;
+    }
     if (!is_probing(tracer))
         return;
     nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
@@ -299,14 +327,18 @@ static void finish(struct tracer *tracer)
 
 struct error *session_run_tracer(struct session *session)
 {
-    struct tracer *tracer = HEAP_ARRAY(&session->heap, struct tracer, 1);
-    if (!tracer)
+    bool was_suspended = session->must_suspend;
+    session->must_suspend = false;
+    if (!was_suspended && !(session->tracer = HEAP_ARRAY(&session->heap, struct tracer, 1)))
         return error_no_memory();
+    struct tracer *tracer = session->tracer;
     tracer->session = session;
-    struct error *err = start(tracer);
+    struct error *err = was_suspended ? resume(tracer) : start(tracer);
     for (int64_t now_ns; !err && !session_is_over(session, now_ns = machine_now_ns());) {
         struct trace_stop stop;
-        if (tracer->is_live && now_ns >= session->next_pulse_ns && (err = session_pulse(session, now_ns)))
+        bool is_pulse = tracer->is_live && now_ns >= session->next_pulse_ns;
+        if (is_pulse && ((err = session_pulse(session, now_ns)) ||
+                         (session->must_suspend = session->is_stop_owed || suspend_is_pending())))
             break;
         int code = trace_wait(0, true, &stop);
         if (code == ECHILD)
@@ -314,6 +346,8 @@ struct error *session_run_tracer(struct session *session)
         err = code ? NULL : at_stop(tracer, &stop);
     }
     finish(tracer);
+    if (session->must_suspend)
+        return NULL;
     err = err ? err : take_absence(tracer);
     error_destroy(tracer->absence);
     return err;
