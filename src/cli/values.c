@@ -84,17 +84,13 @@ struct error *call_ranges(const struct call *call, const struct option *option, 
     return NULL;
 }
 
-struct error *call_pattern(const struct call *call, const struct option *option, regex_t *pattern)
+struct error *call_pattern(const struct call *call, const struct option *option, const struct regex **pattern)
 {
     const char *text = call_value(call, option);
-    int code = regcomp(pattern, text, REG_EXTENDED | REG_NOSUB);
-    char reason[128];
-    if (!code)
-        return NULL;
-    if (code == REG_ESPACE)
-        return error_no_memory();
-    regerror(code, pattern, reason, sizeof reason);
-    return error_usage("--%s '%s' is no regular expression: %s", option->name, text, reason);
+    struct error *err = text ? regex_compile(call->heap, text, pattern) : NULL;
+    if (err && err->kind == ERROR_USAGE)
+        return error_prefix(err, "--%s '%s' is no regular expression that can be used", option->name, text);
+    return err;
 }
 
 // As batch schedulers read them: K, M, G and T are powers of 1024, whether or not "B" or "iB" follows.
