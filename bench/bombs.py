@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 CAP_BYTES = 10**9
+MEMORY = "475M"  # half of that, for --memory
 PIECE_BYTES = 32 << 20
 EXPANDED_BYTES = {"gzip": 4 << 30, "zstd": 64 << 30}
 

@@ -1,8 +1,14 @@
 #include "base/budget.h"
 
+#include "base/arith.h"
+#include "base/machine.h"
+
+size_t budget_shared_bytes(size_t limit_bytes) { return min_size(limit_bytes, machine_address_space_bytes() / 2); }
+
 void budget_init(struct budget *budget, size_t limit_bytes)
 {
-    *budget = (struct budget){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, limit_bytes, 0};
+    *budget = (struct budget){
+        PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, NULL, limit_bytes, budget_shared_bytes(limit_bytes), 0};
 }
 
 void budget_deinit(struct budget *budget)
@@ -46,11 +52,17 @@ static void make_room(struct budget *budget, struct account *asking)
     }
 }
 
+static bool has_room(const struct budget *budget, const struct account *account, size_t size_bytes)
+{
+    size_t limit_bytes = budget->used_bytes == account->used_bytes ? budget->limit_bytes : budget->shared_bytes;
+    return budget->used_bytes <= limit_bytes && size_bytes <= limit_bytes - budget->used_bytes;
+}
+
 bool account_charge(struct account *account, size_t size_bytes)
 {
     struct budget *budget = account->budget;
     pthread_mutex_lock(&budget->lock);
-    while (account->state == ACCOUNT_OPEN && size_bytes > budget->limit_bytes - budget->used_bytes) {
+    while (account->state == ACCOUNT_OPEN && !has_room(budget, account, size_bytes)) {
         if (size_bytes > budget->limit_bytes - account->used_bytes)
             account->state = ACCOUNT_TOO_LARGE;
         else

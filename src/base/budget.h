@@ -2,6 +2,8 @@
 //
 // When it runs short, the youngest account is refused and its owner tries again later; older ones wait for that
 // memory. So the oldest load always goes on, and only one that cannot fit alone is refused for good.
+//
+// Under a limit on address space, loads that run side by side get only half of that, while one alone may try for all.
 #pragma once
 
 #include <pthread.h>
@@ -26,8 +28,11 @@ struct budget {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     struct account *accounts;
-    size_t limit_bytes, used_bytes;
+    size_t limit_bytes, shared_bytes, used_bytes;
 };
+
+// How much of a limit several accounts may hold together.
+size_t budget_shared_bytes(size_t limit_bytes);
 
 void budget_init(struct budget *budget, size_t limit_bytes);
 void budget_deinit(struct budget *budget);

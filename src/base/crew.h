@@ -14,10 +14,14 @@ struct task {
     struct task *next;
 };
 
-// Starts up to `size` threads; fails only if it can start none.
+// For reading files. Starts as many of `size` threads as the limits on address space, open files and threads leave room
+// for. If that is none, tasks run on the thread that submits them. Fails if not even one file could be read.
 MUST_USE struct error *crew_create(size_t size, struct crew **crew);
+// For work that must not hold up the caller. Starts up to `size` threads, and fails if it can start none.
+MUST_USE struct error *crew_create_background(size_t size, struct crew **crew);
 // Waits for the tasks that were submitted. Accepts null.
 void crew_destroy(struct crew *crew);
+// At least 1.
 size_t crew_size(const struct crew *crew);
 
 // Tasks start in the order in which they were submitted.

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 #include "base/compiler.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdbool.h>
@@ -12,6 +13,9 @@
 #include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 enum { SHARED_MACHINE_THREADS = 16, MOST_CPUS = 8192 };
 
@@ -112,12 +116,48 @@ size_t machine_memory_bytes(void)
 {
     struct cgroup_limits limits = own_limits();
     limit_memory(&limits, (size_t)max_i64(0, sysconf(_SC_PHYS_PAGES)) * (size_t)sysconf(_SC_PAGESIZE));
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        limit_memory(&limits, limit.rlim_cur);
-    if (getrlimit(RLIMIT_DATA, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY)
-        limit_memory(&limits, limit.rlim_cur);
     return limits.memory_bytes;
+}
+
+static size_t soft_limit(int resource)
+{
+    struct rlimit limit;
+    return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY ? limit.rlim_cur : SIZE_MAX;
+}
+
+size_t machine_address_space_bytes(void) { return min_size(soft_limit(RLIMIT_AS), soft_limit(RLIMIT_DATA)); }
+size_t machine_thread_limit(void) { return soft_limit(RLIMIT_NPROC); }
+
+size_t machine_free_descriptors(size_t wanted)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) != 0)
+        return wanted;
+    size_t count = 0, below_soft_limit = 0;
+    rlim_t end = 0;
+    for (; count < wanted && end < limit.rlim_max; end++) {
+        count += fcntl((int)end, F_GETFD) < 0;
+        below_soft_limit = end < limit.rlim_cur ? count : below_soft_limit;
+    }
+    if (end <= limit.rlim_cur)
+        return count;
+    limit.rlim_cur = end;
+    return setrlimit(RLIMIT_NOFILE, &limit) == 0 ? count : below_soft_limit;
+}
+
+void machine_tune_allocator(void)
+{
+#ifdef __GLIBC__
+    // Fresh memory costs a page fault for every 4 KiB, so what one worker freed is kept for the next: unless address
+    // space is short, since only malloc can use what malloc keeps.
+    size_t space_bytes = machine_address_space_bytes();
+    bool is_short = space_bytes < 4 * GIB;
+    mallopt(M_MMAP_THRESHOLD, is_short ? 128 * KIB : 8 * MIB);
+    mallopt(M_TRIM_THRESHOLD, is_short ? MIB : 64 * MIB);
+    // Each thread would get an arena, which reserves 64 MiB however little is in it. They may take a sixteenth.
+    if (space_bytes != SIZE_MAX)
+        mallopt(M_ARENA_MAX, (int)min_size(1 + space_bytes / GIB, MOST_CPUS));
+#endif
 }
 
 size_t machine_own_peak_bytes(void)

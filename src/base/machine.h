@@ -6,8 +6,17 @@
 
 // The CPUs that its affinity and control groups allow; at most 16 outside a batch job, as login nodes are shared.
 size_t machine_default_threads(void);
-// The least of physical memory, its control groups' limits and its resource limits.
+// The least of physical memory and its control groups' limits. A process that passes it is killed.
 size_t machine_memory_bytes(void);
+// The lesser of `ulimit -v` and `ulimit -d`, or SIZE_MAX. Past it allocations fail, and the process lives on.
+size_t machine_address_space_bytes(void);
+// How many more files can be open at once, up to `wanted`. If that is too few, it raises the soft limit as far as
+// needed.
+size_t machine_free_descriptors(size_t wanted);
+// `ulimit -u`, which counts the threads of all the user's processes; or SIZE_MAX.
+size_t machine_thread_limit(void);
+// Tunes malloc to the address space. Call it before any thread starts.
+void machine_tune_allocator(void);
 // The peak resident size of this program alone, without that of the one it replaced; 0 if that is not known.
 size_t machine_own_peak_bytes(void);
 // A clock for measuring elapsed time.

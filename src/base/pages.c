@@ -44,12 +44,16 @@ void *pages_grow(void *data, size_t old_bytes, size_t new_bytes)
         return data;
     // Moving onto an aligned area keeps huge pages whole; left to choose, older kernels split them.
     void *target = pages_map(new_bytes);
-    if (!target)
-        return NULL;
 #ifdef MREMAP_FIXED
+    if (!target) { // address space is short, and this needs no room for the old and the new at once
+        target = mremap(data, old_bytes, new_bytes, MREMAP_MAYMOVE);
+        return target == MAP_FAILED ? NULL : target;
+    }
     // A failed move may have unmapped the target already, and another thread may own that range by now: leave it.
     return mremap(data, old_bytes, new_bytes, MREMAP_MAYMOVE | MREMAP_FIXED, target) == MAP_FAILED ? NULL : target;
 #else
+    if (!target)
+        return NULL;
     memcpy(target, data, old_bytes);
     munmap(data, old_bytes);
     return target;

@@ -1,3 +1,4 @@
+#include "base/machine.h"
 #include "base/text.h"
 #include "cli/compat.h"
 #include "cli/rank.h"
@@ -6,20 +7,13 @@
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
 
 static void prepare_process(void)
 {
     // These then fail as writes do, so that we can end quietly or with the reason.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-#ifdef __GLIBC__
-    // Fresh memory costs a page fault for every 4 KiB, so what one worker freed is kept for the next.
-    mallopt(M_MMAP_THRESHOLD, 8 * MIB);
-    mallopt(M_TRIM_THRESHOLD, 64 * MIB);
-#endif
+    machine_tune_allocator();
 }
 
 static bool is_folder(const char *path)

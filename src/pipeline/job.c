@@ -1,6 +1,7 @@
 #include "pipeline/job.h"
 
 #include "base/machine.h"
+#include "pipeline/shortage.h"
 
 #include <time.h>
 
@@ -11,6 +12,8 @@ void job_board_init(struct job_board *board, const struct pipeline *pipeline)
                                 .progress.total_workers = pipeline->discovery->units.count,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .job_done = PTHREAD_COND_INITIALIZER};
+    board->reading_alone = board->reading;
+    board->reading_alone.crew = NULL;
     board->reading.progress_bytes = &board->done_bytes;
     VEC_EACH (unit, &pipeline->discovery->units)
         board->progress.total_bytes += unit->inputs->file_bytes;
@@ -51,36 +54,40 @@ void job_leave_out(struct job *job, enum notice_kind kind, const char *reason)
 static void refuse(struct job *job)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    const char *reason = "there is not enough memory for it";
+    const struct notice *shortage = shortage_find(&job->loan.worker.notices);
+    const char *reason = shortage ? heap_text(&scratch, bytes_of(shortage->detail)) : "";
     if (job->loan.account.state == ACCOUNT_TOO_LARGE)
         reason = heap_format(&scratch, "it needs more memory than the limit of %.1f MiB, which --memory sets",
                              (double)job->board->budget.limit_bytes / (double)MIB);
-    job_leave_out(job, NOTICE_input_unreadable, reason);
+    job_leave_out(job, NOTICE_input_unreadable, *reason ? reason : error_no_memory()->message);
 }
 
-static void digest_unit(struct job *job)
+static void digest_unit(struct job *job, bool is_alone)
 {
     struct job_board *board = job->board;
     const struct pipeline *pipeline = board->pipeline;
     struct loan *loan = &job->loan;
+    struct read_options *reading = is_alone ? &board->reading_alone : &board->reading;
     struct loan_terms terms = {
-        pipeline,         &board->reading, &board->budget, job->age, board->plan.needs | pipeline->listener.needs,
-        job->run_start_ns};
-    loan_open(loan, &terms, job->run, job->unit);
+        pipeline, reading, &board->budget, job->age, board->plan.needs | pipeline->listener.needs, job->run_start_ns};
+    loan_try(loan, &terms, job->run, job->unit);
     job->digest.unselected = loan->outcome == LOAN_UNSELECTED;
-    if (!heap_failed(&loan->worker.heap) && loan->outcome == LOAN_SELECTED)
+    if (!loan_ran_short(loan) && loan->outcome == LOAN_SELECTED)
         digest_study(&job->digest, &board->plan, &loan->study);
     if (pipeline->listener.worker_studied && job->digest.has_data && !heap_failed(&loan->worker.heap))
         pipeline->listener.worker_studied(pipeline->listener.context, job->unit, &loan->study);
     job->digest.start_ns = loan->start_ns;
-    bool failed = heap_failed(&loan->worker.heap) || heap_failed(&job->digest.heap);
-    if (failed || !job->digest.has_data || !pipeline->listener.worker_loaded)
-        loan_close(loan);
-    job->dropped = failed && loan->account.state == ACCOUNT_DROPPED;
+    bool failed = loan_ran_short(loan) || heap_failed(&job->digest.heap);
+    job->starved = failed && !is_alone && loan->account.state == ACCOUNT_OPEN;
+    job->dropped = job->starved || (failed && loan->account.state == ACCOUNT_DROPPED);
     if (failed && !job->dropped)
         refuse(job);
+    else if (failed)
+        job_clear(job);
     else if (loan->outcome == LOAN_UNTIMED)
         job_leave_out(job, NOTICE_input_untimed, NULL);
+    else if (!job->digest.has_data || !pipeline->listener.worker_loaded)
+        loan_close(loan);
 }
 
 static void run_job(struct task *task)
@@ -88,8 +95,9 @@ static void run_job(struct task *task)
     struct job *job = (struct job *)task;
     struct job_board *board = job->board;
     if (!atomic_load(&board->abandoned))
-        digest_unit(job);
+        digest_unit(job, false);
     pthread_mutex_lock(&board->lock);
+    board->running_count--;
     job->done = true;
     pthread_cond_signal(&board->job_done);
     pthread_mutex_unlock(&board->lock);
@@ -108,7 +116,26 @@ void job_submit(struct job_board *board, struct job *job)
 {
     *job = (struct job){{.run = run_job}, board, job->run, job->unit, job->age, job->run_start_ns};
     digest_init(&job->digest);
+    pthread_mutex_lock(&board->lock);
+    board->running_count++;
+    pthread_mutex_unlock(&board->lock);
     crew_submit(board->reading.crew, &job->task);
+}
+
+void job_retry(struct job *job)
+{
+    struct job_board *board = job->board;
+    job_clear(job);
+    if (!job->starved) {
+        job_submit(board, job);
+        return;
+    }
+    pthread_mutex_lock(&board->lock);
+    while (board->running_count)
+        pthread_cond_wait(&board->job_done, &board->lock);
+    pthread_mutex_unlock(&board->lock);
+    digest_init(&job->digest);
+    digest_unit(job, true);
 }
 
 bool job_wait(struct job *job, int64_t timeout_ns)

@@ -11,7 +11,7 @@ struct job_board {
     struct heap heap;
     struct plan plan;
     struct budget budget;
-    struct read_options reading;
+    struct read_options reading, reading_alone;
     int64_t *starts_ns;    // by run, if they had to be known beforehand
     atomic_bool abandoned; // jobs that have not started do nothing
 
@@ -19,8 +19,9 @@ struct job_board {
     struct progress progress;
     int64_t progress_due_ns;
 
-    pthread_mutex_t lock; // for each job's `done`
+    pthread_mutex_t lock; // for `running_count` and each job's `done`
     pthread_cond_t job_done;
+    size_t running_count; // of jobs that are submitted and not done
 };
 
 struct job {
@@ -34,7 +35,8 @@ struct job {
 
     struct loan loan; // still open when it is done only if the listener wants the worker
     struct digest digest;
-    bool dropped; // it made way for an older one, and is to be submitted again
+    bool dropped; // it made way for an older one, and is to be retried
+    bool starved; // it was dropped because the system refused it memory or a descriptor, and is to be retried alone
     bool done;
 };
 
@@ -47,6 +49,9 @@ void job_board_report_progress(struct job_board *board);
 // A job for a unit of the pipeline's discovery.
 struct job job_for(const struct job_board *board, const struct run *run, const struct unit *unit);
 void job_submit(struct job_board *board, struct job *job);
+// For a job that was dropped and is the oldest now. One that starved waits for all others to be done, and then runs on
+// the calling thread alone.
+void job_retry(struct job *job);
 // Whether it is done, after waiting at most so long for any job to end.
 bool job_wait(struct job *job, int64_t timeout_ns);
 // Frees what a job that is done holds.

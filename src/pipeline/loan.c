@@ -1,6 +1,7 @@
 #include "pipeline/loan.h"
 
 #include "analyze/focus.h"
+#include "pipeline/shortage.h"
 #include "read/load.h"
 
 void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
@@ -11,7 +12,7 @@ void study_open(struct study *study, const struct pipeline *pipeline, const stru
     study->settings = pipeline->settings;
 }
 
-void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
+void loan_try(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
 {
     const struct pipeline *pipeline = terms->pipeline;
     struct worker *worker = &loan->worker;
@@ -21,6 +22,7 @@ void loan_open(struct loan *loan, const struct loan_terms *terms, const struct r
     unit_load(unit, terms->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0), terms->reading,
               &loan->account, worker);
     study_open(&loan->study, pipeline, run, unit, worker);
+    loan->study.crew = terms->reading->crew;
     loan->start_ns = UNKNOWN;
     if (heap_failed(&worker->heap))
         return;
@@ -39,6 +41,25 @@ void loan_open(struct loan *loan, const struct loan_terms *terms, const struct r
     }
     study_focus(&loan->study, worker);
     loan->outcome = worker_has_data(worker) || heap_failed(&worker->heap) ? LOAN_SELECTED : LOAN_UNSELECTED;
+}
+
+bool loan_ran_short(const struct loan *loan)
+{
+    return heap_failed(&loan->worker.heap) || shortage_find(&loan->worker.notices);
+}
+
+void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
+{
+    loan_try(loan, terms, run, unit);
+    if (!loan_ran_short(loan) || loan->account.state != ACCOUNT_OPEN)
+        return;
+    struct read_options reading = *terms->reading;
+    struct loan_terms alone = *terms;
+    reading.crew = NULL;
+    alone.reading = &reading;
+    loan_close(loan);
+    loan_try(loan, &alone, run, unit);
+    loan->worker.samples.filter = &terms->reading->samples; // the copy ends here
 }
 
 void loan_close(struct loan *loan)

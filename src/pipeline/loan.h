@@ -26,7 +26,11 @@ struct loan {
 };
 
 // Check the worker's heap afterwards. The loan must not move.
+void loan_try(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit);
+// Likewise, but if the system runs short it tries again on the calling thread alone, which needs less.
 void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit);
+// Whether memory or descriptors ran short. If the account is still open, the system refused them and not the budget.
+bool loan_ran_short(const struct loan *loan);
 // The account's state stays readable.
 void loan_close(struct loan *loan);
 

@@ -35,13 +35,15 @@ static void start_jobs(struct schedule *schedule)
     }
 }
 
-static struct job *await_next(struct schedule *schedule)
+static struct job *await_job(struct schedule *schedule, size_t number)
 {
-    struct job *job = &schedule->jobs[schedule->finished % schedule->job_capacity];
+    struct job *job = &schedule->jobs[number % schedule->job_capacity];
     for (bool done = false; !done; job_board_report_progress(schedule->board))
         done = job_wait(job, PROGRESS_PERIOD_NS);
     return job;
 }
+
+static struct job *await_next(struct schedule *schedule) { return await_job(schedule, schedule->finished); }
 
 static void retire(struct schedule *schedule, struct job *job)
 {
@@ -50,13 +52,24 @@ static void retire(struct schedule *schedule, struct job *job)
     schedule->board->progress.done_workers = ++schedule->finished;
 }
 
+// Their results hold memory that the next job may need.
+static void drop_later_jobs(struct schedule *schedule)
+{
+    for (size_t number = schedule->finished + 1; number < schedule->started; number++) {
+        struct job *job = await_job(schedule, number);
+        job_clear(job);
+        job->dropped = true;
+    }
+}
+
 static struct error *take_next(struct schedule *schedule, struct tally *tally)
 {
     start_jobs(schedule);
     struct job *job;
-    while ((job = await_next(schedule))->dropped) { // it is the oldest now, so it will not be again
-        job_clear(job);
-        job_submit(schedule->board, job);
+    while ((job = await_next(schedule))->dropped) {
+        if (job->starved)
+            drop_later_jobs(schedule);
+        job_retry(job);
     }
     struct error *err = tally_take(tally, job);
     retire(schedule, job);

@@ -1,6 +1,7 @@
 #include "pipeline/tally.h"
 
 #include "base/utf8.h"
+#include "pipeline/shortage.h"
 
 // A clock that reads less than this has not counted from 1970: it is the year 2000.
 #define EARLIEST_DATE_NS INT64_C(946684800000000000)
@@ -26,6 +27,8 @@ static bool borrow(const struct run_study *run, struct bytes name, unsigned need
     loan_open(&loan,
               &(struct loan_terms){tally->pipeline, &tally->pipeline->reading, tally->budget, 0, needs, run->start_ns},
               tally->run, unit);
+    if ((tally->failure = shortage_check(&loan.worker.notices)))
+        return false;
     bool loaded = !heap_failed(&loan.worker.heap) && worker_has_data(&loan.worker);
     if (loaded)
         use(&loan.study, context);
@@ -108,12 +111,15 @@ struct error *tally_take(struct tally *tally, struct job *job)
 {
     const struct listener *listener = &tally->pipeline->listener;
     keep_one_unit(tally, job);
+    struct error *err = heap_failed(&job->digest.heap) ? error_no_memory() : shortage_check(&job->digest.notices);
+    if (err)
+        return err;
     int64_t start_ns = job->digest.start_ns; // it counts even if none of the worker's time is selected
     if (start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || start_ns < tally->study.start_ns))
         tally->study.start_ns = start_ns;
     if (job->digest.unselected || supersedes(tally, &job->digest))
         return NULL;
-    struct error *err = add_digest(tally, job->unit, &job->digest);
+    err = add_digest(tally, job->unit, &job->digest);
     if (err || !job->loan.is_open)
         return err;
     struct study *study = &job->loan.study;

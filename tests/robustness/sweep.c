@@ -145,6 +145,8 @@ static const char *judge(const struct way *way, const struct outcome *clean, con
         return NULL;
     if (!way->cause || !strcasestr(run->err, way->cause))
         return run->status ? "it failed without giving the cause" : "its result changed without a word of the cause";
+    if (!run->status && !(same_files && same_out) && (way->plan.kind == CALL_ALLOCATE || way->plan.kind == CALL_OPEN))
+        return "a shortage changed its result, and it did not fail";
     if (run->status > 1)
         return "it blamed the user";
     return run->status && !same_files && run->files != run->files_before ? "it failed, and left part of its output"

@@ -179,10 +179,8 @@ void member_advance(struct member *member, bool idle)
             deliver(member, errand);
             continue;
         }
-        if (done && !left) { // it is the oldest now, so it will not be dropped again
-            job_clear(&errand->job);
-            job_submit(member->board, &errand->job);
-        }
+        if (done && !left) // it is the oldest now
+            job_retry(&errand->job);
         member->errands.items[left++] = errand;
     }
     member->errands.count = left;
