@@ -4,6 +4,7 @@
 #include "output/figures.h"
 
 enum { BATCH_ROWS = 4096 };
+#define BATCH_TEXT_BYTES (4 * MIB)
 // A greater integer would lose digits as a real.
 #define GREATEST_EXACT_REAL ((int64_t)1 << 53)
 
@@ -17,10 +18,26 @@ struct error *answer_init(struct answer *answer, struct call *call)
     return presenter_read_format(call, &answer->model, &answer->limit);
 }
 
+void answer_limit_memory(struct answer *answer, size_t limit_bytes)
+{
+    budget_init(&answer->budget, limit_bytes);
+    account_open(&answer->account, &answer->budget, 0);
+}
+
+static struct error *too_large(const struct answer *answer)
+{
+    if (answer->account.state == ACCOUNT_OPEN)
+        return error_no_memory();
+    return error_new(
+        "the result needs more memory than the limit that --memory sets; csv and json hold few rows at a time");
+}
+
 static void clear_batch(struct answer *answer)
 {
     heap_deinit(&answer->batch_heap);
-    answer->batch_heap = (struct heap){0};
+    answer->batch_heap = (struct heap){.account = &answer->account};
+    answer->account.state = ACCOUNT_OPEN; // it holds nothing, and a refusal must not outlast its statement
+    answer->batch_text_bytes = 0;
     memset(&answer->batch, 0, sizeof answer->batch);
     answer->texts = (struct strpool){.heap = &answer->batch_heap};
 }
@@ -122,7 +139,7 @@ static struct error *write_batch(struct answer *answer)
                 cell_for(&table, answer->columns[column].type, &answer->batch.items[first + column], &scratch);
     }
     if (heap_failed(&answer->batch_heap))
-        return error_no_memory();
+        return too_large(answer);
     console_clear_progress(answer->call->console);
     if (table.row_count)
         row_writer_add(&answer->writer, &table, table.row_count);
@@ -139,10 +156,12 @@ static struct error *add_row(void *context, const struct value *values)
         struct value value = values[i];
         if (value.type == VALUE_TEXT)
             value.text = strpool_get(&answer->texts, strpool_intern(&answer->texts, value.text));
+        answer->batch_text_bytes += value.type == VALUE_TEXT ? value.text.size : 0;
         vec_push(&answer->batch_heap, &answer->batch, value);
     }
-    bool is_due = !format_is_for_people(answer->writer.format) && answer->row_count % BATCH_ROWS == 0;
-    return is_due ? write_batch(answer) : heap_failed(&answer->batch_heap) ? error_no_memory() : NULL;
+    bool is_due = !format_is_for_people(answer->writer.format) &&
+                  (answer->row_count % BATCH_ROWS == 0 || answer->batch_text_bytes > BATCH_TEXT_BYTES);
+    return is_due ? write_batch(answer) : heap_failed(&answer->batch_heap) ? too_large(answer) : NULL;
 }
 
 static struct error *end(void *context)

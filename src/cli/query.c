@@ -24,7 +24,7 @@ struct querying {
 static struct error *ask(struct querying *q, const char *sql)
 {
     struct query_listener listener = answer_listener(&q->answer);
-    struct error *err = database_query(q->database, sql, 0, &listener);
+    struct error *err = database_query(q->database, sql, &listener);
     console_clear_progress(q->call->console);
     return err;
 }
@@ -133,6 +133,7 @@ static struct error *query(struct querying *q)
         return err ? err : reading_conclude(&q->reading);
     reading_listen(&q->reading, (struct listener){0});
     q->reading.pipeline.cluster = call->cluster;
+    answer_limit_memory(&q->answer, database_memory_bytes(&q->reading.pipeline));
     err = database_open(&q->reading.pipeline, &q->database);
     err = err ? err : sql ? ask(q, sql) : prompt(q);
     if (!err && sql && !q->answer.answer_count)

@@ -16,7 +16,7 @@ struct asking {
     const struct api *api;
     struct library *library;
     struct bytes rest; // of the path
-    struct bytes body;
+    struct question question;
     bool may_wait;
     struct answer *answer;
     struct pack pack;
@@ -140,7 +140,7 @@ static bool answer_board(struct asking *asking, const struct board *board, struc
     } else if (bytes_is(verb, "totals") && take_numbers(asking, n, 2)) {
         pack_totals(pack, board, window_of(board, n));
     } else if (bytes_is(verb, "find") && take_numbers(asking, n, 2)) {
-        pack_match(pack, board, (struct span_search){asking->body.data, board->origin_ns + n[0], n[1] != 0});
+        pack_match(pack, board, (struct span_search){asking->question.body.data, board->origin_ns + n[0], n[1] != 0});
     } else {
         return fail(asking, STATUS_BAD_REQUEST, "That is not something to ask of a worker.");
     }
@@ -169,7 +169,7 @@ static bool answer_query(struct asking *asking, const struct run *run)
         return false;
     struct discovery view;
     struct pipeline pipeline = library_pipeline(asking->library, run, &view);
-    pack_query(&asking->pack, &pipeline, asking->body.data, asking->api->query_limit_ns);
+    pack_query(&asking->pack, &pipeline, asking->question, asking->api->query_limit_ns);
     return send_pack(asking);
 }
 
@@ -198,7 +198,7 @@ static bool answer_question(void *context, struct question question, bool may_wa
 {
     const struct api *api = context;
     struct asking asking = {
-        api, api->library, question.path, question.body, may_wait, answer, {.out.heap = answer->body.heap}};
+        api, api->library, question.path, question, may_wait, answer, {.out.heap = answer->body.heap}};
     if (!may_wait)
         library_hold(api->library);
     bool answered = route(&asking);

@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "pipeline/saved/open.h"
+#include "pipeline/shortage.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -196,7 +197,7 @@ void library_deinit(struct library *library)
 struct pipeline library_pipeline(struct library *library, const struct run *run, struct discovery *view)
 {
     struct pipeline pipeline = library->pipeline;
-    shrink_to(library, pipeline.memory_bytes / 4);
+    shrink_to(library, budget_shared_bytes(pipeline.memory_bytes) / 4);
     *view = (struct discovery){.runs = {(struct run *)run, 1}, .units = {run->units, run->unit_count}};
     pipeline.discovery = view;
     pipeline.memory_bytes -= library->held_bytes;
@@ -277,12 +278,13 @@ struct error *library_read_run(struct library *library, const struct run *run)
 
 // ---- Workers
 
-// Null if it does not fit beside what is held.
-static struct holding *load(struct library *library, const struct run *run, const struct unit *unit, int64_t start_ns)
+// Fails if it does not fit beside what is held.
+static struct error *load(struct library *library, const struct run *run, const struct unit *unit, int64_t start_ns,
+                          struct holding **result)
 {
     struct holding *holding = calloc(1, sizeof *holding);
     if (!holding)
-        return NULL;
+        return error_no_memory();
     const struct pipeline *pipeline = &library->pipeline;
     struct loan *loan = &holding->loan;
     struct heap *heap = &loan->worker.heap;
@@ -293,10 +295,16 @@ static struct holding *load(struct library *library, const struct run *run, cons
         board_init(&holding->board, &loan->study, true);
     holding->stamp = library_unit_stamp(library, unit);
     holding->bytes = loan->account.used_bytes;
-    if (!heap_failed(heap))
-        return holding;
+    if (!loan_ran_short(loan)) {
+        *result = holding;
+        return NULL;
+    }
+    struct error *err = loan->account.state == ACCOUNT_OPEN
+                            ? shortage_check(&loan->worker.notices)
+                            : error_new("%s needs more memory than the limit of %.1f MiB, which --memory sets",
+                                        unit->name, (double)pipeline->memory_bytes / (double)MIB);
     holding_destroy(holding);
-    return NULL;
+    return err ? err : error_prefix(error_no_memory(), "%s", unit->name);
 }
 
 struct error *library_read_worker(struct library *library, const struct run *run, const struct unit *unit)
@@ -314,15 +322,15 @@ struct error *library_read_worker(struct library *library, const struct run *run
     const struct holding *tables = library_find(library, run_id);
     int64_t start_ns = tables ? tables->start_ns : UNKNOWN;
     let_go_of(library, library_unit_stamp(library, unit).id);
-    shrink_to(library, pipeline->memory_bytes / 4 * 3);
-    struct holding *holding = load(library, run, unit, start_ns);
-    while (!holding && library->holdings) {
-        shrink_to(library, library->held_bytes > pipeline->memory_bytes / 16 ? pipeline->memory_bytes / 16 : 0);
-        holding = load(library, run, unit, start_ns);
+    size_t shared_bytes = budget_shared_bytes(pipeline->memory_bytes);
+    shrink_to(library, shared_bytes / 4 * 3);
+    struct holding *holding = NULL;
+    struct error *err;
+    while ((err = load(library, run, unit, start_ns, &holding)) && library->holdings) {
+        error_destroy(err);
+        shrink_to(library, library->held_bytes > shared_bytes / 16 ? shared_bytes / 16 : 0);
     }
-    if (!holding)
-        return error_new("%s needs more memory than the limit of %.1f MiB, which --memory sets", unit->name,
-                         (double)pipeline->memory_bytes / (double)MIB);
-    keep(library, holding);
-    return NULL;
+    if (holding)
+        keep(library, holding);
+    return err;
 }

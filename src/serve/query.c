@@ -1,13 +1,29 @@
+// Each query runs in a process of its own. SQLite can be interrupted only between its steps, and one call of LIKE,
+// instr, trim or a JSON function may take hours; but a process can be ended at any point, and all it holds goes with
+// it.
 #include "serve/query.h"
 
+#include "base/sink.h"
 #include "sql/database.h"
 
-enum { MOST_ROWS = 100000 };
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+enum { MOST_ROWS = 100000, ABANDON_CHECK_MS = 50 };
 #define MOST_RESULT_BYTES (32 * MIB)
 #define MOST_EXACT (INT64_C(1) << 53)
 
 // Each row follows a 1. After the last comes a 0, or a 2 if there were more.
 enum { ROWS_ENDED, ROW_FOLLOWS, ROWS_CUT };
+
+// ---- In the query's process
 
 struct result {
     struct pack *pack;
@@ -46,7 +62,10 @@ static void pack_value(struct pack *pack, struct value value)
 static struct error *row(void *context, const struct value *values)
 {
     struct result *result = context;
-    if ((result->is_cut = result->row_count++ == MOST_ROWS || result->pack->out.count > MOST_RESULT_BYTES))
+    size_t size_bytes = result->pack->out.count;
+    for (size_t i = 0; i < result->column_count; i++)
+        size_bytes += values[i].type == VALUE_TEXT ? values[i].text.size : 0;
+    if ((result->is_cut = result->row_count++ == MOST_ROWS || size_bytes > MOST_RESULT_BYTES))
         return error_new("there are more rows");
     pack_count(result->pack, ROW_FOLLOWS);
     for (size_t i = 0; i < result->column_count; i++)
@@ -60,21 +79,123 @@ static struct error *end(void *context)
     return NULL;
 }
 
-void pack_query(struct pack *pack, const struct pipeline *pipeline, const char *sql, int64_t time_limit_ns)
+// The timer's signal ends the process. `left` keeps its time while it is stopped.
+static void pause_timer(void *left, bool is_paused)
 {
+    struct itimerval *timer = left;
+    if (is_paused) {
+        setitimer(ITIMER_REAL, &(struct itimerval){0}, timer);
+    } else {
+        timer->it_value.tv_usec += !timerisset(&timer->it_value); // no time at all would mean no limit
+        setitimer(ITIMER_REAL, timer, NULL);
+    }
+}
+
+static void pack_failure(struct pack *pack, const struct error *err)
+{
+    pack->out.count = 0;
+    pack_string(pack, err->message);
+}
+
+static void run_query(struct pack *pack, struct pipeline pipeline, const char *sql, int64_t time_limit_ns)
+{
+    struct itimerval left = {.it_value = {time_limit_ns / 1000000000, time_limit_ns % 1000000000 / 1000}};
     struct result result = {pack};
     struct database *database = NULL;
     struct error *err = begin(&result, NULL, 0);
-    err = err ? err : database_open(pipeline, &database);
+    // The server's threads are not in this process.
+    err = err ? err : crew_create(crew_size(pipeline.reading.crew), &pipeline.reading.crew);
+    err = err ? err : database_open(&pipeline, &database);
     if (!err) {
-        err = database_query(database, sql, time_limit_ns, &(struct query_listener){&result, begin, row, end});
+        database_watch_reading(database, pause_timer, &left);
+        pause_timer(&left, false);
+        err = database_query(database, sql, &(struct query_listener){&result, begin, row, end});
+        pause_timer(&left, true);
         database_close(database);
     }
-    if (err && !result.is_cut) {
-        pack->out.count = 0;
-        pack_string(pack, err->message);
-    } else {
+    if (err && !result.is_cut)
+        pack_failure(pack, err);
+    else
         pack_count(pack, result.is_cut ? ROWS_CUT : ROWS_ENDED);
+    error_destroy(err);
+}
+
+static void prepare_child(void)
+{
+    static const int signals[] = {SIGINT, SIGTERM, SIGALRM};
+    sigset_t none;
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        signal(signals[i], SIG_DFL);
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+#ifdef __linux__
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+}
+
+// ---- In the server
+
+// Reads until the child closes the pipe.
+static struct error *receive(int fd, struct question question, struct buffer *out)
+{
+    while (!question_is_abandoned(question)) {
+        if (poll(&(struct pollfd){fd, POLLIN}, 1, ABANDON_CHECK_MS) <= 0)
+            continue;
+        if (!vec_reserve(out->heap, out, 64 * KIB))
+            return error_no_memory();
+        ssize_t count = read(fd, out->items + out->count, out->capacity - out->count);
+        if (count == 0)
+            return NULL;
+        if (count < 0 && errno != EINTR)
+            return error_system(errno, "cannot read the query's result");
+        out->count += count > 0 ? (size_t)count : 0;
     }
+    return error_new("the query was stopped, as the client hung up or the server is stopping");
+}
+
+static struct error *await_child(pid_t child, int fd, struct question question, int64_t time_limit_ns,
+                                 struct buffer *out)
+{
+    struct error *err = receive(fd, question, out);
+    if (err)
+        kill(child, SIGKILL);
+    int status = 0;
+    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    }
+    if (err || !status)
+        return err;
+    if (!WIFSIGNALED(status))
+        return error_prefix(error_no_memory(), "the query's process failed");
+    if (WTERMSIG(status) == SIGALRM)
+        return error_new("the query ran past its limit of %g s", (double)time_limit_ns / 1e9);
+    return error_new("the query's process was ended by a signal: %s", strsignal(WTERMSIG(status)));
+}
+
+static struct error *run_in_child(struct pack *pack, const struct pipeline *pipeline, struct question question,
+                                  int64_t time_limit_ns)
+{
+    int ends[2];
+    if (pipe(ends) != 0)
+        return error_system(errno, "cannot start the query; see `ulimit -n`");
+    signal(SIGCHLD, SIG_DFL); // if whoever started us ignores it, the child's status would be lost
+    pid_t child = fork();
+    if (child == 0) {
+        close(ends[0]);
+        prepare_child();
+        run_query(pack, *pipeline, question.body.data, time_limit_ns);
+        _exit(heap_failed(pack->out.heap) || write_fully(ends[1], buffer_bytes(&pack->out)) != 0);
+    }
+    struct error *err = child < 0 ? error_system(errno, "cannot start the query's process; see `ulimit -u`") : NULL;
+    close(ends[1]);
+    err = err ? err : await_child(child, ends[0], question, time_limit_ns, &pack->out);
+    close(ends[0]);
+    return err;
+}
+
+void pack_query(struct pack *pack, const struct pipeline *pipeline, struct question question, int64_t time_limit_ns)
+{
+    struct error *err = run_in_child(pack, pipeline, question, time_limit_ns);
+    if (err)
+        pack_failure(pack, err);
     error_destroy(err);
 }

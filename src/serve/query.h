@@ -3,6 +3,8 @@
 
 #include "output/page/pack.h"
 #include "pipeline/pipeline.h"
+#include "serve/server.h"
 
-// Packs a message if the SQL fails, or else an empty one and the result of its last statement.
-void pack_query(struct pack *pack, const struct pipeline *pipeline, const char *sql, int64_t time_limit_ns);
+// Runs the question's body. Packs a message if the SQL fails, passes its time or is abandoned; or else an empty message
+// and the result of its last statement. The pipeline's threads must be idle.
+void pack_query(struct pack *pack, const struct pipeline *pipeline, struct question question, int64_t time_limit_ns);

@@ -1,6 +1,7 @@
 #include "serve/server.h"
 
 #include "base/crew.h"
+#include "base/machine.h"
 #include "serve/guard.h"
 
 #include <errno.h>
@@ -13,15 +14,26 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { QUICK_THREADS = 3, MOST_PENDING = 256, PORTS_TRIED = 50, SILENCE_S = 30 };
+enum {
+    QUICK_THREADS = 3,
+    FEW_THREADS = 16,
+    MOST_PENDING = 256,
+    PORTS_TRIED = 50,
+    SILENCE_S = 30,
+    HANG_UP_CHECK_US = 100000
+};
 #define MOST_HEADER_BYTES (32 * KIB)
 #define MOST_BODY_BYTES (64 * KIB)
+#ifndef POLLRDHUP
+#define POLLRDHUP POLLIN // other systems then report POLLHUP at the end of the input
+#endif
 
 struct server {
     struct server_plan plan;
@@ -39,7 +51,9 @@ struct server {
 struct job {
     struct task task;
     struct server *server;
-    struct evhttp_request *request; // only the event loop touches it
+    struct evhttp_request *request; // only the event loop touches these two
+    struct event *watch;
+    atomic_bool hung_up;
     struct heap heap;
     struct question question;
     struct answer answer;
@@ -86,6 +100,8 @@ static void run_job(struct task *task)
     const struct service *service = &server->plan.service;
     if (atomic_load(&server->stopping)) {
         answer_failure(&job->answer, HTTP_SERVUNAVAIL, "The server is stopping.");
+    } else if (atomic_load(&job->hung_up)) {
+        answer_failure(&job->answer, HTTP_SERVUNAVAIL, "The client has closed its side of the connection.");
     } else if (!service->answer(service->context, job->question, job->may_wait, &job->answer) && !job->may_wait) {
         job->may_wait = true;
         crew_submit(server->slow, task);
@@ -104,24 +120,43 @@ static void send_answers(evutil_socket_t fd, short what, void *context)
             refuse(job->request, HTTP_INTERNAL, "The server is out of memory.\n");
         else
             reply(job->request, job->answer.status, job->answer.type, buffer_bytes(&job->answer.body));
+        event_free(job->watch);
         heap_deinit(&job->heap);
         free(job);
     }
 }
 
+// libevent does not read from a connection while its request is being answered, so it would not notice the end.
+static void check_client(evutil_socket_t unused, short what, void *context)
+{
+    (void)unused, (void)what;
+    struct job *job = context;
+    struct evhttp_connection *connection = evhttp_request_get_connection(job->request);
+    struct pollfd client = {connection ? bufferevent_getfd(evhttp_connection_get_bufferevent(connection)) : -1,
+                            POLLRDHUP};
+    if (!connection || (poll(&client, 1, 0) > 0 && client.revents & ~POLLIN))
+        atomic_store(&job->hung_up, true);
+}
+
 static void start_job(struct server *server, struct evhttp_request *request, const char *path)
 {
     struct job *job = server->pending_count < MOST_PENDING ? calloc(1, sizeof *job) : NULL;
-    if (!job) {
+    struct event *watch = job ? event_new(server->base, -1, EV_PERSIST, check_client, job) : NULL;
+    if (!watch || event_add(watch, &(struct timeval){.tv_usec = HANG_UP_CHECK_US}) != 0) {
+        if (watch)
+            event_free(watch);
+        free(job);
         refuse(request, HTTP_SERVUNAVAIL, "The server is busy; try again.\n");
         return;
     }
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     struct bytes body = {(const char *)evbuffer_pullup(input, -1), evbuffer_get_length(input)};
-    *job =
-        (struct job){{run_job}, server, request, .answer = {HTTP_OK, "application/octet-stream", {.heap = &job->heap}}};
+    *job = (struct job){
+        {run_job}, server, request, watch, .answer = {HTTP_OK, "application/octet-stream", {.heap = &job->heap}}};
     job->question.path = bytes_of(heap_text(&job->heap, bytes_of(path)));
     job->question.body = bytes_of(body.data ? heap_text(&job->heap, body) : "");
+    job->question.hung_up = &job->hung_up;
+    job->question.stopping = &server->stopping;
     server->pending_count++;
     crew_submit(server->quick, &job->task);
 }
@@ -230,8 +265,9 @@ static void allow_more_descriptors(void)
 static struct error *start(struct server *server)
 {
     struct error *err = server->plan.requires_token ? guard_make_prefix(server->prefix) : NULL;
-    err = err ? err : crew_create(QUICK_THREADS, &server->quick);
-    err = err ? err : crew_create(1, &server->slow);
+    // With few threads to be had, the one for slow work comes first.
+    err = err ? err : crew_create_background(1, &server->slow);
+    err = err ? err : crew_create_background(machine_thread_limit() < FEW_THREADS ? 1 : QUICK_THREADS, &server->quick);
     if (err)
         return err;
     allow_more_descriptors();

@@ -7,7 +7,14 @@
 struct question {
     struct bytes path; // after the token and its slash, as it was sent; no query
     struct bytes body;
+    const atomic_bool *hung_up, *stopping;
 };
+
+// Whether nobody waits for the answer any more: the client has hung up, or the server is stopping.
+static inline bool question_is_abandoned(struct question question)
+{
+    return atomic_load(question.hung_up) || atomic_load(question.stopping);
+}
 
 struct answer {
     int status;       // 200 unless it is set

@@ -1,4 +1,3 @@
-#include "base/machine.h"
 #include "base/text.h"
 #include "base/utf8.h"
 #include "output/reference.h"
@@ -6,7 +5,8 @@
 
 #include <stdlib.h>
 
-enum { STEPS_BETWEEN_CHECKS = 20000 };
+enum { STEPS_BETWEEN_CHECKS = 1000 };
+#define LEAST_MEMORY_BYTES (32 * MIB)
 
 bool sql_is_complete(const char *sql) { return sqlite3_complete(sql); }
 
@@ -24,15 +24,18 @@ static int authorize(void *context, int action, const char *first, const char *s
     return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
 }
 
-static bool is_overdue(const struct database *database)
+size_t database_memory_bytes(const struct pipeline *pipeline)
 {
-    return database->time_limit_ns && machine_now_ns() > database->deadline_ns;
+    return max_size(pipeline->memory_bytes, LEAST_MEMORY_BYTES);
 }
 
-static int should_stop(void *database)
+void database_watch_reading(struct database *database, void (*watch)(void *context, bool is_reading), void *context)
 {
-    return atomic_load(&((struct database *)database)->interrupted) || is_overdue(database);
+    database->watch_reading = watch;
+    database->watch_context = context;
 }
+
+static int should_stop(void *database) { return atomic_load(&((struct database *)database)->interrupted); }
 
 void database_interrupt(struct database *database) { atomic_store(&database->interrupted, true); }
 
@@ -64,12 +67,13 @@ static int set_up(struct database *database)
     }
     for (size_t i = 0; !code && raw_table_at(i); i++)
         code = module_register(database, &raw_module, &raw_table_at(i)->table, (void *)raw_table_at(i));
-    if (code || (code = functions_register(database->sqlite)))
+    if (code || (code = functions_register(database)))
         return code;
     // Or a mistyped "column" would silently be a string.
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_limit(database->sqlite, SQLITE_LIMIT_WORKER_THREADS,
                   (int)min_size(crew_size(database->pipeline->reading.crew) - 1, 8));
+    sqlite3_hard_heap_limit64((sqlite3_int64)database->budget.limit_bytes);
     sqlite3_progress_handler(database->sqlite, STEPS_BETWEEN_CHECKS, should_stop, database);
     return sqlite3_set_authorizer(database->sqlite, authorize, NULL);
 }
@@ -79,6 +83,7 @@ struct error *database_open(const struct pipeline *pipeline, struct database **d
     if (!(*database = calloc(1, sizeof **database)))
         return error_no_memory();
     (*database)->pipeline = pipeline;
+    budget_init(&(*database)->budget, database_memory_bytes(pipeline));
     int code = set_up(*database);
     if (code == SQLITE_OK)
         return NULL;
@@ -94,11 +99,19 @@ void database_close(struct database *database)
     sqlite3_close(database->sqlite);
     drop_workers(database);
     error_destroy(database->failure);
+    budget_deinit(&database->budget);
     heap_deinit(&database->heap);
     free(database);
 }
 
 // ---- Errors
+
+static struct error *too_large(const struct database *database)
+{
+    return error_new(
+        "the query needs more memory than the system gives, or than the limit of %.1f MiB that --memory sets",
+        (double)database->budget.limit_bytes / (double)MIB);
+}
 
 static void offer_names(struct nearest *nearest, const struct table_decl *decl, const char *sql, bool of_columns)
 {
@@ -113,7 +126,7 @@ static struct error *wrong_statement(const struct database *database, const char
     const char *message = sqlite3_errmsg(database->sqlite);
     bool of_columns = bytes_starts(bytes_of(message), "no such column: ");
     if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
-        return error_no_memory();
+        return too_large(database);
     if (sqlite3_errcode(database->sqlite) == SQLITE_AUTH ||
         (strstr(message, "may not be") && !strstr(message, "may not be used")) || strstr(message, "not authorized"))
         return error_usage("queries are read-only, and reach no file");
@@ -136,8 +149,8 @@ static struct error *failed_statement(struct database *database)
     database->failure = NULL;
     if (err)
         return err;
-    if (is_overdue(database))
-        return error_new("the query ran past its limit of %g s", (double)database->time_limit_ns / 1e9);
+    if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
+        return too_large(database);
     return error_new("in the query: %s", sqlite3_errmsg(database->sqlite));
 }
 
@@ -171,19 +184,19 @@ static struct error *run_statement(struct database *database, sqlite3_stmt *stat
     struct error *err =
         !values || heap_failed(&heap) ? error_no_memory() : listener->begin(listener->context, names, (size_t)count);
     while (!err && values && (code = sqlite3_step(statement)) == SQLITE_ROW) {
-        for (int i = 0; i < count; i++)
+        for (int i = 0; i < count; i++) {
             values[i] = column_value(statement, i);
+            if (!values[i].type && sqlite3_errcode(database->sqlite) == SQLITE_NOMEM) // it is not null, but too large
+                return too_large(database);
+        }
         err = listener->row(listener->context, values);
     }
     return err ? err : code == SQLITE_DONE ? listener->end(listener->context) : failed_statement(database);
 }
 
-struct error *database_query(struct database *database, const char *sql, int64_t time_limit_ns,
-                             const struct query_listener *listener)
+struct error *database_query(struct database *database, const char *sql, const struct query_listener *listener)
 {
     struct error *err = NULL;
-    database->time_limit_ns = time_limit_ns;
-    database->deadline_ns = add_saturating(machine_now_ns(), time_limit_ns);
     atomic_store(&database->interrupted, false);
     for (const char *rest; !err && *sql; sql = rest) {
         sqlite3_stmt *statement;
@@ -192,8 +205,10 @@ struct error *database_query(struct database *database, const char *sql, int64_t
             database->stored[i].wanted = false;
         if (sqlite3_prepare_v2(database->sqlite, sql, -1, &statement, &rest) != SQLITE_OK)
             return wrong_statement(database, sql);
+        account_open(&database->account, &database->budget, 0);
         err = statement ? run_statement(database, statement, listener) : NULL;
         sqlite3_finalize(statement);
+        account_close(&database->account);
     }
     return err;
 }

@@ -11,8 +11,14 @@ struct database;
 // a worker that is read for the first time, and `progress` are called.
 MUST_USE struct error *database_open(const struct pipeline *pipeline, struct database **database);
 void database_close(struct database *database);
+// For a time limit that does not count reading: `watch` is called before and after each read of the input. Once a
+// worker has been read a few times, more reads of it are the query's own doing, and `watch` is not told.
+void database_watch_reading(struct database *database, void (*watch)(void *context, bool is_reading), void *context);
 // Ends the statement that is running with an error. Any thread may call, and so may a signal handler.
 void database_interrupt(struct database *database);
+
+// The memory that a query may use for each of its own needs: the pipeline's limit, but enough for any plain query.
+size_t database_memory_bytes(const struct pipeline *pipeline);
 
 // Takes a statement's result. Names and values hold only during a call, and an error ends the statement.
 struct query_listener {
@@ -22,8 +28,9 @@ struct query_listener {
     struct error *(*end)(void *context);
 };
 
-// Runs the statements of the text in turn. A `time_limit_ns` other than 0 counts the time in SQL, not in loading.
-MUST_USE struct error *database_query(struct database *database, const char *sql, int64_t time_limit_ns,
+// Runs the statements of the text in turn. What they hold themselves, besides the tables and workers that they read, is
+// kept within the pipeline's memory limit. SQLite has one such limit for the whole process.
+MUST_USE struct error *database_query(struct database *database, const char *sql,
                                       const struct query_listener *listener);
 // Whether the text ends with a whole statement.
 bool sql_is_complete(const char *sql);

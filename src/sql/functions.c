@@ -5,10 +5,40 @@
 
 #include <stdlib.h>
 
+// A compiled pattern, which SQLite keeps for as long as the pattern stays the same.
+struct pattern {
+    struct heap heap;
+    const struct regex *regex;
+};
+
 static void destroy_pattern(void *pattern)
 {
-    regfree(pattern);
+    heap_deinit(&((struct pattern *)pattern)->heap);
     free(pattern);
+}
+
+// Null once the function has been given an error.
+static struct pattern *compile_pattern(sqlite3_context *context, const char *source)
+{
+    struct database *database = sqlite3_user_data(context);
+    struct pattern *pattern = malloc(sizeof *pattern);
+    if (!pattern) {
+        sqlite3_result_error_nomem(context);
+        return NULL;
+    }
+    *pattern = (struct pattern){.heap.account = &database->account};
+    struct error *err = regex_compile(&pattern->heap, source, &pattern->regex);
+    if (!err)
+        return pattern;
+    if (err->kind == ERROR_USAGE) {
+        err = error_prefix(err, "what follows REGEXP is no regular expression that can be used");
+        sqlite3_result_error(context, err->message, -1);
+    } else {
+        sqlite3_result_error_nomem(context);
+    }
+    error_destroy(err);
+    destroy_pattern(pattern);
+    return NULL;
 }
 
 // text REGEXP pattern
@@ -17,18 +47,13 @@ static void regexp(sqlite3_context *context, int count, sqlite3_value **values)
     (void)count;
     const char *source = (const char *)sqlite3_value_text(values[0]),
                *text = (const char *)sqlite3_value_text(values[1]);
-    regex_t *known = sqlite3_get_auxdata(context, 0), *pattern = known;
     if (!source || !text)
         return;
-    if (!known && (!(pattern = malloc(sizeof *pattern)) || regcomp(pattern, source, REG_EXTENDED | REG_NOSUB) != 0)) {
-        free(pattern);
-        sqlite3_result_error(context, "what follows REGEXP is no regular expression", -1);
+    struct pattern *known = sqlite3_get_auxdata(context, 0),
+                   *pattern = known ? known : compile_pattern(context, source);
+    if (!pattern)
         return;
-    }
-    struct heap watch = {0};
-    sqlite3_result_int(context, regex_matches(pattern, text, &watch));
-    if (heap_failed(&watch))
-        sqlite3_result_error_nomem(context);
+    sqlite3_result_int(context, regex_matches(pattern->regex, text));
     if (!known)
         sqlite3_set_auxdata(context, 0, pattern, destroy_pattern);
 }
@@ -42,6 +67,8 @@ struct gathered {
 static void gather(sqlite3_context *context, int count, sqlite3_value **values)
 {
     struct gathered *all = sqlite3_aggregate_context(context, sizeof *all);
+    if (all)
+        all->heap.account = &((struct database *)sqlite3_user_data(context))->account;
     double percent = count > 1 ? sqlite3_value_double(values[1]) : 50;
     int type = sqlite3_value_numeric_type(values[0]);
     if (!(percent >= 0 && percent <= 100))
@@ -74,10 +101,12 @@ static void give_percentile(sqlite3_context *context)
         heap_deinit(&all->heap);
 }
 
-int functions_register(sqlite3 *sqlite)
+int functions_register(struct database *database)
 {
+    sqlite3 *sqlite = database->sqlite;
     enum { PURE = SQLITE_UTF8 | SQLITE_DETERMINISTIC };
-    int code = sqlite3_create_function(sqlite, "regexp", 2, PURE, NULL, regexp, NULL, NULL);
-    code = code ? code : sqlite3_create_function(sqlite, "median", 1, PURE, NULL, NULL, gather, give_percentile);
-    return code ? code : sqlite3_create_function(sqlite, "percentile", 2, PURE, NULL, NULL, gather, give_percentile);
+    int code = sqlite3_create_function(sqlite, "regexp", 2, PURE, database, regexp, NULL, NULL);
+    code = code ? code : sqlite3_create_function(sqlite, "median", 1, PURE, database, NULL, gather, give_percentile);
+    return code ? code
+                : sqlite3_create_function(sqlite, "percentile", 2, PURE, database, NULL, gather, give_percentile);
 }

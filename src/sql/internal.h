@@ -28,6 +28,7 @@ struct shelf {
     size_t held_bytes;
     unsigned needs; // that it was read with
     size_t user_count, load_count;
+    size_t read_count; // of its file, for raw rows or for its own rows of a table
     bool reported;
 };
 
@@ -43,11 +44,14 @@ struct database {
     int64_t *starts_ns;    // by run, once they are needed
     unsigned raw_needs;    // of the statement in hand
     struct error *failure; // why a virtual table failed
-    int64_t time_limit_ns, deadline_ns;
+    struct budget budget;
+    struct account account; // for what the statement in hand holds outside SQLite: hash tables, groups and patterns
+    void (*watch_reading)(void *context, bool is_reading);
+    void *watch_context;
     atomic_bool interrupted;
 };
 
-// ---- loading.c. Time spent here is added to the deadline.
+// ---- loading.c
 
 // Loads all tables that are wanted, in one pass.
 MUST_USE struct error *load_stored(struct database *database);
@@ -85,4 +89,4 @@ bool module_wanted_text(sqlite3_value *value, struct bytes *text);
 bool module_wanted_integer(sqlite3_value *value, int64_t *integer);
 
 extern const sqlite3_module stored_module, raw_module;
-int functions_register(sqlite3 *sqlite);
+int functions_register(struct database *database);

@@ -1,7 +1,9 @@
 // Brings tables and workers into memory when a query reaches them.
-#include "base/machine.h"
 #include "pipeline/saved/replay.h"
+#include "pipeline/shortage.h"
 #include "sql/internal.h"
+
+enum { MOST_WATCHED_READS = 8 }; // of one worker; see database_watch_reading
 
 struct loading {
     struct database *database;
@@ -9,12 +11,22 @@ struct loading {
     const struct unit *units; // the pipeline's
     struct unit_rows **into;  // by request
     size_t count;
-    int64_t start_ns;
+    bool is_watched;
 };
 
-static void stop_clock(struct loading *loading)
+// `shelf` is null for a read of all workers, which happens at most once for each table.
+static struct loading loading_begin(struct database *database, struct shelf *shelf)
 {
-    loading->database->deadline_ns += machine_now_ns() - loading->start_ns;
+    bool is_watched = database->watch_reading && (!shelf || shelf->read_count++ < MOST_WATCHED_READS);
+    if (is_watched)
+        database->watch_reading(database->watch_context, true);
+    return (struct loading){database, .is_watched = is_watched};
+}
+
+static void loading_end(struct loading *loading)
+{
+    if (loading->is_watched)
+        loading->database->watch_reading(loading->database->watch_context, false);
 }
 
 static struct error *report(struct database *database, size_t unit, const struct worker_result *result)
@@ -79,7 +91,7 @@ static struct error *run_pipeline(struct loading *loading, const struct discover
 struct error *load_stored(struct database *database)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
-    CLEANUP(stop_clock) struct loading loading = {.database = database, .start_ns = machine_now_ns()};
+    CLEANUP(loading_end) struct loading loading = loading_begin(database, NULL);
     struct request *requests = HEAP_ARRAY(&heap, struct request, database->stored_count);
     if (!requests || !(loading.into = HEAP_ARRAY(&heap, struct unit_rows *, database->stored_count)))
         return error_no_memory();
@@ -100,8 +112,10 @@ struct error *load_stored(struct database *database)
 struct error *load_worker_rows(struct database *database, size_t unit, struct unit_rows *rows,
                                const struct analysis *analysis)
 {
-    CLEANUP(stop_clock)
-    struct loading loading = {database, unit, .into = &rows, .count = 1, .start_ns = machine_now_ns()};
+    CLEANUP(loading_end) struct loading loading = loading_begin(database, &database->shelves[unit]);
+    loading.first_unit = unit;
+    loading.into = &rows;
+    loading.count = 1;
     struct run run = *database->shelves[unit].run;
     run.units = &database->pipeline->discovery->units.items[unit];
     run.unit_count = 1;
@@ -144,16 +158,16 @@ static struct error *find_starts(struct loading *loading)
 
 static struct error *load_worker(struct database *database, size_t index)
 {
-    CLEANUP(stop_clock) struct loading loading = {.database = database, .start_ns = machine_now_ns()};
-    struct pipeline pipeline = *database->pipeline;
     struct shelf *shelf = &database->shelves[index];
+    CLEANUP(loading_end) struct loading loading = loading_begin(database, shelf);
+    struct pipeline pipeline = *database->pipeline;
     const struct unit *unit = &pipeline.discovery->units.items[index];
     struct error *err = shelf->run->saved ? replay_refusal(shelf->run, "this query needs") : find_starts(&loading);
     if (err || !(shelf->loan = HEAP_ARRAY(&database->heap, struct loan, 1)))
         return err ? err : error_no_memory();
     // Each has a budget of its own: with one thread, a load that waited for another to make way would wait for ever.
     struct budget *budget = &shelf->budget;
-    budget_init(budget, pipeline.memory_bytes - min_size(database->held_bytes, pipeline.memory_bytes / 2));
+    budget_init(budget, pipeline.memory_bytes - min_size(database->held_bytes, pipeline.memory_bytes));
     int64_t start_ns = database->starts_ns ? database->starts_ns[shelf->run - pipeline.discovery->runs.items] : UNKNOWN;
     shelf->needs = database->raw_needs;
     shelf->load_count++;
@@ -164,8 +178,10 @@ static struct error *load_worker(struct database *database, size_t index)
     database->held_bytes += shelf->held_bytes = budget->used_bytes;
     if (heap_failed(&worker->heap))
         return error_new("%s: there is not enough memory for it; see --memory", unit->inputs->file.path);
-    return report(database, index,
-                  &(struct worker_result){shelf->run, unit, &worker->notices, worker_has_data(worker)});
+    err = shortage_check(&worker->notices);
+    return err ? err
+               : report(database, index,
+                        &(struct worker_result){shelf->run, unit, &worker->notices, worker_has_data(worker)});
 }
 
 struct error *borrow_worker(struct database *database, size_t unit, struct study **study)
@@ -176,7 +192,7 @@ struct error *borrow_worker(struct database *database, size_t unit, struct study
         drop(database, shelf);
     if (database->latest && database->latest != shelf && database->latest->load_count == 1)
         drop(database, database->latest);
-    if (!shelf->loan && database->held_bytes > database->pipeline->memory_bytes / 2)
+    if (!shelf->loan && database->held_bytes > budget_shared_bytes(database->pipeline->memory_bytes) / 2)
         drop_workers(database);
     database->latest = shelf;
     struct error *err = shelf->loan ? NULL : load_worker(database, unit);

@@ -47,8 +47,6 @@ struct cursor {
     VEC(char) verdicts; // by a name's key: 'y' or 'n' once it has been tested
     bool at_end;
 
-    struct budget budget;
-    struct account account;
     struct groups groups;
 };
 
@@ -240,7 +238,7 @@ static struct error *check_memory(const struct cursor *c)
 static struct error *gather_groups(struct cursor *c)
 {
     struct error *err = NULL;
-    groups_reset(&c->groups, c->columns, c->name_column, &c->account);
+    groups_reset(&c->groups, c->columns, c->name_column, &c->table->database->account);
     for (bool entered = true; !err && entered && (c->grouping == GROUPED_OVER_ALL || !c->groups.groups.count);) {
         err = enter_next_worker(c, &entered);
         groups_begin_worker(&c->groups);
@@ -276,8 +274,6 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
     if (!c)
         return SQLITE_NOMEM;
     *c = (struct cursor){.table = table, .name_column = (size_t)table_decl_find(table->decl, BYTES("name"))};
-    budget_init(&c->budget, table->database->pipeline->memory_bytes);
-    account_open(&c->account, &c->budget, 0);
     *result = &c->base;
     return SQLITE_OK;
 }
@@ -288,8 +284,6 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     leave_worker(c);
     heap_deinit(&c->groups.heap);
     heap_deinit(&c->heap);
-    account_close(&c->account);
-    budget_deinit(&c->budget);
     free(c);
     return SQLITE_OK;
 }

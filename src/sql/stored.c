@@ -53,7 +53,9 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
     struct cursor *cursor = malloc(sizeof *cursor);
     if (!cursor)
         return SQLITE_NOMEM;
-    *cursor = (struct cursor){.scratch.heap = &cursor->heap, .key.heap = &cursor->heap};
+    *cursor = (struct cursor){.heap.account = &((struct virtual_table *)base)->database->account,
+                              .scratch.heap = &cursor->heap,
+                              .key.heap = &cursor->heap};
     table_init(&cursor->own.table, ((struct virtual_table *)base)->decl, &cursor->heap);
     *result = &cursor->base;
     return SQLITE_OK;

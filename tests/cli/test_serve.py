@@ -4,6 +4,7 @@ import random
 import socket
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -183,3 +184,71 @@ def test_sql_is_cut_at_its_limit_and_reaches_no_file(server, tmp_path):
     for sql in (f"ATTACH '{tmp_path}/a.db' AS a", f"VACUUM INTO '{tmp_path}/b.db'"):
         assert Pack(server.get(query, sql)).text()
     assert not list(tmp_path.iterdir())
+
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT count(*) FROM n"
+
+
+def query_address(server):
+    [(run_id, _)] = runs_in(server.get("index")).values()
+    return f"{run_id}/query"
+
+
+def send_query(server, sql):
+    client = socket.create_connection(("127.0.0.1", server.port))
+    head = f"POST {server.prefix}{query_address(server)} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(sql)}"
+    client.sendall(f"{head}\r\n\r\n{sql}".encode())
+    return client
+
+
+def query_processes(server):
+    def is_child(status):
+        try:
+            return f"\nPPid:\t{server.process.pid}\n" in status.read_text()
+        except OSError:
+            return False
+
+    return [status.parent for status in Path("/proc").glob("[0-9]*/status") if is_child(status)]
+
+
+def test_the_queries_of_clients_that_hung_up_are_stopped_or_dropped():
+    with serving("serve", EXAMPLES / "straggler", "--query-seconds", 86400) as server:
+        clients = [send_query(server, ENDLESS) for _ in range(10)]
+        eventually(lambda: query_processes(server))
+        clients[1].sendall(b"GET / HTTP/1.1\r\n")  # unread bytes do not hide the end
+        for client in clients:
+            client.close()
+        assert Pack(server.get(query_address(server), "SELECT 1")).text() == ""
+        eventually(lambda: not query_processes(server))
+
+
+def test_stopping_the_server_stops_its_query():
+    with serving("serve", EXAMPLES / "straggler", "--query-seconds", 86400) as server:
+        client = send_query(server, ENDLESS)
+        eventually(lambda: query_processes(server))
+        [process] = query_processes(server)
+    client.close()
+    assert not process.exists()
+
+
+def test_no_query_escapes_the_limits():
+    text = "printf('%.*c', 8000000, 'a')"
+    slow = [
+        ENDLESS,
+        f"SELECT {text} REGEXP '(a?){{5000}}b'",
+        f"SELECT {text} LIKE '%' || printf('%.*c', 40000, 'a') || 'b'",
+        f"SELECT instr({text}, printf('%.*c', 4000000, 'a') || 'b')",
+        # It reads the file again for each row.
+        f"{ENDLESS} WHERE (SELECT count(*) FROM spans WHERE worker = 'rank0' AND calls > i)",
+    ]
+    with serving("serve", EXAMPLES / "straggler", "--query-seconds", 1, "--memory", "64M") as server:
+        address = query_address(server)
+        for sql in slow:
+            assert Pack(server.get(address, sql)).text() == "the query ran past its limit of 1 s", sql
+
+
+def test_a_served_query_says_what_is_too_large():
+    with serving("serve", EXAMPLES / "straggler", "--memory", "64M") as server:
+        address = query_address(server)
+        assert "too large" in Pack(server.get(address, "SELECT 'a' REGEXP '((a{200}){200}){200}'")).text()
+        assert "--memory" in Pack(server.get(address, "SELECT length(hex(zeroblob(100000000)))")).text()
