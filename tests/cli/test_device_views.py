@@ -85,6 +85,15 @@ def test_an_op_inside_an_eligible_one_is_eligible(tmp_path):
     ]
 
 
+def test_the_events_of_a_graph_share_its_call(tmp_path):
+    events = [call(0, 90, 1), kernel("a", 100, 40, 1), kernel("a", 140, 40, 1), kernel("b", 180, 10, 1)]
+    assert rows(tmp_path, "launches", "name call_ns short_events slow_calls", events) == [
+        ("a", 60, 0, 0),
+        ("b", 30, 1, 0),
+    ]
+    assert rows(tmp_path, "launch_events", "call_ns", events) == [(30,)] * 3
+
+
 def test_launches_count_the_short_the_slow_and_the_late(tmp_path):
     events = [call(0, 50, 1), kernel("k", 150, 50, 1), call(200, 51, 2), kernel("k", 352, 2, 2)]
     events += [call(400, 4, 3), kernel("k", 399, 9, 3), kernel("k", 500, 9, 77)]

@@ -32,6 +32,26 @@ struct load stream_queue(struct study *study, const struct track *track)
     return queue;
 }
 
+struct call_share *call_shares_create(struct study *study)
+{
+    const struct worker *worker = study->worker;
+    struct call_share *shares = HEAP_ARRAY(study->heap, struct call_share, worker->links.call_count);
+    EACH_SPAN (event, worker, shares ? ROLES_DEVICE : 0) {
+        uint32_t launch = links_launch(&worker->links, event->link);
+        if (launch != NO_SPAN)
+            shares[launch].event_count++;
+    }
+    return shares;
+}
+
+int64_t call_shares_take(struct call_share *shares, const struct worker *worker, const struct span *call)
+{
+    struct call_share *share = &shares[links_launch(&worker->links, call->link)];
+    int64_t share_ns = (span_length(call) - share->taken_ns) / share->event_count--;
+    share->taken_ns += share_ns;
+    return share_ns;
+}
+
 const char *const copy_kind_words[COPY_KINDS] = {"HtoD", "DtoH", "DtoD", "PtoP", "HtoH", "other", "memset"};
 
 enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy)

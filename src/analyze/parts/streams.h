@@ -18,6 +18,16 @@ const struct device *stream_device(const struct worker *worker, const struct tra
 // Settled. An item of 1 for each event of the track whose launch is known, from the launch's start to its own.
 struct load stream_queue(struct study *study, const struct track *track);
 
+// A graph's one call launches many events, and each bears an equal share of the call's time.
+struct call_share {
+    int64_t event_count, taken_ns; // the events that have yet to take theirs, and what the others took
+};
+
+// By launch number. Null when the heap fails.
+struct call_share *call_shares_create(struct study *study);
+// Call it once for each device event that has a launch. The shares of a call add up to its length.
+int64_t call_shares_take(struct call_share *shares, const struct worker *worker, const struct span *call);
+
 // From the end of a launch to the start of its event; 0 if the event was the earlier.
 static inline int64_t launch_delay_ns(const struct span *launch, const struct span *event)
 {

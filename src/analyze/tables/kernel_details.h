@@ -14,7 +14,8 @@
     X(blocks_per_sm, REAL, MEAN, \
       "Blocks for each multiprocessor. Below 1, some have nothing to do. A mean, weighted by duration.") \
     X(occupancy_pct, PERCENT, MEAN, \
-      "The profiler's estimate of the share of a multiprocessor's warps in use. A mean, likewise.") \
+      "The profiler's estimate of the share of a multiprocessor's warps in use; for JAX, the most that the launch " \
+      "allows. A mean, likewise.") \
     X(tensor_cores, FLAG, SAME, "Whether its name suggests that it uses tensor cores.") \
     X(registers, COUNT, KEY, "For each thread.") \
     X(shared_bytes, BYTES, KEY, "The shared memory of a block.") \

@@ -13,7 +13,8 @@ static void digest(struct study *study, struct table *table)
     const struct worker *worker = study->worker;
     const struct op_tree *tree = worker->roles & ROLES_DEVICE ? study_op_tree(study) : NULL;
     int64_t *cells = tree ? HEAP_ARRAY(study->heap, int64_t, strpool_size(&worker->strings)) : NULL;
-    EACH_SPAN (event, worker, cells ? ROLES_DEVICE : 0) {
+    struct call_share *shares = cells ? call_shares_create(study) : NULL;
+    EACH_SPAN (event, worker, shares ? ROLES_DEVICE : 0) {
         struct span_ref launch = worker_launch(worker, event);
         if (launch.index == NO_SPAN)
             continue;
@@ -23,13 +24,14 @@ static void digest(struct study *study, struct table *table)
         row->name = name_cell(study, table, cells, event->name);
         row->op = name_cell(study, table, cells, launching_op_name(worker, tree, event));
         row->time_ns = study_time(study, call->start_ns);
-        row->call_ns = span_length(call);
+        row->call_ns = call_shares_take(shares, worker, call);
         row->delay_ns = launch_delay_ns(call, event);
         row->device_ns = span_length(event);
         row->device = table_label(table, worker_text(worker, event_track->pid));
         row->stream = table_label(table, stream_name(worker, event_track));
     }
     heap_free(study->heap, cells);
+    heap_free(study->heap, shares);
 }
 
 static const struct column columns[] = {LAUNCH_EVENTS_COLUMNS(COLUMN)};

@@ -11,7 +11,7 @@
     X(name, TEXT, KEY, "The kernel, copy or fill.") \
     X(op, TEXT, KEY, "The innermost op around its launch.") \
     X(time_ns, TIME, MIN, "When the launching call started.") \
-    X(call_ns, DURATION, SUM, "The duration of that call.") \
+    X(call_ns, DURATION, SUM, "The duration of that call; of a graph's, an equal share.") \
     X(delay_ns, DURATION, SUM, "From its end to the start of the event, and at least 0.") \
     X(device_ns, DURATION, SUM, "The duration of the event.") \
     STREAM_COLUMNS(X)
