@@ -40,8 +40,39 @@ def test_arrows_follow_their_spans(lagging):
 def test_a_stretch_cuts_spans_at_its_edges(lagging):
     stretch = ["--from", "0.125ms", "--to", "230 µs"]
     assert cells("kernels", "calls total_ns", lagging, *stretch) == [(2, 15000)]
-    assert cells("operators", "name host_total_ns device_self_ns", lagging, *stretch, "-m", "mm") == [("mm", 55000, 0)]
+    assert cells("operators", "name host_total_ns device_self_ns", lagging, *stretch, "-m", "mm") == [
+        ("mm", 55000, 15000)
+    ]
     assert cells("steps", "step total_ns kernel_ns", lagging, *stretch) == [(0, 5000, 5000), (1, 100000, 10000)]
+
+
+def test_an_op_keeps_the_work_that_it_launched_before_the_stretch(lagging):
+    columns = "name calls host_total_ns device_total_ns device_self_ns"
+    assert cells("operators", columns, lagging, "--from", "410us") == [
+        ("epoch", 0, 0, 40000, 0),
+        ("mm", 0, 0, 40000, 40000),
+    ]
+    assert cells("labels", columns, lagging, "--from", "410us") == [("epoch", 0, 0, 40000, 0)]
+    assert cells("notices", "kind", lagging, "--from", "410us") == [("launched_earlier",)]
+    assert ("incomplete_trace",) not in cells("findings", "kind", lagging, "--from", "125us")
+    for edge in ("22us", "100us", "125us", "225us", "330us"):
+        parts = [cells("operators", "device_self_ns", lagging, side, edge, "-m", "mm") for side in ("--from", "--to")]
+        assert parts[0][0][0] + parts[1][0][0] == 100000
+
+
+def test_earlier_work_has_its_shapes_but_no_module(tmp_path):
+    events = []
+    for n in range(2):
+        events += [span("nn.Module: Linear_0", 100 * n, 50, "python_function"), call(100 * n + 20, 5, n + 1)]
+        events += [op("mm", 100 * n + 10, 30, **{"Input Dims": [[n]]}), kernel("gemm", 100 * n + 120, 10, n + 1)]
+    path = write(tmp_path / "t.json", kineto(events))
+    assert sorted(cells("shapes", "shapes calls device_self_ns", path, "--from", "90us")) == [
+        ("[[0]]", 0, 10000),
+        ("[[1]]", 1, 10000),
+    ]
+    assert sum(row["device_self_ns"] for row in table("operator_stacks", path, "--from", "90us")) == 20000
+    assert cells("modules", "calls device_total_ns", path, "--from", "90us") == [(1, None)]
+    assert cells("modules", "calls device_total_ns", path, "--from", "5us") == [(2, 20000)]
 
 
 def test_time_counts_from_the_start_of_the_run(tmp_path):

@@ -1,5 +1,6 @@
 // Many kernels lack a launch or precede it, so some figures are off.
 #include "analyze/findings/step_rule.h"
+#include "analyze/parts/earlier_ops.h"
 
 enum { LEAST_PCT = 10 };
 
@@ -34,7 +35,8 @@ static void digest(struct study *study, struct table *table)
     VEC_EACH (track, &worker->tracks)
         if (track->roles & ROLES_KERNELS)
             count_track(worker, track, &steps->windows.set, &counts);
-    bool unlaunched = counts.unlaunched * 100 > counts.all * LEAST_PCT;
+    // --from takes launches away, which is no fault of the trace.
+    bool unlaunched = !earlier_ops_exist(study) && counts.unlaunched * 100 > counts.all * LEAST_PCT;
     if (!unlaunched && counts.early * 100 <= counts.all * LEAST_PCT)
         return;
     struct finding finding = {.kind = FINDING_incomplete_trace, .worker = bytes_of(study->identity.worker)};

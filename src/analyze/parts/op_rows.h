@@ -1,12 +1,12 @@
 // What the tables share that have a row for each op and something more.
 #pragma once
 
+#include "analyze/parts/earlier_ops.h"
 #include "analyze/parts/groups.h"
-#include "analyze/parts/op_tree.h"
 
 // Adds an op to the OP_COLUMNS of a row, which may still be null.
 #define OP_ROW_ADD(row, op, times) \
-    (cell_add(&(row)->calls, 1), cell_add(&(row)->host_total_ns, span_length(op)), \
+    (cell_add(&(row)->calls, !(times)->is_earlier), cell_add(&(row)->host_total_ns, span_length(op)), \
      cell_add(&(row)->host_self_ns, (times)->host_self_ns), \
      cell_add(&(row)->device_total_ns, (times)->device_total_ns), \
      cell_add(&(row)->device_self_ns, (times)->device_self_ns))

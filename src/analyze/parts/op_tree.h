@@ -35,6 +35,7 @@ struct op_times {
     int64_t host_self_ns;    // not covered by child ops and owned calls
     int64_t device_self_ns;  // launched by its own calls
     int64_t device_total_ns; // with that of the ops below it
+    bool is_earlier;         // see earlier_ops.h: it counts as no call
 };
 
 // Visits each op of track `index` that is not folded, children before their parents.
@@ -54,7 +55,8 @@ struct op_totals {
 
 static inline struct op_totals op_totals_of(const struct span *op, const struct op_times *times)
 {
-    return (struct op_totals){1, span_length(op), times->host_self_ns, times->device_total_ns, times->device_self_ns};
+    return (struct op_totals){!times->is_earlier, span_length(op), times->host_self_ns, times->device_total_ns,
+                              times->device_self_ns};
 }
 
 static inline void op_totals_add(struct op_totals *sum, struct op_totals more)

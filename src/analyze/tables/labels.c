@@ -27,6 +27,8 @@ static void digest(struct study *study, struct table *table)
     struct labelling labelling = {groups_of(study, table), label_categories(study->heap, study->worker)};
     for (size_t track = 0; tree && labelling.is_label && track < study->worker->tracks.count; track++)
         op_tree_walk(study, tree, track, add_op, &labelling);
+    if (labelling.is_label)
+        earlier_ops_walk(study, add_op, &labelling);
 }
 
 static const struct column columns[] = {LABELS_COLUMNS(COLUMN)};

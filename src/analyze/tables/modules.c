@@ -1,5 +1,6 @@
 #include "analyze/tables/modules.h"
 
+#include "analyze/parts/earlier_ops.h"
 #include "analyze/parts/groups.h"
 #include "analyze/parts/holders.h"
 #include "analyze/parts/op_tree.h"
@@ -214,6 +215,10 @@ static void digest(struct study *study, struct table *table)
             add_track(&tree, i);
     if (!heap_failed(study->heap) && !heap_failed(table->heap))
         add_up(&tree, add_backward(&tree));
+    if (earlier_ops_exist(study)) { // their modules were cut away, so any sum could be too low
+        TABLE_EACH (struct modules_row, row, table)
+            row->device_total_ns = row->device_self_ns = row->backward_device_ns = UNKNOWN;
+    }
     for (size_t i = 0; i < worker->tracks.count; i++) {
         heap_free(study->heap, tree.tracks[i].paths);
         heap_free(study->heap, tree.tracks[i].engines);

@@ -96,6 +96,9 @@ static void digest(struct study *study, struct table *table)
         heap_free(study->heap, stacking.frames);
         heap_free(study->heap, stacking.paths);
     }
+    stacking.frames = NULL;
+    if (stacking.stated)
+        earlier_ops_walk(study, add_op, &stacking);
     heap_free(study->heap, stacking.stated);
 }
 

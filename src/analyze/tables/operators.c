@@ -1,6 +1,7 @@
 #include "analyze/tables/operators.h"
 
 #include "analyze/parts/compiled_ops.h"
+#include "analyze/parts/earlier_ops.h"
 
 static void add_op(void *context, const struct span *op, const struct op_times *times)
 {
@@ -37,12 +38,13 @@ static void digest_nested(struct study *study, struct table *table)
 {
     size_t name_count = strpool_size(&study->worker->strings);
     struct summing summing = {.study = study, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!(study->worker->roles & ROLES_OPS) || !(summing.tree = study_op_tree(study)) ||
+    if (!(study->worker->roles & ROLES_OPS || earlier_ops_exist(study)) || !(summing.tree = study_op_tree(study)) ||
         !(summing.totals = HEAP_ARRAY(study->heap, struct op_totals, name_count)))
         return;
     crew_share(study->crew, sum_tracks, &summing);
+    earlier_ops_walk(study, add_op, summing.totals);
     for (uint32_t name = 0; name < name_count; name++) {
-        if (!summing.totals[name].calls)
+        if (!summing.totals[name].calls && !summing.totals[name].device_total_ns)
             continue;
         struct operators_row *row = table_add(table);
         row->name = study_text(study, table, name);

@@ -23,6 +23,8 @@ static void digest(struct study *study, struct table *table)
     struct groups groups = groups_of(study, table);
     for (size_t track = 0; tree && track < study->worker->tracks.count; track++)
         op_tree_walk(study, tree, track, add_op, &groups);
+    if (tree)
+        earlier_ops_walk(study, add_op, &groups);
 }
 
 static const struct column columns[] = {SHAPES_COLUMNS(COLUMN)};
