@@ -1,5 +1,6 @@
 #include "analyze/focus.h"
 
+#include "analyze/parts/earlier_ops.h"
 #include "analyze/parts/step_shares.h"
 #include "base/text.h"
 
@@ -78,6 +79,8 @@ void study_focus(struct study *study, struct worker *worker)
         intervals_add(study->heap, &cut.device, time.start_ns, time.end_ns);
     }
     cut.host = cut.by_launch ? cut.host : cut.device;
+    const void *kept = cut.by_launch ? (const void *)shares : earlier_ops_gather(study, &cut.host);
     worker_cut(worker, &cut, study->crew);
-    study_forget_parts(study, windows, shares);
+    study_forget_parts(study, windows, kept);
+    worker_notice(worker, NOTICE_launched_earlier, earlier_ops_exist(study), UNKNOWN, NULL);
 }

@@ -2,14 +2,13 @@
 #pragma once
 
 #include "base/ranges.h"
-
-#include <regex.h>
+#include "base/regex.h"
 
 struct settings {
-    double peak_tflops, peak_gbps; // of a device; 0 if not given
-    const char *sequence_op;       // a part of the name of the ops whose kernels form sequences; may be null
-    const regex_t *step_marker;    // borrowed; if set, the spans whose names match are the steps
-    const char *parts_folder;      // where an export has each worker write its own files; may be null
+    double peak_tflops, peak_gbps;   // of a device; 0 if not given
+    const char *sequence_op;         // a part of the name of the ops whose kernels form sequences; may be null
+    const struct regex *step_marker; // borrowed; if set, the spans whose names match are the steps
+    const char *parts_folder;        // where an export has each worker write its own files; may be null
 
     // See focus.h. Times count from the run's start.
     struct ranges steps;

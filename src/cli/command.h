@@ -2,6 +2,7 @@
 // descriptions. A new command is a file here and a row in commands.c.
 #pragma once
 
+#include "base/regex.h"
 #include "cli/console.h"
 
 enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_TRIPPED = 3 };
@@ -83,8 +84,7 @@ MUST_USE struct error *call_real(const struct call *call, const struct option *o
 // With a unit: ns, us, ms, s, min or h.
 MUST_USE struct error *call_duration(const struct call *call, const struct option *option, int64_t *ns);
 MUST_USE struct error *call_ranges(const struct call *call, const struct option *option, struct ranges *ranges);
-// Of an option that was given. On success the caller frees the pattern.
-MUST_USE struct error *call_pattern(const struct call *call, const struct option *option, regex_t *pattern);
+MUST_USE struct error *call_pattern(const struct call *call, const struct option *option, const struct regex **pattern);
 MUST_USE struct error *call_size(const struct call *call, const struct option *option, size_t *size_bytes);
 MUST_USE struct error *call_choice(const struct call *call, const struct option *option, struct texts choices,
                                    int *index);

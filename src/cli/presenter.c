@@ -120,12 +120,7 @@ struct error *presenter_init(struct presenter *presenter, struct call *call, con
     return err;
 }
 
-void presenter_deinit(struct presenter *presenter)
-{
-    if (presenter->has_pattern)
-        regfree(&presenter->pattern);
-    heap_deinit(&presenter->heap);
-}
+void presenter_deinit(struct presenter *presenter) { heap_deinit(&presenter->heap); }
 
 // The keys after `run` are what a row is about; a table without any is about its workers.
 static bool row_matches(const struct presenter *presenter, const struct table *table, const int64_t *row,
@@ -144,7 +139,7 @@ static bool row_matches(const struct presenter *presenter, const struct table *t
             table_write_text(table, column->type, row[i], text);
         else
             add_exact_cell(text, column->type, row[i]);
-        if (regex_matches(&presenter->pattern, buffer_text(text), text->heap))
+        if (regex_matches(presenter->pattern, buffer_text(text)))
             return true;
     }
     return false;

@@ -5,8 +5,6 @@
 #include "cli/command.h"
 #include "output/rows.h"
 
-#include <regex.h>
-
 extern const struct option_group row_options;
 extern const struct option format_option, limit_option, verbatim_option;
 
@@ -21,7 +19,7 @@ struct presenter {
     struct sort_key keys[MOST_COLUMNS];
     size_t key_count, limit;
     bool limit_given, columns_given, has_pattern;
-    regex_t pattern;
+    const struct regex *pattern;
     struct heap heap;
     struct table held;
     size_t offered_count, matching_count;

@@ -8,6 +8,7 @@
 #include "output/summary/summary.h"
 #include "pipeline/cluster/cluster.h"
 #include "pipeline/saved/open.h"
+#include "pipeline/shortage.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -111,12 +112,13 @@ struct error *reading_open(struct reading *reading, struct call *call, struct te
     int64_t threads = share_machine(&reading->pipeline, call->cluster);
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
     err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
-    err = err ? err : settings_read(call, &reading->pipeline.settings, &reading->step_marker);
+    err = err ? err : settings_read(call, &reading->pipeline.settings);
     err = err ? err : read_environment(options);
     err = err ? err : read_sample_filter(call, &options->samples);
     err = err ? err : call_ranges(call, &rank_option, &reading->selection.ranks);
     err = err ? err : crew_create((size_t)threads, &options->crew);
     err = err ? err : discover(&reading->discovery, paths, &reading->selection, options);
+    err = err ? err : shortage_check_discovery(&reading->discovery);
     return err ? err : open_saved(reading);
 }
 
@@ -124,8 +126,6 @@ void reading_deinit(struct reading *reading)
 {
     crew_destroy(reading->pipeline.reading.crew);
     discovery_deinit(&reading->discovery);
-    if (reading->pipeline.settings.step_marker)
-        regfree(&reading->step_marker);
 }
 
 // ---- Warnings

@@ -10,7 +10,6 @@ struct reading {
     struct call *call;
     struct texts paths;
     struct selection selection;
-    regex_t step_marker;
     struct discovery discovery;
     struct pipeline pipeline;
     struct listener listener; // the command's

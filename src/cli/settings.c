@@ -18,7 +18,7 @@ const struct option_group settings_options = {
                                    &sequence_option, NULL},
 };
 
-struct error *settings_read(struct call *call, struct settings *settings, regex_t *marker)
+struct error *settings_read(struct call *call, struct settings *settings)
 {
     struct error *err = call_ranges(call, &step_option, &settings->steps);
     settings->sequence_op = call_value(call, &sequence_option);
@@ -30,9 +30,5 @@ struct error *settings_read(struct call *call, struct settings *settings, regex_
         return error_usage("--to must be later than --from");
     err = err ? err : call_real(call, &tflops_option, false, &settings->peak_tflops);
     err = err ? err : call_real(call, &gbps_option, false, &settings->peak_gbps);
-    if (err || !call_value(call, &marker_option))
-        return err;
-    err = call_pattern(call, &marker_option, marker);
-    settings->step_marker = err ? NULL : marker;
-    return err;
+    return err ? err : call_pattern(call, &marker_option, &settings->step_marker);
 }

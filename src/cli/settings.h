@@ -5,5 +5,4 @@
 
 extern const struct option_group settings_options;
 
-// If the settings get a step marker it is `marker`, which the caller frees.
-MUST_USE struct error *settings_read(struct call *call, struct settings *settings, regex_t *marker);
+MUST_USE struct error *settings_read(struct call *call, struct settings *settings);

@@ -2,10 +2,9 @@
 #include "experiment/config.h"
 
 #include "base/arith.h"
+#include "base/regex.h"
 #include "base/text.h"
 #include "read/experiment/layout.h"
-
-#include <regex.h>
 
 const char *const run_order_names[] = {"sequential", "random", "blocks", NULL};
 const char *const hook_names[] = {"before_experiment", "before_run", "after_launch",     "interaction",
@@ -139,13 +138,11 @@ static void parse_stop_regex(struct config *config, struct section *section)
 {
     section_require(section, "regex");
     config->stop.regex = posix_regex(config->checker.heap, section_text(section, "regex", "."));
-    regex_t compiled;
-    char reason[128];
-    int code = regcomp(&compiled, config->stop.regex, REG_EXTENDED | REG_NOSUB);
-    if (code && regerror(code, &compiled, reason, sizeof reason))
-        section_fail(section, "regex", "it is no regular expression: %s", reason);
-    if (!code)
-        regfree(&compiled);
+    const struct regex *compiled;
+    struct error *err = regex_compile(config->checker.heap, config->stop.regex, &compiled);
+    if (err)
+        section_fail(section, "regex", "it is no regular expression that can be used: %s", err->message);
+    error_destroy(err);
     if (config->type == TYPE_LOCAL)
         section_fail(section, "", "a local experiment has no logcat");
 }

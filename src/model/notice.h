@@ -53,6 +53,7 @@ enum severity {
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \
     X(input_duplicate, NOTE, "Another file has the same worker; it was not read.") \
+    X(launched_earlier, NOTE, "Work that was launched before --from has its op only in the tables of operators.") \
     X(span_overlap, NOTE, "A span partly overlaps an earlier one; it keeps its whole duration and is not its child.") \
     X(phase_skipped, NOTE, "An event of a phase that has no time to show was skipped.") \
     X(timeline_event_skipped, NOTE, "A marker, counter, async or flow event without a time or a partner was skipped.") \

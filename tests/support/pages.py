@@ -101,11 +101,11 @@ class Server:
 
 
 @contextmanager
-def serving(*args, program=ASAN):
+def serving(*args, program=ASAN, **options):
     """Runs a command that serves, on a free port. It must end cleanly when it is told to."""
     command = [program, *map(str, args), "--port", "0"]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=ENVIRONMENT, text=True
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=ENVIRONMENT, text=True, **options
     ) as process:
         try:
             server = Server(process)

@@ -21,7 +21,7 @@ static void build_marker_names(struct study *study, void *part)
     const struct strpool *strings = &study->worker->strings;
     bool *matches = *(bool **)part = HEAP_ARRAY(study->heap, bool, strpool_size(strings));
     for (uint32_t id = 1; matches && id < strpool_size(strings); id++)
-        matches[id] = regex_matches(study->settings.step_marker, strpool_get(strings, id).data, study->heap);
+        matches[id] = regex_matches(study->settings.step_marker, strpool_get(strings, id).data);
 }
 
 const bool *study_marker_names(struct study *study)

@@ -177,7 +177,9 @@ static void read_again(struct report *report, struct report_run *run, size_t ind
     bool is_same = !heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count;
     if (is_same)
         excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
-    if (!is_same || heap_failed(study->heap))
+    if (heap_failed(study->heap) && loan.account.state == ACCOUNT_OPEN) // the system's limit must not change the page
+        heap_fail(&report->heap);
+    else if (!is_same || heap_failed(study->heap))
         note_unread(report, unit, &loan.worker);
     loan_close(&loan);
     budget_deinit(&budget);
