@@ -124,8 +124,30 @@ void heap_free(struct heap *heap, void *data)
     refund(heap, size_bytes);
 }
 
+struct destructor {
+    void (*destroy)(void *object);
+    void *object;
+    struct destructor *next;
+};
+
+bool heap_at_deinit(struct heap *heap, void (*destroy)(void *object), void *object)
+{
+    struct destructor *added = HEAP_ARRAY(heap, struct destructor, 1);
+    if (!added) {
+        destroy(object);
+        return false;
+    }
+    pthread_mutex_lock(&heap->lock);
+    *added = (struct destructor){destroy, object, heap->destructors};
+    heap->destructors = added;
+    pthread_mutex_unlock(&heap->lock);
+    return true;
+}
+
 void heap_deinit(struct heap *heap)
 {
+    for (; heap->destructors; heap->destructors = heap->destructors->next)
+        heap->destructors->destroy(heap->destructors->object);
     size_t size_bytes = 0;
     for (struct block *block = heap->blocks, *next; block; block = next) {
         next = block->next;

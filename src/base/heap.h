@@ -14,10 +14,14 @@ struct heap {
     pthread_mutex_t lock;
     struct block *blocks;
     struct account *account; // charged for every block, if set
+    struct destructor *destructors;
     atomic_bool failed;
 };
 
 void heap_deinit(struct heap *heap);
+// Has heap_deinit call destroy(object) first, for what a library allocated. When the heap fails it is called at once,
+// and this returns false.
+MUST_USE bool heap_at_deinit(struct heap *heap, void (*destroy)(void *object), void *object);
 
 static inline bool heap_failed(const struct heap *heap) { return atomic_load(&heap->failed); }
 static inline void heap_fail(struct heap *heap) { atomic_store(&heap->failed, true); }

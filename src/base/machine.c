@@ -160,17 +160,27 @@ void machine_tune_allocator(void)
 #endif
 }
 
-size_t machine_own_peak_bytes(void)
+// A figure in KiB of a file /proc/PID/status, or 0.
+static size_t status_bytes(const char *path, const char *label)
 {
-    FILE *file = fopen("/proc/self/status", "re");
+    FILE *file = fopen(path, "re");
     if (!file)
         return 0;
-    size_t peak_kib = 0;
-    for (char line[256]; !peak_kib && fgets(line, sizeof line, file);)
-        if (strncmp(line, "VmHWM:", 6) == 0)
-            peak_kib = strtoull(line + 6, NULL, 10);
+    size_t size_kib = 0;
+    for (char line[256]; !size_kib && fgets(line, sizeof line, file);)
+        if (bytes_starts(bytes_of(line), label))
+            size_kib = strtoull(line + strlen(label), NULL, 10);
     fclose(file);
-    return peak_kib * KIB;
+    return size_kib * KIB;
+}
+
+size_t machine_own_peak_bytes(void) { return status_bytes("/proc/self/status", "VmHWM:"); }
+
+size_t machine_resident_bytes(int64_t pid)
+{
+    char path[48];
+    snprintf(path, sizeof path, "/proc/%lld/status", (long long)pid);
+    return status_bytes(path, "VmRSS:");
 }
 
 int64_t machine_now_ns(void)

@@ -19,6 +19,8 @@ size_t machine_thread_limit(void);
 void machine_tune_allocator(void);
 // The peak resident size of this program alone, without that of the one it replaced; 0 if that is not known.
 size_t machine_own_peak_bytes(void);
+// Of any process; 0 if that is not known.
+size_t machine_resident_bytes(int64_t pid);
 // A clock for measuring elapsed time.
 int64_t machine_now_ns(void);
 

@@ -108,17 +108,6 @@ static void add_functions(struct diff_side *side, const struct table *table)
     }
 }
 
-// Without perf's modifiers, and with one name for the clocks of CPU time.
-static struct bytes plain_event(const char *event)
-{
-    const char *colon = strrchr(event, ':');
-    struct bytes name =
-        colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWe")] ? bytes_between(event, colon) : bytes_of(event);
-    return bytes_is(name, "cpu-clock") || bytes_is(name, "task-clock") ? BYTES("cpu") : name;
-}
-
-bool events_are_alike(const char *a, const char *b) { return bytes_equal(plain_event(a), plain_event(b)); }
-
 static void add_profiles(struct diff_side *side, const struct table *table)
 {
     struct side_profiles *profiles = &side->profiles;

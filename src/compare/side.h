@@ -72,6 +72,3 @@ void diff_side_init(struct diff_side *side, struct heap *heap);
 // operators give no spans, which is quicker, and enough unless diff_needs_spans.
 const struct request *diff_side_requests(bool all_spans, size_t *count);
 struct listener diff_side_listener(struct diff_side *side);
-
-// Whether two events of profiles measure the same thing, as "cpu-clock:u" and "task-clock" do.
-bool events_are_alike(const char *a, const char *b);

@@ -2,6 +2,7 @@
 
 #include "base/machine.h"
 #include "base/outfile.h"
+#include "base/regex.h"
 #include "experiment/android/adb.h"
 #include "output/style.h"
 
@@ -9,7 +10,6 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <event2/http.h>
-#include <regex.h>
 
 #define LOGCAT_PERIOD_NS SECOND_NS
 #define LISTENING_PERIOD_NS (SECOND_NS / 100)
@@ -20,8 +20,7 @@ struct stopping {
     size_t refusal_count;
     struct trial *trial; // null unless it is armed
     int64_t next_look_ns;
-    bool has_regex;
-    regex_t regex;
+    const struct regex *regex; // may be null
     struct event_base *events;
     struct evhttp *server;
     struct error *err;
@@ -108,10 +107,8 @@ struct error *stopping_open(struct experiment *experiment)
     if (!stopping)
         return error_no_memory();
     stopping->experiment = experiment;
-    if (config->stop.kind == STOP_ON_LOGCAT) {
-        stopping->has_regex = regcomp(&stopping->regex, config->stop.regex, REG_EXTENDED | REG_NOSUB) == 0;
-        return stopping->has_regex ? NULL : error_no_memory();
-    }
+    if (config->stop.kind == STOP_ON_LOGCAT)
+        return regex_compile(&experiment->heap, config->stop.regex, &stopping->regex);
     if (config->stop.kind != STOP_ON_POST)
         return NULL;
     event_set_log_callback(ignore_message);
@@ -131,8 +128,6 @@ struct error *stopping_open(struct experiment *experiment)
 void stopping_close(struct experiment *experiment)
 {
     struct stopping *stopping = experiment->stopping;
-    if (stopping && stopping->has_regex)
-        regfree(&stopping->regex);
     if (stopping && stopping->server)
         evhttp_free(stopping->server);
     if (stopping && stopping->events)
@@ -158,7 +153,7 @@ static struct error *search_logcat(struct stopping *stopping)
     struct buffer copy = {.heap = &heap};
     for (struct bytes line; !err && bytes_split(&reply.text, '\n', &line); copy.count = 0) {
         buffer_add(&copy, line);
-        if (line.size && regexec(&stopping->regex, buffer_text(&copy), 0, NULL, 0) == 0) {
+        if (line.size && regex_matches(stopping->regex, buffer_text(&copy))) {
             stopping->trial->experiment->is_stopped = true;
             break;
         }
@@ -169,12 +164,12 @@ static struct error *search_logcat(struct stopping *stopping)
 struct error *stopping_watch(struct experiment *experiment, int64_t *next_ns)
 {
     struct stopping *stopping = experiment->stopping;
-    if (!stopping->trial || experiment->is_stopped || (!stopping->server && !stopping->has_regex))
+    if (!stopping->trial || experiment->is_stopped || (!stopping->server && !stopping->regex))
         return NULL;
     if (machine_now_ns() >= stopping->next_look_ns) {
         serve(stopping);
-        stopping->err = stopping->has_regex ? search_logcat(stopping) : stopping->err;
-        stopping->next_look_ns = machine_now_ns() + (stopping->has_regex ? LOGCAT_PERIOD_NS : LISTENING_PERIOD_NS);
+        stopping->err = stopping->regex ? search_logcat(stopping) : stopping->err;
+        stopping->next_look_ns = machine_now_ns() + (stopping->regex ? LOGCAT_PERIOD_NS : LISTENING_PERIOD_NS);
     }
     *next_ns = min_i64(*next_ns, stopping->next_look_ns);
     struct error *err = stopping->err;

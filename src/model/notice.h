@@ -31,7 +31,7 @@ enum severity {
     X(counts_paired, REPAIR, "Each line has two counts, from before and after a change. The second was read.") \
     X(profile_repaired, REPAIR, "The profile breaks a rule of its format, but its meaning is clear.") \
     X(total_too_low, REPAIR, "Without stacks, the total of a name that several frames share is only a lower bound.") \
-    X(unit_differs, LOSS, "Weights of different units cannot be added, so it was left out.") \
+    X(unit_differs, LOSS, "Weights of different units or events cannot be added, so it was left out.") \
     X(stream_incomplete, LOSS, "The PET was killed or missed the exit of a region, so its figures are partial.") \
     X(worker_twice, LOSS, "An earlier file has the same worker, so this one was not read.") \
     X(duration_wrapped, REPAIR, "A duration below zero, from a missed exit or a clock that stepped back, reads as 0.") \

@@ -153,3 +153,14 @@ void samples_multiply(struct samples *samples, int64_t factor)
     samples->whole = multiply_saturating(samples->whole, factor);
     samples->incomplete = multiply_saturating(samples->incomplete, factor);
 }
+
+// Without perf's modifiers, and with one name for the clocks of CPU time.
+static struct bytes plain_event(const char *event)
+{
+    const char *colon = strrchr(event, ':');
+    struct bytes name =
+        colon && !colon[1 + strspn(colon + 1, "ukhIGHpPSDWe")] ? bytes_between(event, colon) : bytes_of(event);
+    return bytes_is(name, "cpu-clock") || bytes_is(name, "task-clock") ? BYTES("cpu") : name;
+}
+
+bool events_are_alike(const char *a, const char *b) { return bytes_equal(plain_event(a), plain_event(b)); }

@@ -17,6 +17,8 @@ enum weight_unit {
 const char *weight_unit_word(enum weight_unit unit);
 // The reverse; WEIGHT_COUNT for any other word.
 enum weight_unit weight_unit_named(struct bytes word);
+// Whether two events of profiles measure the same thing, as "cpu-clock:u" and "task-clock" do.
+bool events_are_alike(const char *a, const char *b);
 
 // Texts are ids in the worker's strings. All but `name` are 0 if the file does not say.
 struct stack_frame {

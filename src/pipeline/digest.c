@@ -68,6 +68,8 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
     digest->traits = worker_traits(worker);
     digest->has_data = worker_has_data(worker);
     digest->weight_unit = worker->samples.weights.count ? weight_unit_word(worker->samples.unit) : NULL;
+    if (digest->weight_unit && worker->samples.origin.event)
+        digest->event = heap_text(&digest->heap, worker_text(worker, worker->samples.origin.event));
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
         crew_for(study->crew, plan->entries.count, digest_table, &(struct digesting){digest, plan, study});
 }
@@ -109,6 +111,7 @@ void digest_encode(const struct digest *digest, const struct plan *plan, struct 
     for (size_t i = 0; digest->tables && i < plan->entries.count; i++)
         table_encode(&digest->tables[i], out);
     wire_add_text(out, digest->weight_unit);
+    wire_add_text(out, digest->event);
     wire_add_size(out, digest->summed_up.count);
     VEC_EACH (rank, &digest->summed_up)
         wire_add(out, *rank);
@@ -129,6 +132,7 @@ void digest_decode(struct digest *digest, const struct plan *plan, struct pb_rea
         table_decode(&digest->tables[i], reader);
     }
     digest->weight_unit = wire_text(reader, &digest->heap);
+    digest->event = wire_text(reader, &digest->heap);
     for (size_t count = wire_count(reader); count > 0; count--)
         vec_push(&digest->heap, &digest->summed_up, wire_number(reader));
     notices_decode(&digest->notices, reader);

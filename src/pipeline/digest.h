@@ -14,6 +14,7 @@ struct digest {
     bool has_data;
     bool unselected;         // its rank or its threads, known only once it was read, are not among those asked for
     const char *weight_unit; // of its stack samples, or null
+    const char *event;       // that they sampled, or null
     int64_t start_ns;        // on the shared clock; UNKNOWN without spans
 };
 

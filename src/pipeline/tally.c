@@ -96,15 +96,21 @@ static struct error *add_digest(struct tally *tally, const struct unit *unit, co
     return err;
 }
 
+// Profiles are added up only if they measure the same thing.
 static void keep_one_unit(struct tally *tally, struct job *job)
 {
-    const char *unit = job->digest.weight_unit;
+    const char *unit = job->digest.weight_unit, *event = job->digest.event;
     if (unit && !tally->weight_unit)
         tally->weight_unit = heap_text(&tally->heap, bytes_of(unit));
     if (unit && strcmp(unit, tally->weight_unit) != 0)
         job_leave_out(job, NOTICE_unit_differs,
                       heap_format(&tally->heap, "its unit is %s, but that of the run's first profile is %s", unit,
                                   tally->weight_unit));
+    else if (event && !tally->event)
+        tally->event = heap_text(&tally->heap, bytes_of(event));
+    else if (event && !events_are_alike(event, tally->event))
+        job_leave_out(job, NOTICE_unit_differs,
+                      heap_format(&tally->heap, "it sampled %s, but the run's first profile %s", event, tally->event));
 }
 
 struct error *tally_take(struct tally *tally, struct job *job)

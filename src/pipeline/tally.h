@@ -14,6 +14,7 @@ struct tally {
     struct map ranks; // of the workers that gave data
     uint64_t file_bytes;
     const char *weight_unit; // of the first worker with stack samples
+    const char *event;       // of the first that says what it sampled
     struct error *failure;   // of a borrowing
 };
 

@@ -3,6 +3,7 @@
 // it.
 #include "serve/query.h"
 
+#include "base/machine.h"
 #include "base/sink.h"
 #include "sql/database.h"
 
@@ -18,6 +19,9 @@
 
 enum { MOST_ROWS = 100000, ABANDON_CHECK_MS = 50 };
 #define MOST_RESULT_BYTES (32 * MIB)
+// SQL has four needs that --memory bounds. What the C library takes to match a pattern is not among them, so the
+// process as a whole is watched too.
+#define MOST_GROWTH_BYTES(memory_bytes) (4 * min_size(memory_bytes, SIZE_MAX / 8) + 256 * MIB)
 #define MOST_EXACT (INT64_C(1) << 53)
 
 // Each row follows a 1. After the last comes a 0, or a 2 if there were more.
@@ -136,9 +140,11 @@ static void prepare_child(void)
 // ---- In the server
 
 // Reads until the child closes the pipe.
-static struct error *receive(int fd, struct question question, struct buffer *out)
+static struct error *receive(pid_t child, int fd, struct question question, size_t most_bytes, struct buffer *out)
 {
     while (!question_is_abandoned(question)) {
+        if (machine_resident_bytes(child) > most_bytes)
+            return error_new("the query needs more memory than the limit that --memory sets");
         if (poll(&(struct pollfd){fd, POLLIN}, 1, ABANDON_CHECK_MS) <= 0)
             continue;
         if (!vec_reserve(out->heap, out, 64 * KIB))
@@ -154,9 +160,9 @@ static struct error *receive(int fd, struct question question, struct buffer *ou
 }
 
 static struct error *await_child(pid_t child, int fd, struct question question, int64_t time_limit_ns,
-                                 struct buffer *out)
+                                 size_t most_bytes, struct buffer *out)
 {
-    struct error *err = receive(fd, question, out);
+    struct error *err = receive(child, fd, question, most_bytes, out);
     if (err)
         kill(child, SIGKILL);
     int status = 0;
@@ -178,6 +184,7 @@ static struct error *run_in_child(struct pack *pack, const struct pipeline *pipe
     if (pipe(ends) != 0)
         return error_system(errno, "cannot start the query; see `ulimit -n`");
     signal(SIGCHLD, SIG_DFL); // if whoever started us ignores it, the child's status would be lost
+    size_t most_bytes = machine_resident_bytes(getpid()) + MOST_GROWTH_BYTES(database_memory_bytes(pipeline));
     pid_t child = fork();
     if (child == 0) {
         close(ends[0]);
@@ -187,7 +194,7 @@ static struct error *run_in_child(struct pack *pack, const struct pipeline *pipe
     }
     struct error *err = child < 0 ? error_system(errno, "cannot start the query's process; see `ulimit -u`") : NULL;
     close(ends[1]);
-    err = err ? err : await_child(child, ends[0], question, time_limit_ns, &pack->out);
+    err = err ? err : await_child(child, ends[0], question, time_limit_ns, most_bytes, &pack->out);
     close(ends[0]);
     return err;
 }

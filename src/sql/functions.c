@@ -54,6 +54,8 @@ static void regexp(sqlite3_context *context, int count, sqlite3_value **values)
     if (!pattern)
         return;
     sqlite3_result_int(context, regex_matches(pattern->regex, text));
+    if (heap_failed(&pattern->heap))
+        sqlite3_result_error_nomem(context);
     if (!known)
         sqlite3_set_auxdata(context, 0, pattern, destroy_pattern);
 }

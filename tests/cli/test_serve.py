@@ -235,7 +235,7 @@ def test_no_query_escapes_the_limits():
     text = "printf('%.*c', 8000000, 'a')"
     slow = [
         ENDLESS,
-        f"SELECT {text} REGEXP '(a?){{5000}}b'",
+        f"SELECT {text} REGEXP '(a*)(a*)(a*)\\1\\2\\3b'",
         f"SELECT {text} LIKE '%' || printf('%.*c', 40000, 'a') || 'b'",
         f"SELECT instr({text}, printf('%.*c', 4000000, 'a') || 'b')",
         # It reads the file again for each row.

@@ -7,7 +7,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <regex.h>
 #include <sanitizer/common_interface_defs.h>
+#include <sanitizer/lsan_interface.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -81,6 +83,24 @@ EARLY int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
     is_exempt = true;
     int code = NEXT(pthread_getattr_np)(thread, attributes);
     is_exempt = false;
+    return code;
+}
+
+#pragma GCC diagnostic ignored "-Wvla-parameter" // the header has an array, which -Wvla forbids here
+// When an allocation fails inside it, glibc's matcher leaks.
+int regexec(const regex_t *pattern, const char *text, size_t count, regmatch_t *matches, int flags)
+{
+    __lsan_disable();
+    int code = NEXT(regexec)(pattern, text, count, matches, flags);
+    __lsan_enable();
+    return code;
+}
+
+int regcomp(regex_t *pattern, const char *text, int flags)
+{
+    __lsan_disable();
+    int code = NEXT(regcomp)(pattern, text, flags);
+    __lsan_enable();
     return code;
 }
 

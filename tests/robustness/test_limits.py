@@ -175,6 +175,35 @@ def test_a_huge_pattern_is_refused(words, status):
     assert "it is too large" in done.err
 
 
+@pytest.mark.parametrize(
+    ("pattern", "fits"),
+    [
+        ("a{1000}", True),
+        ("[]{(]{9}[[:alpha:]{]{9}\\{9999}", True),
+        ("|".join(f"name{i}" for i in range(1000)), True),
+        ("(a)\\1", True),
+        ("a{40}{40}", False),
+        ("(a{,40}b){40,}", False),
+        ("([)]a{40}){1,40}", False),
+        ("a{99999999999999999999}", False),
+        ("(" * 30 + "a" + "+)" * 30, False),
+        ("(" * 20000, False),
+    ],
+    ids=range(10),
+)
+def test_the_size_of_a_pattern_counts_its_repeats(pattern, fits):
+    done = run("table", "steps", EXAMPLES / "straggler", "--rank", 0, "--match", pattern, status=0 if fits else 2)
+    assert fits or "it is too large" in done.err
+
+
+def test_a_served_pattern_cannot_take_all_memory():
+    # The matcher keeps a state for each different stretch of 200 letters that it meets.
+    sql = "SELECT hex(randomblob(2000000)) REGEXP '^.*[0-7].{200}x'"
+    with serving("serve", EXAMPLES / "straggler", "--memory", "32M", "--query-seconds", 250, program=RELEASE) as server:
+        [(run_id, _)] = runs_in(server.get("index")).values()
+        assert "--memory" in Pack(server.get(f"{run_id}/query", sql)).text()
+
+
 def test_an_experiment_refuses_a_huge_pattern(tmp_path):
     config = {"type": "native", "run_stopping_condition": {"logcat_regex": {"regex": HUGE_PATTERN}}}
     config |= {"devices": {"phone": {}}, "apps": ["org.example"]}
@@ -201,9 +230,8 @@ COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
         COUNTING + "SELECT length(group_concat(hex(zeroblob(5000)))) FROM (SELECT i FROM n LIMIT 10000)",
         COUNTING + "SELECT length(json_group_array(hex(zeroblob(5000)))) FROM (SELECT i FROM n LIMIT 10000)",
         COUNTING + "SELECT i || hex(zeroblob(1000000)) FROM n LIMIT 100",
-        "SELECT " + " + ".join(f"(name REGEXP 'a{{{16000 + i}}}')" for i in range(100)) + " FROM events",
     ],
-    ids=["value", "column", "median", "text", "json", "result", "patterns"],
+    ids=["value", "column", "median", "text", "json", "result"],
 )
 def test_sql_stays_within_the_memory_limit(sql):
     words = ["query", sql, EXAMPLES / "straggler", "--memory", "32M", "--limit", 0]
