@@ -94,8 +94,6 @@ static enum json_status read_word(struct json_cursor *cursor, struct json_token 
     return JSON_OK;
 }
 
-enum expecting { A_VALUE, AN_ELEMENT, A_KEY, A_COLON, A_SEPARATOR, REST_OF_VALUE, REST_OF_KEY };
-
 static bool in_object(const struct json_skipper *skipper)
 {
     return skipper->is_object[(skipper->depth - 1) / 64] >> (skipper->depth - 1) % 64 & 1;
@@ -109,21 +107,21 @@ static enum json_status open_bracket(struct json_cursor *cursor, struct json_ski
     bool object = *cursor->at == '{';
     // An inner array was tried already, as part of the outer one.
     const char *end =
-        object || skipper->expecting == AN_ELEMENT ? NULL : cursor->scanner->plain_array_end(cursor->at, room);
+        object || skipper->expecting == JSON_AN_ELEMENT ? NULL : cursor->scanner->plain_array_end(cursor->at, room);
     if (end) {
         cursor->at = end;
-        skipper->expecting = A_SEPARATOR;
+        skipper->expecting = JSON_A_SEPARATOR;
         return JSON_OK;
     }
     uint64_t *word = &skipper->is_object[skipper->depth / 64], bit = (uint64_t)1 << skipper->depth % 64;
     *word = object ? *word | bit : *word & ~bit;
     skipper->depth++;
-    skipper->expecting = object ? A_KEY : AN_ELEMENT;
+    skipper->expecting = object ? JSON_A_KEY : JSON_AN_ELEMENT;
     cursor->at++;
     return JSON_OK;
 }
 
-static enum json_status advance(struct json_cursor *cursor, struct json_skipper *skipper, enum expecting next)
+static enum json_status advance(struct json_cursor *cursor, struct json_skipper *skipper, enum json_expecting next)
 {
     cursor->at++;
     skipper->expecting = next;
@@ -133,44 +131,45 @@ static enum json_status advance(struct json_cursor *cursor, struct json_skipper 
 static enum json_status close_bracket(struct json_cursor *cursor, struct json_skipper *skipper)
 {
     skipper->depth--;
-    return advance(cursor, skipper, A_SEPARATOR);
+    return advance(cursor, skipper, JSON_A_SEPARATOR);
 }
 
 static enum json_status skip_value_start(struct json_cursor *cursor, struct json_skipper *skipper, char c)
 {
     if (c == '"')
-        return advance(cursor, skipper, REST_OF_VALUE);
+        return advance(cursor, skipper, JSON_REST_OF_VALUE);
     if (c == '{' || c == '[')
         return open_bracket(cursor, skipper);
-    if (c == ']' && skipper->expecting == AN_ELEMENT)
+    if (c == ']' && skipper->expecting == JSON_AN_ELEMENT)
         return close_bracket(cursor, skipper);
     struct json_token token;
     enum json_status status = read_word(cursor, &token);
     if (status == JSON_OK)
-        skipper->expecting = A_SEPARATOR;
+        skipper->expecting = JSON_A_SEPARATOR;
     return status;
 }
 
 static enum json_status skip_token(struct json_cursor *cursor, struct json_skipper *skipper)
 {
-    if (skipper->expecting >= REST_OF_VALUE) {
+    if (skipper->expecting >= JSON_REST_OF_VALUE) {
         bool escaped = false;
         enum json_status status = finish_string(cursor, &escaped);
         if (status == JSON_OK)
-            skipper->expecting = skipper->expecting == REST_OF_KEY ? A_COLON : A_SEPARATOR;
+            skipper->expecting = skipper->expecting == JSON_REST_OF_KEY ? JSON_A_COLON : JSON_A_SEPARATOR;
         return status;
     }
     char c = json_skip_space(cursor);
     switch (skipper->expecting) {
-    case A_KEY:
+    case JSON_A_KEY:
         if (c == '}')
             return close_bracket(cursor, skipper);
-        return c == '"' ? advance(cursor, skipper, REST_OF_KEY) : json_unexpected(cursor, "expected a key in quotes");
-    case A_COLON:
-        return c == ':' ? advance(cursor, skipper, A_VALUE) : json_unexpected(cursor, "expected ':'");
-    case A_SEPARATOR:
+        return c == '"' ? advance(cursor, skipper, JSON_REST_OF_KEY)
+                        : json_unexpected(cursor, "expected a key in quotes");
+    case JSON_A_COLON:
+        return c == ':' ? advance(cursor, skipper, JSON_A_VALUE) : json_unexpected(cursor, "expected ':'");
+    case JSON_A_SEPARATOR:
         if (c == ',')
-            return advance(cursor, skipper, in_object(skipper) ? A_KEY : AN_ELEMENT);
+            return advance(cursor, skipper, in_object(skipper) ? JSON_A_KEY : JSON_AN_ELEMENT);
         if (c == (in_object(skipper) ? '}' : ']'))
             return close_bracket(cursor, skipper);
         return json_unexpected(cursor, in_object(skipper) ? "expected ',' or '}'" : "expected ',' or ']'");
@@ -182,7 +181,7 @@ static enum json_status skip_token(struct json_cursor *cursor, struct json_skipp
 enum json_status json_skip(struct json_cursor *cursor, struct json_skipper *skipper)
 {
     enum json_status status = JSON_OK;
-    while (status == JSON_OK && (skipper->depth || skipper->expecting != A_SEPARATOR))
+    while (status == JSON_OK && (skipper->depth || skipper->expecting != JSON_A_SEPARATOR))
         status = skip_token(cursor, skipper);
     return status;
 }

@@ -45,10 +45,21 @@ enum json_status json_read_key(struct json_cursor *cursor, struct json_token *ke
 // After a member's value: reads a comma, or stops before the closing brace.
 enum json_status json_end_member(struct json_cursor *cursor);
 
+enum json_expecting {
+    JSON_A_VALUE, // at the start, and after a key's colon
+    JSON_AN_ELEMENT,
+    JSON_A_KEY,
+    JSON_A_COLON,
+    JSON_A_SEPARATOR,
+    JSON_REST_OF_VALUE, // of a string
+    JSON_REST_OF_KEY,
+};
+
 // Checks and passes over a value of any size. Start with a zeroed skipper. After JSON_MORE the text before the cursor
 // is no longer needed: call again with the rest and what follows it.
 struct json_skipper {
-    int depth, expecting;
+    int depth;
+    enum json_expecting expecting;
     uint64_t is_object[JSON_MOST_DEPTH / 64];
 };
 
