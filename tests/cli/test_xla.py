@@ -40,6 +40,12 @@ def test_the_protobuf_and_its_json_give_the_same_tables(tmp_path, capture):
     assert_same_tables(write_xspace(tmp_path, capture()), write_json(tmp_path, capture()))
 
 
+def test_a_step_number_that_comes_back_is_another_step(tmp_path):
+    marks = [event("train", 100 * i, 90, step_num=number) for i, number in enumerate([0, 1, 1, 0, 1])]
+    found = cells("steps", "step total_ns", write_xspace(tmp_path, [host(*marks, event("dot", 1, 5, hlo_op="dot"))]))
+    assert found == [(0, 90 * US), (1, 190 * US), ("0 (2)", 90 * US), ("1 (2)", 90 * US)]
+
+
 @needs_corpus
 @pytest.mark.parametrize("cases", [("jax-cpu-all", "jax-cpu-all"), ("jax-tpu-v6e", "jax-tpu-v6e-json")])
 def test_so_do_real_ones(cases):

@@ -57,9 +57,53 @@ static void find_named_markers(struct study *study, struct step_windows *windows
     }
 }
 
+struct marker {
+    struct step step; // first, for marker_before
+    uint32_t track;
+};
+
+struct bytes step_number(const struct step *step)
+{
+    const char *space = step->repeats ? memrchr(step->label.data, ' ', step->label.size) : NULL;
+    return space ? bytes_between(step->label.data, space) : step->label;
+}
+
+// Markers of one number are one step if they overlap, as those of several threads or ranks do. A later one is a step of
+// its own, as when the count restarts with a new recording or epoch. But in a compiled program each device marks the
+// step when it gets to it, and a thread may mark it more than once; so there a track must come back to the number.
+static void gather_steps(struct study *study, struct step_windows *windows, const struct marker *markers, size_t count)
+{
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct strpool numbers = {.heap = &scratch};
+    struct map latest_by_number = {.heap = &scratch}, latest_by_track = {.heap = &scratch}, marked = {.heap = &scratch};
+    for (const struct marker *marker = markers; marker < markers + count; marker++) {
+        struct step step = marker->step;
+        uint64_t *latest = map_at(&latest_by_number, strpool_intern(&numbers, step.label));
+        struct step *same = *latest ? &windows->steps.items[*latest - 1] : NULL;
+        bool is_later = same && step.marker.start_ns >= max_i64(same->marker.end_ns, same->marker.start_ns + 1);
+        bool comes_back = map_get(&marked, map_pair(marker->track, (uint32_t)*latest)) &&
+                          map_get(&latest_by_track, marker->track) != *latest;
+        if (same && !(is_later && (comes_back || !study->worker->compiled))) {
+            same->window.end_ns = same->marker.end_ns = max_i64(same->marker.end_ns, step.marker.end_ns);
+        } else {
+            step.repeats = same ? same->repeats + 1 : 0;
+            if (same)
+                step.label = bytes_of(heap_format(study->heap, "%.*s (%u)", BYTES_ARG(step.label), step.repeats + 1));
+            if (!vec_push(study->heap, &windows->steps, step))
+                return;
+            *latest = windows->steps.count;
+        }
+        *map_at(&marked, map_pair(marker->track, (uint32_t)*latest)) = true;
+        *map_at(&latest_by_track, marker->track) = *latest;
+    }
+    if (heap_failed(&scratch))
+        heap_fail(study->heap);
+}
+
 static void find_markers(struct study *study, struct step_windows *windows)
 {
     const struct worker *worker = study->worker;
+    VEC(struct marker) markers = {0};
     VEC_EACH (ref, &worker->rare) {
         const struct span *span = worker_span(worker, *ref);
         struct interval marker = {span->start_ns, span->end_ns};
@@ -68,22 +112,14 @@ static void find_markers(struct study *study, struct step_windows *windows)
             label = bytes_after(label, 1);
         uint32_t stated = worker_attr_text(worker, span->attrs, ATTR_STEP_LABEL);
         label = stated ? worker_text(worker, stated) : label;
-        if (span->role == ROLE_STEP)
-            vec_push(study->heap, &windows->steps, (struct step){.label = label, .marker = marker, .window = marker});
+        if (span->role == ROLE_STEP && label.size)
+            vec_push(study->heap, &markers,
+                     (struct marker){{.label = label, .marker = marker, .window = marker}, ref->track});
     }
-    vec_sort(study->heap, &windows->steps, marker_before, NULL);
-    struct strpool labels = {.heap = study->heap};
-    size_t kept = 0;
-    VEC_EACH (step, &windows->steps) {
-        size_t number = strpool_intern(&labels, step->label);
-        if (number > kept) {
-            windows->steps.items[kept++] = *step;
-        } else if (number && worker->compiled) { // each device, or thread, marks the step for itself
-            struct step *first = &windows->steps.items[number - 1];
-            first->window.end_ns = first->marker.end_ns = max_i64(first->marker.end_ns, step->marker.end_ns);
-        }
-    }
-    windows->steps.count = kept;
+    vec_sort(study->heap, &markers, marker_before, NULL);
+    if (markers.count)
+        gather_steps(study, windows, markers.items, markers.count);
+    vec_free(study->heap, &markers);
 }
 
 // How many steps start at or before the instant. The answer for the previous launch is nearly always still right.
@@ -185,7 +221,12 @@ static void choose_counted(struct heap *heap, struct step *steps, size_t count)
     bool warming = median_ns > 0;
     for (size_t i = 0; i < count; i++) {
         warming &= interval_length(steps[i].window) / WARM_UP_TIMES_MEDIAN >= median_ns;
-        steps[i].counted = !warming;
+        // Each recording in the file can end in a stub.
+        bool is_stub = i + 1 < count && steps[i + 1].repeats > steps[i].repeats && i &&
+                       steps[i - 1].repeats == steps[i].repeats &&
+                       (__int128)interval_length(steps[i].window) * 100 <
+                           (__int128)min_i64(median_ns, interval_length(steps[i - 1].window)) * STUB_LENGTH_PCT;
+        steps[i].counted = !warming && !is_stub;
     }
 }
 

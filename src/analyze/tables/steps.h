@@ -6,7 +6,8 @@
 
 #define STEPS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(step, LABEL, KEY, "The step's number. A PyTorch trace without markers is the one step 0.") \
+    X(step, LABEL, KEY, \
+      "The step's number; one that comes again is `3 (2)`. A PyTorch trace without markers is the one step 0.") \
     X(total_ns, DURATION, MEAN, "Its length, which the next eight add up to.") \
     SHARE_COLUMNS(X) \
     X(start_ns, TIME, MIN, "When it starts.") \
