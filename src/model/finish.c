@@ -1,79 +1,9 @@
 // Turns what a reader added, in any order, into what analyses rely on.
 #include "base/sort.h"
 #include "base/text.h"
+#include "model/device_times.h"
+#include "model/edges.h"
 #include "model/worker.h"
-
-// ---- Begin and end events
-
-static bool edge_before(const void *a, const void *b, const void *context)
-{
-    (void)context;
-    return ((const struct edge *)a)->time_ns < ((const struct edge *)b)->time_ns;
-}
-
-struct open_span {
-    const struct edge *edge; // null once it is closed
-    size_t same_name;        // the place, from 1, of the open span of its name before it
-};
-
-struct open_spans {
-    VEC(struct open_span) stack;
-    struct map latest_by_name; // places, from 1
-};
-
-// Takes out the begin event that `end` closes, or gives null.
-static const struct edge *take_begin(struct open_spans *open, const struct edge *end)
-{
-    size_t place = end->name ? map_get(&open->latest_by_name, end->name) : open->stack.count;
-    if (!place || !open->stack.count)
-        return NULL;
-    struct open_span *found = &open->stack.items[place - 1];
-    const struct edge *begin = found->edge;
-    *map_at(&open->latest_by_name, begin->name) = found->same_name;
-    found->edge = NULL;
-    while (open->stack.count && !vec_last(&open->stack)->edge)
-        open->stack.count--;
-    return begin;
-}
-
-static void close_at_last_event(struct worker *worker, struct track *track, const struct edge *begin, int64_t last_ns)
-{
-    track->spans.items[begin->span].end_ns = last_ns;
-    worker_notice(worker, NOTICE_span_never_ended, 1, begin->offset, NULL);
-}
-
-static void pair_edges(struct worker *worker, struct track *track)
-{
-    struct heap *heap = &worker->heap;
-    sort_inline(heap, track->edges.items, track->edges.count, sizeof *track->edges.items, edge_before, NULL);
-    int64_t last_ns = vec_last(&track->edges)->time_ns;
-    VEC_EACH (span, &track->spans)
-        last_ns = max_i64(last_ns, span->end_ns);
-
-    struct open_spans open = {.latest_by_name.heap = heap};
-    VEC_EACH (edge, &track->edges) {
-        const struct edge *begin;
-        if (edge->kind == EDGE_ENDLESS) {
-            close_at_last_event(worker, track, edge, last_ns);
-        } else if (edge->kind == EDGE_BEGIN) {
-            uint64_t *latest = map_at(&open.latest_by_name, edge->name);
-            if (vec_push(heap, &open.stack, (struct open_span){edge, *latest}))
-                *latest = open.stack.count;
-        } else if ((begin = take_begin(&open, edge))) {
-            struct span *span = &track->spans.items[begin->span];
-            span->end_ns = edge->time_ns;
-            span->attrs = worker_merge_attrs(worker, span->attrs, edge->attrs);
-        } else {
-            worker_notice(worker, NOTICE_end_without_begin, 1, edge->offset, NULL);
-        }
-    }
-    VEC_EACH (left, &open.stack)
-        if (left->edge)
-            close_at_last_event(worker, track, left->edge, last_ns);
-    vec_free(heap, &open.stack);
-    map_deinit(&open.latest_by_name);
-    vec_free(heap, &track->edges);
-}
 
 // ---- The order of tracks
 
@@ -202,10 +132,14 @@ void worker_finish(struct worker *worker, struct crew *crew)
         return;
     VEC_EACH (track, &worker->tracks)
         if (track->edges.count)
-            pair_edges(worker, track);
+            edges_pair(worker, track);
     order_tracks(worker);
     index_devices(worker);
     worker_survey(worker, crew);
+    if (!heap_failed(&worker->heap) && device_times_mend(worker)) {
+        worker->extent = worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
+        worker_survey(worker, crew);
+    }
     sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
                 NULL);
     if (!heap_failed(&worker->heap))

@@ -31,6 +31,19 @@ uint32_t links_find(const struct links *links, int64_t correlation);
 // Numbers the launches and makes room for `calls`.
 void links_close(struct links *links);
 
+// The id that a link other than 0 stands for.
+static inline int64_t links_correlation(const struct links *links, uint32_t link)
+{
+    return (int64_t)(links->pages.items[link / 64 - 1].key * 64 + link % 64);
+}
+
+// For a call that is taken out of the worker. Close the links again afterwards.
+static inline void links_forget_call(struct links *links, uint32_t link)
+{
+    if (link)
+        links->pages.items[link / 64 - 1].called &= ~((uint64_t)1 << link % 64);
+}
+
 // The number of the link's launch, below `call_count`, or NO_SPAN if it has none.
 static inline uint32_t links_launch(const struct links *links, uint32_t link)
 {

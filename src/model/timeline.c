@@ -74,8 +74,7 @@ static void pair_flows(struct pairing *pairing, const size_t *group, size_t coun
         pairing->unpaired += (int64_t)count;
         return;
     }
-    struct bytes category = strpool_get(&worker->categories, from->category);
-    bool backward = bytes_is(category, "fwdbwd") || bytes_is(category, "forward_backward");
+    bool backward = is_backward_category(strpool_get(&worker->categories, from->category));
     for (size_t i = 0; i < count; i++) {
         const struct mark *mark = &pairing->marks[group[i]];
         if (mark->kind != MARK_FLOW_START) {
@@ -90,11 +89,11 @@ static void pair_flows(struct pairing *pairing, const size_t *group, size_t coun
     }
 }
 
-static void pair_marks(struct pairing *pairing, size_t mark_count)
+static void pair_marks(struct pairing *pairing, size_t mark_count, bool with_flows)
 {
     VEC(size_t) order = {0};
     for (size_t i = 0; i < mark_count; i++)
-        if (pairing->marks[i].kind >= MARK_ASYNC_BEGIN)
+        if (pairing->marks[i].kind >= MARK_ASYNC_BEGIN && (with_flows || !is_flow(&pairing->marks[i])))
             vec_push(pairing->heap, &order, i);
     sort_inline(pairing->heap, order.items, order.count, sizeof *order.items, pairs_before, pairing->marks);
     for (size_t start = 0, end = 0; start < order.count; start = end) {
@@ -104,6 +103,14 @@ static void pair_marks(struct pairing *pairing, size_t mark_count)
         (is_flow(first) ? pair_flows : pair_async)(pairing, order.items + start, end - start);
     }
     vec_free(pairing->heap, &order);
+}
+
+int64_t timeline_pair_async(struct worker *worker)
+{
+    struct pairing pairing = {.worker = worker, .heap = &worker->heap, .marks = worker->timeline.marks.items};
+    pair_marks(&pairing, worker->timeline.marks.count, false);
+    vec_free(pairing.heap, &pairing.open);
+    return pairing.unpaired;
 }
 
 static bool mark_before(const void *a, const void *b, const void *context)
@@ -136,7 +143,7 @@ void timeline_finish(struct worker *worker)
     struct pairing pairing = {.worker = worker, .heap = heap, .marks = timeline->marks.items};
     if (!timeline->marks.count || !(pairing.ladders = HEAP_ARRAY(heap, struct rung *, worker->tracks.count)))
         return;
-    pair_marks(&pairing, timeline->marks.count);
+    pair_marks(&pairing, timeline->marks.count, true);
     worker_notice(worker, NOTICE_timeline_event_skipped, pairing.unpaired, UNKNOWN, NULL);
     for (size_t i = 0; i < worker->tracks.count; i++)
         heap_free(heap, pairing.ladders[i]);

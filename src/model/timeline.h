@@ -1,6 +1,7 @@
 // What a trace shows besides spans. Readers keep it only for NEED_TIMELINE, and some arrows for NEED_FLOWS.
 #pragma once
 
+#include "base/bytes.h"
 #include "base/vec.h"
 #include "model/span.h"
 
@@ -31,12 +32,23 @@ struct mark {
     char scope; // of an instant: 't' for its thread, 'p' for its process, 'g' for all
 };
 
+// Whether it is an async span, or one end of it.
+static inline bool mark_is_async(const struct mark *mark)
+{
+    return mark->kind == MARK_ASYNC || mark->kind == MARK_ASYNC_BEGIN || mark->kind == MARK_ASYNC_END;
+}
+
 // An arrow between two spans.
 struct flow {
     struct span_ref from, to;
     uint32_t name, category;
     bool backward; // from a forward op to the op that computes its gradient
 };
+
+static inline bool is_backward_category(struct bytes category)
+{
+    return bytes_is(category, "fwdbwd") || bytes_is(category, "forward_backward");
+}
 
 struct timeline {
     VEC(struct mark) marks; // in time order, once finished
@@ -45,5 +57,7 @@ struct timeline {
 
 struct worker;
 
+// Turns each async begin that has an end into a MARK_ASYNC. Returns how many begins and ends have no partner.
+int64_t timeline_pair_async(struct worker *worker);
 // For worker_finish, once the spans are sorted.
 void timeline_finish(struct worker *worker);

@@ -89,6 +89,93 @@ def test_an_open_span_ends_with_its_own_track(tmp_path):
     assert notices(tmp_path) == [("span_never_ended", 2)]
 
 
+@pytest.mark.parametrize("around", [[edge("B", 0, "load"), edge("E", 50, "load")], [span("load", 0, 50)]])
+@pytest.mark.parametrize("next_ts", [50, 100])
+def test_a_begin_without_an_end_ends_with_the_span_around_it(tmp_path, around, next_ts):
+    events = [*around, edge("B", 10, "parse"), span("token", 10, 5), edge("B", 20, "throw")]
+    path = write(tmp_path / "t.json", [*events, span("render", next_ts, 900)])
+    assert sorted(cells("regions", "path total_ns", path)) == [
+        ("load", 50000),
+        ("load;parse", 40000),
+        ("load;parse;throw", 30000),
+        ("load;parse;token", 5000),
+        ("render", 900000),
+    ]
+    assert notices(tmp_path) == [("span_never_ended", 2)]
+
+
+def test_an_end_may_stand_before_its_begin_of_the_same_time(tmp_path):
+    hits = [edge("E", 20, "hit"), edge("E", 20, "hit"), edge("B", 20, "hit"), edge("B", 20, "hit")]
+    hits += [edge("E", 25, "hit"), edge("B", 25, "hit")]
+    later = [edge("B", 30, "hit"), edge("E", 34, "hit"), edge("E", 500, "request"), edge("E", 600), edge("B", 600, "z")]
+    assert spans(tmp_path, [edge("B", 0, "request"), *hits, *later]) == [
+        ("request", 1, 500000, 496000),
+        ("hit", 4, 4000, 4000),
+        ("z", 1, 0, 0),
+    ]
+    assert notices(tmp_path) == [("end_before_begin", 4)]
+
+
+def test_a_stray_end_does_not_take_a_begin_that_has_its_own(tmp_path):
+    assert spans(tmp_path, [edge("E", 5, "a"), edge("B", 5, "a"), edge("E", 9, "a")]) == [("a", 1, 4000, 4000)]
+    assert notices(tmp_path) == [("end_without_begin", 1)]
+
+
+@pytest.mark.parametrize("form", ['{{"traceEvents":[{},{}]}}', "[{},{}]", "{}\n{}\n"])
+@pytest.mark.parametrize(
+    "second",
+    [
+        '{"ph":"X","ts":2,5,"dur":3,25,"name":"b"}',
+        '{"ph":"X", "ts": 0,25e+1, "name":"b", "args": {"x": {"y": -0,5}}, "dur": 3,25}',
+        '{"ph":"X","ts":2.5,dur":3.25,"name":"b","args":{"x":,"y":}}',
+    ],
+)
+def test_slips_that_can_mean_only_one_thing_are_mended(tmp_path, form, second):
+    text = form.format('{"ts":-0,5,"dur":10,5,"ph":"X","name":"a"}', second)
+    assert spans(tmp_path, text) == [("a", 1, 10500, 7250), ("b", 1, 3250, 3250)]
+    assert notices(tmp_path) == [("json_repaired", 2)]
+    whole = run("table", "spans", tmp_path, "--strict")
+    assert run("table", "spans", tmp_path, "--strict", env={"TRACELODE_CHUNK_BYTES": 1}) == whole
+
+
+@pytest.mark.parametrize("number", ["1,234,567", "1.234,5", '"1",5'])
+def test_other_commas_in_a_number_are_damage(tmp_path, number):
+    assert spans(tmp_path, f'[{A},{{"ph":"X","name":"b","ts":2,"dur":{number}}}]') == [("a", 1, 10000, 10000)]
+    assert notices(tmp_path) == [("input_damaged", 1)]
+
+
+def async_span(name, start, end, number, cat="io", tid=1):
+    ends = [("b", start), ("e", end)]
+    return [{**edge(phase, ts, name, tid), "cat": cat, "id": number} for phase, ts in ends if ts is not None]
+
+
+def test_async_spans_count_where_there_are_no_others(tmp_path):
+    events = [*async_span("send", 0, 100, 1), *async_span("lookup", 5, 25, 1), *async_span("send", 10, 50, 2)]
+    events += [*async_span("send", 100, 107, 3), *async_span("send", 200, 200, "0x4")]
+    assert spans(tmp_path, events) == [("send", 4, 147000, 127000), ("lookup", 1, 20000, 20000)]
+    assert notices(tmp_path) == []
+    exported = json.loads(run("export", tmp_path / "t.json", "-f", "chrome").out)["traceEvents"]
+    assert [event["ph"] for event in exported if event["ph"] != "M"] == ["X"] * 5
+    assert len({event["tid"] for event in exported if event["ph"] == "X"}) == 2
+
+
+def test_half_an_async_span_is_reported_where_they_count(tmp_path):
+    events = [*async_span("open", 0, None, 1), *async_span("whole", 2, 9, 2), *async_span("late", None, 4, 3)]
+    assert spans(tmp_path, events) == [("open", 1, 9000, 9000), ("whole", 1, 7000, 7000)]
+    assert notices(tmp_path) == [("end_without_begin", 1), ("span_never_ended", 1)]
+
+
+def test_the_headers_of_clang_19_count_once_though_a_declaration_crosses_them(tmp_path):
+    headers = [(300, 400, 1), (100, 500, 1), (500, 600, 1), (150, 550, 2)]
+    events = [event for start, end, tid in headers for event in async_span("Source", start, end, 0, "Source", tid)]
+    events += [span("ParseDeclaration", 200, 350), span("Frontend", 50, 850)]
+    assert spans(tmp_path, events) == [
+        ("Source", 4, 900000, 900000),
+        ("Frontend", 1, 850000, 500000),
+        ("ParseDeclaration", 1, 350000, 350000),
+    ]
+
+
 def test_bad_events_are_counted_and_the_rest_kept(tmp_path):
     bad = [7, {"ph": 3}, edge("X", None, "x"), edge("B", 2**62, "x"), span("x", 0, "long"), span("x", 0, -1)]
     skipped = [edge("P", 0, "Profile"), span("Total Frontend", 0, 5, **{"avg ms": 1})]

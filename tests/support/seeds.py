@@ -62,7 +62,22 @@ def trace_event():
     ]
     device = {"id": 0, "name": "GPU", "totalGlobalMem": 4096, "numSms": 8, "computeMajor": 8}
     arguments = [span("a", 0.001, 1e3, x=[{"y": None, "\u2028": -0.0, "z": float("nan")}, True, "😀"])]
+    nodes = [{"id": 1, "callFrame": {"functionName": "(root)"}}, {"id": 2, "parent": 1, "callFrame": {"url": "a.js"}}]
+    chunk = {"cpuProfile": {"nodes": nodes, "samples": [2, 1]}, "timeDeltas": [5, 5]}
+    sampled = {
+        "traceEvents": [
+            event("b", 1, id=1),
+            event("P", 2, name="ProfileChunk", args={"data": chunk}),
+            event("e", 3, id=1),
+        ],
+        "samples": [{"sf": 2, "ts": 4}],
+        "stackFrames": {"1": {"name": "a"}, "2": {"name": "b", "parent": 1}},
+    }
+    merged = [{**e, "pid": f"[TP0{rank}] {e['pid']}"} for rank in (0, 1) for e in (call(1, 2, 1), kernel("k", 4, 2, 1))]
+    broken = kineto([*merged, op("a", 0.5, 9, x="X", y=1.5)]).replace(".5", ",5").replace('X", "y', 'a"b", "y')
     return [
+        parts(json.dumps(sampled)),
+        parts(broken),
         parts(small_rank(0), small_rank(1)),
         parts(gpu_rank(0, 2)),
         parts(json.dumps(phases)),

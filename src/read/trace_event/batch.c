@@ -1,6 +1,7 @@
 // A batch's life, and how it joins the worker.
 #include "read/trace_event/batch.h"
 
+#include "io/json/mend.h"
 #include "read/pytorch/metadata.h"
 
 #include <stdlib.h>
@@ -22,7 +23,8 @@ static void *create(void *context)
                             .spellings.heap = heap,
                             .tracks_by_id.heap = heap,
                             .devices_by_id.heap = heap,
-                            .scratch.heap = heap};
+                            .scratch.heap = heap,
+                            .sample_text.heap = heap};
     archive_draft_init(&batch->arguments, heap);
     return batch;
 }
@@ -39,6 +41,7 @@ static bool clear(void *own)
 {
     struct batch *batch = own;
     batch->items.count = batch->attrs.count = batch->memory.count = batch->marks.count = batch->namings.count = 0;
+    batch->sample_events.count = batch->sample_text.count = 0;
     batch->event_count = batch->mark_count = 0;
     memset(batch->tallies, 0, sizeof batch->tallies);
     archive_draft_clear(&batch->arguments);
@@ -54,6 +57,7 @@ struct joining {
     struct batch *batch;
     struct worker *worker;
     int64_t arguments_base;
+    struct loading *loading;
 };
 
 static ALWAYS_INLINE uint32_t join_string(const struct joining *j, uint32_t id)
@@ -93,11 +97,24 @@ static uint32_t join_attrs(const struct joining *j, uint32_t id)
     return worker_add_attrs(j->worker, list, count);
 }
 
-// Returns the roles that it met.
-static unsigned join_items(const struct joining *j)
+static NEVER_INLINE void meet_role(const struct joining *j, struct track *track, enum role role)
+{
+    track->roles |= ROLES(role);
+    j->loading->roles |= ROLES(role);
+    vec_push(&j->worker->heap, &j->loading->clues.first_spans, (struct first_span){track->pid, role});
+}
+
+static NEVER_INLINE void meet_repeated_call(const struct joining *j, uint32_t track, int64_t correlation)
 {
     struct worker *worker = j->worker;
-    unsigned roles = 0;
+    struct span_ref call = {track, (uint32_t)worker->tracks.items[track].spans.count};
+    vec_push(&worker->heap, &j->loading->clues.repeated_calls,
+             (struct repeated_call){call, links_find(&worker->links, correlation)});
+}
+
+static void join_items(const struct joining *j)
+{
+    struct worker *worker = j->worker;
     VEC_EACH (item, &j->batch->items) {
         struct span span = {item->start_ns,
                             item->end_ns,
@@ -110,9 +127,11 @@ static unsigned join_items(const struct joining *j)
         if (UNLIKELY(index >= worker->tracks.count))
             break;
         struct track *track = &worker->tracks.items[index];
-        roles |= ROLES(item->role);
-        if (item->correlation && span_is(&span, ROLES(ROLE_CALL) | ROLES_DEVICE | ROLES(ROLE_SYNC)))
-            span.link = links_add(&worker->links, item->correlation, item->role == ROLE_CALL);
+        if (UNLIKELY(!span_is(&span, track->roles)))
+            meet_role(j, track, item->role);
+        if (item->correlation && span_is(&span, ROLES(ROLE_CALL) | ROLES_DEVICE | ROLES(ROLE_SYNC)) &&
+            UNLIKELY(!(span.link = links_add(&worker->links, item->correlation, item->role == ROLE_CALL))))
+            meet_repeated_call(j, index, item->correlation);
         if (LIKELY(item->kind == ITEM_SPAN))
             vec_push(&worker->heap, &track->spans, span);
         else if (item->kind == ITEM_END)
@@ -121,7 +140,6 @@ static unsigned join_items(const struct joining *j)
         else
             worker_begin_span(worker, index, span, item->kind == ITEM_ENDLESS, item->end_ns);
     }
-    return roles;
 }
 
 static void join_naming(const struct joining *j, const struct naming *naming)
@@ -155,7 +173,10 @@ static void join_marks(const struct joining *j)
         event->device = join_string(j, event->device);
         vec_push(&worker->heap, &worker->memory, *event);
     }
+    bool wants_async = j->loading->needs & NEED_TIMELINE || !j->loading->span_count;
     VEC_EACH (mark, &j->batch->marks) {
+        if (mark_is_async(mark) && !wants_async)
+            continue;
         mark->track = join_track(j, mark->track);
         mark->name = join_string(j, mark->name);
         mark->series = join_string(j, mark->series);
@@ -166,12 +187,28 @@ static void join_marks(const struct joining *j)
     }
 }
 
+static void join_samples(const struct joining *j)
+{
+    struct batch *batch = j->batch;
+    struct json_cursor text;
+    if (!batch->sample_events.count)
+        return;
+    if (!json_point_at(&text, &batch->sample_text)) {
+        heap_fail(&j->worker->heap);
+        return;
+    }
+    VEC_EACH (event, &batch->sample_events) {
+        struct json_token object = {text.at + event->start, (uint32_t)event->size, JSON_OBJECT};
+        stack_samples_add_event(&j->loading->samples, &object, event->offset);
+    }
+}
+
 static bool commit(void *context, void *own)
 {
     struct loading *loading = context;
     struct worker *worker = loading->worker;
     struct batch *batch = own;
-    struct joining joining = {batch, worker, archive_add(&worker->archive, &worker->heap, &batch->arguments)};
+    struct joining joining = {batch, worker, archive_add(&worker->archive, &worker->heap, &batch->arguments), loading};
     if (!vec_extend(&batch->heap, &batch->strings_in_worker, strpool_size(&batch->strings)) ||
         !vec_extend(&batch->heap, &batch->categories_in_worker, strpool_size(&batch->categories)) ||
         heap_failed(&batch->heap)) {
@@ -182,8 +219,9 @@ static bool commit(void *context, void *own)
         worker_notice(worker, NOTICE_input_damaged, 1, UNKNOWN, "it has more spans than the limit of 4,294,967,295");
         return false;
     }
-    loading->roles |= join_items(&joining);
+    join_items(&joining);
     join_marks(&joining);
+    join_samples(&joining);
     VEC_EACH (naming, &batch->namings)
         join_naming(&joining, naming);
     for (int kind = 0; kind < NOTICE_KINDS; kind++)
@@ -201,8 +239,17 @@ static void member(void *context, const struct json_token *key, const struct jso
     pytorch_read_member(loading->worker, key, value, loading->scanner);
 }
 
+static void sample_item(void *context, const struct json_token *key, const struct json_token *value, uint64_t offset)
+{
+    struct loading *loading = context;
+    if (key)
+        stack_samples_add_frame(&loading->samples, key, value);
+    else
+        stack_samples_add_sample(&loading->samples, value, offset);
+}
+
 struct event_handler batch_handler(struct loading *loading)
 {
     return (struct event_handler){
-        &loading->fields.schema, loading, create, destroy, clear, batch_add, seal, commit, member};
+        &loading->fields.schema, loading, create, destroy, clear, batch_add, seal, commit, member, sample_item};
 }

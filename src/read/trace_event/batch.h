@@ -5,7 +5,9 @@
 #pragma once
 
 #include "model/worker.h"
+#include "read/pytorch/merged.h"
 #include "read/trace_event/fields.h"
+#include "read/trace_event/stack_samples.h"
 
 // What every batch of one file shares.
 struct loading {
@@ -16,6 +18,8 @@ struct loading {
     struct fields fields;
     size_t span_count;
     unsigned roles;
+    struct merge_clues clues;
+    struct stack_samples samples;
 };
 
 enum item_kind { ITEM_SPAN, ITEM_BEGIN, ITEM_ENDLESS, ITEM_END };
@@ -39,6 +43,12 @@ struct batch_track {
     uint32_t pid, tid;
     uint32_t in_worker; // its index there, plus 1
     bool legacy;
+};
+
+// An event that holds stack samples. It is understood only in file order, so its text is kept until then.
+struct sample_event {
+    size_t start, size; // in the batch's `sample_text`
+    uint64_t offset;
 };
 
 struct tally {
@@ -70,6 +80,8 @@ struct batch {
     VEC(struct memory_event) memory;
     VEC(struct mark) marks;
     VEC(struct naming) namings;
+    VEC(struct sample_event) sample_events;
+    struct buffer sample_text;
     struct archive_draft arguments;
     struct tally tallies[NOTICE_KINDS];
     int64_t event_count, mark_count;
@@ -95,6 +107,7 @@ uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint
 void batch_add_metadata(struct batch *batch, const struct event *event);
 void batch_add_instant(struct batch *batch, const struct event *event, uint32_t category);
 void batch_add_counter(struct batch *batch, const struct event *event, uint32_t category);
+void batch_add_samples(struct batch *batch, const struct event *event);
 // An async or flow event.
 void batch_add_paired(struct batch *batch, const struct event *event, uint32_t category, enum mark_kind kind);
 

@@ -49,13 +49,18 @@ static uint32_t id_text(struct batch *batch, const struct json_token *token)
     return token && token->type <= JSON_NUMBER ? batch_text(batch, token) : strpool_intern(&batch->strings, BYTES("0"));
 }
 
-static NEVER_INLINE uint32_t find_track(struct batch *batch, const struct json_record *record)
+static uint32_t track_with_ids(struct batch *batch, uint32_t pid, uint32_t tid)
 {
-    uint32_t pid = id_text(batch, json_get(record, SLOT_PID)), tid = id_text(batch, json_get(record, SLOT_TID));
     struct batch_track *track =
         map_item(&batch->tracks_by_id, map_pair(pid, tid), &batch->tracks,
                  (struct batch_track){pid, tid, 0, pytorch_is_legacy_process(strpool_get(&batch->strings, pid))});
     return track ? (uint32_t)(track - batch->tracks.items) : 0;
+}
+
+static NEVER_INLINE uint32_t find_track(struct batch *batch, const struct json_record *record)
+{
+    uint32_t pid = id_text(batch, json_get(record, SLOT_PID)), tid = id_text(batch, json_get(record, SLOT_TID));
+    return track_with_ids(batch, pid, tid);
 }
 
 // A number's text as one word, which its digits make unique; 0 if it is longer, or no number.
@@ -146,6 +151,7 @@ enum phase {
     PHASE_METADATA,
     PHASE_INSTANT,
     PHASE_COUNTER,
+    PHASE_SAMPLES,
     PHASE_UNWANTED_FLOW,
     PHASE_OTHER,
     FIRST_PAIRED_PHASE, // then one for each kind of mark
@@ -159,6 +165,7 @@ static unsigned phase_of(char letter)
         ['E'] = PHASE_END,
         ['M'] = PHASE_METADATA,
         ['C'] = PHASE_COUNTER,
+        ['P'] = PHASE_SAMPLES,
         ['i'] = PHASE_INSTANT,
         ['I'] = PHASE_INSTANT,
         ['R'] = PHASE_INSTANT,
@@ -218,17 +225,21 @@ static ALWAYS_INLINE enum notice_kind read_end(const struct json_record *record,
 }
 
 // Returns the slots of the attributes that it keeps.
-static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct json_record *record, enum role role,
+static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct event *event, enum role role,
                                         struct item *item)
 {
+    const struct json_record *record = event->record;
     const struct fields *fields = &batch->loading->fields;
     if (UNLIKELY(!item->category) && item->track < batch->tracks.count && batch->tracks.items[item->track].legacy)
         role = ROLE_OP;
     unsigned traits = batch_traits(batch, item->name);
     traits |= json_has(record, fields->collective_name_slot) ? NAME_COMMUNICATION : 0;
     item->role = role = pytorch_refine_role(role, traits);
-    if (json_has(record, SLOT_CORRELATION) && !json_to_integer(&record->values[SLOT_CORRELATION], &item->correlation))
+    if (json_has(record, SLOT_CORRELATION) && !json_to_integer(&record->values[SLOT_CORRELATION], &item->correlation)) {
         item->correlation = 0;
+        if (ROLES(role) & (ROLES(ROLE_CALL) | ROLES_DEVICE) && !event->lost_arguments)
+            batch_notice(batch, NOTICE_arguments_lost, event);
+    }
     if (UNLIKELY(!item->category) && role == ROLE_NONE)
         return fields->wanted[AS_UNCATEGORIZED];
     return fields->wanted[role == ROLE_OP && traits & NAME_DESCRIBES_COLLECTIVE ? AS_COLLECTIVE_DESCRIPTION : role];
@@ -258,10 +269,31 @@ static ALWAYS_INLINE void add_span(struct batch *batch, const struct event *even
     if (UNLIKELY(!item.name) && kind != ITEM_END)
         item.name = strpool_intern(&batch->strings, BYTES("(unnamed)"));
     item.track = track_of(batch, record);
-    uint64_t wanted = item.kind == ITEM_SPAN ? give_role(batch, record, class.role, &item) : 0;
+    uint64_t wanted = item.kind == ITEM_SPAN ? give_role(batch, event, class.role, &item) : 0;
     if (record->present & wanted || batch->loading->needs & NEED_ARGS)
         item.attrs = batch_attrs(batch, record, wanted);
     vec_push(&batch->heap, &batch->items, item);
+}
+
+// From release 19 clang writes the parsing of a header as an async span, since a declaration can begin inside one
+// header and end in another. Among themselves these spans nest, so they get a track beside their thread's.
+static bool add_clang_source(struct batch *batch, const struct event *event, struct event_class class)
+{
+    unsigned kind = class.phase - FIRST_PAIRED_PHASE;
+    const struct json_token *name = json_get(event->record, SLOT_NAME);
+    if ((kind != MARK_ASYNC_BEGIN && kind != MARK_ASYNC_END) || !name || !json_string_is(name, BYTES("Source")) ||
+        !bytes_is(strpool_get(&batch->categories, class.category), "Source"))
+        return false;
+    size_t count = batch->items.count;
+    add_span(batch, event, class, kind == MARK_ASYNC_BEGIN ? ITEM_BEGIN : ITEM_END);
+    if (batch->items.count == count || heap_failed(&batch->heap))
+        return true;
+    struct item *item = vec_last(&batch->items);
+    struct batch_track thread = batch->tracks.items[item->track];
+    batch->scratch.count = 0;
+    buffer_format(&batch->scratch, "%.*s headers", BYTES_ARG(strpool_get(&batch->strings, thread.tid)));
+    item->track = track_with_ids(batch, thread.pid, strpool_intern(&batch->strings, buffer_bytes(&batch->scratch)));
+    return true;
 }
 
 static NEVER_INLINE void add_other(struct batch *batch, const struct event *event, struct event_class class)
@@ -289,8 +321,12 @@ static NEVER_INLINE void add_other(struct batch *batch, const struct event *even
     case PHASE_OTHER:
         batch_notice(batch, NOTICE_phase_skipped, event);
         break;
+    case PHASE_SAMPLES:
+        batch_add_samples(batch, event);
+        break;
     default:
-        batch_add_paired(batch, event, class.category, class.phase - FIRST_PAIRED_PHASE);
+        if (!add_clang_source(batch, event, class))
+            batch_add_paired(batch, event, class.category, class.phase - FIRST_PAIRED_PHASE);
     }
 }
 
@@ -304,6 +340,8 @@ void batch_add(void *own, const struct event *event)
         memcpy(&class, record->memo, sizeof class);
     else if (record)
         class = classify(batch, record);
+    if (UNLIKELY(event->lost_arguments))
+        batch_notice(batch, NOTICE_arguments_lost, event);
     if (class.phase == PHASE_COMPLETE)
         add_span(batch, event, class, ITEM_ENDLESS);
     else if (class.phase != PHASE_UNWANTED_FLOW)

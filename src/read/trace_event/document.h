@@ -1,4 +1,4 @@
-// Finds the events in Trace Event JSON, on many threads, and repairs what PyTorch's profiler writes wrongly.
+// Finds the events in Trace Event JSON, on many threads, and repairs what profilers write wrongly.
 //
 // Each chunk is parsed ahead from a guess at where an event starts, for as long as its events are valid. The parser of
 // parser.h goes through the text in order; where it arrives exactly at a guess it takes that chunk's batch and jumps
@@ -22,9 +22,10 @@ enum {
 };
 
 struct event {
-    struct bytes text;
+    struct bytes text; // of a repaired event this may be a mended copy, or no valid JSON
     uint64_t offset;
     const struct json_record *record; // null for an element that is no object
+    bool lost_arguments;              // it was broken, and some of them could not be read
 };
 
 // Whether it is `{}`.
@@ -41,9 +42,11 @@ struct event_handler {
     bool (*clear)(void *batch);
     void (*add)(void *batch, const struct event *event);
     void (*seal)(void *batch); // may be null: work that is best done before the batch's turn comes
-    // These two are called one at a time, in file order. `commit` returns whether to go on.
+    // The rest are called one at a time, in file order. `commit` returns whether to go on.
     bool (*commit)(void *context, void *batch);
     void (*member)(void *context, const struct json_token *key, const struct json_token *value); // may be null
+    // May be null. Takes each element of the top-level "samples", without a key, and each member of "stackFrames".
+    void (*sample_item)(void *context, const struct json_token *key, const struct json_token *value, uint64_t offset);
 };
 
 struct document_outcome {

@@ -17,14 +17,14 @@ static const struct json_key event_keys[] = {
     {KEY("dur"), SLOT_DUR, false},
     {KEY("args"), SLOT_ARGS, false},
     {KEY("traceEvents"), SLOT_EVENTS, false},
-    // The last five are for the timeline and for arrows alone.
     {KEY("id"), SLOT_ID, false},
     {KEY("id2"), SLOT_ID2, false},
     {KEY("scope"), SLOT_SCOPE, false},
+    // The last two are for the timeline and for arrows alone.
     {KEY("s"), SLOT_INSTANT_SCOPE, false},
     {KEY("bp"), SLOT_BINDING, false},
 };
-enum { TIMELINE_KEYS = 5 };
+enum { TIMELINE_KEYS = 2 };
 
 static const struct json_key argument_keys[] = {
     {KEY("correlation"), SLOT_CORRELATION, false},

@@ -1,4 +1,4 @@
-// The events that give no span: metadata, memory, instants, counters, async events and flows.
+// The events that give no span: metadata, samples, memory, instants, counters, async events and flows.
 #include "read/pytorch/roles.h"
 #include "read/trace_event/batch.h"
 
@@ -21,6 +21,14 @@ void batch_add_metadata(struct batch *batch, const struct event *event)
     else if (!json_to_integer(&value, &naming.order))
         return;
     vec_push(&batch->heap, &batch->namings, naming);
+}
+
+void batch_add_samples(struct batch *batch, const struct event *event)
+{
+    struct buffer *text = &batch->sample_text;
+    vec_push(&batch->heap, &batch->sample_events, (struct sample_event){text->count, event->text.size, event->offset});
+    buffer_add(text, event->text);
+    buffer_add_char(text, '\0'); // a repaired event may lack what would stop the parser
 }
 
 // Fills in all but the kind and the attributes, or counts the event as skipped.
@@ -88,7 +96,11 @@ void batch_add_instant(struct batch *batch, const struct event *event, uint32_t 
     if (!start_mark(batch, event, category, &mark))
         return;
     batch->mark_count++;
-    if (add_memory_event(batch, event->record, &mark) || !keeps_timeline(batch))
+    if (add_memory_event(batch, event->record, &mark))
+        return;
+    if (bytes_is(strpool_get(&batch->strings, mark.name), "CpuProfile"))
+        batch_add_samples(batch, event);
+    if (!keeps_timeline(batch))
         return;
     const struct json_token *scope = json_get(event->record, SLOT_INSTANT_SCOPE);
     mark.kind = MARK_INSTANT;
@@ -153,7 +165,7 @@ void batch_add_paired(struct batch *batch, const struct event *event, uint32_t c
     if (!start_mark(batch, event, category, &mark))
         return;
     batch->mark_count += kind == MARK_ASYNC_BEGIN;
-    if (kind < MARK_FLOW_START && !keeps_timeline(batch))
+    if (kind == MARK_ASYNC_STEP && !keeps_timeline(batch)) // the others may turn out to be the trace's only spans
         return;
     const struct json_token *binding = json_get(event->record, SLOT_BINDING);
     mark.kind =

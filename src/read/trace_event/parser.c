@@ -1,5 +1,7 @@
 #include "read/trace_event/parser.h"
 
+#include "io/json/mend.h"
+
 // A member of the top-level object that is larger than this is passed over without being held.
 #define WHOLE_MEMBER_BYTES (16 * MIB)
 
@@ -32,6 +34,24 @@ void parser_add_event(struct parser *parser, const char *start, const char *end,
                          &(struct event){bytes_between(start, end), parser_offset(parser, start), record});
     if (record && json_has(record, SLOT_PH))
         parser->event_end_offset = parser_offset(parser, end);
+}
+
+enum json_status parser_read_mended(struct parser *parser, struct json_cursor *cursor, struct json_record *record)
+{
+    struct json_cursor copy;
+    enum json_status status = json_mend(cursor, &parser->mended, &copy);
+    return status == JSON_OK ? json_parser_read(parser->lane.layouts, &copy, record) : status;
+}
+
+void parser_add_mended(struct parser *parser, const char *end, const struct json_record *record, bool lost_arguments)
+{
+    const char *start = parser->cursor.at;
+    parser_count_repair(parser, start);
+    parser->handler->add(parser->lane.batch, &(struct event){buffer_bytes(&parser->mended),
+                                                             parser_offset(parser, start), record, lost_arguments});
+    if (json_has(record, SLOT_PH))
+        parser->event_end_offset = parser_offset(parser, end);
+    parser->cursor.at = end;
 }
 
 // Whether reading from `start` went further than `limit`. The answer is the same however much text there was.
@@ -88,9 +108,18 @@ static bool read_element(struct parser *parser, const char *start)
     cursor.bare_words &= is_object;
     enum json_status status = is_object ? json_parser_read(parser->lane.layouts, &cursor, &record)
                                         : json_read_value(&cursor, &record.values[0]);
+    bool is_mended = status == JSON_BAD && is_object;
+    if (is_mended) {
+        cursor.at = start;
+        status = parser_read_mended(parser, &cursor, &record);
+    }
     if (went_past(&cursor, status, start, EVENT_LIMIT_BYTES)) {
         parser_stop(parser, FAULT_DAMAGED, parser_offset(parser, start), event_too_large);
         return false;
+    }
+    if (status == JSON_OK && is_mended) {
+        parser_add_mended(parser, cursor.at, &record, false);
+        return true;
     }
     if (status == JSON_OK) {
         if (cursor.met_bare_word)
@@ -115,6 +144,22 @@ static bool step_in_list(struct parser *parser)
 
 // ---- The top level
 
+// For an invalid object at the top level. JSON_OK if it was an event that could be mended.
+static enum json_status mend_at_top(struct parser *parser)
+{
+    struct json_cursor cursor = cursor_at_depth(parser, 0);
+    struct json_record record;
+    enum json_status status = parser_read_mended(parser, &cursor, &record);
+    if (went_past(&cursor, status, parser->cursor.at, EVENT_LIMIT_BYTES))
+        return JSON_BAD;
+    if (status != JSON_OK)
+        return parser->final ? JSON_BAD : status;
+    if (!json_has(&record, SLOT_PH) || json_has(&record, SLOT_EVENTS))
+        return JSON_BAD;
+    parser_add_mended(parser, cursor.at, &record, false);
+    return JSON_OK;
+}
+
 static bool step_at_top(struct parser *parser)
 {
     const char *at = parser->cursor.at = skip_separators(parser->cursor.at);
@@ -135,6 +180,9 @@ static bool step_at_top(struct parser *parser)
         parser_add_event(parser, at, cursor.at, &record);
         return advance(parser, cursor.at, AT_TOP);
     }
+    enum json_status mended = !too_large && status == JSON_BAD && !reading.met_list ? mend_at_top(parser) : JSON_BAD;
+    if (mended != JSON_BAD)
+        return mended == JSON_OK;
     if (!too_large && !reading.met_list && (json_has(&record, SLOT_PH) || (status == JSON_MORE && !parser->final)))
         return fail(parser, &cursor, status, "the text ends inside an event");
     parser->in_object = true;
@@ -153,11 +201,25 @@ static bool fail_in_object(struct parser *parser, const struct json_cursor *curs
     return fail(parser, cursor, status, "the top-level object is not closed");
 }
 
+// As json_read_value, but it mends an object or array if it can. A repair sets the cursor's `met_bare_word`.
+static enum json_status read_or_mend(struct parser *parser, struct json_cursor *cursor, struct json_token *value)
+{
+    const char *start = cursor->at;
+    enum json_status status = json_read_value(cursor, value);
+    if (status != JSON_BAD || (*start != '{' && *start != '['))
+        return status;
+    struct json_cursor copy;
+    cursor->at = start;
+    cursor->met_bare_word = true;
+    status = json_mend(cursor, &parser->mended, &copy);
+    return status == JSON_OK ? json_read_value(&copy, value) : status;
+}
+
 static bool read_member_value(struct parser *parser, struct json_cursor cursor, const struct json_token *key)
 {
     const char *start = cursor.at;
     struct json_token value;
-    enum json_status status = json_read_value(&cursor, &value);
+    enum json_status status = read_or_mend(parser, &cursor, &value);
     if (went_past(&cursor, status, start, WHOLE_MEMBER_BYTES)) {
         // An unclosed bracket in a user's metadata would take in the events.
         if (parser->repairing && !parser->object_has_list &&
@@ -194,6 +256,13 @@ static bool step_at_member(struct parser *parser)
         parser->object_has_list = parser->outcome->has_event_list = true;
         return advance(parser, cursor.at + 1, IN_LIST);
     }
+    // These two can be most of a file, so they are read an item at a time. Kineto has neither: they would be a user's.
+    if (parser->handler->sample_item && !parser->repairing) {
+        if (*cursor.at == '[' && json_string_is(&key, BYTES("samples")))
+            return advance(parser, cursor.at + 1, IN_SAMPLES);
+        if (*cursor.at == '{' && json_string_is(&key, BYTES("stackFrames")))
+            return advance(parser, cursor.at + 1, IN_STACK_FRAMES);
+    }
     parser->object_has_phase |= json_string_is(&key, BYTES("ph"));
     return read_member_value(parser, cursor, &key);
 }
@@ -206,6 +275,30 @@ static bool step_in_large_member(struct parser *parser)
     parser->cursor.at = cursor.at;
     return status == JSON_OK ? advance(parser, cursor.at, AFTER_MEMBER)
                              : fail_in_object(parser, &cursor, status, cursor.at);
+}
+
+static bool step_in_sample_items(struct parser *parser)
+{
+    bool has_keys = parser->place == IN_STACK_FRAMES;
+    const char *start = parser->cursor.at = skip_separators(parser->cursor.at);
+    if (*start == (has_keys ? '}' : ']'))
+        return advance(parser, start + 1, AFTER_MEMBER);
+    struct json_cursor cursor = cursor_at_depth(parser, 2);
+    struct json_token key, value;
+    enum json_status status = has_keys ? json_read_key(&cursor, &key) : JSON_OK;
+    status = status == JSON_OK ? read_or_mend(parser, &cursor, &value) : status;
+    if (went_past(&cursor, status, start, EVENT_LIMIT_BYTES)) {
+        parser_stop(parser, FAULT_DAMAGED, parser_offset(parser, start),
+                    "a sample or a frame is larger than the limit of 64 MiB");
+        return false;
+    }
+    if (status != JSON_OK)
+        return fail(parser, &cursor, status, "the top-level object is not closed");
+    if (cursor.met_bare_word)
+        parser_count_repair(parser, start);
+    parser->handler->sample_item(parser->handler->context, has_keys ? &key : NULL, &value,
+                                 parser_offset(parser, start));
+    return advance(parser, cursor.at, parser->place);
 }
 
 static bool step_after_member(struct parser *parser)
@@ -228,6 +321,8 @@ size_t parser_run(struct parser *parser, struct bytes text, uint64_t offset, boo
         [IN_LIST] = step_in_list,
         [AT_MEMBER] = step_at_member,
         [IN_LARGE_MEMBER] = step_in_large_member,
+        [IN_SAMPLES] = step_in_sample_items,
+        [IN_STACK_FRAMES] = step_in_sample_items,
         [AFTER_MEMBER] = step_after_member,
         [SEEKING_EVENT] = seek_event,
         [SEEKING_MEMBER] = seek_member,

@@ -17,6 +17,8 @@ enum place {
     IN_LIST,
     AT_MEMBER, // of a top-level object
     IN_LARGE_MEMBER,
+    IN_SAMPLES,
+    IN_STACK_FRAMES,
     AFTER_MEMBER,
     SEEKING_EVENT, // after an error
     SEEKING_MEMBER,
@@ -34,7 +36,9 @@ struct parser {
     bool object_has_list, object_has_phase;
     uint64_t object_offset, seek_offset;
     uint64_t event_end_offset; // of the latest event
+    bool passed_event;         // while seeking
     struct json_skipper skipper;
+    struct buffer mended, rewritten; // copies of a broken event
 
     // The text of one call.
     struct json_cursor cursor;
@@ -64,6 +68,10 @@ static inline const char *skip_separators(const char *at)
 
 void parser_add_event(struct parser *parser, const char *start, const char *end, const struct json_record *record);
 void parser_count_repair(struct parser *parser, const char *at);
+// Reads the object at the cursor by way of json_mend. The record then points into the parser's `mended`.
+enum json_status parser_read_mended(struct parser *parser, struct json_cursor *cursor, struct json_record *record);
+// Adds that event in place of the text from the parser's cursor to `end`, and moves there.
+void parser_add_mended(struct parser *parser, const char *end, const struct json_record *record, bool lost_arguments);
 // After an error in the event at the cursor.
 bool repair_event(struct parser *parser);
 bool seek_event(struct parser *parser);

@@ -1,20 +1,39 @@
 #include "read/trace_event/reader.h"
 
+#include "io/json/mend.h"
+#include "model/async_spans.h"
 #include "read/outline.h"
 #include "read/pytorch/metadata.h"
 #include "read/trace_event/batch.h"
 #include "read/xla/json.h"
 
+// The outline stops at a decimal comma that comes before the first event's "ph".
+static bool starts_with_broken_event(struct probe *probe)
+{
+    struct buffer head = {.heap = probe->scratch}, mended = {.heap = probe->scratch};
+    struct json_cursor cursor = {.scanner = probe->scanner}, copy;
+    buffer_add(&head, probe->head);
+    if (!json_point_at(&cursor, &head))
+        return false;
+    cursor.at += json_skip_space(&cursor) == '[';
+    struct json_token event, phase;
+    return json_skip_space(&cursor) == '{' && json_mend(&cursor, &mended, &copy) == JSON_OK &&
+           json_read_value(&copy, &event) == JSON_OK && json_member(&event, probe->scanner, "ph", &phase);
+}
+
 static bool sniff(struct probe *probe)
 {
     const struct json_outline *outline = probe_outline(probe);
-    struct offer *offer = outline->is_trace ? probe_offer(probe) : NULL;
+    bool is_trace = outline->is_trace ||
+                    (!outline->is_json && bytes_find(probe->head, "\"ph\"") && starts_with_broken_event(probe));
+    struct offer *offer = is_trace ? probe_offer(probe) : NULL;
     if (offer) {
         offer->rank = outline->rank;
         offer->world_size = outline->world_size;
         xla_adjust_json_offer(probe, offer);
+        pytorch_adjust_merged_offer(probe, offer);
     }
-    return outline->is_trace;
+    return is_trace;
 }
 
 static struct error *read_trace(const struct input *input, const struct read_options *options, struct worker *worker)
@@ -27,14 +46,27 @@ static struct error *read_trace(const struct input *input, const struct read_opt
     struct loading loading = {
         .worker = worker, .account = worker->heap.account, .scanner = options->scanner, .needs = worker->needs};
     fields_init(&loading.fields, worker->needs);
+    CLEANUP(heap_deinit) struct heap scratch = {.account = worker->heap.account};
+    stack_samples_init(&loading.samples, worker, &scratch, options->scanner);
     struct event_handler handler = batch_handler(&loading);
     struct document_outcome outcome;
     if ((err = document_read(&source, &handler, options, &outcome)))
         return err;
     worker_notice_fault(worker, outcome.fault, outcome.fault_offset);
     worker_notice(worker, NOTICE_json_repaired, outcome.repairs, (int64_t)outcome.first_repair_offset, NULL);
+    stack_samples_finish(&loading.samples);
+    if (heap_failed(&scratch))
+        heap_fail(&worker->heap);
+    if (heap_failed(&worker->heap))
+        return NULL;
+    if (!loading.span_count)
+        async_spans_to_tracks(worker);
+    else if (!(worker->needs & NEED_TIMELINE))
+        async_spans_drop(worker);
     worker->format = loading.roles & ROLES_WORK ? "pytorch" : "chrome";
-    if (!(loading.roles & ROLES_WORK))
+    if (loading.roles & ROLES_WORK)
+        pytorch_separate_ranks(worker, &loading.clues);
+    else
         xla_adopt_json(worker);
     return NULL;
 }

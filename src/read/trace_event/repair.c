@@ -3,6 +3,8 @@
 #include "read/trace_event/parser.h"
 
 #include "base/arith.h"
+#include "io/json/mend.h"
+#include "io/json/quote.h"
 
 // No text that is searched for is longer, so this much is kept when a search waits for more.
 enum { LONGEST_SOUGHT = 32 };
@@ -26,6 +28,132 @@ static bool holds_event(const char *at, const char *end)
             return true;
     return false;
 }
+
+// Where reading resumes after a broken event: at the next one or, after the last, at the bracket that ends the list.
+// Null if the text has neither.
+static const char *resumption(const char *at, const char *end)
+{
+    const char *next = next_event_line(at, end);
+    for (const char *found; (found = bytes_find(bytes_between(at, next ? next : end), "\n  }")); at = found + 4)
+        if (*skip_separators(found + 4) == ']')
+            return skip_separators(found + 4);
+    return next;
+}
+
+// ---- Writing a broken event again
+
+// Whether `"key":` stands at the start of the text.
+static bool starts_with_key(struct bytes text)
+{
+    const char *quote = bytes_starts(text, "\"") ? memchr(text.data + 1, '"', text.size - 1) : NULL;
+    return quote && bytes_starts(bytes_between(quote, text.data + text.size), "\":");
+}
+
+// The comma before the next key, or the end.
+static const char *next_member(const char *at, const char *end)
+{
+    while ((at = memchr(at, ',', (size_t)(end - at)))) {
+        const char *key = skip_separators(at);
+        if (key >= end || starts_with_key(bytes_between(key, end)))
+            return at;
+        at = key;
+    }
+    return end;
+}
+
+// Whether it is what json_mend makes a number of, or null.
+static bool is_mendable(struct bytes value)
+{
+    size_t decimals = bytes_trailing_digits(value);
+    struct bytes whole = {value.data, value.size - decimals};
+    return !value.size || (decimals && bytes_drop_suffix(&whole, ",") && json_is_number(whole) &&
+                           bytes_trailing_digits(whole) + (whole.data[0] == '-') == whole.size);
+}
+
+// Copies the value at the cursor, and returns its end. A broken one runs to the next key, and becomes a string.
+static const char *rewrite_value(struct json_cursor cursor, const char *end, struct buffer *out)
+{
+    const char *start = cursor.at;
+    struct json_token token;
+    if (json_read_value(&cursor, &token) == JSON_OK && cursor.at <= end) {
+        const char *next = skip_separators(cursor.at);
+        if (next >= end || starts_with_key(bytes_between(next, end))) {
+            buffer_add(out, bytes_between(start, cursor.at));
+            return cursor.at;
+        }
+    }
+    end = next_member(start, end);
+    struct bytes value = bytes_trim(bytes_between(start, end));
+    bool is_quoted = value.size >= 2 && bytes_starts(value, "\"") && bytes_ends(value, "\"");
+    if (is_mendable(value))
+        buffer_add(out, value);
+    else
+        add_json_string(out, is_quoted ? (struct bytes){value.data + 1, value.size - 2} : value);
+    return end;
+}
+
+// Copies the members from the cursor to `end`. Returns false if some text belongs to no key, and was left out.
+static bool rewrite_arguments(struct json_cursor cursor, const char *end, struct buffer *out)
+{
+    bool is_whole = true;
+    for (const char *at = cursor.at; (at = skip_separators(at)) < end;) {
+        struct json_token key;
+        cursor.at = at;
+        if (!starts_with_key(bytes_between(at, end)) || json_read_key(&cursor, &key) != JSON_OK || cursor.at > end) {
+            is_whole = false;
+            at = next_member(at, end);
+            continue;
+        }
+        buffer_add(out, bytes_between(at, cursor.at));
+        at = rewrite_value(cursor, end, out);
+        buffer_add_char(out, ',');
+    }
+    return is_whole;
+}
+
+// Adds the event between the parser's cursor and `next`, with its name and each broken argument put in quotes.
+// `raw_name` is empty if the name is valid. Returns false if the event is broken in another place too.
+static bool rewrite_event(struct parser *parser, struct bytes raw_name, const char *next)
+{
+    struct json_cursor cursor = parser->cursor;
+    struct buffer *out = &parser->rewritten;
+    out->count = 0;
+    cursor.bare_words = true;
+    if (raw_name.data) {
+        buffer_add(out, bytes_between(cursor.at, raw_name.data - 1));
+        add_json_string(out, raw_name);
+        cursor.at = raw_name.data + raw_name.size + 1;
+    }
+    struct bytes rest = bytes_trim(bytes_between(cursor.at, next));
+    bytes_drop_suffix(&rest, ",");
+    if (!bytes_drop_suffix(&rest, "}"))
+        return false;
+    const char *arguments = bytes_find(rest, "\"args\": {");
+    bool is_whole = true;
+    if (arguments) {
+        struct bytes members = bytes_trim(bytes_between(arguments + strlen("\"args\": {"), rest.data + rest.size));
+        bool is_last = bytes_drop_suffix(&members, "}") || !bytes_find(members, "}");
+        if (!is_last || bytes_find(members, "\"ph\":")) // there the start of another event is broken too
+            return false;
+        buffer_add(out, bytes_between(cursor.at, members.data));
+        cursor.at = members.data;
+        cursor.depth = 3 + parser->in_object;
+        is_whole = rewrite_arguments(cursor, members.data + members.size, out);
+        buffer_add_char(out, '}');
+    } else {
+        buffer_add(out, bytes_between(cursor.at, rest.data + rest.size));
+    }
+    buffer_add_char(out, '}');
+    cursor.depth = 1 + parser->in_object;
+    struct json_record record;
+    if (!json_point_at(&cursor, out) || parser_read_mended(parser, &cursor, &record) != JSON_OK ||
+        cursor.at != cursor.end)
+        return false;
+    parser_add_mended(parser, next, &record, !is_whole);
+    return true;
+}
+
+// ---- Repairing an event
 
 static bool has_own_fields(const struct json_record *record, const char *end)
 {
@@ -89,9 +217,14 @@ bool repair_event(struct parser *parser)
         parser->cursor.at = raw.cursor.at;
         return true;
     }
-    const char *next = next_event_line(after, end);
+    const char *next = resumption(after, end);
     if (!next || (raw.status == JSON_MORE && !parser->final))
         return wait_for_rest(parser);
+
+    const struct json_token *plain_name = json_get(&plain.record, SLOT_NAME);
+    bool name_is_valid = after == start || (plain_name && plain_name->text + plain_name->size == name_end);
+    if (rewrite_event(parser, name_is_valid ? (struct bytes){0} : bytes_between(name, name_end), next))
+        return true;
 
     struct json_record *kept = has_own_fields(&plain.record, next) ? &plain.record
                                : has_own_fields(&raw.record, next) ? &raw.record
@@ -99,10 +232,15 @@ bool repair_event(struct parser *parser)
     if (kept)
         drop_arguments(parser->handler->schema, kept);
     parser_count_repair(parser, start);
-    parser_add_event(parser, start, next, kept); // without a record it counts as a loss
+    // Without a record it counts as a loss.
+    parser->handler->add(parser->lane.batch,
+                         &(struct event){bytes_between(start, next), parser_offset(parser, start), kept, kept});
+    parser->event_end_offset = kept ? parser_offset(parser, next) : parser->event_end_offset;
     parser->cursor.at = next;
     return true;
 }
+
+// ---- Seeking
 
 static void keep_tail(struct json_cursor *cursor)
 {
@@ -119,7 +257,11 @@ bool seek_event(struct parser *parser)
 {
     struct json_cursor *cursor = &parser->cursor;
     const char *next = next_event_line(cursor->at, cursor->end);
+    parser->passed_event |= bytes_find(bytes_between(cursor->at, next ? next : cursor->end), "\"ph\":") != NULL;
     if (next) {
+        if (parser->passed_event) // without a record it counts as a loss
+            parser->handler->add(parser->lane.batch, &(struct event){BYTES("?"), parser->seek_offset});
+        parser->passed_event = false;
         count_seek(parser);
         cursor->at = next;
         parser->place = IN_LIST;

@@ -1,22 +1,7 @@
 // V8's .cpuprofile: a list of nodes that refer to each other or, in the old layout, a nested tree.
 #include "read/outline.h"
 #include "read/stacks/common.h"
-
-#include <stdio.h>
-
-struct node {
-    int64_t id, parent_id; // or UNKNOWN
-    int64_t hit_count, line;
-    uint32_t function, url;
-    uint32_t parent; // its place among the nodes, from 1
-    uint32_t stack;
-    enum { UNSEEN, ON_THE_WAY, RESOLVED } state;
-};
-
-struct link {
-    uint32_t parent;
-    int64_t child_id;
-};
+#include "read/v8/nodes.h"
 
 // A node whose text has begun and not ended.
 struct open_node {
@@ -28,11 +13,8 @@ struct v8 {
     struct worker *worker;
     struct heap *heap;
     struct json_file file;
-    VEC(struct node) nodes;
-    VEC(struct link) links;
+    struct v8_nodes nodes;
     VEC(struct open_node) open;
-    VEC(uint32_t) pending;
-    struct map places; // by id
     bool has_nodes;
     struct integers samples, deltas_us, times_us;
     int64_t start_us;
@@ -50,7 +32,7 @@ static bool sniff(struct probe *probe)
     return true;
 }
 
-static void read_frame_member(struct json_file *file, const struct json_token *key, struct node *node)
+static void read_frame_member(struct json_file *file, const struct json_token *key, struct v8_node *node)
 {
     if (json_string_is(key, BYTES("functionName")))
         node->function = json_file_text(file);
@@ -62,7 +44,7 @@ static void read_frame_member(struct json_file *file, const struct json_token *k
         json_file_skip(file);
 }
 
-static void read_node_member(struct json_file *file, const struct json_token *key, struct node *node)
+static void read_node_member(struct json_file *file, const struct json_token *key, struct v8_node *node)
 {
     struct json_token inner;
     if (json_string_is(key, BYTES("id"))) {
@@ -83,9 +65,9 @@ static void open_node(struct v8 *v8, uint32_t parent)
 {
     if (!json_file_enter(&v8->file, '{'))
         return;
-    if (v8->nodes.count >= UINT32_MAX ||
-        !vec_push(v8->heap, &v8->nodes, (struct node){.id = UNKNOWN, .parent_id = UNKNOWN, .parent = parent}) ||
-        !vec_push(v8->heap, &v8->open, (struct open_node){(uint32_t)v8->nodes.count, false, true}))
+    if (v8->nodes.list.count >= UINT32_MAX ||
+        !vec_push(v8->heap, &v8->nodes.list, (struct v8_node){.id = UNKNOWN, .parent_id = UNKNOWN, .parent = parent}) ||
+        !vec_push(v8->heap, &v8->open, (struct open_node){(uint32_t)v8->nodes.list.count, false, true}))
         json_file_fail(&v8->file, "there is not enough memory for its nodes");
 }
 
@@ -95,7 +77,7 @@ static void read_child(struct v8 *v8, uint32_t parent)
     if (json_stream_peek(&v8->file.stream) == '{')
         open_node(v8, parent);
     else if (json_file_integer(&v8->file, &id))
-        vec_push(v8->heap, &v8->links, (struct link){parent, id});
+        vec_push(v8->heap, &v8->nodes.links, (struct v8_link){parent, id});
 }
 
 // Reads a node, and those that are nested in it.
@@ -115,7 +97,7 @@ static void read_tree(struct v8 *v8)
         } else if (json_string_is(&key, BYTES("children"))) {
             open->first = open->in_children = json_file_enter(file, '[');
         } else {
-            read_node_member(file, &key, &v8->nodes.items[open->place - 1]);
+            read_node_member(file, &key, &v8->nodes.list.items[open->place - 1]);
         }
     }
 }
@@ -146,79 +128,21 @@ static void read_members(struct v8 *v8)
     }
 }
 
-static struct error *find_node(const struct v8 *v8, int64_t id, const char *user, uint32_t *place)
-{
-    *place = (uint32_t)map_get(&v8->places, (uint64_t)id);
-    return *place ? NULL : error_new("%s refers to the node %lld, which the file lacks", user, (long long)id);
-}
-
-static struct error *link_nodes(struct v8 *v8)
-{
-    struct error *err = NULL;
-    for (size_t i = 0; i < v8->nodes.count; i++)
-        *map_at(&v8->places, (uint64_t)v8->nodes.items[i].id) = i + 1;
-    VEC_EACH (node, &v8->nodes)
-        if (node->parent_id != UNKNOWN && (err = find_node(v8, node->parent_id, "a node's parent", &node->parent)))
-            return err;
-    VEC_EACH (link, &v8->links) {
-        uint32_t child;
-        if ((err = find_node(v8, link->child_id, "a list of children", &child)))
-            return err;
-        v8->nodes.items[child - 1].parent = link->parent;
-    }
-    return NULL;
-}
-
-static uint32_t stack_of(struct v8 *v8, const struct node *node)
-{
-    struct worker *worker = v8->worker;
-    struct stack_frame frame = {0, node->function, node->url, line_number(node->line)};
-    if (!node->parent && bytes_is(worker_text(worker, node->function), "(root)"))
-        return 0;
-    if (!frame.function) {
-        char name[48];
-        snprintf(name, sizeof name, "(anonymous:%lld)", (long long)node->line);
-        frame.function = worker_intern(worker, bytes_of(name));
-    }
-    uint32_t caller = node->parent ? v8->nodes.items[node->parent - 1].stack : 0;
-    return samples_push(&worker->samples, caller, samples_frame(worker, frame));
-}
-
-// A child may be listed before its parent.
-static struct error *resolve(struct v8 *v8, uint32_t place)
-{
-    struct node *nodes = v8->nodes.items;
-    for (; place && nodes[place - 1].state != RESOLVED; place = nodes[place - 1].parent) {
-        if (nodes[place - 1].state == ON_THE_WAY)
-            return error_new("the node %lld is among its own callers", (long long)nodes[place - 1].id);
-        nodes[place - 1].state = ON_THE_WAY;
-        vec_push(v8->heap, &v8->pending, place);
-    }
-    while (v8->pending.count) {
-        struct node *node = &nodes[v8->pending.items[--v8->pending.count] - 1];
-        node->stack = stack_of(v8, node);
-        node->state = RESOLVED;
-    }
-    return NULL;
-}
-
 static struct error *add_samples(struct v8 *v8)
 {
     uint32_t thread = samples_thread(v8->worker, UNKNOWN, UNKNOWN, 0);
     int64_t time_us = v8->start_us;
     for (size_t i = 0; i < v8->samples.count; i++) {
-        uint32_t place;
-        struct error *err = find_node(v8, v8->samples.items[i], "a sample", &place);
-        if (err)
-            return err;
+        const struct v8_node *node = v8_nodes_find(&v8->nodes, v8->samples.items[i]);
+        if (!node)
+            return v8_missing_node("a sample", v8->samples.items[i]);
         time_us = i < v8->deltas_us.count  ? add_saturating(time_us, v8->deltas_us.items[i])
                   : i < v8->times_us.count ? v8->times_us.items[i]
                                            : UNKNOWN;
-        samples_add(v8->worker,
-                    (struct stack_sample){time_of_us(time_us), 1, v8->nodes.items[place - 1].stack, thread, -1, false});
+        samples_add(v8->worker, (struct stack_sample){time_of_us(time_us), 1, node->stack, thread, -1, false});
     }
-    for (size_t i = 0; !v8->samples.count && i < v8->nodes.count; i++) {
-        const struct node *node = &v8->nodes.items[i];
+    for (size_t i = 0; !v8->samples.count && i < v8->nodes.list.count; i++) {
+        const struct v8_node *node = &v8->nodes.list.items[i];
         samples_add(v8->worker, (struct stack_sample){UNKNOWN, node->hit_count, node->stack, thread, -1, false});
     }
     return NULL;
@@ -232,9 +156,7 @@ static struct error *read_profile(struct v8 *v8, const struct input *input, cons
     read_members(v8);
     if (!v8->has_nodes || v8->file.problem)
         return json_file_error(&v8->file);
-    err = link_nodes(v8);
-    for (uint32_t place = 1; !err && place <= v8->nodes.count; place++)
-        err = resolve(v8, place);
+    err = v8_nodes_resolve(&v8->nodes, v8->worker);
     err = err ? err : add_samples(v8);
     return err ? err : json_file_keep_part(&v8->file);
 }
@@ -242,7 +164,7 @@ static struct error *read_profile(struct v8 *v8, const struct input *input, cons
 static struct error *read_v8(const struct input *input, const struct read_options *options, struct worker *worker)
 {
     CLEANUP(heap_deinit) struct heap scratch = {.account = worker->heap.account};
-    struct v8 v8 = {.worker = worker, .heap = &scratch, .places.heap = &scratch};
+    struct v8 v8 = {.worker = worker, .heap = &scratch, .nodes.places.heap = &scratch};
     struct error *err = read_profile(&v8, input, options);
     if (heap_failed(&scratch))
         heap_fail(&worker->heap);
