@@ -34,7 +34,7 @@ static void find_parties(struct separation *s)
         bool is_host = ROLES(first->role) & ROLES_HOST;
         if (!is_host && !(ROLES(first->role) & ROLES_ON_DEVICE))
             continue;
-        struct party *party = map_item(&s->parties_by_pid, map_pair(is_host, first->pid), &s->parties,
+        struct party *party = map_item(&s->parties_by_pid, map_pair(first->pid, is_host), &s->parties,
                                        (struct party){first->pid, is_host});
         if (party && is_host && !party->rank)
             party->rank = ++s->host_count;
@@ -43,7 +43,7 @@ static void find_parties(struct separation *s)
 
 static uint32_t rank_of(const struct separation *s, const struct track *track, bool is_host)
 {
-    size_t place = map_get(&s->parties_by_pid, map_pair(is_host, track->pid));
+    size_t place = map_get(&s->parties_by_pid, map_pair(track->pid, is_host));
     return place ? s->parties.items[place - 1].rank : 0;
 }
 

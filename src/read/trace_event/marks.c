@@ -165,7 +165,8 @@ void batch_add_paired(struct batch *batch, const struct event *event, uint32_t c
     if (!start_mark(batch, event, category, &mark))
         return;
     batch->mark_count += kind == MARK_ASYNC_BEGIN;
-    if (kind == MARK_ASYNC_STEP && !keeps_timeline(batch)) // the others may turn out to be the trace's only spans
+    bool may_be_only_spans = kind != MARK_ASYNC_STEP && !batch->items.count;
+    if (kind < MARK_FLOW_START && !keeps_timeline(batch) && !may_be_only_spans)
         return;
     const struct json_token *binding = json_get(event->record, SLOT_BINDING);
     mark.kind =
