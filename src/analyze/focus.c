@@ -21,7 +21,8 @@ static struct interval within(struct interval interval, struct interval bounds)
 static bool is_wanted(const struct settings *settings, const struct step *step)
 {
     int64_t number;
-    return !settings->steps.count || (text_to_integer(step->label, &number) && ranges_hold(&settings->steps, number));
+    return !settings->steps.count ||
+           (text_to_integer(step_number(step), &number) && ranges_hold(&settings->steps, number));
 }
 
 // Neighbouring steps are kept with whatever lies between them.

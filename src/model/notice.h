@@ -20,6 +20,10 @@ enum severity {
     X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \
+    X(arguments_lost, LOSS, "An event was kept, but arguments of it could not be read, such as its link to a launch.") \
+    X(time_missing, LOSS, "A device event or call has the time 0, far from all the others, so it was left out.") \
+    X(kernel_overrun, LOSS, "A device event outlasts later ones of its stream, so it was cut where the next starts.") \
+    X(launch_ambiguous, LOSS, "The file holds several ranks, and does not tell which launched a device event.") \
     X(stack_malformed, LOSS, "A line or record that is no valid sample was skipped.") \
     X(stack_incomplete, LOSS, "The recorder could not follow a whole stack, so some of its frames are missing.") \
     X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
@@ -49,7 +53,8 @@ enum severity {
     X(metrics_capped, LOSS, "Only the first 1,024 metrics of a profiler's file were read.") \
     X(input_untimed, LOSS, "It has only totals, which --step, --from and --to cannot cut, so it was left out.") \
     X(marker_unmatched, REPAIR, "No span matches --step-marker, so the whole trace counts as one step.") \
-    X(span_never_ended, REPAIR, "A span had no end; it was closed at its track's last event.") \
+    X(span_never_ended, REPAIR, "A span had no end; it ends with the span around it, or else with its track.") \
+    X(end_before_begin, REPAIR, "An end came before a begin of the same time; the two are a span of no length.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \
     X(input_duplicate, NOTE, "Another file has the same worker; it was not read.") \

@@ -90,6 +90,27 @@ static void drop_spares(struct heap *heap, struct candidates *candidates)
     candidates->count = kept;
 }
 
+static bool has_parts(const struct candidates *candidates, const struct candidate *merged)
+{
+    VEC_EACH (part, candidates)
+        if (part->folder == merged->folder && !part->problem && !part->offer.merged_from &&
+            bytes_starts(bytes_of(part->offer.worker), merged->offer.merged_from))
+            return true;
+    return false;
+}
+
+static void drop_merged(struct candidates *candidates)
+{
+    VEC_EACH (candidate, candidates)
+        if (candidate->offer.merged_from && !has_parts(candidates, candidate))
+            candidate->offer.merged_from = NULL;
+    size_t kept = 0;
+    VEC_EACH (candidate, candidates)
+        if (!candidate->offer.merged_from)
+            candidates->items[kept++] = *candidate;
+    candidates->count = kept;
+}
+
 static bool is_covered(const struct strpool *folders, const char *path)
 {
     for (const char *slash = path; (slash = strchr(slash, '/')); slash++)
@@ -148,6 +169,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
     drop_spares(heap, candidates);
     drop_covered(heap, candidates);
     join_conversions(heap, candidates);
+    drop_merged(candidates);
     heap_free(heap, sniffing.probes);
     heap_free(heap, sniffing.problems);
 }
