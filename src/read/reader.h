@@ -31,7 +31,7 @@ struct offer {
     const char *identity;
     // A spare repeats whatever else was recorded in its folder, so it is dropped if an offer there replaces spares.
     bool is_spare, replaces_spares;
-    // May be null. It was merged from the workers of its folder whose names start so, and is dropped if there is one.
+    // May be null. It was merged from the workers of its folder whose names start so: only it or they are read.
     const char *merged_from;
     const char *covers; // may be null: a folder whose files belong to this worker, and are no workers of their own
     bool keeps_name;    // even if another worker of the run has it too

@@ -90,25 +90,35 @@ static void drop_spares(struct heap *heap, struct candidates *candidates)
     candidates->count = kept;
 }
 
-static bool has_parts(const struct candidates *candidates, const struct candidate *merged)
+static bool is_part_of(const struct candidate *part, const struct candidate *merged)
 {
-    VEC_EACH (part, candidates)
-        if (part->folder == merged->folder && !part->problem && !part->offer.merged_from &&
-            bytes_starts(bytes_of(part->offer.worker), merged->offer.merged_from))
-            return true;
-    return false;
+    return part->folder == merged->folder && !part->problem && !part->offer.merged_from &&
+           bytes_starts(bytes_of(part->offer.worker), merged->offer.merged_from);
 }
 
-static void drop_merged(struct candidates *candidates)
+// Keeps the ranks' own files rather than the one that was merged from them, unless some are known to be missing.
+static void drop_merged(struct heap *heap, struct candidates *candidates)
 {
-    VEC_EACH (candidate, candidates)
-        if (candidate->offer.merged_from && !has_parts(candidates, candidate))
-            candidate->offer.merged_from = NULL;
+    bool *dropped = HEAP_ARRAY(heap, bool, candidates->count);
+    for (size_t i = 0; dropped && i < candidates->count; i++) {
+        const struct candidate *merged = &candidates->items[i];
+        if (!merged->offer.merged_from)
+            continue;
+        int64_t part_count = 0, world_size = 1;
+        VEC_EACH (part, candidates) {
+            part_count += is_part_of(part, merged);
+            world_size = is_part_of(part, merged) ? max_i64(world_size, part->offer.world_size) : world_size;
+        }
+        dropped[i] = part_count >= world_size;
+        for (size_t part = 0; !dropped[i] && part < candidates->count; part++)
+            dropped[part] |= is_part_of(&candidates->items[part], merged);
+    }
     size_t kept = 0;
-    VEC_EACH (candidate, candidates)
-        if (!candidate->offer.merged_from)
-            candidates->items[kept++] = *candidate;
+    for (size_t i = 0; dropped && i < candidates->count; i++)
+        if (!dropped[i])
+            candidates->items[kept++] = candidates->items[i];
     candidates->count = kept;
+    heap_free(heap, dropped);
 }
 
 static bool is_covered(const struct strpool *folders, const char *path)
@@ -169,7 +179,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
     drop_spares(heap, candidates);
     drop_covered(heap, candidates);
     join_conversions(heap, candidates);
-    drop_merged(candidates);
+    drop_merged(heap, candidates);
     heap_free(heap, sniffing.probes);
     heap_free(heap, sniffing.problems);
 }

@@ -12,6 +12,14 @@ from support.program import ASAN, ENVIRONMENT, SHARED, needs_corpus
 SUPERSEDED = ("FAIL chrome-speedscope ", "    ('end-non-top-of-stack', ", "    ('zero-duration-events', ")
 
 
+def check(*options):
+    command = [sys.executable, SHARED / "check-corpus", ASAN, *options, "-v"]
+    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
+    *faults, count = done.stdout.splitlines() or [done.stderr]
+    assert [fault for fault in faults if not fault.startswith(SUPERSEDED)] == []
+    assert done.returncode == 0 or (faults and count.endswith(" failed")), count
+
+
 @needs_corpus
 @pytest.mark.parametrize(
     ("cases", "checks"),
@@ -29,8 +37,13 @@ SUPERSEDED = ("FAIL chrome-speedscope ", "    ('end-non-top-of-stack', ", "    (
     ],
 )
 def test_corpus(cases, checks):
-    command = [sys.executable, SHARED / "check-corpus", ASAN, cases, "--only", checks, "-v"]
-    done = subprocess.run(command, capture_output=True, text=True, env=ENVIRONMENT)
-    *faults, count = done.stdout.splitlines() or [done.stderr]
-    assert [fault for fault in faults if not fault.startswith(SUPERSEDED)] == []
-    assert done.returncode == 0 or (faults and count.endswith(" failed")), count
+    check(cases, "--only", checks)
+
+
+@needs_corpus
+@pytest.mark.parametrize(
+    ("folder", "cases"),
+    [("inputs", "*"), ("gpu", "stacks-gzip-damaged-member"), ("gpu", "torch-repeated-step-numbers")],
+)
+def test_further_cases(folder, cases):
+    check(cases, "--corpus", SHARED / "cases" / folder)

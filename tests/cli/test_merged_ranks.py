@@ -88,3 +88,14 @@ def test_a_merged_file_gives_way_only_to_its_own_ranks(tmp_path):
         ("merged-99.1",),
     ]
     assert cells("workers", "worker", tmp_path / "merged-17.5.trace.json.gz") == [("merged-17.5",)]
+
+
+def test_a_merged_file_is_read_where_some_of_its_ranks_are_missing(tmp_path):
+    def add(name, rank):
+        write(tmp_path / f"{name}.trace.json.gz", gzip.compress(kineto(rank_events(0), rank).encode()))
+
+    add("merged-17", None)
+    add("17-TP-0", 0)
+    assert cells("workers", "worker", tmp_path) == [("merged-17",)]
+    add("17-TP-1", 1)
+    assert cells("workers", "worker", tmp_path) == [("17-TP-0",), ("17-TP-1",)]

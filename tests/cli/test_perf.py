@@ -21,6 +21,13 @@ def notices(*args, **options):
     return dict(cells("notices", "kind count", *args, **options))
 
 
+def test_profiles_of_different_events_are_not_added_up(tmp_path):
+    for name, event in (("a", "cycles:P"), ("b", "cache-misses"), ("c", "cycles:u")):
+        (tmp_path / name).write_text(sample("main", event=event))
+    assert cells("functions", "name self", tmp_path) == [("main", 2)]
+    assert cells("notices", "worker kind", tmp_path) == [("b", "unit_differs")]
+
+
 # ---- Periods
 
 
