@@ -1,6 +1,7 @@
 #include "base/machine.h"
 
 #include "base/arith.h"
+#include "base/bytes.h"
 #include "base/compiler.h"
 
 #include <fcntl.h>

@@ -136,7 +136,7 @@ static struct error *warm_up(struct trial *trial)
     err = err ? err : prepare(trial);
     err = err ? err : run_untimed(trial, &plan, (struct command_terms){.timeout_ns = config->timeout_ns}, &run);
     err = err ? err : end_run(trial);
-    outfile_remove_folder(folder);
+    remove_tree(folder);
     err = err ? err : judge(config, &run);
     return err ? error_prefix(err, "warming up") : NULL;
 }
