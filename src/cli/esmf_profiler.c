@@ -19,9 +19,9 @@ static const struct option push_option = {"push", 'p', "GIT_URL",
 static const struct option verbose_option = {"verbose", 'v', NULL, "Name each file that is written.", true};
 static const struct option serve_option = {"serve", 's', NULL, "Then serve the site, until Ctrl-C.", false};
 static const struct option_group own_options = {
-    "Options",
-    (const struct option *const[]){&tracedir_option, &title_option, &outdir_option, &push_option, &verbose_option,
-                                   &serve_option, &host_option, &port_option, &max_size_option, NULL}};
+    "Options", (const struct option *const[]){&tracedir_option, &title_option, &outdir_option, &push_option,
+                                              &verbose_option, &serve_option, &host_option, &port_option,
+                                              &max_size_option, &keep_private_option, &no_args_option, NULL}};
 
 enum { FILE_SITE, FILE_LOAD_BALANCE, FILE_PAGE, FILE_COUNT };
 static const char *const file_names[FILE_COUNT] = {"data/site.json", "data/load_balance.json", "index.html"};
@@ -38,11 +38,15 @@ struct profiling {
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct profiling *profiling = context;
+    struct error *err = profiling->listener.run_done(context, result);
+    if (err)
+        return err;
     if (!profiling->load_balance.count)
-        load_balance_write(page_table(result, "regions"), &profiling->load_balance);
+        load_balance_write(page_table(result, "regions"), vec_last(&profiling->report.runs)->renaming,
+                           &profiling->load_balance);
     if (bytes_is(bytes_trim(buffer_bytes(&profiling->load_balance)), "{}"))
         console_warn(profiling->call->console, "the input has no timings for each PET, so load_balance.json is empty");
-    return profiling->listener.run_done(context, result);
+    return NULL;
 }
 
 static struct error *check_options(const struct call *call)
@@ -75,7 +79,8 @@ static struct error *make_files(struct profiling *profiling, struct reading *rea
 {
     struct heap *heap = profiling->call->heap;
     const char *timestamp = local_time_now(heap);
-    struct error *err = reporting_begin(&profiling->report, reading, profiling->name);
+    struct error *err =
+        reporting_begin(&profiling->report, reading, profiling->name, call_value(profiling->call, &push_option));
     if (err)
         return err;
     profiling->report.date = heap_format(heap, "%.16s", timestamp);
@@ -88,7 +93,7 @@ static struct error *make_files(struct profiling *profiling, struct reading *rea
                      profiling->report.runs.count, file_names[FILE_LOAD_BALANCE]);
     struct buffer site = {.heap = heap};
     buffer_add_text(&site, "{\"name\": ");
-    add_json_string(&site, bytes_of(profiling->name));
+    add_json_string(&site, bytes_of(profiling->report.title));
     buffer_format(&site, ", \"timestamp\": \"%s\"}\n", timestamp);
     profiling->files[FILE_SITE] = buffer_bytes(&site);
     profiling->files[FILE_LOAD_BALANCE] = buffer_bytes(&profiling->load_balance);
@@ -164,9 +169,8 @@ static struct error *run(struct call *call)
         if (!(err = repository_push(&(struct repository_change){address, NULL, message, copy_files, &profiling})))
             console_note(call->console, "pushed %s/%s/", login_name(), profiling.name);
     }
-    return err || !call_value(call, &serve_option)
-               ? err
-               : serving_run(call, (struct service){&profiling, answer_file}, false);
+    return err || !call_value(call, &serve_option) ? err
+                                                   : serving_run(call, (struct service){&profiling, answer_file}, true);
 }
 
 const struct command esmf_profiler_command = {
@@ -174,7 +178,7 @@ const struct command esmf_profiler_command = {
     .operands = "-t TRACEDIR -n NAME -o OUTDIR",
     .purpose = "Writes a site for an ESMF trace, as esmf-profiler did.",
     .about = "OUTDIR gets index.html, data/site.json and data/load_balance.json. -s listens on 127.0.0.1 unless --host "
-             "says otherwise.",
+             "says otherwise, and prints an address with a random token, without which nothing is sent.",
     .groups = {&own_options},
     .examples = {{"esmf-profiler -t traceout -n 'My run' -o site -s", "Writes the site and serves it on port 8000."}},
     .run = run,

@@ -10,7 +10,8 @@ static const struct option repo_option = {"repo", 0, "GIT_URL", "The repository,
 static const struct option branch_option = {
     "branch", 0, "NAME", "The branch, such as gh-pages; it is made if need be. Default: the repository's own.", false};
 static const struct option_group own_options = {
-    "Site", (const struct option *const[]){&repo_option, &branch_option, &name_option, &max_size_option, NULL}};
+    "Site", (const struct option *const[]){&repo_option, &branch_option, &name_option, &max_size_option,
+                                           &keep_private_option, &no_args_option, NULL}};
 
 static const char *date_now(struct heap *heap)
 {
@@ -29,10 +30,11 @@ static struct error *run(struct call *call)
     CLEANUP(reading_deinit) struct reading reading = {0};
     CLEANUP(report_deinit) struct report report = {0};
     struct error *err = reading_open(&reading, call, call->operands);
-    if (err || (err = reporting_begin(&report, &reading, page_title(&reading))))
+    if (err || (err = reporting_begin(&report, &reading, page_title(&reading), true)))
         return err;
-    struct site_entry entry = {call->heap, report.title, report.date = date_now(call->heap)};
+    report.date = date_now(call->heap);
     err = reporting_read(&report, &reading, report_listen(&report, &reading.pipeline));
+    struct site_entry entry = {call->heap, report.title, report.date};
     if (err || call->status != EXIT_DONE || (err = reporting_text(&report, call, &entry.page)))
         return err;
     struct buffer message = {.heap = call->heap};
@@ -51,7 +53,8 @@ const struct command publish_command = {
     .purpose = "Adds the report to a static site in a git repository, such as one for GitHub Pages.",
     .about =
         "It keeps earlier reports, lists them all on an index page, and prints the new one's path. It uses your own "
-        "git and its credentials, never forces, and tries again if someone else pushed first.",
+        "git and its credentials, never forces, and tries again if someone else pushed first. Credentials, user names "
+        "and private folders are removed, and hosts get aliases.",
     .groups = {&own_options, &reading_options},
     .examples = {{"tracelode publish runs/llama --repo git@example.org:team/reports.git --name 'Llama, batch 64'",
                   "One more report on the team's site."}},

@@ -14,7 +14,8 @@ const struct option max_size_option = {
 static const struct option output_option = {"output", 'o', "FILE",
                                             "Where to write; - for standard output. Default: report.html.", false};
 static const struct option_group own_options = {
-    "Output", (const struct option *const[]){&output_option, &name_option, &max_size_option, NULL}};
+    "Output", (const struct option *const[]){&output_option, &name_option, &max_size_option, &keep_private_option,
+                                             &no_args_option, NULL}};
 
 const char *page_title(const struct reading *reading)
 {
@@ -31,16 +32,20 @@ const char *page_title(const struct reading *reading)
     return title;
 }
 
-struct error *reporting_begin(struct report *report, const struct reading *reading, const char *title)
+struct error *reporting_begin(struct report *report, const struct reading *reading, const char *title, bool is_pushed)
 {
     size_t most_bytes = REPORT_DEFAULT_BYTES;
     struct error *err = call_size(reading->call, &max_size_option, &most_bytes);
-    report_init(report, title, most_bytes);
+    report_init(report, title, most_bytes,
+                (struct report_privacy){.keeps_private = call_value(reading->call, &keep_private_option),
+                                        .aliases_hosts = is_pushed,
+                                        .omits_arguments = call_value(reading->call, &no_args_option)});
     return err;
 }
 
 static void note_omissions(const struct report *report, struct console *console)
 {
+    note_removals(console, &report->removals);
     if (report_bytes(report) > report->most_bytes)
         console_warn(console, "the page and its tables alone take %.2f MB, which is more than --max-size",
                      (double)report_bytes(report) / 1e6);
@@ -84,7 +89,7 @@ static struct error *run(struct call *call)
     CLEANUP(report_deinit) struct report report = {0};
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = reading_open(&reading, call, call->operands);
-    err = err ? err : reporting_begin(&report, &reading, page_title(&reading));
+    err = err ? err : reporting_begin(&report, &reading, page_title(&reading), false);
     err = err ? err : output_file_open(&file, &reading, path, "html");
     err = err ? err : reporting_read(&report, &reading, report_listen(&report, &reading.pipeline));
     if (err)
@@ -102,7 +107,8 @@ const struct command report_command = {
     .name = "report",
     .operands = "PATH...",
     .purpose = "Writes one HTML file with the findings, charts, tables, timeline and flame graph.",
-    .about = "The file opens in any browser, offline, and makes no request. It names no folder of this machine.",
+    .about = "The file opens in any browser, offline, and makes no request. Credentials, user names and private "
+             "folders are removed.",
     .groups = {&own_options, &reading_options},
     .examples = {{"tracelode report runs/llama -o llama.html", "A page to open, or to send to a colleague."},
                  {"tracelode report runs/llama --rank 5 --max-size 200M", "More of one rank's timeline."}},

@@ -1,6 +1,7 @@
 // What the commands that make or serve the page share.
 #pragma once
 
+#include "cli/privacy.h"
 #include "cli/reading.h"
 #include "output/report/report.h"
 #include "serve/server.h"
@@ -10,8 +11,10 @@ extern const struct option name_option, max_size_option, host_option, port_optio
 // --name, or else a name for the PATHs that tells nothing of this machine.
 const char *page_title(const struct reading *reading);
 
-// Starts the report by the call's options. Start it zeroed, and end with report_deinit.
-MUST_USE struct error *reporting_begin(struct report *report, const struct reading *reading, const char *title);
+// Starts the report by the call's options. Start it zeroed, and end with report_deinit. One that `is_pushed` has
+// aliases for hosts.
+MUST_USE struct error *reporting_begin(struct report *report, const struct reading *reading, const char *title,
+                                       bool is_pushed);
 // Reads the runs into it, and notes what it leaves out. The listener is report_listen's, or passes its calls on.
 MUST_USE struct error *reporting_read(struct report *report, struct reading *reading, struct listener listener);
 // The finished report, as text on the call's heap.

@@ -1,10 +1,12 @@
 // The `save` command.
 #include "cli/output_file.h"
+#include "cli/privacy.h"
 #include "cli/reading.h"
 #include "pipeline/saved/write.h"
 
 static const struct option output_option = {"output", 'o', "FILE", "Where to write, such as llama.tracelode.", false};
-static const struct option_group own_options = {"Output", (const struct option *const[]){&output_option, NULL}};
+static const struct option_group own_options = {
+    "Output", (const struct option *const[]){&output_option, &keep_private_option, NULL}};
 
 static struct error *run(struct call *call)
 {
@@ -21,10 +23,14 @@ static struct error *run(struct call *call)
         saver_destroy(saver);
         return error_no_memory();
     }
+    const struct removals *removals =
+        call_value(call, &keep_private_option) ? NULL : saver_redact(saver, &reading.discovery);
     size_t count;
     const struct request *requests = saver_requests(saver, &count);
     err = reading_run(&reading, requests, count, saver_listener(saver));
     err = err ? err : saver_finish(saver);
+    if (!err && removals)
+        note_removals(call->console, removals);
     saver_destroy(saver);
     file.durable = true; // the traces may be deleted next
     return err ? err : outfile_commit(&file);
@@ -36,7 +42,8 @@ const struct command save_command = {
     .purpose = "Writes all tables to one small file, which is an input like any other.",
     .about =
         "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events, so no "
-        "timeline, and steps or times are chosen when it is saved.",
+        "timeline, and steps or times are chosen when it is saved. Credentials, user names and private folders are "
+        "removed.",
     .groups = {&own_options, &reading_options},
     .examples = {{"tracelode save runs/llama -o llama.tracelode", "Read a run once, and look at it anywhere."}},
     .least_operands = 1,

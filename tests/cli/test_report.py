@@ -1,9 +1,8 @@
 """What a report's file holds. tests/web has what the page makes of it."""
 
-import gzip
 import random
 
-from support.pages import Pack, contents_of, lanes_of, packs_of
+from support.pages import Pack, contents_of, everything_in, lanes_of, packs_of
 from support.program import EXAMPLES, run
 from support.traces import kineto, op, span, step, write
 
@@ -70,7 +69,7 @@ def test_tables_that_cannot_fit_keep_their_merged_rows(tmp_path):
 def test_it_names_no_folder_of_this_machine(tmp_path):
     home = tmp_path / "home/some-login"
     events = [
-        span(f"{home}/src/train.py(3): main", 0, 9, where=f"{home}/data", other=f"{home}x/y"),
+        span(f"{home}/src/train.py(3): main", 0, 9, where=f"{home}/data"),
         span("/usr/lib/a.py", 1, 2),
     ]
     write(home / "runs/a/w.json", events)
@@ -79,9 +78,9 @@ def test_it_names_no_folder_of_this_machine(tmp_path):
         '{"traceEvents": [{"ph": "X", "name": "a", "ts": 1, "dur": 1, "pid": 1, "tid": 1}, {"p',
     )
     page = report(home / "runs/a", env={"HOME": home}, cwd="/")
-    text = page + "".join(gzip.decompress(pack).decode(errors="replace") for pack in packs_of(page).values())
+    text = everything_in(page)
     assert "~/src/train.py(3): main" in text and "~/data" in text and "/usr/lib/a.py" in text
-    assert "some-login" not in text.replace(f"{home}x/y", "")
+    assert "some-login" not in text
 
 
 def test_a_title_is_text():

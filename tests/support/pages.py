@@ -76,6 +76,21 @@ def lanes_of(scene):
     return lanes
 
 
+def arguments_of(details):
+    """The text of each span's arguments, in the order of the file."""
+    pack, found = Pack(details), []
+    for _ in range(pack.count()):
+        pack.count(), pack.integer(), pack.count() or pack.text()
+        found.append(pack.text() + pack.text())
+    return found
+
+
+def everything_in(page):
+    """A report's text and all its packs, decoded, without the page's own code."""
+    packs = (gzip.decompress(pack).decode(errors="replace") for pack in packs_of(page).values())
+    return "\n".join([page[: page.index("<noscript>")], *packs])
+
+
 class Server:
     def __init__(self, process):
         self.process = process

@@ -2,30 +2,18 @@
 // it.
 #pragma once
 
-#include "base/buffer.h"
+#include "pipeline/redact/redactor.h"
 
 #include <stdint.h>
 
 // Of the packs and their names. The page refuses any other.
 enum { PAGE_DATA_VERSION = 1 };
 
-// Folders of this machine that a file for others must not name.
-struct private_folder {
-    struct bytes path; // absolute, ending in '/'
-    const char *stand_in;
-};
-
-struct privacy {
-    VEC(struct private_folder) folders; // the longest first
-};
-
-// Keeps the folder out of packs. Text that has it gets `stand_in` instead.
-void privacy_add(struct privacy *privacy, struct heap *heap, const char *folder, const char *stand_in);
-
-// Start one as `{.out.heap = heap, .privacy = privacy}`; the latter may be null.
+// Start one as `{.out.heap = heap}`.
 struct pack {
     struct buffer out;
-    const struct privacy *privacy;
+    const struct redactor *redactor; // if set, every text is redacted
+    struct removals *removals;       // may be null: counts what that removes
 };
 
 void pack_deinit(struct pack *pack);
@@ -44,7 +32,10 @@ static inline void pack_count(struct pack *pack, uint64_t value)
 static inline uint64_t zigzag(int64_t value) { return (uint64_t)value << 1 ^ (value < 0 ? UINT64_MAX : 0); }
 static inline void pack_integer(struct pack *pack, int64_t value) { pack_count(pack, zigzag(value)); }
 void pack_real(struct pack *pack, double value);
-void pack_text(struct pack *pack, struct bytes text);
+// As they are, whatever the redactor.
+void pack_bytes(struct pack *pack, struct bytes text);
+void pack_text_as(struct pack *pack, enum text_kind kind, struct bytes text);
+static inline void pack_text(struct pack *pack, struct bytes text) { pack_text_as(pack, TEXT_NAME, text); }
 static inline void pack_string(struct pack *pack, const char *text) { pack_text(pack, bytes_of(text ? text : "")); }
 
 // Gives the pack, compressed, as a copy on `heap`, and leaves it empty. When either heap has failed, so has `heap`.

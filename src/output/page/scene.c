@@ -1,6 +1,7 @@
 #include "output/page/scene.h"
 
 #include "base/sort.h"
+#include "pipeline/redact/arguments.h"
 
 static void pack_id(struct pack *pack, int64_t id)
 {
@@ -18,14 +19,14 @@ static void pack_title(struct pack *pack, const struct worker *worker, const str
         pack_id(pack, thread->pid);
         pack_string(pack, NULL);
         pack_id(pack, thread->tid);
-        pack_text(pack, worker_text(worker, thread->name));
+        pack_text_as(pack, TEXT_PROSE, worker_text(worker, thread->name));
         return;
     }
     const struct track *track = &worker->tracks.items[strip->track];
-    pack_text(pack, worker_text(worker, track->pid));
-    pack_text(pack, worker_text(worker, track->process_name));
-    pack_text(pack, worker_text(worker, track->tid));
-    pack_text(pack, worker_text(worker, track->name));
+    pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->pid));
+    pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->process_name));
+    pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->tid));
+    pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->name));
 }
 
 void pack_layout(struct pack *pack, const struct board *board)
@@ -172,13 +173,18 @@ struct detailing {
     const struct board *board;
     struct glossary categories;
     struct archive_reader reader;
+    struct arguments_redactor arguments;
     uint32_t index;
 };
 
 static struct detailing detailing_of(struct pack *pack, const struct board *board)
 {
     struct heap *heap = pack->out.heap;
-    return (struct detailing){pack, board, {.numbers.heap = heap}, {.archive = &board->worker->archive, .heap = heap}};
+    return (struct detailing){pack,
+                              board,
+                              {.numbers.heap = heap},
+                              {.archive = &board->worker->archive, .heap = heap},
+                              arguments_redactor_of(pack->redactor, pack->removals, heap)};
 }
 
 static void detailing_deinit(struct detailing *detailing)
@@ -199,7 +205,9 @@ static void pack_details(struct detailing *detailing, struct span_ref ref)
     static const enum attr_key keys[] = {ATTR_ARGS, ATTR_END_ARGS};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int64_t place = worker_attr_integer(worker, span->attrs, keys[i]);
-        pack_text(detailing->pack, place == UNKNOWN ? BYTES("") : archive_read(&detailing->reader, place));
+        struct bytes json = place == UNKNOWN ? BYTES("") : archive_read(&detailing->reader, place);
+        pack_bytes(detailing->pack,
+                   detailing->pack->redactor && json.size ? redact_arguments(&detailing->arguments, json) : json);
     }
 }
 

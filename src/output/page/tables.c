@@ -7,6 +7,7 @@
 // on the order in which they were interned.
 struct numbering {
     const struct table *table;
+    const struct renaming *renaming;
     struct heap *heap;
     struct strpool texts;
     uint32_t *text_numbers, *path_numbers;
@@ -17,7 +18,8 @@ struct numbering {
 static uint32_t number_text(struct numbering *numbering, uint32_t id)
 {
     if (!numbering->text_numbers[id])
-        numbering->text_numbers[id] = strpool_intern(&numbering->texts, strpool_get(&numbering->table->strings, id));
+        numbering->text_numbers[id] = strpool_intern(
+            &numbering->texts, renaming_apply(numbering->renaming, strpool_get(&numbering->table->strings, id)));
     return numbering->text_numbers[id];
 }
 
@@ -38,7 +40,7 @@ static uint32_t number_path(struct numbering *numbering, uint32_t id)
 
 static uint32_t number_file(struct numbering *numbering, int64_t cell)
 {
-    struct bytes path = table_text(numbering->table, cell);
+    struct bytes path = renaming_apply(numbering->renaming, table_text(numbering->table, cell));
     const char *slash = strrchr(path.data, '/');
     return strpool_intern(&numbering->texts, slash ? bytes_of(slash + 1) : path);
 }
@@ -69,7 +71,7 @@ static void pack_column(struct pack *pack, struct numbering *numbering, size_t i
     _Static_assert(COUNT_OF(types) == COLUMN_FLAG + 1, "the page must know every type");
     const struct table *table = numbering->table;
     const struct column *column = &table->decl->columns[index];
-    bool is_private_file = pack->privacy && strcmp(column->name, "file") == 0 && table_decl_has_worker(table->decl);
+    bool is_private_file = numbering->renaming && column_names_input(table->decl, column);
     pack_string(pack, column->name);
     pack_string(pack, types[column->type]);
     pack_count(pack, column->merge == MERGE_KEY);
@@ -84,11 +86,12 @@ static void pack_column(struct pack *pack, struct numbering *numbering, size_t i
     }
 }
 
-void pack_table(struct pack *pack, const struct table *table)
+static void pack_table(struct pack *pack, const struct table *table, const struct renaming *renaming)
 {
     const struct table_decl *decl = table->decl;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct numbering numbering = {table,
+                                  renaming,
                                   &heap,
                                   {.heap = &heap},
                                   HEAP_ARRAY(&heap, uint32_t, strpool_size(&table->strings)),
@@ -132,10 +135,12 @@ static size_t table_count(void)
     return count;
 }
 
+size_t page_request_count(void) { return 2 * table_count(); }
+
 const struct request *page_requests(struct heap *heap, size_t *count)
 {
-    struct request *requests = HEAP_ARRAY(heap, struct request, 2 * table_count());
-    *count = requests ? 2 * table_count() : 0;
+    struct request *requests = HEAP_ARRAY(heap, struct request, page_request_count());
+    *count = requests ? page_request_count() : 0;
     for (size_t i = 0; i < *count; i++) {
         const struct analysis *analysis = shown_at(i / 2);
         bool merged = i % 2 && table_decl_has_worker(&analysis->table) && !analysis->conclude;
@@ -152,17 +157,17 @@ const struct table *page_table(const struct run_result *result, const char *name
     return NULL;
 }
 
-static struct bytes packed(const struct table *table, const struct privacy *privacy, struct heap *heap)
+static struct bytes packed(const struct table *table, const struct renaming *renaming, struct heap *heap)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct pack pack = {.out.heap = &scratch, .privacy = privacy};
-    pack_table(&pack, table);
+    struct pack pack = {.out.heap = &scratch};
+    pack_table(&pack, table, renaming);
     return pack_finish(&pack, heap);
 }
 
 struct filling {
     const struct run_result *result;
-    const struct privacy *privacy;
+    const struct renaming *renaming;
     struct heap *heap;
     struct packed_table *tables;
 };
@@ -174,28 +179,28 @@ static void fill_table(void *argument, size_t index)
     struct packed_table *table = &filling->tables[index];
     if (!rows->row_count)
         return;
-    *table = (struct packed_table){rows->decl, rows->row_count, packed(rows, filling->privacy, filling->heap)};
+    *table = (struct packed_table){rows->decl, rows->row_count, packed(rows, filling->renaming, filling->heap)};
     if (merged != rows && filling->result->worker_count > 1)
-        table->merged = packed(merged, filling->privacy, filling->heap);
+        table->merged = packed(merged, filling->renaming, filling->heap);
 }
 
-void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct privacy *privacy,
+void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
                      struct crew *crew)
 {
     struct packed_table *tables = HEAP_ARRAY(run->heap, struct packed_table, table_count());
     if (!tables)
         return;
-    crew_for(crew, table_count(), fill_table, &(struct filling){result, privacy, run->heap, tables});
+    crew_for(crew, table_count(), fill_table, &(struct filling){result, renaming, run->heap, tables});
     for (size_t i = 0; i < table_count(); i++)
         if (tables[i].decl)
             vec_push(run->heap, &run->tables, tables[i]);
     run->file_bytes = result->file_bytes;
 }
 
-void packed_run_add(struct packed_run *run, const struct table *table, const struct privacy *privacy)
+void packed_run_add(struct packed_run *run, const struct table *table, const struct renaming *renaming)
 {
     vec_push(run->heap, &run->tables,
-             (struct packed_table){table->decl, table->row_count, packed(table, privacy, run->heap)});
+             (struct packed_table){table->decl, table->row_count, packed(table, renaming, run->heap)});
 }
 
 void packed_run_bundle(const struct packed_run *run, const char *id, struct bundle *bundle)

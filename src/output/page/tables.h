@@ -3,12 +3,11 @@
 
 #include "output/page/pack.h"
 #include "pipeline/pipeline.h"
-
-// With a privacy, a worker's column `file` keeps only the last part of each path.
-void pack_table(struct pack *pack, const struct table *table);
+#include "pipeline/redact/tables.h"
 
 // What to ask of the pipeline for a page: every table, and merged too if it has a row for each worker.
 const struct request *page_requests(struct heap *heap, size_t *count);
+size_t page_request_count(void);
 // The rows of a table in a result for those requests.
 const struct table *page_table(const struct run_result *result, const char *name);
 
@@ -26,9 +25,10 @@ struct packed_run {
     uint64_t file_bytes;
 };
 
-void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct privacy *privacy,
+// `renaming` may be null. With one, each input is named by the last part of its path.
+void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
                      struct crew *crew);
-void packed_run_add(struct packed_run *run, const struct table *table, const struct privacy *privacy);
+void packed_run_add(struct packed_run *run, const struct table *table, const struct renaming *renaming);
 // Adds "<id>/rows/<table>" and "<id>/merged/<table>".
 void packed_run_bundle(const struct packed_run *run, const char *id, struct bundle *bundle);
 

@@ -17,12 +17,13 @@ static struct scene whole_scene(struct interval window, int64_t grain_ns)
 
 void excerpt_outline(struct excerpt *excerpt, const struct board *board, size_t most_bytes, struct excerpt_store store)
 {
-    *excerpt = (struct excerpt){.span_count = board->span_count};
+    excerpt->span_count = board->span_count;
     if (!board->span_count && !board->counters.count)
         return;
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct pack pack = {.out.heap = &scratch, .privacy = store.privacy};
+    struct pack pack = {.out.heap = &scratch, .redactor = store.redactor, .removals = &excerpt->removals};
     for (int64_t columns = FINEST_COLUMNS; columns >= COARSEST_COLUMNS; columns /= 4) {
+        excerpt->removals = (struct removals){.seen.heap = store.heap};
         pack_layout(&pack, board);
         pack_scene(&pack, board, whole_scene(board->extent, interval_length(board->extent) / columns + 1));
         struct bytes outline = pack_finish(&pack, store.heap);
@@ -155,11 +156,15 @@ static void pack_part(void *argument, size_t index)
     const struct board *board = packing->board;
     struct excerpt_part *part = &packing->parts[index];
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct pack pack = {.out.heap = &scratch, .privacy = packing->store.privacy};
+    struct pack pack = {.out.heap = &scratch, .redactor = packing->store.redactor, .removals = &part->removals};
+    part->removals = (struct removals){.seen.heap = packing->store.heap, .learner = &part->learnt};
+    if (pack.redactor)
+        part->learnt = redactor_extending(pack.redactor, packing->store.heap);
     pack_scene(&pack, board, whole_scene(part->window, 0));
     part->scene = pack_finish(&pack, packing->store.heap);
     pack_window_details(&pack, board, part->window);
     part->details = pack_finish(&pack, packing->store.heap);
+    redactor_retire(&part->learnt);
     int64_t after_ns = part->window.end_ns + (part->window.end_ns == board->extent.end_ns);
     VEC_EACH (strip, &board->strips)
         if (strip->kind != STRIP_PATH)
@@ -172,30 +177,58 @@ size_t excerpt_part_bytes(const struct excerpt_part *part)
     return html_pack_bytes(part->scene) + html_pack_bytes(part->details) + PART_ENTRY_BYTES;
 }
 
-void excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
+static void free_part(struct excerpt_part *part, struct heap *heap)
+{
+    if (part->scene.size)
+        heap_free(heap, (char *)part->scene.data);
+    if (part->details.size)
+        heap_free(heap, (char *)part->details.data);
+}
+
+// Keeps the parts up to the first that passes the size, whatever the number of threads. Returns whether the redactor
+// has learnt from them.
+static bool pack_parts(struct excerpt *excerpt, const struct board *board, struct crew *crew, size_t most_bytes,
+                       struct excerpt_store store)
+{
+    size_t done = 0, kept = 0, batch = crew ? 2 * crew_size(crew) : 1;
+    for (size_t bytes = 0; done < excerpt->parts.count && bytes <= most_bytes;) {
+        size_t count = min_size(batch, excerpt->parts.count - done);
+        crew_for(crew, count, pack_part, &(struct packing){board, store, excerpt->parts.items + done});
+        for (done += count; kept < done && bytes <= most_bytes; kept++)
+            bytes += excerpt_part_bytes(&excerpt->parts.items[kept]);
+    }
+    for (size_t i = kept; i < done; i++)
+        free_part(&excerpt->parts.items[i], store.heap);
+    excerpt->parts.count = kept;
+    bool has_learnt = false;
+    VEC_EACH (part, &excerpt->parts)
+        has_learnt |= store.redactor && redactor_add_all(store.redactor, &part->learnt);
+    return has_learnt;
+}
+
+bool excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
                     size_t most_bytes, struct excerpt_store store)
 {
     const struct step_windows *steps = study_step_windows(study);
     if (!steps)
-        return;
+        return false;
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct cuts cuts = cut_up(board, steps, &scratch);
     const struct step *step = steps->marked ? focus_step(steps, *focus) : NULL;
     if (step && !focus->size)
         *focus = bytes_of(heap_text(store.heap, step->label));
-    order_parts(excerpt, store.heap, &cuts, step ? step->window.start_ns : board->extent.start_ns);
+    // A name that some arguments give away may be in others that were packed before them, so all are packed again.
+    bool has_learnt = false;
+    for (int pass = 0; pass <= has_learnt; pass++) {
+        while (excerpt->parts.count)
+            free_part(&excerpt->parts.items[--excerpt->parts.count], store.heap);
+        order_parts(excerpt, store.heap, &cuts, step ? step->window.start_ns : board->extent.start_ns);
+        excerpt->whole_count = excerpt->parts.count;
+        has_learnt |= pack_parts(excerpt, board, study->crew, most_bytes, store);
+    }
     if (heap_failed(&scratch))
         heap_fail(store.heap);
-    excerpt->whole_count = excerpt->parts.count;
-
-    size_t done = 0, batch = study->crew ? 2 * crew_size(study->crew) : 1;
-    for (size_t bytes = 0; done < excerpt->parts.count && bytes <= most_bytes;) {
-        size_t count = min_size(batch, excerpt->parts.count - done);
-        crew_for(study->crew, count, pack_part, &(struct packing){board, store, excerpt->parts.items + done});
-        for (; count > 0; count--)
-            bytes += excerpt_part_bytes(&excerpt->parts.items[done++]);
-    }
-    excerpt->parts.count = done;
+    return has_learnt;
 }
 
 size_t excerpt_trim(struct excerpt *excerpt, size_t most_bytes, struct heap *heap)
@@ -210,13 +243,8 @@ size_t excerpt_trim(struct excerpt *excerpt, size_t most_bytes, struct heap *hea
         }
     }
     // The start of one step is better than nothing.
-    while (excerpt->parts.count > (whole ? whole : fitting)) {
-        const struct excerpt_part *dropped = &excerpt->parts.items[--excerpt->parts.count];
-        if (dropped->scene.size)
-            heap_free(heap, (char *)dropped->scene.data);
-        if (dropped->details.size)
-            heap_free(heap, (char *)dropped->details.data);
-    }
+    while (excerpt->parts.count > (whole ? whole : fitting))
+        free_part(&excerpt->parts.items[--excerpt->parts.count], heap);
     return whole ? whole_bytes : bytes;
 }
 
@@ -227,6 +255,15 @@ enum timeline_depth excerpt_depth(const struct excerpt *excerpt)
     if (!excerpt->parts.count)
         return TIMELINE_OUTLINE;
     return excerpt->parts.count == excerpt->whole_count ? TIMELINE_WHOLE : TIMELINE_PART;
+}
+
+void excerpt_count_removals(const struct excerpt *excerpt, struct removals *removals)
+{
+    if (excerpt->is_left_out)
+        return;
+    removals_merge(removals, &excerpt->removals);
+    VEC_EACH (part, &excerpt->parts)
+        removals_merge(removals, &part->removals);
 }
 
 void excerpt_bundle(const struct excerpt *excerpt, const char *id, struct bundle *bundle)

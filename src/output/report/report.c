@@ -1,12 +1,13 @@
 #include "output/report/report.h"
 
+#include "base/utf8.h"
 #include "output/page/html.h"
 #include "output/report/excerpt.h"
 #include "pipeline/loan.h"
+#include "pipeline/redact/sources.h"
 #include "read/load.h"
 
 #include <stdio.h>
-#include <stdlib.h>
 
 // So many workers share the room for details, when it is short. More would each get too little to be of use.
 enum { WORKERS_SHARING = 8 };
@@ -15,42 +16,72 @@ enum { OUTLINE_SHARE = 4 };
 // Loading a worker for less room than this would give nothing.
 #define LEAST_ROOM_BYTES (2 * KIB)
 
-static void hide(struct report *report, const char *path, const char *stand_in)
+void report_init(struct report *report, const char *title, size_t most_bytes, struct report_privacy privacy)
 {
-    char *real = path ? realpath(path, NULL) : NULL;
-    privacy_add(&report->privacy, &report->heap, path, stand_in);
-    privacy_add(&report->privacy, &report->heap, real, stand_in);
-    free(real);
-}
-
-void report_init(struct report *report, const char *title, size_t most_bytes)
-{
-    *report = (struct report){.title = title, .most_bytes = most_bytes, .bundle.heap = &report->heap};
-    hide(report, getenv("HOME"), "~/");
-    hide(report, ".", "./");
+    struct heap *heap = &report->heap;
+    *report = (struct report){.title = title,
+                              .most_bytes = most_bytes,
+                              .privacy = privacy,
+                              .at_start = redactor_of(heap, privacy.aliases_hosts),
+                              .run_names.heap = heap,
+                              .bundle.heap = heap,
+                              .removals.seen.heap = heap};
+    redactor_add_this_machine(&report->at_start);
+    report->so_far = redactor_extending(&report->at_start, heap);
 }
 
 void report_deinit(struct report *report) { heap_deinit(&report->heap); }
 
 void report_hide_inputs(struct report *report, const struct discovery *discovery)
 {
-    enum { MOST_FOLDERS = 64 }; // each costs time in every text that has a slash
-    size_t count = 0, root = SIZE_MAX;
-    VEC_EACH (folder, &discovery->search.folders) {
-        if (folder->root != root && count++ < MOST_FOLDERS)
-            hide(report, folder->path, "./");
-        root = folder->root;
-    }
+    redactor_add_inputs(&report->at_start, discovery);
+    report->so_far = redactor_extending(&report->at_start, &report->heap);
+    VEC_EACH (run, &discovery->runs)
+        strpool_intern(&report->run_names, bytes_of(run->name));
 }
 
 // ---- Runs
 
-struct report_run *report_add_run(struct report *report, const char *name, const struct run_result *result,
+// Null if everything is kept. `run` may be null.
+static const struct renaming *redact_tables(struct report *report, const struct run *run,
+                                            const struct table *const *tables, size_t count)
+{
+    struct renaming *renaming = report->privacy.keeps_private ? NULL : HEAP_ARRAY(&report->heap, struct renaming, 1);
+    if (!renaming)
+        return NULL;
+    *renaming = renaming_of(&report->heap);
+    renaming->reserved = &report->run_names;
+    if (run)
+        renaming_add_run(renaming, run);
+    for (size_t i = 0; i < count; i++)
+        if (!i || tables[i] != tables[i - 1])
+            renaming_add_table(renaming, tables[i]);
+    renaming_settle(renaming, &report->so_far, &report->removals);
+    return renaming;
+}
+
+// Of the run or of one of its workers, as its tables spell it.
+static const char *shown_name(struct heap *heap, const struct report_run *run, const char *name)
+{
+    return renaming_apply(run->renaming, utf8_valid_copy(heap, bytes_of(name))).data;
+}
+
+struct report_run *report_add_run(struct report *report, const char *side, const struct run_result *result,
                                   struct crew *crew)
 {
-    struct report_run run = {heap_text(&report->heap, bytes_of(name)), .packed.heap = &report->heap};
-    packed_run_fill(&run.packed, result, &report->privacy, crew);
-    return vec_push(&report->heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
+    struct heap *heap = &report->heap;
+    struct report_run run = {.packed.heap = heap,
+                             .renaming = redact_tables(report, result->run, result->tables, page_request_count())};
+    run.name = shown_name(heap, &run, result->run->name);
+    strpool_intern(&report->run_names, bytes_of(run.name));
+    run.name = side ? heap_format(heap, "%s: %s", side, run.name) : run.name;
+    packed_run_fill(&run.packed, result, run.renaming, crew);
+    return vec_push(heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
+}
+
+void report_add_table(struct report *report, struct report_run *run, const struct table *table)
+{
+    packed_run_add(&run->packed, table, redact_tables(report, NULL, &table, 1));
 }
 
 struct ranking {
@@ -106,7 +137,10 @@ static void rank_workers(struct report *report, struct report_run *run, const st
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct report *report = context;
-    struct report_run *run = report_add_run(report, result->run->name, result, report->pipeline->reading.crew);
+    size_t first_unit = (size_t)(result->run->units - report->pipeline->discovery->units.items);
+    for (size_t i = 0; report->of_units && i < result->run->unit_count; i++)
+        redactor_add_all(&report->so_far, &report->of_units[first_unit + i]);
+    struct report_run *run = report_add_run(report, NULL, result, report->pipeline->reading.crew);
     if (run) {
         run->run = result->run;
         run->start_ns = result->start_ns;
@@ -117,9 +151,20 @@ static struct error *run_done(void *context, const struct run_result *result)
 
 // ---- Timelines
 
-static struct excerpt_store store_of(struct report *report)
+// Sets up `*redactor` with what `parent` knows and what the worker adds to that.
+static struct excerpt_store store_for(struct report *report, const struct worker *worker, const struct redactor *parent,
+                                      struct redactor *redactor)
 {
-    return (struct excerpt_store){&report->heap, &report->privacy};
+    if (report->privacy.keeps_private)
+        return (struct excerpt_store){&report->heap, NULL};
+    *redactor = redactor_extending(parent, &report->heap);
+    redactor_add_worker(redactor, worker);
+    return (struct excerpt_store){&report->heap, redactor};
+}
+
+static unsigned detail_needs(const struct report *report)
+{
+    return BOARD_NEEDS | (report->privacy.omits_arguments ? 0 : NEED_ARGS);
 }
 
 // An only worker is the most telling one, so it need not be read twice.
@@ -133,21 +178,28 @@ static void worker_studied(void *context, const struct unit *unit, struct study 
     board_init(&board, study, is_one_pass(report));
     if (heap_failed(study->heap) || heap_failed(&report->heap))
         return;
-    struct excerpt *excerpt = &report->excerpts[unit - discovery->units.items];
-    excerpt_outline(excerpt, &board, report->most_bytes / OUTLINE_SHARE / discovery->units.count, store_of(report));
-    if (is_one_pass(report) && excerpt->outline.size)
-        excerpt_detail(excerpt, study, &board, &(struct bytes){0}, report->most_bytes, store_of(report));
+    size_t index = (size_t)(unit - discovery->units.items);
+    struct excerpt *excerpt = &report->excerpts[index];
+    struct excerpt_store store = store_for(report, study->worker, &report->at_start, &report->of_units[index]);
+    size_t outline_bytes = report->most_bytes / OUTLINE_SHARE / discovery->units.count;
+    *excerpt = (struct excerpt){0};
+    excerpt_outline(excerpt, &board, outline_bytes, store);
+    if (is_one_pass(report) && excerpt->outline.size &&
+        excerpt_detail(excerpt, study, &board, &(struct bytes){0}, report->most_bytes, store))
+        excerpt_outline(excerpt, &board, outline_bytes, store);
+    redactor_retire(&report->of_units[index]);
 }
 
 struct listener report_listen(struct report *report, const struct pipeline *pipeline)
 {
     report->pipeline = pipeline;
     report->excerpts = HEAP_ARRAY(&report->heap, struct excerpt, pipeline->discovery->units.count);
+    report->of_units = HEAP_ARRAY(&report->heap, struct redactor, pipeline->discovery->units.count);
     report_hide_inputs(report, pipeline->discovery);
     return (struct listener){.context = report,
                              .run_done = run_done,
                              .worker_studied = worker_studied,
-                             .needs = BOARD_NEEDS | (is_one_pass(report) ? NEED_ARGS : 0)};
+                             .needs = is_one_pass(report) ? detail_needs(report) : BOARD_NEEDS};
 }
 
 static void note_unread(struct report *report, const struct unit *unit, const struct worker *worker)
@@ -169,18 +221,21 @@ static void read_again(struct report *report, struct report_run *run, size_t ind
     struct loan loan;
     struct board board = {0};
     budget_init(&budget, pipeline->memory_bytes);
-    struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, BOARD_NEEDS | NEED_ARGS, run->start_ns};
+    struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, detail_needs(report), run->start_ns};
     loan_open(&loan, &terms, run->run, unit);
     struct study *study = &loan.study;
     if (!heap_failed(study->heap))
         board_init(&board, study, true);
     bool is_same = !heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count;
-    if (is_same)
-        excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes, store_of(report));
+    // What the arguments give away is kept for the workers that follow, which then need not be packed twice.
+    if (is_same && excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes,
+                                  store_for(report, &loan.worker, &report->so_far, &report->of_units[index])))
+        redactor_add_all(&report->so_far, &report->of_units[index]);
     if (heap_failed(study->heap) && loan.account.state == ACCOUNT_OPEN) // the system's limit must not change the page
         heap_fail(&report->heap);
     else if (!is_same || heap_failed(study->heap))
         note_unread(report, unit, &loan.worker);
+    redactor_retire(&report->of_units[index]);
     loan_close(&loan);
     budget_deinit(&budget);
 }
@@ -239,14 +294,14 @@ static void fit_details(struct report *report, const struct candidates *candidat
 static void bundle_contents(struct report *report, struct bundle *bundle, const struct report_run *run, size_t number)
 {
     struct heap *heap = bundle->heap;
-    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap, .privacy = &report->privacy};
+    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap};
     pack_contents(&pack, &run->packed, run->run ? run->run->unit_count : 0);
     for (size_t i = 0; run->run && i < run->run->unit_count; i++) {
         const struct unit *unit = &run->run->units[i];
         const struct excerpt *excerpt = &report->excerpts[unit - report->pipeline->discovery->units.items];
         char id[24];
         snprintf(id, sizeof id, "%zu", i);
-        pack_worker(&pack, unit->name, id, excerpt_depth(excerpt));
+        pack_worker(&pack, shown_name(heap, run, unit->name), id, excerpt_depth(excerpt));
     }
     bundle_add(bundle, heap_format(heap, "%zu/contents", number), pack_finish(&pack, heap));
     packed_run_bundle(&run->packed, heap_format(heap, "%zu", number), bundle);
@@ -255,7 +310,7 @@ static void bundle_contents(struct report *report, struct bundle *bundle, const 
 static void bundle_tables(struct report *report, struct bundle *bundle)
 {
     struct heap *heap = bundle->heap;
-    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap, .privacy = &report->privacy};
+    CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap};
     VEC(struct listed_run) listed = {0};
     VEC_EACH (run, &report->runs)
         vec_push(heap, &listed, (struct listed_run){run->name, heap_format(heap, "%zu", listed.count)});
@@ -301,6 +356,7 @@ static void bundle_timelines(struct report *report)
             const struct excerpt *excerpt =
                 &report->excerpts[run->units + i - report->pipeline->discovery->units.items];
             excerpt_bundle(excerpt, heap_format(&report->heap, "%zu/%zu", r, i), &report->bundle);
+            excerpt_count_removals(excerpt, &report->removals);
             report->timeline_count += excerpt_depth(excerpt) != TIMELINE_NONE;
             report->whole_count += excerpt_depth(excerpt) == TIMELINE_WHOLE;
             report->part_count += excerpt_depth(excerpt) == TIMELINE_PART;
@@ -312,6 +368,11 @@ struct error *report_finish(struct report *report)
 {
     if (heap_failed(&report->heap))
         return error_no_memory();
+    if (!report->privacy.keeps_private) {
+        struct buffer title = {.heap = &report->heap};
+        report->title = heap_text(
+            &report->heap, redact(&report->so_far, TEXT_PROSE, bytes_of(report->title), &title, &report->removals));
+    }
     // The lists of contents are packed twice: first for their size, and then with what did fit.
     bundle_tables(report, &report->bundle);
     size_t unit_count = report->pipeline ? report->pipeline->discovery->units.count : 0;

@@ -6,21 +6,33 @@
 
 #define REPORT_DEFAULT_BYTES ((size_t)25 * 1000 * 1000)
 
+// What the file leaves out. Zeroed, it has credentials, users and private folders removed.
+struct report_privacy {
+    bool keeps_private, aliases_hosts, omits_arguments;
+};
+
 struct report_run {
     const char *name;
     const struct run *run; // null without a timeline
     int64_t start_ns;
     struct packed_run packed;
-    VEC(size_t) telling; // its units, as indexes into the discovery's, those worth most to a reader first
-    struct bytes focus;  // the step that all of its workers keep first
+    const struct renaming *renaming; // of the texts of its tables; null if everything is kept
+    VEC(size_t) telling;             // its units, as indexes into the discovery's, those worth most to a reader first
+    struct bytes focus;              // the step that all of its workers keep first
 };
 
 // It must not move after report_init.
 struct report {
     struct heap heap;
-    const char *title, *date; // borrowed; the date may be null
+    const char *title; // borrowed, until report_finish redacts it
+    const char *date;  // borrowed; may be null
     size_t most_bytes;
-    struct privacy privacy;
+    struct report_privacy privacy;
+    // Workers are read side by side, so each extends `at_start` with only what it tells itself: the file must not
+    // depend on which was first. `so_far` also has what the runs that are done have told.
+    struct redactor at_start, so_far;
+    struct redactor *of_units;
+    struct strpool run_names;
     VEC(struct report_run) runs;
     size_t opening_run; // the one that the page shows first
     const struct pipeline *pipeline;
@@ -28,24 +40,27 @@ struct report {
     struct bundle bundle;
 
     // Set by report_finish.
+    struct removals removals;
     size_t dropped_table_count; // tables that keep only their merged rows
     size_t timeline_count, whole_count, part_count;
     size_t unread_count; // workers that could not be read again for their details
     const char *unread;  // the first one's file, and why
 };
 
-void report_init(struct report *report, const char *title, size_t most_bytes);
+void report_init(struct report *report, const char *title, size_t most_bytes, struct report_privacy privacy);
 void report_deinit(struct report *report);
-// Keeps the folders of the inputs out of the file, as report_init does the user's own.
+// Keeps the folders of the inputs out of the file, as report_init does the user's own. Call it before adding a run.
 void report_hide_inputs(struct report *report, const struct discovery *discovery);
 
 // Either run the pipeline with page_requests and this listener, which adds every run with its timeline. The pipeline
 // must outlive the report.
 struct listener report_listen(struct report *report, const struct pipeline *pipeline);
-// Or add runs without one, from results for those requests. The result holds until the next run is added; null when
-// the heap fails.
-struct report_run *report_add_run(struct report *report, const char *name, const struct run_result *result,
+// Or add runs without one, from results for those requests. `side`, if set, is put before the run's name. The result
+// holds until the next run is added; null when the heap fails.
+struct report_run *report_add_run(struct report *report, const char *side, const struct run_result *result,
                                   struct crew *crew);
+// Gives a run one more table.
+void report_add_table(struct report *report, struct report_run *run, const struct table *table);
 
 // Reads again the workers whose timelines there is room for, and settles what the file holds.
 MUST_USE struct error *report_finish(struct report *report);

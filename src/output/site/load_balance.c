@@ -62,19 +62,20 @@ static void add_seconds(struct buffer *out, int64_t ns)
         out->count--;
 }
 
-static void add_key(const struct table *table, struct heap *heap, uint32_t path, struct buffer *out)
+static void add_key(const struct table *table, const struct strpool *names, struct heap *heap, uint32_t path,
+                    struct buffer *out)
 {
     CLEANUP(buffer_deinit) struct buffer key = {.heap = heap};
     buffer_add_text(&key, path ? "/TOP/" : "/TOP");
     if (path)
-        pathtree_write(&table->paths, &table->strings, path, &key);
+        pathtree_write(&table->paths, names, path, &key);
     VEC_EACH (c, &key)
         *c = *c == ';' ? '/' : *c;
     add_json_string(out, buffer_bytes(&key));
 }
 
-static void add_children(const struct table *table, struct heap *heap, const struct region *regions,
-                         struct region *parent, struct buffer *out)
+static void add_children(const struct table *table, const struct strpool *names, struct heap *heap,
+                         const struct region *regions, struct region *parent, struct buffer *out)
 {
     size_t count = (size_t)(parent->last_pet - parent->first_pet) + 1;
     int64_t *totals_ns = HEAP_ARRAY(heap, int64_t, count);
@@ -90,7 +91,7 @@ static void add_children(const struct table *table, struct heap *heap, const str
         VEC_EACH (share, &regions[*child].shares)
             accumulate(&totals_ns[share->pet - parent->first_pet], share->total_ns);
         buffer_add_text(out, child == parent->children.items ? "{\"name\": " : ", {\"name\": ");
-        add_json_string(out, strpool_get(&table->strings, pathtree_node(&table->paths, *child).name));
+        add_json_string(out, strpool_get(names, pathtree_node(&table->paths, *child).name));
         buffer_add_text(out, ", \"data\": [");
         for (size_t i = 0; i < count; i++) {
             buffer_repeat(out, ", ", i > 0);
@@ -102,10 +103,11 @@ static void add_children(const struct table *table, struct heap *heap, const str
     heap_free(heap, totals_ns);
 }
 
-void load_balance_write(const struct table *table, struct buffer *out)
+void load_balance_write(const struct table *table, const struct renaming *renaming, struct buffer *out)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
-    struct region *regions = HEAP_ARRAY(&heap, struct region, pathtree_size(&table->paths));
+    struct strpool names = renaming_apply_all(renaming, &table->strings, &heap);
+    struct region *regions = heap_failed(&heap) ? NULL : HEAP_ARRAY(&heap, struct region, pathtree_size(&table->paths));
     if (regions)
         gather(table, &heap, regions);
     buffer_add_char(out, '{');
@@ -113,8 +115,8 @@ void load_balance_write(const struct table *table, struct buffer *out)
         if (!regions[path].children.count)
             continue;
         buffer_repeat(out, ", ", written++ > 0);
-        add_key(table, &heap, path, out);
-        add_children(table, &heap, regions, &regions[path], out);
+        add_key(table, &names, &heap, path, out);
+        add_children(table, &names, &heap, regions, &regions[path], out);
     }
     buffer_add_text(out, "}\n");
     if (heap_failed(&heap))

@@ -1,6 +1,9 @@
 #include "pipeline/saved/write.h"
 
+#include "base/utf8.h"
 #include "pipeline/digest.h"
+#include "pipeline/redact/sources.h"
+#include "pipeline/redact/tables.h"
 #include "pipeline/saved/format.h"
 
 #include <stdlib.h>
@@ -11,14 +14,28 @@
 // Workers resemble each other, so the more of them a record holds the better it compresses.
 #define RECORD_BYTES (4 * MIB)
 
-// What belongs to the run in hand.
+struct saving_worker {
+    const struct unit *unit;
+    int64_t rank;
+    unsigned traits;
+    bool has_data;
+    struct notices notices;
+};
+
+// The `enum text_use` of each string of a pool.
+struct text_uses {
+    unsigned char *items;
+    size_t count, capacity;
+};
+
+// What belongs to the run in hand. Cells hold only ids, so its texts can wait for its end, and be redacted together.
 struct saving_run {
     struct heap heap;
     const struct run *run;
     struct table names;
     struct buffer *pending; // by request
-    struct buffer workers;
-    size_t worker_count;
+    struct text_uses uses;  // of the strings of `names`
+    VEC(struct saving_worker) workers;
 };
 
 struct saver {
@@ -27,6 +44,10 @@ struct saver {
     struct sink *sink;
     VEC(struct request) requests; // for each table its rows, and then those merged
     struct saving_run run;
+    bool redacts;
+    struct redactor redactor;
+    struct removals removals;
+    struct strpool run_names;
 };
 
 static void emit(struct saver *saver, struct bytes data)
@@ -75,6 +96,18 @@ void saver_destroy(struct saver *saver)
     free(saver);
 }
 
+const struct removals *saver_redact(struct saver *saver, const struct discovery *discovery)
+{
+    saver->redacts = true;
+    saver->redactor = redactor_of(&saver->heap, false);
+    saver->removals.seen.heap = saver->run_names.heap = &saver->heap;
+    redactor_add_this_machine(&saver->redactor);
+    redactor_add_inputs(&saver->redactor, discovery);
+    VEC_EACH (run, &discovery->runs)
+        strpool_intern(&saver->run_names, bytes_of(run->name));
+    return &saver->removals;
+}
+
 const struct request *saver_requests(const struct saver *saver, size_t *count)
 {
     *count = saver->requests.count;
@@ -93,7 +126,9 @@ static void write_record(struct saver *saver, enum record_kind kind, size_t requ
 
 static struct error *outcome(struct saver *saver)
 {
-    return heap_failed(&saver->run.heap) ? error_no_memory() : sink_drain(saver->sink) ? NULL : sink_flush(saver->sink);
+    if (heap_failed(&saver->run.heap) || heap_failed(&saver->heap))
+        return error_no_memory();
+    return sink_drain(saver->sink) ? NULL : sink_flush(saver->sink);
 }
 
 static void add_blocks(struct saver *saver, const struct table *const *tables, int64_t whose)
@@ -106,11 +141,69 @@ static void add_blocks(struct saver *saver, const struct table *const *tables, i
         pending->heap = names->heap;
         names->decl = tables[i]->decl;
         table_append(names, tables[i], NULL);
+        if (vec_extend(names->heap, &saver->run.uses, strpool_size(&names->strings)))
+            table_mark_uses(names, saver->run.uses.items);
         wire_add(pending, whose);
         table_encode_cells(names, pending);
         table_truncate(names, 0);
         if (pending->count >= RECORD_BYTES)
             write_record(saver, RECORD_ROWS, i, pending);
+    }
+}
+
+static void add_loose_text(struct strpool *texts, struct text_uses *uses, const char *text, enum text_use use)
+{
+    uint32_t id = text ? strpool_intern_valid(texts, bytes_of(text)) : 0;
+    if (vec_extend(texts->heap, uses, strpool_size(texts)) && uses->items[id] < use)
+        uses->items[id] = (unsigned char)use;
+}
+
+// Redacts all the texts of the run in hand.
+static void settle_texts(struct saver *saver, const struct run_result *result, struct renaming *renaming)
+{
+    struct saving_run *run = &saver->run;
+    struct strpool loose = {.heap = &run->heap}; // those that are in no table
+    struct text_uses uses = {0};
+    VEC_EACH (worker, &run->workers) {
+        VEC_EACH (notice, &worker->notices) {
+            add_loose_text(&loose, &uses, notice->file, USE_FILE);
+            add_loose_text(&loose, &uses, notice->detail, USE_PROSE);
+        }
+    }
+    for (size_t i = 0; result && i < saver->requests.count; i++)
+        add_loose_text(&loose, &uses, result->tables[i] ? result->tables[i]->note : NULL, USE_PROSE);
+    renaming->reserved = &saver->run_names;
+    renaming_add_run(renaming, run->run);
+    renaming_add_strings(renaming, &run->names.strings, run->uses.items);
+    renaming_add_strings(renaming, &loose, uses.items);
+    if (!heap_failed(&run->heap))
+        renaming_settle(renaming, &saver->redactor, &saver->removals);
+    run->names.strings = renaming_apply_all(renaming, &run->names.strings, &run->heap);
+}
+
+// `text` may be null.
+static const char *renamed(const struct renaming *renaming, const char *text)
+{
+    if (!text || !renaming->originals.strings.count)
+        return text;
+    struct bytes valid = utf8_valid_copy(renaming->heap, bytes_of(text)), result = renaming_apply(renaming, valid);
+    return result.data == valid.data ? text : result.data;
+}
+
+static void add_workers(struct saving_run *run, const struct renaming *renaming, struct buffer *head)
+{
+    wire_add_size(head, run->workers.count);
+    VEC_EACH (worker, &run->workers) {
+        wire_add_text(head, renamed(renaming, worker->unit->name));
+        wire_add(head, worker->rank);
+        wire_add(head, worker->traits);
+        wire_add(head, worker->has_data);
+        wire_add_size(head, worker->unit->inputs->file_bytes);
+        VEC_EACH (notice, &worker->notices) {
+            notice->file = renamed(renaming, notice->file);
+            notice->detail = renamed(renaming, notice->detail);
+        }
+        notices_encode(&worker->notices, head);
     }
 }
 
@@ -121,7 +214,12 @@ static struct error *end_run(struct saver *saver, const struct run_result *resul
     if (!run->run)
         return NULL;
     struct buffer head = {.heap = &run->heap};
-    wire_add_text(&head, run->run->name);
+    struct renaming renaming = renaming_of(&run->heap);
+    if (saver->redacts) {
+        settle_texts(saver, result, &renaming);
+        strpool_intern(&saver->run_names, bytes_of(renamed(&renaming, run->run->name)));
+    }
+    wire_add_text(&head, renamed(&renaming, run->run->name));
     wire_add(&head, result ? result->start_ns : UNKNOWN);
     table_encode_names(&run->names, &head);
     wire_add_size(&head, saver->requests.count / 2);
@@ -132,15 +230,14 @@ static struct error *end_run(struct saver *saver, const struct run_result *resul
         if (i % 2)
             continue;
         wire_add_text(&head, decl->name);
-        wire_add_text(&head, result && result->tables[i] ? result->tables[i]->note : NULL);
+        wire_add_text(&head, result && result->tables[i] ? renamed(&renaming, result->tables[i]->note) : NULL);
         wire_add_size(&head, decl->column_count);
         for (size_t c = 0; c < decl->column_count; c++) {
             wire_add_text(&head, decl->columns[c].name);
             wire_add(&head, column_type_letter(decl->columns[c].type));
         }
     }
-    wire_add_size(&head, run->worker_count);
-    buffer_add(&head, buffer_bytes(&run->workers));
+    add_workers(run, &renaming, &head);
     write_record(saver, RECORD_RUN, 0, &head);
     struct error *err = outcome(saver);
     heap_deinit(&run->heap);
@@ -156,17 +253,19 @@ static struct error *worker_done(void *context, const struct worker_result *resu
         struct error *err = end_run(saver, NULL);
         if (err)
             return err;
-        *run = (struct saving_run){.run = result->run, .workers.heap = &run->heap};
+        *run = (struct saving_run){.run = result->run};
         run->pending = HEAP_ARRAY(&run->heap, struct buffer, saver->requests.count);
         table_init(&run->names, &analysis_at(0)->table, &run->heap);
     }
-    wire_add_text(&run->workers, result->unit->name);
-    wire_add(&run->workers, result->rank);
-    wire_add(&run->workers, result->traits);
-    wire_add(&run->workers, result->has_data);
-    wire_add_size(&run->workers, result->unit->inputs->file_bytes);
-    notices_encode(result->notices, &run->workers);
-    add_blocks(saver, result->tables, (int64_t)run->worker_count++);
+    struct saving_worker worker = {result->unit, result->rank, result->traits, result->has_data, {&run->heap}};
+    VEC_EACH (notice, result->notices) {
+        struct notice copy = *notice;
+        copy.file = heap_text(&run->heap, bytes_of(notice->file));
+        copy.detail = notice->detail ? heap_text(&run->heap, bytes_of(notice->detail)) : NULL;
+        vec_push(&run->heap, &worker.notices, copy);
+    }
+    add_blocks(saver, result->tables, (int64_t)run->workers.count);
+    vec_push(&run->heap, &run->workers, worker);
     return outcome(saver);
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/sink.h"
 #include "pipeline/pipeline.h"
+#include "pipeline/redact/redactor.h"
 
 struct saver;
 
@@ -10,6 +11,9 @@ struct saver;
 // memory.
 struct saver *saver_create(struct sink *sink, const struct analysis *const *more);
 void saver_destroy(struct saver *saver);
+// Keeps credentials, users and private folders, among them those of these inputs, out of the file. Call it before the
+// pipeline runs. The result counts them, and lasts as long as the saver.
+const struct removals *saver_redact(struct saver *saver, const struct discovery *discovery);
 // What to ask of the pipeline, and the listener that takes its results.
 const struct request *saver_requests(const struct saver *saver, size_t *count);
 struct listener saver_listener(struct saver *saver);
