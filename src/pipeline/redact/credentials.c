@@ -485,14 +485,15 @@ static bool is_basic_login(struct bytes text)
     return has_colon;
 }
 
-// "Bearer TOKEN" and "Basic LOGIN" without the name of their header, and the addresses of chat services' hooks.
+// "Bearer TOKEN" and "Basic LOGIN" without the name of their header, "wandb login KEY", and the addresses of chat
+// services' hooks.
 static void redact_after_marker(struct scan *scan, struct bytes word)
 {
     char next = *end_of(word);
     struct bytes before = scan_before(scan, word.data);
     if (next == ' ' || next == SPACE_IN_URL) {
         struct bytes token = run_of(scan, end_of(word) + 1, "+/=_-.~|:"), login = run_of(scan, token.data, "+/=");
-        if (bytes_is_caseless(word, "bearer") && looks_random(token))
+        if ((bytes_is_caseless(word, "bearer") || bytes_ends(before, "wandb ")) && looks_random(token))
             replace_secret(scan, token);
         else if (bytes_is_caseless(word, "basic") && is_basic_login(login))
             replace_secret(scan, login);
@@ -539,7 +540,8 @@ void redact_value_of(struct scan *scan, struct bytes word)
             redact_value_before_name(scan, end_of(word));
         return;
     }
-    if (bytes_is_caseless(word, "bearer") || bytes_is_caseless(word, "basic") || next == '/') {
+    if (bytes_is_caseless(word, "bearer") || bytes_is_caseless(word, "basic") || next == '/' ||
+        (next == ' ' && bytes_is(word, "login"))) {
         redact_after_marker(scan, word);
         return;
     }

@@ -412,6 +412,13 @@ static bool follows_http_method(const struct scan *scan, const char *path)
     return is_listed(" get head post put patch delete options ", bytes_between(method, path - 1));
 }
 
+// Large sites spread their users over folders that are numbers, or the first letter of their names.
+static bool groups_users(struct bytes folder, struct bytes below)
+{
+    bool is_initial = folder.size == 1 && *folder.data == *below.data && !memchr(below.data, '.', below.size);
+    return is_initial || bytes_trailing_digits(folder) == folder.size || bytes_is(folder, "users");
+}
+
 // The user's name in a path such as /home/NAME, /Users/NAME, /nfs/home2/NAME or /global/homes/n/NAME; or else empty.
 // Programs and web sites have folders called `home` and `users` too.
 static struct bytes owner_of_path(const struct scan *scan, const char *path, bool has_drive)
@@ -433,10 +440,10 @@ static struct bytes owner_of_path(const struct scan *scan, const char *path, boo
             if (is_listed(of_programs, above) && !bytes_ends(scan_before(scan, above.data), "/var/"))
                 return none;
         struct bytes name = next_component(scan, end_of(part)), below;
-        // Large sites spread their users over folders.
-        while ((below = next_component(scan, end_of(name))).size &&
-               (name.size == 1 || bytes_trailing_digits(name) == name.size || bytes_is(name, "users")) && is_home)
+        while (is_home && (below = next_component(scan, end_of(name))).size && groups_users(name, below))
             name = below;
+        if (name.size && scan_char(scan, end_of(name), 0) == '@') // an account of a directory service
+            name = bytes_between(name.data, end_of(scan_word_at(scan, end_of(name) + 1)));
         name = has_drive ? with_more_words(scan, name) : name;
         bool is_last = !is_separator(scan_char(scan, end_of(name), 0));
         while (is_last && bytes_drop_suffix(&name, ".")) {

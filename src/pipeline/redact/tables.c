@@ -211,7 +211,7 @@ void renaming_settle(struct renaming *renaming, struct redactor *redactor, struc
             uint32_t own = strpool_intern(&texts, strpool_get(source->strings, id));
             if (source->uses[id] == USE_HOST)
                 redactor_add_host(redactor, strpool_get(&texts, own));
-            if (vec_extend(&scratch, &uses, strpool_size(&texts)) && uses.items[own] < source->uses[id])
+            if (vec_extend(&scratch, &uses, strpool_size(&texts)) && uses.items && uses.items[own] < source->uses[id])
                 uses.items[own] = source->uses[id];
         }
     }

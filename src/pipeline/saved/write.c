@@ -154,7 +154,7 @@ static void add_blocks(struct saver *saver, const struct table *const *tables, i
 static void add_loose_text(struct strpool *texts, struct text_uses *uses, const char *text, enum text_use use)
 {
     uint32_t id = text ? strpool_intern_valid(texts, bytes_of(text)) : 0;
-    if (vec_extend(texts->heap, uses, strpool_size(texts)) && uses->items[id] < use)
+    if (vec_extend(texts->heap, uses, strpool_size(texts)) && uses->items && uses->items[id] < use)
         uses->items[id] = (unsigned char)use;
 }
 
