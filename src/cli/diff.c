@@ -3,7 +3,9 @@
 #include "cli/diff_gate.h"
 #include "cli/diff_page.h"
 #include "cli/presenter.h"
+#include "cli/privacy.h"
 #include "cli/reading.h"
+#include "compare/redacted.h"
 #include "output/comparison.h"
 #include "output/comparison_notes.h"
 #include "output/escape.h"
@@ -31,9 +33,11 @@ static const struct option shares_option = {
     false};
 static const struct option page_option = {"output", 'o', "FILE",
                                           "Write a page there, as --format html does to standard output.", false};
-static const struct option_group own_options = {
-    "Comparing", (const struct option *const[]){&table_option, &gate_option, &shares_option, &page_option, NULL},
-    &metric_options};
+static const struct option_group own_options = {"Comparing",
+                                                (const struct option *const[]){&table_option, &gate_option,
+                                                                               &shares_option, &page_option,
+                                                                               &keep_private_option, NULL},
+                                                &metric_options};
 
 struct diffing {
     struct call *call;
@@ -64,6 +68,15 @@ static struct error *read_sides(struct diffing *d)
     for (int i = 0; !err && i < 2; i++)
         err = read_side(d, i, true);
     return err;
+}
+
+static void match_redacted_names(struct diffing *d)
+{
+    for (int i = 0; i < 2; i++)
+        for (int kind = 0; d->readings[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
+            for (int per_step = 0; per_step < 2; per_step++)
+                adopt_unredacted_keys(&d->sides[i].figures[kind][per_step].keys,
+                                      &d->sides[!i].figures[kind][per_step].keys);
 }
 
 // Whether the row options ask for a plain table rather than for the comparison's own layout.
@@ -133,6 +146,9 @@ static struct error *compare(struct diffing *d)
         return error_usage("--shares compares stack samples, so it does not go with --table %s", d->table);
     if ((err = read_sides(d)))
         return err;
+    match_redacted_names(d);
+    if (heap_failed(call->heap))
+        return error_no_memory();
     if (shares && !(d->sides[0].unit && d->sides[1].unit))
         return error_usage("--shares needs stack samples on both sides");
     if ((err = diff_compare(call->heap, &d->sides[0], &d->sides[1],

@@ -29,9 +29,9 @@ struct paging {
 static struct error *run_done(void *context, const struct run_result *result)
 {
     const struct paging *paging = context;
-    struct report *report = paging->report;
-    const char *name = heap_format(&report->heap, "%s: %s", paging->side, result->run->name);
-    return report_add_run(report, name, result, paging->reading->pipeline.reading.crew) ? NULL : error_no_memory();
+    return report_add_run(paging->report, paging->side, result, paging->reading->pipeline.reading.crew)
+               ? NULL
+               : error_no_memory();
 }
 
 // The step or the run as a whole, in a table of its own.
@@ -46,7 +46,7 @@ static void add_whole(struct report *report, struct report_run *run, const struc
     struct table table;
     table_init(&table, decl, &report->heap);
     diff_add_row(diff, &change, &table);
-    packed_run_add(&run->packed, &table, &report->privacy);
+    report_add_table(report, run, &table);
 }
 
 static void add_notes(struct report *report, struct report_run *run, const struct diff *diff, const char *doubt)
@@ -64,7 +64,7 @@ static void add_notes(struct report *report, struct report_run *run, const struc
         int64_t note = table_intern_text(&table, i ? notes.cautions.items[i - 1] : notes.basis);
         *(int64_t *)table_add(&table) = note;
     }
-    packed_run_add(&run->packed, &table, &report->privacy);
+    report_add_table(report, run, &table);
 }
 
 struct error *diff_page_write(struct reading readings[2], const struct diff *diff, const char *path)
@@ -73,7 +73,7 @@ struct error *diff_page_write(struct reading readings[2], const struct diff *dif
     CLEANUP(report_deinit) struct report report = {0};
     report_init(&report,
                 heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&readings[0]), page_title(&readings[1])),
-                REPORT_DEFAULT_BYTES);
+                REPORT_DEFAULT_BYTES, (struct report_privacy){.keeps_private = call_value(call, &keep_private_option)});
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++) {
@@ -99,12 +99,13 @@ struct error *diff_page_write(struct reading readings[2], const struct diff *dif
     table_init(&changes, diff_decl(diff), &report.heap);
     VEC_EACH (change, &diff->changes)
         diff_add_row(diff, change, &changes);
-    packed_run_add(&after->packed, &changes, &report.privacy);
+    report_add_table(&report, after, &changes);
     add_notes(&report, after, diff, diff_doubt(readings, diff));
     if (diff->has_whole)
         add_whole(&report, after, diff, &whole_decl);
     if ((err = report_finish(&report)))
         return err;
+    note_removals(call->console, &report.removals);
     report_write(&report, &file.sink);
     return outfile_commit(&file);
 }

@@ -6,7 +6,7 @@
 #include "analyze/tables/profiles.h"
 #include "analyze/tables/steps.h"
 #include "analyze/tables/workers.h"
-#include "compare/versions.h"
+#include "compare/redacted.h"
 
 // The first requests give the figures of one kind each.
 enum { REQUEST_PROFILES = DIFF_KINDS, REQUEST_STEPS, REQUEST_WORKERS, REQUEST_COUNT };
@@ -38,7 +38,7 @@ static struct side_entry *entry_for(struct diff_side *side, struct side_figures 
     side->key.count = 0;
     buffer_add(&side->key, table);
     buffer_add_char(&side->key, ':');
-    add_without_versions(&side->key, name);
+    add_comparable_name(&side->key, name);
     size_t id = strpool_intern(&figures->keys, buffer_bytes(&side->key));
     if (id > figures->entries.count)
         vec_push(side->heap, &figures->entries,

@@ -226,7 +226,7 @@ def test_esmf_profiler_through_a_link(tmp_path, repo, profile):
 
 def test_esmf_profiler_serves_its_site_on_loopback(tmp_path, profile):
     with serving("compat", "esmf-profiler", "-t", profile, "-n", "x", "-o", tmp_path / "out", "-s") as server:
-        assert server.address == f"http://127.0.0.1:{server.port}/"
+        assert re.fullmatch(rf"http://127.0.0.1:{server.port}/[0-9a-f]{{32}}/", server.address)
         assert server.get("") == (tmp_path / "out/index.html").read_bytes()
         assert json.loads(server.get("data/site.json"))["name"] == "x"
         assert server.request("../trace/ESMF_Profile.1")[0] == 404
