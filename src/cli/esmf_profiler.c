@@ -169,8 +169,7 @@ static struct error *run(struct call *call)
         if (!(err = repository_push(&(struct repository_change){address, NULL, message, copy_files, &profiling})))
             console_note(call->console, "pushed %s/%s/", login_name(), profiling.name);
     }
-    return err || !call_value(call, &serve_option) ? err
-                                                   : serving_run(call, (struct service){&profiling, answer_file}, true);
+    return err || !call_value(call, &serve_option) ? err : serving_run(call, (struct service){&profiling, answer_file});
 }
 
 const struct command esmf_profiler_command = {

@@ -21,4 +21,4 @@ MUST_USE struct error *reporting_read(struct report *report, struct reading *rea
 MUST_USE struct error *reporting_text(const struct report *report, struct call *call, struct bytes *text);
 
 // Listens where --host and --port say, prints the address, and serves until it is interrupted.
-MUST_USE struct error *serving_run(struct call *call, struct service service, bool requires_token);
+MUST_USE struct error *serving_run(struct call *call, struct service service);

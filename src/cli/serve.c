@@ -31,13 +31,12 @@ static struct error *announce(struct call *call, const struct server_plan *plan,
     return err;
 }
 
-struct error *serving_run(struct call *call, struct service service, bool requires_token)
+struct error *serving_run(struct call *call, struct service service)
 {
     const char *host = call_value(call, &host_option);
     int64_t port = DEFAULT_PORT;
     struct error *err = call_integer(call, &port_option, 0, UINT16_MAX, &port);
-    struct server_plan plan = {host ? host : "127.0.0.1", (int)port, !call_value(call, &port_option), requires_token,
-                               service};
+    struct server_plan plan = {host ? host : "127.0.0.1", (int)port, !call_value(call, &port_option), service};
     struct server *server = NULL;
     err = err ? err : server_create(plan, &server);
     err = err ? err : announce(call, &plan, server_address(server));
@@ -58,7 +57,7 @@ static struct error *run(struct call *call)
         return err;
     if (!reading.discovery.runs.count)
         console_warn(call->console, "no trace was found yet; the page will show runs as they appear");
-    return serving_run(call, api_service(&(struct api){&library, page_title(&reading), query_s * 1000000000}), true);
+    return serving_run(call, api_service(&(struct api){&library, page_title(&reading), query_s * 1000000000}));
 }
 
 const struct command serve_command = {

@@ -264,7 +264,7 @@ static void allow_more_descriptors(void)
 
 static struct error *start(struct server *server)
 {
-    struct error *err = server->plan.requires_token ? guard_make_prefix(server->prefix) : NULL;
+    struct error *err = guard_make_prefix(server->prefix);
     // With few threads to be had, the one for slow work comes first.
     err = err ? err : crew_create_background(1, &server->slow);
     err = err ? err : crew_create_background(machine_thread_limit() < FEW_THREADS ? 1 : QUICK_THREADS, &server->quick);

@@ -34,9 +34,8 @@ struct service {
 
 struct server_plan {
     const char *host;
-    int port;            // 0 for any that is free
-    bool tries_next;     // if the port is taken
-    bool requires_token; // a random first part of every path
+    int port;        // 0 for any that is free
+    bool tries_next; // if the port is taken
     struct service service;
 };
 
