@@ -1,7 +1,7 @@
 // An analysis gives one table. A new one is a file in tables/ and a row in registry.c.
 #pragma once
 
-#include "analyze/study.h"
+#include "analyze/context.h"
 
 struct analysis;
 

@@ -4,7 +4,7 @@
 #include "cli/diff_page.h"
 #include "cli/presenter.h"
 #include "cli/privacy.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "compare/redacted.h"
 #include "output/comparison.h"
 #include "output/comparison_notes.h"

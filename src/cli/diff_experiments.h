@@ -1,7 +1,7 @@
 // `diff`, when both sides are experiments.
 #pragma once
 
-#include "cli/reading.h"
+#include "cli/read_session.h"
 
 extern const struct option_group metric_options;
 

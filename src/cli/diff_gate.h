@@ -1,7 +1,7 @@
 // `diff --fail-above`: whether the inputs can be trusted, and the exit status.
 #pragma once
 
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "compare/diff.h"
 
 // Fails if part of either side was lost. Lost samples are left to the gate's rule.

@@ -1,7 +1,7 @@
 // `diff --format html`.
 #pragma once
 
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "compare/diff.h"
 
 // Checks --format. If that or `output` asks for a page, `*path` is where it goes.

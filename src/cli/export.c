@@ -3,7 +3,7 @@
 
 #include "cli/output_file.h"
 #include "cli/presenter.h"
-#include "output/export/events_csv.h"
+#include "compat/events_csv.h"
 #include "output/parquet/parts.h"
 
 #include <limits.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "output/export/exporter.h"
 
 struct exporting {

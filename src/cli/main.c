@@ -1,7 +1,7 @@
 #include "base/machine.h"
 #include "base/text.h"
-#include "cli/compat.h"
 #include "cli/rank.h"
+#include "compat/command.h"
 #include "mpi/join.h"
 
 #include <signal.h>

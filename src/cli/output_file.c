@@ -1,8 +1,8 @@
 // Decides whether an existing file is an earlier output, which may be replaced, or something that must not be lost.
 #include "cli/output_file.h"
 
+#include "discover/identify.h"
 #include "output/export/exporter.h"
-#include "read/identify.h"
 
 #include <sys/stat.h>
 

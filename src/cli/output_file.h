@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 
 // Whether a file of `format` may be written there: an exporter's name, "saved" or "html".
 MUST_USE struct error *output_file_check(const struct call *call, const char *path, const char *format);

@@ -1,6 +1,6 @@
 // The `query` command.
 #include "cli/answer.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "io/small_file.h"
 #include "output/reference.h"
 

@@ -1,6 +1,6 @@
 #include "cli/rank.h"
 
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "output/parquet/parts.h"
 #include "pipeline/cluster/cluster.h"
 

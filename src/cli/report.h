@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/privacy.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "output/report/report.h"
 #include "serve/server.h"
 

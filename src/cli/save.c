@@ -1,7 +1,7 @@
 // The `save` command.
 #include "cli/output_file.h"
 #include "cli/privacy.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "pipeline/saved/write.h"
 
 static const struct option output_option = {"output", 'o', "FILE", "Where to write, such as llama.tracelode.", false};

@@ -1,6 +1,6 @@
 // The `summary` command.
 #include "output/summary/summary.h"
-#include "cli/reading.h"
+#include "cli/read_session.h"
 
 // More runs than this get a line each.
 enum { MOST_RUNS_IN_FULL = 3 };

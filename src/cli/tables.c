@@ -1,5 +1,5 @@
 // The `tables` command.
-#include "cli/reading.h"
+#include "cli/read_session.h"
 #include "output/reference.h"
 #include "output/rows.h"
 

@@ -1,6 +1,6 @@
 #include "compare/diff.h"
 
-#include "analyze/tables/functions.h"
+#include "analyze/samples/functions.h"
 #include "base/sort.h"
 
 enum { STANDARD_ERRORS_OF_NOISE = 3 };

@@ -1,6 +1,6 @@
 #include "compare/experiments.h"
 
-#include "analyze/tables/runs.h"
+#include "analyze/trials/runs.h"
 #include "base/sort.h"
 
 #include <fnmatch.h>

@@ -1,7 +1,7 @@
 // What changed from one experiment to another: each subject's metrics, judged as an experiment judges its subjects.
 #pragma once
 
-#include "analyze/tables/comparisons.h"
+#include "analyze/trials/comparisons.h"
 #include "pipeline/pipeline.h"
 
 // Shell patterns for a metric's name, alone or after its profiler's and a '/'.

@@ -1,6 +1,6 @@
 #include "compare/gate.h"
 
-#include "analyze/tables/functions.h"
+#include "analyze/samples/functions.h"
 
 static bool exceeds(const struct movement *m, double threshold)
 {

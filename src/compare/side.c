@@ -1,11 +1,11 @@
 #include "compare/side.h"
 
-#include "analyze/coupled/measures.h"
-#include "analyze/tables/functions.h"
-#include "analyze/tables/measures.h"
-#include "analyze/tables/profiles.h"
-#include "analyze/tables/steps.h"
-#include "analyze/tables/workers.h"
+#include "analyze/samples/functions.h"
+#include "analyze/samples/profiles.h"
+#include "analyze/steps/steps.h"
+#include "analyze/workers/workers.h"
+#include "compare/coupled_measures.h"
+#include "compare/measures.h"
 #include "compare/redacted.h"
 
 // The first requests give the figures of one kind each.

@@ -1,6 +1,6 @@
 #include "compare/steps.h"
 
-#include "base/statistics.h"
+#include "stats/statistics.h"
 
 // A step of warm-up that lasts this many times as long as the other side's is no match for it.
 enum { MISMATCH_TIMES = 3, FEWEST_STEPS_FOR_NOISE = 3 };

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "read/search.h"
+#include "discover/search.h"
 
 #include <jansson.h>
 

@@ -2,7 +2,7 @@
 // A plain file is read by every thread; of a compressed one, one thread inflates while the others prepare.
 #pragma once
 
-#include "base/crew.h"
+#include "base/thread_pool.h"
 #include "io/source.h"
 
 // This many zero bytes follow a chunk's text, so that a scanner may read past the end.

@@ -2,11 +2,11 @@
 // sorts. From then on it is only read, by any number of threads. All of it lives on its heap.
 #pragma once
 
-#include "base/crew.h"
 #include "base/intervals.h"
 #include "base/strpool.h"
+#include "base/thread_pool.h"
 #include "io/source.h"
-#include "model/archive.h"
+#include "model/args_store.h"
 #include "model/attr.h"
 #include "model/links.h"
 #include "model/notice.h"

@@ -1,7 +1,7 @@
 // An experiment's figures and verdicts, for people.
 #pragma once
 
-#include "analyze/tables/comparisons.h"
+#include "analyze/trials/comparisons.h"
 #include "output/grid.h"
 
 // A cell that holds a value of a metric, in the unit that suits it. Null adds nothing.

@@ -1,6 +1,6 @@
 #include "pipeline/digest.h"
 
-#include "analyze/parts/step_windows.h"
+#include "analyze/steps/step_windows.h"
 #include "table/encode.h"
 
 void digest_init(struct digest *digest)

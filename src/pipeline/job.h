@@ -2,7 +2,7 @@
 #pragma once
 
 #include "pipeline/digest.h"
-#include "pipeline/loan.h"
+#include "pipeline/loaded_worker.h"
 
 #define PROGRESS_PERIOD_NS 100000000
 

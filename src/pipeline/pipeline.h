@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analyze/analysis.h"
-#include "read/discovery.h"
+#include "discover/discovery.h"
 
 enum delivery {
     DELIVER_STREAM, // each worker's rows, with that worker; only where analysis_can_stream

@@ -1,6 +1,6 @@
 #include "pipeline/schedule.h"
 
-#include "pipeline/tally.h"
+#include "pipeline/run_reducer.h"
 
 // Small files may run this far ahead, so that threads do not wait for each result to be taken.
 enum { MOST_JOBS = 256 };

@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "discover/discovery.h"
 #include "model/notice.h"
-#include "read/discovery.h"
 
 // The first notice that a shortage caused, or null.
 const struct notice *shortage_find(const struct notices *notices);

@@ -4,8 +4,8 @@
 #pragma once
 
 #include "output/page/tables.h"
-#include "pipeline/loan.h"
-#include "timeline/board.h"
+#include "pipeline/loaded_worker.h"
+#include "timeline/layout.h"
 
 // An id stays the same for as long as the name does. A version changes with any of the files.
 struct stamp {

@@ -1,7 +1,7 @@
 #include "serve/server.h"
 
-#include "base/crew.h"
 #include "base/machine.h"
+#include "base/thread_pool.h"
 #include "serve/guard.h"
 
 #include <errno.h>

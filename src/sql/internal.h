@@ -1,7 +1,7 @@
 // What the files of this folder share.
 #pragma once
 
-#include "pipeline/loan.h"
+#include "pipeline/loaded_worker.h"
 #include "sql/database.h"
 
 #include <sqlite3.h>

@@ -1,7 +1,7 @@
 // What a board holds besides the worker's own tracks. Private to this folder.
 #pragma once
 
-#include "timeline/board.h"
+#include "timeline/layout.h"
 
 // Adds strips, without their lanes.
 void board_add_marks(struct board *board, struct heap *heap);

@@ -1,7 +1,7 @@
 // Questions about the spans that a board draws.
 #pragma once
 
-#include "timeline/board.h"
+#include "timeline/layout.h"
 
 struct name_total {
     uint32_t name;

@@ -1,7 +1,7 @@
 // What a window of a board shows at some resolution. The cost follows the window's pixels, not its spans.
 #pragma once
 
-#include "timeline/board.h"
+#include "timeline/layout.h"
 
 struct viewport {
     struct interval window; // with both of its ends

@@ -1,7 +1,7 @@
 #include "base/splitmix.h"
 #include "base/text.h"
-#include "base/two_samples.h"
 #include "corpus.h"
+#include "stats/two_samples.h"
 
 #include <stdlib.h>
 

@@ -1,7 +1,7 @@
 #include "analyze/coupled/layouts.h"
 
 #include "analyze/coupled/region_names.h"
-#include "analyze/parts/call_tree.h"
+#include "analyze/spans/call_tree.h"
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>

@@ -11,7 +11,7 @@
 #include "analyze/analysis.h"
 #include "analyze/findings/kinds.h"
 #include "analyze/findings/wording.h"
-#include "analyze/parts/step_shares.h"
+#include "analyze/steps/step_shares.h"
 
 // The `table` command that shows the rows behind a finding.
 struct evidence {

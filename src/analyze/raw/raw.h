@@ -2,7 +2,7 @@
 // SQL and Parquet have them; `table` does not.
 #pragma once
 
-#include "analyze/study.h"
+#include "analyze/context.h"
 #include "model/arguments.h"
 
 // A cell of any table, with its text.

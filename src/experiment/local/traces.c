@@ -1,8 +1,8 @@
 // The profiler `traces`: whatever PyTorch, JAX, ESMF or any other tracer wrote during the run.
 #include "base/outfile.h"
+#include "discover/discovery.h"
 #include "experiment/inventory.h"
 #include "experiment/local/profiles.h"
-#include "read/discovery.h"
 #include "read/experiment/layout.h"
 
 #include <errno.h>

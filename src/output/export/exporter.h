@@ -1,7 +1,7 @@
 // Formats that hold a run's events or samples rather than its tables. A new one is a file here and a row in registry.c.
 #pragma once
 
-#include "analyze/study.h"
+#include "analyze/context.h"
 #include "base/sink.h"
 
 // One output in the making.

@@ -1,6 +1,6 @@
 #include "output/profile/gathered.h"
 
-#include "analyze/parts/call_tree.h"
+#include "analyze/spans/call_tree.h"
 
 // One worker's tree on its way into the common one.
 struct grafting {

@@ -1,6 +1,6 @@
 #include "output/report/excerpt.h"
 
-#include "analyze/parts/step_windows.h"
+#include "analyze/steps/step_windows.h"
 #include "base/sort.h"
 #include "output/page/html.h"
 

@@ -1,7 +1,7 @@
 // What a report holds of one worker's timeline: an outline of all of it, and parts in full. Private to this folder.
 #pragma once
 
-#include "analyze/study.h"
+#include "analyze/context.h"
 #include "output/page/scene.h"
 #include "output/page/tables.h"
 

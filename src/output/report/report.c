@@ -1,11 +1,11 @@
 #include "output/report/report.h"
 
 #include "base/utf8.h"
+#include "discover/load.h"
 #include "output/page/html.h"
 #include "output/report/excerpt.h"
-#include "pipeline/loan.h"
+#include "pipeline/loaded_worker.h"
 #include "pipeline/redact/sources.h"
-#include "read/load.h"
 
 #include <stdio.h>
 

@@ -1,7 +1,7 @@
 // A coupled model: its stages, which components work and which wait, and the regions with the most work.
-#include "analyze/tables/components.h"
-#include "analyze/tables/run_regions.h"
-#include "analyze/tables/stages.h"
+#include "analyze/coupled/components.h"
+#include "analyze/coupled/run_regions.h"
+#include "analyze/coupled/stages.h"
 #include "output/summary/sections.h"
 
 enum { MOST_COMPONENTS = 12, TOP_REGIONS = 6, LEAST_SHOWN_HUNDREDTHS_PCT = 100 };

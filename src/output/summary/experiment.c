@@ -1,7 +1,7 @@
 // An experiment: what was measured, whether its subjects differ, and where.
-#include "analyze/tables/causes.h"
-#include "analyze/tables/metrics.h"
-#include "analyze/tables/runs.h"
+#include "analyze/trials/causes.h"
+#include "analyze/trials/metrics.h"
+#include "analyze/trials/runs.h"
 #include "output/summary/sections.h"
 #include "output/verdicts.h"
 

@@ -1,6 +1,6 @@
 // What was read: a run's first line, or its row in a list of many.
-#include "analyze/tables/step_means.h"
-#include "analyze/tables/workers.h"
+#include "analyze/steps/step_means.h"
+#include "analyze/workers/workers.h"
 #include "output/summary/sections.h"
 
 // The formats of a run's workers, as people know them.

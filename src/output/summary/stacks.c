@@ -1,9 +1,9 @@
 // Sampled stacks: the hot functions, the hottest path and the busiest threads.
-#include "analyze/tables/functions.h"
-#include "analyze/tables/hot_path.h"
-#include "analyze/tables/lines.h"
-#include "analyze/tables/profiles.h"
-#include "analyze/tables/threads.h"
+#include "analyze/samples/functions.h"
+#include "analyze/samples/hot_path.h"
+#include "analyze/samples/lines.h"
+#include "analyze/samples/profiles.h"
+#include "analyze/samples/threads.h"
 #include "output/profile/weights.h"
 #include "output/summary/sections.h"
 

@@ -1,7 +1,7 @@
 // Where a step's time goes, and how the workers differ in it.
-#include "analyze/tables/gpu.h"
-#include "analyze/tables/memory.h"
-#include "analyze/tables/step_means.h"
+#include "analyze/device/gpu.h"
+#include "analyze/memory/memory.h"
+#include "analyze/steps/step_means.h"
 #include "output/summary/sections.h"
 
 // A share that no worker spends this much of a step on gets no line.

@@ -1,9 +1,9 @@
 // The largest rows of the main tables.
-#include "analyze/tables/devices.h"
-#include "analyze/tables/hlo_categories.h"
-#include "analyze/tables/kernels.h"
-#include "analyze/tables/operators.h"
-#include "analyze/tables/spans.h"
+#include "analyze/device/devices.h"
+#include "analyze/device/kernels.h"
+#include "analyze/operators/hlo_categories.h"
+#include "analyze/operators/operators.h"
+#include "analyze/spans/spans.h"
 #include "output/rows.h"
 #include "output/summary/sections.h"
 

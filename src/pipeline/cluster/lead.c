@@ -1,7 +1,7 @@
 // The leader's part: handing out units, and taking the blocks in order.
 #include "base/sort.h"
 #include "pipeline/cluster/member.h"
-#include "pipeline/tally.h"
+#include "pipeline/run_reducer.h"
 #include "table/encode.h"
 
 // A thread may have a second unit waiting if that is this small, as it would otherwise idle while the leader answers.

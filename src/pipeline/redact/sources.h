@@ -1,9 +1,9 @@
 // Where a redactor learns what is private: from this machine, from the inputs' paths, and from workers.
 #pragma once
 
+#include "discover/discovery.h"
 #include "model/worker.h"
 #include "pipeline/redact/redactor.h"
-#include "read/discovery.h"
 
 // The user, their home folder, the current folder and the host.
 void redactor_add_this_machine(struct redactor *redactor);

@@ -2,8 +2,8 @@
 // different, so that no two workers, functions or paths become one.
 #pragma once
 
+#include "discover/discovery.h"
 #include "pipeline/redact/redactor.h"
-#include "read/discovery.h"
 #include "table/table.h"
 
 // What a text is in the columns that hold it. If they differ, the last of these counts.

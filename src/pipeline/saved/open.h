@@ -1,7 +1,7 @@
 // Opens the saved files that discovery listed.
 #pragma once
 
-#include "read/discovery.h"
+#include "discover/discovery.h"
 
 // Adds their runs after the others, with the workers that are selected. A file that is not whole is an error.
 MUST_USE struct error *saved_open_all(struct discovery *discovery, const struct selection *selection);

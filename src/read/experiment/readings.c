@@ -1,7 +1,7 @@
 #include "read/experiment/readings.h"
 
-#include "base/distribution.h"
 #include "base/sort.h"
+#include "stats/distribution.h"
 
 #include <math.h>
 

@@ -1,5 +1,5 @@
 // From an event's members to a span. This runs for every event, on every thread.
-#include "read/pytorch/roles.h"
+#include "frameworks/pytorch/roles.h"
 #include "read/trace_event/batch.h"
 
 void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event)

@@ -1,5 +1,5 @@
 // The events that give no span: metadata, samples, memory, instants, counters, async events and flows.
-#include "read/pytorch/roles.h"
+#include "frameworks/pytorch/roles.h"
 #include "read/trace_event/batch.h"
 
 void batch_add_metadata(struct batch *batch, const struct event *event)

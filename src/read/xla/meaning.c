@@ -1,7 +1,7 @@
 #include "read/xla/meaning.h"
 
 #include "base/text.h"
-#include "read/xla/hlo.h"
+#include "frameworks/xla/hlo.h"
 
 #include <stdlib.h>
 

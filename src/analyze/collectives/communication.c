@@ -1,0 +1,102 @@
+// Collectives take time that no computation hides.
+#include "analyze/collectives/matching.h"
+#include "analyze/collectives/step_spread.h"
+#include "analyze/steps/step_rule.h"
+
+enum { LEAST_PCT = 10, MOSTLY_PCT = 50 };
+
+// What the findings about a cohort's members have in common.
+struct reason {
+    const char *evidence; // sentences, each after a space
+    const char *advice, *table;
+};
+
+static const char *advice_on_transfers(const struct members_row *member)
+{
+    if (member->compiled)
+        return "Give each device more work for each exchange, choose a sharding that moves less, or turn on XLA's "
+               "latency-hiding scheduler.";
+    return "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less "
+           "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is "
+           "far below the link's, check the network.";
+}
+
+static const char *advice_on_waits(enum share share)
+{
+    if (share == SHARE_LOADER)
+        return "Any rank's late batch holds up them all. Raise the DataLoader's num_workers and prefetch_factor, and "
+               "look for samples that are slow to read.";
+    if (share == SHARE_KERNEL)
+        return "Even out the ranks' work in each step, for example by batching samples of like length.";
+    return "Look for pauses that strike one rank at a time: call gc.disable() and collect on all ranks in the same "
+           "step, and keep other jobs off the hosts.";
+}
+
+static struct reason find_reason(const struct run_study *run, const struct cohort *cohort)
+{
+    struct heap *heap = run->heap;
+    struct reason reason = {.advice = advice_on_transfers(cohort->members.items[0]->row), .table = "transfers"};
+    struct buffer text = {.heap = heap};
+    if (cohort->match_count)
+        buffer_format(&text, " Of the time in collectives, %s is waiting for the last rank to arrive.",
+                      say_share(heap, cohort->wait_ns, cohort->total_ns));
+    if (cohort->wait_ns > percent_of(cohort->total_ns, MOSTLY_PCT)) {
+        int64_t spread_ns;
+        enum share share = step_spread_of(run->input(run, &step_spread_analysis, true), cohort->cycle, &spread_ns);
+        if (spread_ns > 0)
+            buffer_format(&text, " Within a step the ranks differ most in %s: the slowest is %s above the mean.",
+                          say_share_name(share), say_duration(heap, spread_ns));
+        reason.advice = advice_on_waits(share);
+        reason.table = "steps";
+    }
+    if (cohort->world_size > cohort->rank_count)
+        buffer_format(&text, " With %lld of %lld ranks read, it may be waiting for one that was not.",
+                      (long long)cohort->rank_count, (long long)cohort->world_size);
+    reason.evidence = buffer_text(&text);
+    return reason;
+}
+
+static void add_member(const struct matching *matching, const struct member *member, struct reason reason,
+                       struct table *table)
+{
+    struct heap *heap = table->heap;
+    const struct members_row *row = member->row;
+    struct counted_steps steps = {.count = row->steps, .total_ns = row->total_ns, .marked = row->marked};
+    struct finding finding = {.kind = FINDING_communication,
+                              .worker = member->name,
+                              .subject = table_text(matching->members, row->longest_name),
+                              .at_stake_ns = row->communication_ns,
+                              .whole_ns = row->total_ns,
+                              .advice = reason.advice,
+                              .evidence = {reason.table},
+                              .claims_ns[SHARE_COMMUNICATION] = row->communication_ns,
+                              .least_ns = percent_of(row->total_ns, LEAST_PCT)};
+    finding.message =
+        heap_format(heap, "%s communicates%s for %s, most of all in %s.%s", member->name.data,
+                    row->has_kernels ? ", with no kernel to hide it," : "",
+                    say_of_step(heap, &steps, row->communication_ns), say_name(heap, finding.subject), reason.evidence);
+    finding_add(table, &finding);
+}
+
+static void conclude(const struct run_study *run, struct table *table)
+{
+    struct matching matching;
+    if (!matching_init(&matching, run))
+        return;
+    VEC_EACH (cohort, &matching.cohorts) {
+        struct reason reason = {0};
+        VEC_EACH (member, &cohort->members) {
+            if ((*member)->row->communication_ns <= percent_of((*member)->row->total_ns, LEAST_PCT))
+                continue;
+            reason = reason.table ? reason : find_reason(run, cohort);
+            add_member(&matching, *member, reason, table);
+        }
+    }
+}
+
+const struct analysis communication_rule = {
+    RULE(communication),
+    .conclude = conclude,
+    .inputs = (const struct analysis *const[]){&members_analysis, NULL},
+    .merged_inputs = (const struct analysis *const[]){&calls_analysis, &step_spread_analysis, NULL},
+};

@@ -1,0 +1,50 @@
+#include "analyze/collectives/pattern.h"
+
+#include "base/compiler.h"
+
+#include <math.h>
+
+// The first whose letters a name has is its pattern.
+static const struct {
+    const char *letters;
+    struct pattern pattern;
+} patterns[] = {
+    {"allreduce", {"all_reduce", .rounds = 2}},
+    {"allgather", {"all_gather", .rounds = 1, .gathers = true}},
+    {"reducescatter", {"reduce_scatter", .rounds = 1}},
+    {"alltoall", {"all_to_all", .rounds = 1}},
+    {"broadcast", {"broadcast"}},
+    {"barrier", {"barrier"}},
+    {"gather", {"gather", .rounds = 1, .gathers = true}},
+    {"scatter", {"scatter", .rounds = 1}},
+    {"reduce", {"reduce"}},
+    {"permute", {"permute"}},
+    {"sendrecv", {"send_recv", .between_two = true}},
+    {"coalesced", {"send_recv", .between_two = true}}, // batch_isend_irecv
+    {"send", {"send", .between_two = true}},
+    {"recv", {"recv", .between_two = true}},
+};
+
+const struct pattern *pattern_of(struct bytes name)
+{
+    static const struct pattern unknown = {0};
+    char letters[96];
+    size_t count = 0;
+    for (size_t i = 0; i < name.size && count + 1 < sizeof letters; i++) {
+        char lower = (char)(name.data[i] | 0x20);
+        if (lower >= 'a' && lower <= 'z')
+            letters[count++] = lower;
+    }
+    letters[count] = '\0';
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (strstr(letters, patterns[i].letters))
+            return &patterns[i].pattern;
+    return &unknown;
+}
+
+double pattern_bus_factor(const struct pattern *pattern, int64_t group_size)
+{
+    if (!pattern->type || (pattern->rounds && group_size < 1))
+        return NAN;
+    return pattern->rounds ? pattern->rounds * (double)(group_size - 1) / (double)group_size : 1;
+}

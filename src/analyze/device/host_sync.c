@@ -1,0 +1,75 @@
+// The host stops to fetch results, while the device has nothing to do.
+#include "analyze/operators/op_tree.h"
+#include "analyze/steps/step_rule.h"
+
+enum { LEAST_PCT = 5 };
+
+static bool blocks(struct bytes name) { return bytes_find(name, "Synchronize") || bytes_find(name, "Memcpy"); }
+
+static bool fetches(struct bytes name)
+{
+    return bytes_is(name, "aten::item") || bytes_is(name, "aten::nonzero") || bytes_is(name, "aten::to");
+}
+
+struct syncs {
+    struct suspects calls;
+    struct name_times ops;
+    const bool *blocking, *fetching; // by name
+};
+
+static void search_track(struct syncs *syncs, const struct track *track, const uint32_t *parents)
+{
+    struct heap *heap = syncs->ops.study->heap;
+    uint32_t *fetchers = HEAP_ARRAY(heap, uint32_t, track->spans.count); // by op: the name of the one at or above it
+    for (size_t i = 0; fetchers && i < track->spans.count; i++) {
+        const struct span *op = &track->spans.items[i];
+        if (span_is(op, ROLES_OPS))
+            fetchers[i] = syncs->fetching[op->name] ? op->name : parents[i] == NO_SPAN ? 0 : fetchers[parents[i]];
+    }
+    for (size_t i = 0; fetchers && i < track->spans.count; i++) {
+        const struct span *call = &track->spans.items[i];
+        if (call->role == ROLE_CALL && syncs->blocking[call->name] && parents[i] != NO_SPAN && fetchers[parents[i]])
+            name_times_add(&syncs->ops, fetchers[parents[i]], suspects_add(&syncs->calls, call));
+    }
+    heap_free(heap, fetchers);
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    const struct counted_steps *steps = worker->roles & ROLES(ROLE_CALL) ? study_counted_steps(study) : NULL;
+    if (!steps)
+        return;
+    struct finding finding = finding_in_steps(study, steps, FINDING_host_sync, LEAST_PCT);
+    if (steps->shares_ns[SHARE_RUNTIME] <= finding.least_ns)
+        return;
+    struct syncs syncs = {suspects_of(study, steps, ROLES_DEVICE | ROLES(ROLE_COLLECTIVE)),
+                          {.study = study},
+                          names_where(study, blocks),
+                          names_where(study, fetches)};
+    const struct op_tree *tree = study_op_tree(study);
+    if (!tree)
+        return;
+    for (size_t i = 0; i < worker->tracks.count; i++)
+        if (worker->tracks.items[i].roles & ROLES(ROLE_CALL))
+            search_track(&syncs, &worker->tracks.items[i], tree->tracks[i].parents);
+    finding.at_stake_ns = finding.claims_ns[SHARE_RUNTIME] = suspects_exposed_ns(&syncs.calls);
+    if (finding.at_stake_ns <= finding.least_ns)
+        return;
+    struct heap *heap = study->heap;
+    struct bytes op = name_times_largest(&syncs.ops);
+    finding.subject = name_times_largest(&syncs.calls.names);
+    finding.message =
+        heap_format(heap, "%s blocks for %s while its device is idle: %s in all, most of all %s under %s.",
+                    study->identity.worker, say_of_step(heap, steps, finding.at_stake_ns),
+                    say_counted(heap, syncs.calls.count, "call"), say_name(heap, finding.subject), say_name(heap, op));
+    finding.advice = bytes_is(op, "aten::to")
+                         ? "Move fewer, larger tensors, from pinned memory and with non_blocking=True, and create "
+                           "tensors on the device that uses them."
+                         : "Read results less often: sum losses and metrics on the device and call .item() every "
+                           "so many steps, and replace nonzero() and boolean masks with torch.where().";
+    finding.evidence = (struct evidence){"regions", finding.worker, finding.subject};
+    finding_add(table, &finding);
+}
+
+const struct analysis host_sync_rule = {RULE(host_sync), .digest = digest};

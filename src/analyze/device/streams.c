@@ -1,0 +1,77 @@
+#include "analyze/device/streams.h"
+
+#include "base/text.h"
+
+struct bytes stream_name(const struct worker *worker, const struct track *track)
+{
+    struct bytes name = worker_text(worker, track->tid);
+    return bytes_starts(name, "stream ") ? bytes_after(name, strlen("stream ")) : name;
+}
+
+const struct device *stream_device(const struct worker *worker, const struct track *track)
+{
+    int64_t id;
+    uint64_t number =
+        text_to_integer(worker_text(worker, track->pid), &id) ? map_get(&worker->devices_by_id, (uint64_t)id) : 0;
+    return number ? &worker->devices.items[number - 1] : NULL;
+}
+
+struct load stream_queue(struct study *study, const struct track *track)
+{
+    struct load queue = {0};
+    if (!(track->roles & ROLES_DEVICE))
+        return queue;
+    VEC_EACH (event, &track->spans) {
+        if (!span_is(event, ROLES_DEVICE))
+            continue;
+        struct span_ref launch = worker_launch(study->worker, event);
+        if (launch.index != NO_SPAN)
+            load_add(study->heap, &queue, worker_span(study->worker, launch)->start_ns, event->start_ns, 1);
+    }
+    load_settle(study->heap, &queue);
+    return queue;
+}
+
+struct call_share *call_shares_create(struct study *study)
+{
+    const struct worker *worker = study->worker;
+    struct call_share *shares = HEAP_ARRAY(study->heap, struct call_share, worker->links.call_count);
+    EACH_SPAN (event, worker, shares ? ROLES_DEVICE : 0) {
+        uint32_t launch = links_launch(&worker->links, event->link);
+        if (launch != NO_SPAN)
+            shares[launch].event_count++;
+    }
+    return shares;
+}
+
+int64_t call_shares_take(struct call_share *shares, const struct worker *worker, const struct span *call)
+{
+    struct call_share *share = &shares[links_launch(&worker->links, call->link)];
+    int64_t share_ns = (span_length(call) - share->taken_ns) / share->event_count--;
+    share->taken_ns += share_ns;
+    return share_ns;
+}
+
+const char *const copy_kind_words[COPY_KINDS] = {"HtoD", "DtoH", "DtoD", "PtoP", "HtoH", "other", "memset"};
+
+enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy)
+{
+    if (copy->role == ROLE_MEMSET)
+        return COPY_FILL;
+    // "Memcpy HtoD (Pinned -> Device)" or "MemcpyH2D".
+    struct bytes name = worker_text(worker, copy->name);
+    name = bytes_trim(bytes_after(name, bytes_starts(name, "Memcpy") ? strlen("Memcpy") : 0));
+    for (enum copy_kind kind = 0; kind < COPY_OTHER; kind++) {
+        const char *word = copy_kind_words[kind];
+        if (name.size >= 3 && name.data[0] == word[0] &&
+            (bytes_starts(name, word) || (name.data[1] == '2' && name.data[2] == word[3])))
+            return kind;
+    }
+    // XLA on ROCm: "CopyHostToDevice".
+    static const char *const spelled_out[] = {
+        [COPY_H_TO_D] = "CopyHostToDevice", [COPY_D_TO_H] = "CopyDeviceToHost", [COPY_D_TO_D] = "CopyDeviceToDevice"};
+    for (enum copy_kind kind = 0; kind < COUNT_OF(spelled_out); kind++)
+        if (bytes_is(name, spelled_out[kind]))
+            return kind;
+    return COPY_OTHER;
+}

@@ -1,0 +1,104 @@
+#include "analyze/device/tensor_core_use.h"
+
+#include "analyze/operators/op_rows.h"
+
+// The libraries of AMD name a kernel's matrix instruction, as in "Cijk_Ailk_Bljk_MT64x64x32_MI16x16x1".
+static bool names_matrix_instruction(struct bytes name)
+{
+    for (const char *found; (found = bytes_find(name, "_MI"));) {
+        name = bytes_after(name, (size_t)(found - name.data) + strlen("_MI"));
+        if (name.size && is_digit(name.data[0]))
+            return true;
+    }
+    return false;
+}
+
+bool kernel_uses_tensor_cores(struct bytes name)
+{
+    static const char *const signs[] = {"h884",          "s884",  "h1688",     "s1688",     "c1688",    "i8816",
+                                        "16816",         "hmma",  "gmma",      "wmma",      "tensorop", "xmma_gemm",
+                                        "implicit_gemm", "nvjet", "flash_fwd", "flash_bwd", "fmha",     "xdlops"};
+    bool uses = names_matrix_instruction(name);
+    for (size_t i = 0; i < COUNT_OF(signs) && !uses; i++)
+        uses = bytes_find(name, signs[i]);
+    return uses && !bytes_find(name, "simt") && !bytes_find(name, "ffma");
+}
+
+bool op_could_use_tensor_cores(struct bytes name)
+{
+    static const char *const whole[] = {"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "addbmm", "_scaled_mm"};
+    static const char *const within[] = {"convolution", "conv1d", "conv2d", "conv3d", "conv_transpose", "attention"};
+    if (!bytes_starts(name, "aten::"))
+        return false;
+    name = bytes_after(name, strlen("aten::"));
+    bytes_drop_suffix(&name, "_");
+    bool could = false;
+    for (size_t i = 0; i < COUNT_OF(whole); i++)
+        could |= bytes_is(name, whole[i]);
+    for (size_t i = 0; i < COUNT_OF(within); i++)
+        could |= bytes_find(name, within[i]) != NULL;
+    return could;
+}
+
+enum { JUDGED_AS_OP = 1, JUDGED_AS_KERNEL = 2, ELIGIBLE = 4 };
+
+// By span: whether it is an eligible op or lies in one. Null when the heap fails.
+static bool *mark_eligible(struct study *study, const struct op_tree *tree, size_t index, uint8_t *verdicts)
+{
+    const struct track *track = &study->worker->tracks.items[index];
+    const uint32_t *parents = tree->tracks[index].parents;
+    bool *eligible = HEAP_ARRAY(study->heap, bool, track->spans.count);
+    for (size_t i = 0; eligible && i < track->spans.count; i++) {
+        const struct span *op = &track->spans.items[i];
+        if (!span_is(op, ROLES_OPS))
+            continue;
+        if (!(verdicts[op->name] & JUDGED_AS_OP))
+            verdicts[op->name] |=
+                JUDGED_AS_OP | (op_could_use_tensor_cores(worker_text(study->worker, op->name)) ? ELIGIBLE : 0);
+        eligible[i] = verdicts[op->name] & ELIGIBLE || (parents[i] != NO_SPAN && eligible[parents[i]]);
+    }
+    return eligible;
+}
+
+static void add_kernel(struct core_times *times, int64_t length_ns, bool uses, bool eligible)
+{
+    accumulate(&times->kernel_ns, length_ns);
+    accumulate(&times->tensor_core_ns, uses ? length_ns : 0);
+    accumulate(&times->eligible_ns, eligible ? length_ns : 0);
+    accumulate(&times->missed_ns, eligible && !uses ? length_ns : 0);
+}
+
+static void build(struct study *study, void *part)
+{
+    const struct worker *worker = study->worker;
+    struct tensor_cores *cores = part;
+    size_t name_count = strpool_size(&worker->strings);
+    cores->used_by = HEAP_ARRAY(study->heap, bool, name_count);
+    cores->by_op = HEAP_ARRAY(study->heap, struct core_times, name_count);
+    uint8_t *verdicts = HEAP_ARRAY(study->heap, uint8_t, name_count);
+    bool **eligible = HEAP_ARRAY(study->heap, bool *, worker->tracks.count);
+    const struct op_tree *tree = worker->roles & ROLES_KERNELS ? study_op_tree(study) : NULL;
+    if (!tree || heap_failed(study->heap))
+        return;
+    EACH_SPAN (kernel, worker, ROLES_KERNELS) {
+        if (!(verdicts[kernel->name] & JUDGED_AS_KERNEL))
+            cores->used_by[kernel->name] = kernel_uses_tensor_cores(worker_text(worker, kernel->name));
+        verdicts[kernel->name] |= JUDGED_AS_KERNEL;
+        struct span_ref owner = op_tree_parent(tree, worker_launch(worker, kernel));
+        bool owned = owner.index != NO_SPAN, uses = cores->used_by[kernel->name];
+        if (owned && !eligible[owner.track] &&
+            !(eligible[owner.track] = mark_eligible(study, tree, owner.track, verdicts)))
+            return;
+        bool could = owned && eligible[owner.track][owner.index];
+        add_kernel(&cores->all, span_length(kernel), uses, could);
+        add_kernel(&cores->by_op[launching_op_name(worker, tree, kernel)], span_length(kernel), uses, could);
+    }
+    for (size_t i = 0; i < worker->tracks.count; i++)
+        heap_free(study->heap, eligible[i]);
+}
+
+const struct tensor_cores *study_tensor_cores(struct study *study)
+{
+    static const struct part part = {sizeof(struct tensor_cores), build};
+    return study_part(study, &part);
+}

@@ -1,0 +1,31 @@
+// Which kernels use tensor cores, and which ops could. Traces do not say, so both are guesses from names.
+#pragma once
+
+#include "analyze/context.h"
+
+// AMD's matrix cores count too.
+bool kernel_uses_tensor_cores(struct bytes name);
+// Convolutions, matrix products and attention, forward or backward.
+bool op_could_use_tensor_cores(struct bytes name);
+
+// Summed durations of kernels.
+struct core_times {
+    int64_t kernel_ns;
+    int64_t tensor_core_ns; // of those that use tensor cores
+    int64_t eligible_ns;    // of those launched within an op that could
+    int64_t missed_ns;      // of the eligible ones that do not
+};
+
+struct tensor_cores {
+    bool *used_by;            // by string: whether a kernel has that name and uses them
+    struct core_times all;    // of the worker
+    struct core_times *by_op; // by the name of the op that owns the launch; 0 where none does
+};
+
+// The kernels of a TPU, which no call launches, are compiled ops whose names tell nothing of the kind.
+static inline bool tensor_cores_can_be_guessed(const struct worker *worker)
+{
+    return !worker->compiled || worker->roles & ROLES(ROLE_CALL);
+}
+
+const struct tensor_cores *study_tensor_cores(struct study *study);

@@ -1,0 +1,266 @@
+#include "analyze/device/throughput.h"
+
+#include "analyze/device/streams.h"
+#include "analyze/operators/op_rows.h"
+#include "frameworks/pytorch/op_cost.h"
+
+struct peaks {
+    double tflops, gbps; // 0 if not known
+};
+
+// Some calls of one op.
+struct work {
+    uint32_t name;
+    struct bytes shapes, type, kind;
+    int64_t calls, total_ns;
+    double flops, bytes; // of them all
+    struct peaks peaks;
+};
+
+// What a row sums, in reals.
+struct sums {
+    double flops, bytes, compute_ns, memory_ns;
+};
+
+struct tally {
+    struct groups rows;
+    VEC(struct sums) sums; // by row
+};
+
+static void add_work(struct tally *tally, const struct work *work)
+{
+    struct study *study = tally->rows.study;
+    struct table *table = tally->rows.table;
+    int64_t key[] = {study_text(study, table, work->name), table_intern(table, work->shapes),
+                     table_intern(table, work->type), table_intern(table, work->kind)};
+    bool is_new;
+    struct throughput_row *row = groups_row(&tally->rows, KEY_OF(key), &is_new);
+    if (heap_failed(table->heap) || !vec_extend(study->heap, &tally->sums, table->row_count))
+        return;
+    row->name = key[0];
+    row->shapes = key[1];
+    row->dtype = key[2];
+    row->kind = key[3];
+    cell_add(&row->calls, work->calls);
+    cell_add(&row->total_ns, work->total_ns);
+    double tflops = study->settings.peak_tflops > 0 ? study->settings.peak_tflops : work->peaks.tflops;
+    double gbps = study->settings.peak_gbps > 0 ? study->settings.peak_gbps : work->peaks.gbps;
+    struct sums *sums = &tally->sums.items[row - (struct throughput_row *)table_row(table, 0)];
+    sums->flops += work->flops;
+    sums->bytes += work->bytes;
+    sums->compute_ns += tflops > 0 ? work->flops / tflops / 1000 : NAN;
+    sums->memory_ns += gbps > 0 ? work->bytes / gbps : NAN;
+}
+
+// ---- Ops with recorded shapes
+
+// The calls of an op with the same inputs, whose cost is worked out once.
+struct alike {
+    const struct op_formula *formula;
+    uint32_t name, attrs;
+    int64_t calls, total_ns;
+};
+
+// Why an op is left out.
+enum {
+    INNER = 1,   // an op above it has a formula
+    PARTIAL = 2, // some of its time is not in the trace, so it would seem fast
+};
+
+enum { LAUNCH_EMPTY, LAUNCH_WHOLE, LAUNCH_CLIPPED };
+
+struct gathering {
+    struct study *study;
+    const struct op_tree *tree;
+    const struct op_formula **formulas; // by name
+    struct strpool keys;
+    VEC(struct alike) alike;
+    bool *launching;   // by name: whether such a call always launches a kernel
+    uint8_t *launches; // by launch number
+    size_t track;
+    uint8_t *flaws; // by span of that track
+};
+
+static void gather_op(void *context, const struct span *op, const struct op_times *times)
+{
+    struct gathering *gathering = context;
+    const struct worker *worker = gathering->study->worker;
+    const struct op_formula *formula = gathering->formulas[op->name];
+    struct span_ref ref = span_ref_in(worker, &worker->tracks.items[gathering->track], op);
+    if (!formula || gathering->flaws[ref.index])
+        return;
+    // Beside a device the host's time is only that of launching, so an op whose kernels are missing has none.
+    int64_t time_ns = worker->roles & (ROLES_DEVICE | ROLES(ROLE_CALL)) ? times->device_total_ns : span_length(op);
+    ref = op_formula_reads_parent(formula) ? op_tree_parent(gathering->tree, ref) : ref;
+    uint32_t attrs = ref.index == NO_SPAN ? 0 : worker_span(worker, ref)->attrs;
+    uint32_t key[] = {op->name, worker_attr_text(worker, attrs, ATTR_INPUT_DIMS),
+                      worker_attr_text(worker, attrs, ATTR_INPUT_TYPES),
+                      worker_attr_text(worker, attrs, ATTR_INPUT_VALUES)};
+    uint32_t number = time_ns && key[1] ? strpool_intern(&gathering->keys, KEY_OF(key)) : 0;
+    if (number > gathering->alike.count)
+        vec_push(gathering->study->heap, &gathering->alike, (struct alike){formula, op->name, attrs});
+    if (number && number <= gathering->alike.count) {
+        gathering->alike.items[number - 1].calls++;
+        accumulate(&gathering->alike.items[number - 1].total_ns, time_ns);
+    }
+}
+
+static bool is_partial(const struct gathering *gathering, const struct span *span)
+{
+    const struct worker *worker = gathering->study->worker;
+    uint32_t launch = span->role == ROLE_CALL ? links_launch(&worker->links, span->link) : NO_SPAN;
+    if (launch == NO_SPAN)
+        return span_is_clipped(gathering->study, span);
+    return gathering->launches[launch] == LAUNCH_CLIPPED ||
+           (gathering->launches[launch] == LAUNCH_EMPTY && gathering->launching[span->name]);
+}
+
+static void gather_track(struct gathering *gathering)
+{
+    struct study *study = gathering->study;
+    const struct track *track = &study->worker->tracks.items[gathering->track];
+    const struct span *spans = track->spans.items;
+    const uint32_t *parents = gathering->tree->tracks[gathering->track].parents;
+    uint8_t *flaws = gathering->flaws = HEAP_ARRAY(study->heap, uint8_t, track->spans.count);
+    if (!flaws)
+        return;
+    for (size_t i = 0; i < track->spans.count; i++)
+        if (parents[i] != NO_SPAN && (flaws[parents[i]] || gathering->formulas[spans[parents[i]].name]))
+            flaws[i] = INNER;
+    for (size_t i = track->spans.count; i-- > 0;) {
+        flaws[i] |= is_partial(gathering, &spans[i]) ? PARTIAL : 0;
+        if (parents[i] != NO_SPAN)
+            flaws[parents[i]] |= flaws[i] & PARTIAL;
+    }
+    op_tree_walk(study, gathering->tree, gathering->track, gather_op, gathering);
+    heap_free(study->heap, flaws);
+}
+
+static bool gathering_init(struct gathering *gathering, struct study *study)
+{
+    const struct worker *worker = study->worker;
+    size_t name_count = strpool_size(&worker->strings);
+    *gathering = (struct gathering){.study = study,
+                                    .tree = study_op_tree(study),
+                                    .formulas = HEAP_ARRAY(study->heap, const struct op_formula *, name_count),
+                                    .launching = HEAP_ARRAY(study->heap, bool, name_count),
+                                    .launches = HEAP_ARRAY(study->heap, uint8_t, worker->links.call_count),
+                                    .keys.heap = study->heap};
+    if (heap_failed(study->heap))
+        return false;
+    for (uint32_t name = 0; name < name_count; name++) {
+        gathering->formulas[name] = op_formula_named(worker_text(worker, name));
+        gathering->launching[name] = bytes_find(worker_text(worker, name), "Launch");
+    }
+    EACH_SPAN (event, worker, ROLES_DEVICE) {
+        uint32_t launch = links_launch(&worker->links, event->link);
+        if (launch != NO_SPAN && gathering->launches[launch] != LAUNCH_CLIPPED)
+            gathering->launches[launch] = span_is_clipped(study, event) ? LAUNCH_CLIPPED : LAUNCH_WHOLE;
+    }
+    return true;
+}
+
+static void add_shaped_ops(struct study *study, struct tally *tally)
+{
+    const struct worker *worker = study->worker;
+    struct gathering gathering;
+    if (!gathering_init(&gathering, study))
+        return;
+    for (; gathering.track < worker->tracks.count; gathering.track++)
+        if (worker->tracks.items[gathering.track].roles & ROLES_OPS)
+            gather_track(&gathering);
+
+    struct known_outputs known = {.shapes.heap = study->heap};
+    VEC_EACH (alike, &gathering.alike)
+        known_outputs_learn(&known, worker, alike->formula, alike->attrs);
+    CLEANUP(buffer_deinit) struct buffer shapes = {.heap = study->heap};
+    VEC_EACH (alike, &gathering.alike) {
+        shapes.count = 0;
+        struct op_cost cost = op_cost_of(worker, alike->formula, alike->attrs, &known, &shapes);
+        add_work(tally, &(struct work){alike->name, buffer_bytes(&shapes),
+                                       bytes_after(cost.type, bytes_starts(cost.type, "c10::") ? strlen("c10::") : 0),
+                                       bytes_of(cost.kind), alike->calls, alike->total_ns,
+                                       cost.flops * (double)alike->calls, cost.bytes * (double)alike->calls});
+    }
+}
+
+// ---- Compiled ops, whose cost the compiler states
+
+static void add_compiled_ops(struct tally *tally, const struct track *track)
+{
+    const struct worker *worker = tally->rows.study->worker;
+    const struct device *device = stream_device(worker, track);
+    struct peaks peaks = {device ? device->peak_tflops : 0, device ? device->peak_gbps : 0};
+    VEC_EACH (kernel, &track->spans) {
+        double flops = kernel->role == ROLE_KERNEL ? worker_attr_real(worker, kernel->attrs, ATTR_FLOPS) : 0;
+        if (!(flops > 0) || span_is_clipped(tally->rows.study, kernel))
+            continue;
+        uint32_t name = worker_attr_text(worker, kernel->attrs, ATTR_OPERATOR);
+        struct bytes kind = worker_text(worker, worker_attr_text(worker, kernel->attrs, ATTR_OP_CATEGORY));
+        add_work(tally, &(struct work){name ? name : kernel->name, BYTES(""), BYTES(""), kind, 1, span_length(kernel),
+                                       flops, worker_attr_real(worker, kernel->attrs, ATTR_BYTES_ACCESSED), peaks});
+    }
+}
+
+// ---- Rows
+
+static int64_t rounded_cell(double value) { return value >= 0 && value < 0x1p63 ? llround(value) : UNKNOWN; }
+static double real_of(int64_t cell) { return cell == UNKNOWN ? NAN : (double)cell; }
+
+static void derive(void *cells)
+{
+    struct throughput_row *row = cells;
+    double flops = cell_real(row->flops), tflops = flops / (double)row->total_ns / 1000;
+    row->tflops = real_cell(tflops);
+    row->gbps = real_cell(real_of(row->bytes) / (double)row->total_ns);
+    row->intensity = real_cell(flops / real_of(row->bytes));
+    row->best_pct = share_cell(tflops / cell_real(row->best_tflops));
+    row->roofline_pct = share_cell(real_of(row->ideal_ns) / (double)row->total_ns);
+}
+
+static void close_rows(const struct tally *tally)
+{
+    struct table *table = tally->rows.table;
+    double best_tflops = NAN;
+    for (size_t i = 0; i < tally->sums.count; i++) {
+        struct throughput_row *row = table_row(table, i);
+        const struct sums *sums = &tally->sums.items[i];
+        row->flops = real_cell(sums->flops);
+        row->bytes = rounded_cell(sums->bytes);
+        row->ideal_ns = rounded_cell(fmax(sums->compute_ns, sums->memory_ns));
+        if (!isnan(sums->compute_ns + sums->memory_ns))
+            row->bound = table_intern_text(table, sums->compute_ns >= sums->memory_ns ? "compute" : "memory");
+        derive(row);
+        best_tflops = fmax(best_tflops, cell_real(row->tflops));
+    }
+    TABLE_EACH (struct throughput_row, row, table)
+        row->best_tflops = real_cell(best_tflops);
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    struct tally tally = {.rows = groups_of(study, table)};
+    if (worker->compiled) {
+        VEC_EACH (track, &worker->tracks)
+            if (track->roles & ROLES(ROLE_KERNEL))
+                add_compiled_ops(&tally, track);
+    } else if (worker_has_attr(worker, ATTR_INPUT_DIMS)) {
+        add_shaped_ops(study, &tally);
+    }
+    close_rows(&tally);
+}
+
+static const struct column columns[] = {THROUGHPUT_COLUMNS(COLUMN)};
+
+const struct analysis throughput_analysis = {
+    .table = {"throughput", "FLOPs, bytes and speed of each shape of matrix product, convolution and attention.",
+              "The peaks are `--peak-tflops` and `--peak-gbps`, or else those that a TPU capture states. A TPU's rows "
+              "are all its ops with FLOPs, by the compiler's figures. A cost that the trace does not tell is null.",
+              TABLE_COLUMNS(columns), .largest_first = "total_ns",
+              .when_empty = "matrix products, convolutions or attention with their shapes: record with "
+                            "record_shapes=True. Of JAX's captures, only a TPU's .xplane.pb has FLOPs",
+              .derive = derive},
+    .needs = NEED_SHAPES,
+    .digest = digest,
+};

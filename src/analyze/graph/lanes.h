@@ -1,0 +1,49 @@
+// A worker's threads and streams, laid out for walking backwards in time. Private to this folder.
+#pragma once
+
+#include "analyze/context.h"
+
+// From `start_ns` until the next piece, a thread's innermost op or call. There are two for most spans, so it is packed.
+struct __attribute__((packed, aligned(4))) piece {
+    int64_t start_ns;
+    uint32_t span; // NO_SPAN while it is idle
+};
+
+struct thread_lane {
+    uint32_t track;
+    VEC(struct piece) pieces; // the first is idle from the beginning of time, and the last is idle too
+    size_t guess;
+};
+
+struct stream_event {
+    int64_t start_ns;
+    int64_t issued_ns; // when it was launched; never less than that of the event before
+    uint32_t span;
+};
+
+struct stream_lane {
+    uint32_t track;
+    VEC(struct stream_event) events; // those that have a length
+    size_t guess;
+};
+
+struct lanes {
+    const struct worker *worker;
+    struct heap *heap;
+    VEC(struct thread_lane) threads;
+    VEC(struct stream_lane) streams;
+    uint32_t *thread_of, *stream_of; // by track: an index in the above, or NO_SPAN
+    uint32_t main_thread;            // the one with the step markers, or else the busiest; NO_SPAN if there is none
+    struct map awaited;              // from a device event to the one of another stream that it had to wait for
+};
+
+// They live on the study's heap. Returns false when that has failed.
+bool lanes_init(struct lanes *lanes, struct study *study);
+void lanes_deinit(struct lanes *lanes);
+
+// The piece that holds the last instant before `time_ns`.
+const struct piece *thread_piece_before(struct thread_lane *thread, int64_t time_ns);
+// The last event that starts before `time_ns`. The index is NO_SPAN if there is none.
+struct span_ref stream_event_before(struct stream_lane *stream, int64_t time_ns);
+// The index is NO_SPAN if it waited for none.
+struct span_ref lanes_awaited(const struct lanes *lanes, struct span_ref event);

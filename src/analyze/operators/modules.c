@@ -1,0 +1,239 @@
+#include "analyze/operators/modules.h"
+
+#include "analyze/operators/earlier_ops.h"
+#include "analyze/operators/holders.h"
+#include "analyze/operators/op_tree.h"
+#include "analyze/operators/row_groups.h"
+#include "frameworks/pytorch/labels.h"
+#include "model/nest.h"
+
+#define MODULE_ROLES (ROLES(ROLE_FRAME) | ROLES(ROLE_OP))
+
+struct module_track {
+    uint32_t *paths;   // by span: a module's own path, and that of the module around any other. Null without modules
+    uint32_t *engines; // by span: the nearest op at or above it that evaluates a gradient, or NO_SPAN
+    uint32_t *charged; // by span: the path of the module whose gradient the op computes
+};
+
+// The table has a row for each of its paths, in their order.
+struct module_tree {
+    struct groups groups;
+    const struct op_tree *ops;
+    bool *is_module; // by string
+    struct module_track *tracks;
+    size_t walked; // the track in hand
+};
+
+static struct modules_row *row_of(const struct module_tree *tree, uint32_t path)
+{
+    return table_row(tree->groups.table, path - 1);
+}
+
+// With stacks on, each module that Lightning labels has a frame too. The labels have the better names.
+static bool *choose_modules(struct study *study)
+{
+    size_t count = strpool_size(&study->worker->strings);
+    bool labelled = false, any = false;
+    for (uint32_t name = 0; name < count; name++) {
+        enum module_kind kind = module_mark_of(worker_text(study->worker, name)).kind;
+        labelled |= kind == MODULE_LABEL;
+        any |= kind != MODULE_NONE;
+    }
+    bool *is_module = any ? HEAP_ARRAY(study->heap, bool, count) : NULL;
+    for (uint32_t name = 0; is_module && name < count; name++) {
+        enum module_kind kind = module_mark_of(worker_text(study->worker, name)).kind;
+        is_module[name] = kind != MODULE_NONE && !(labelled && kind == MODULE_FRAME);
+    }
+    return is_module;
+}
+
+static bool marks_module(const struct module_tree *tree, const struct span *span)
+{
+    return span_is(span, MODULE_ROLES) && tree->is_module[span->name];
+}
+
+// ---- The forward pass
+
+// Returns its path, or 0 when a heap has failed.
+static uint32_t add_call(struct module_tree *tree, const struct span *span, uint32_t parent)
+{
+    struct table *table = tree->groups.table;
+    struct module_mark mark = module_mark_of(worker_text(tree->groups.study->worker, span->name));
+    uint32_t path = groups_path(&tree->groups, parent, span->name, mark.name);
+    if (path > table->row_count)
+        *(struct modules_row *)table_add(table) =
+            (struct modules_row){.path = path, .type = table_intern(table, mark.type)};
+    if (!path || heap_failed(table->heap))
+        return 0;
+    struct modules_row *row = row_of(tree, path);
+    row->calls++;
+    accumulate(&row->host_total_ns, span_length(span));
+    accumulate(&row->host_self_ns, span_length(span));
+    return path;
+}
+
+struct open_module {
+    uint32_t index;
+    struct cover covered;
+};
+
+static bool add_calls(struct module_tree *tree, const struct track *track, const uint32_t *holders, uint32_t *paths)
+{
+    struct heap *heap = tree->groups.study->heap;
+    VEC(struct open_module) open = {0};
+    for (uint32_t i = 0; i < track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        if (!marks_module(tree, span))
+            continue;
+        while (open.count && vec_last(&open)->index != holders[i])
+            open.count--;
+        if (!(paths[i] = add_call(tree, span, open.count ? paths[holders[i]] : 0)))
+            return false;
+        if (open.count) {
+            struct cover *covered = &vec_last(&open)->covered;
+            covered->length_ns = 0;
+            cover_add(covered, span);
+            row_of(tree, paths[holders[i]])->host_self_ns -= covered->length_ns;
+        }
+        vec_push(heap, &open, (struct open_module){i, cover_of(span)});
+    }
+    vec_free(heap, &open);
+    return true;
+}
+
+static void add_contents(struct module_tree *tree, size_t index, const uint32_t *holders, uint32_t *paths)
+{
+    const struct worker *worker = tree->groups.study->worker;
+    const struct track *track = &worker->tracks.items[index];
+    for (uint32_t i = 0; i < track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        if (holders[i] == NO_SPAN || marks_module(tree, span))
+            continue;
+        struct modules_row *row = row_of(tree, paths[i] = paths[holders[i]]);
+        if (span->role == ROLE_CALL && span->link) {
+            accumulate(&row->device_self_ns, tree->ops->launched_ns[links_launch(&worker->links, span->link)]);
+        } else if (span_is(span, ROLES_OPS)) {
+            uint32_t parent = tree->ops->tracks[index].parents[i];
+            row->ops += parent == NO_SPAN || holders[parent] != holders[i];
+        }
+    }
+}
+
+static void add_track(struct module_tree *tree, size_t index)
+{
+    struct study *study = tree->groups.study;
+    const struct track *track = &study->worker->tracks.items[index];
+    uint32_t *holders = find_holders(study->heap, track, MODULE_ROLES, tree->is_module);
+    uint32_t *paths = tree->tracks[index].paths = HEAP_ARRAY(study->heap, uint32_t, track->spans.count);
+    if (holders && paths && add_calls(tree, track, holders, paths))
+        add_contents(tree, index, holders, paths);
+    heap_free(study->heap, holders);
+}
+
+// ---- The backward pass
+
+static bool find_engines(struct module_tree *tree, size_t index)
+{
+    struct study *study = tree->groups.study;
+    const struct track *track = &study->worker->tracks.items[index];
+    uint32_t *engines = HEAP_ARRAY(study->heap, uint32_t, 2 * track->spans.count);
+    if (!engines)
+        return false;
+    for (uint32_t i = 0; i < track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        if (!span_is(span, ROLES_OPS)) {
+            // An arrow binds to the innermost span, which may be a frame or a call that starts with the op.
+            engines[i] = i && span[-1].start_ns == span->start_ns ? engines[i - 1] : NO_SPAN;
+            continue;
+        }
+        uint32_t parent = tree->ops->tracks[index].parents[i], above = parent == NO_SPAN ? NO_SPAN : engines[parent];
+        engines[i] = op_evaluates_gradient(worker_text(study->worker, span->name)) ? i : above;
+    }
+    tree->tracks[index].engines = engines;
+    tree->tracks[index].charged = engines + track->spans.count;
+    return true;
+}
+
+static void charge_op(void *context, const struct span *op, const struct op_times *times)
+{
+    struct module_tree *tree = context;
+    const struct span *spans = tree->groups.study->worker->tracks.items[tree->walked].spans.items;
+    uint32_t path = tree->tracks[tree->walked].charged[op - spans];
+    if (path) {
+        accumulate(&row_of(tree, path)->backward_host_ns, span_length(op));
+        accumulate(&row_of(tree, path)->backward_device_ns, times->device_total_ns);
+    }
+}
+
+// Returns whether the trace has any arrow to follow.
+static bool add_backward(struct module_tree *tree)
+{
+    struct study *study = tree->groups.study;
+    bool any = false;
+    VEC_EACH (flow, &study->worker->timeline.flows) {
+        const struct module_track *from = &tree->tracks[flow->from.track], *to = &tree->tracks[flow->to.track];
+        any |= flow->backward;
+        if (!flow->backward || !from->paths || (!to->engines && !find_engines(tree, flow->to.track)))
+            continue;
+        uint32_t op = to->engines[flow->to.index] == NO_SPAN ? flow->to.index : to->engines[flow->to.index];
+        if (!to->charged[op])
+            to->charged[op] = from->paths[flow->from.index];
+    }
+    for (tree->walked = 0; tree->walked < study->worker->tracks.count; tree->walked++)
+        if (tree->tracks[tree->walked].charged)
+            op_tree_walk(study, tree->ops, tree->walked, charge_op, tree);
+    return any;
+}
+
+static void add_up(struct module_tree *tree, bool has_backward)
+{
+    const struct table *table = tree->groups.table;
+    for (uint32_t path = (uint32_t)table->row_count; path > 0; path--) {
+        struct modules_row *row = row_of(tree, path);
+        uint32_t parent = pathtree_node(&table->paths, path).parent;
+        accumulate(&row->device_total_ns, row->device_self_ns);
+        if (parent) {
+            accumulate(&row_of(tree, parent)->device_total_ns, row->device_total_ns);
+            accumulate(&row_of(tree, parent)->backward_host_ns, row->backward_host_ns);
+            accumulate(&row_of(tree, parent)->backward_device_ns, row->backward_device_ns);
+        }
+        if (!has_backward)
+            row->backward_host_ns = row->backward_device_ns = UNKNOWN;
+    }
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    struct module_tree tree = {.groups = groups_of(study, table)};
+    if (!(worker->roles & MODULE_ROLES) || !(tree.is_module = choose_modules(study)) ||
+        !(tree.ops = study_op_tree(study)) ||
+        !(tree.tracks = HEAP_ARRAY(study->heap, struct module_track, worker->tracks.count)))
+        return;
+    for (size_t i = 0; i < worker->tracks.count; i++)
+        if (worker->tracks.items[i].roles & MODULE_ROLES)
+            add_track(&tree, i);
+    if (!heap_failed(study->heap) && !heap_failed(table->heap))
+        add_up(&tree, add_backward(&tree));
+    if (earlier_ops_exist(study)) { // their modules were cut away, so any sum could be too low
+        TABLE_EACH (struct modules_row, row, table)
+            row->device_total_ns = row->device_self_ns = row->backward_device_ns = UNKNOWN;
+    }
+    for (size_t i = 0; i < worker->tracks.count; i++) {
+        heap_free(study->heap, tree.tracks[i].paths);
+        heap_free(study->heap, tree.tracks[i].engines);
+    }
+}
+
+static const struct column columns[] = {MODULES_COLUMNS(COLUMN)};
+
+const struct analysis modules_analysis = {
+    .table = {"modules", "Forward and backward time by module of the model.",
+              "Modules are `nn.Module` frames or, in a trace that has them, Lightning's labels, within its phases. "
+              "Modules that checkpointing runs again in the backward pass get rows of their own, and that time is also "
+              "in the backward time of the first call. `--sort path` lists the tree.",
+              TABLE_COLUMNS(columns), .largest_first = "host_total_ns",
+              .when_empty = "modules: record with with_stack=True, or with Lightning's PyTorchProfiler"},
+    .needs = NEED_FLOWS,
+    .digest = digest,
+};

@@ -1,0 +1,228 @@
+#include "analyze/operators/op_tree.h"
+
+#include "model/nest.h"
+
+static bool same_interval(const struct span *a, const struct span *b)
+{
+    return (a->start_ns == b->start_ns) & (a->end_ns == b->end_ns);
+}
+
+struct open_op {
+    int64_t end_ns;
+    uint32_t index;
+};
+
+// The ops that may still hold something. Their ends never rise from the bottom up.
+struct op_stack {
+    struct open_op *items;
+    size_t count, capacity;
+};
+
+static ALWAYS_INLINE void place_op(struct heap *heap, struct op_stack *stack, struct op_track *track,
+                                   const struct span *op, uint32_t index)
+{
+    int64_t least_end_ns = max_i64(op->start_ns + 1, op->end_ns);
+    while (stack->count && vec_last(stack)->end_ns < least_end_ns)
+        stack->count--;
+    uint32_t parent = track->parents[index] = stack->count ? vec_last(stack)->index : NO_SPAN;
+    if (parent != NO_SPAN)
+        track->flags[parent] |= OP_HAS_CHILD | (track->flags[parent] & OP_HAS_CHILD) << 1;
+    vec_push(heap, stack, (struct open_op){op->end_ns, index});
+}
+
+// A call that outlasts an op leaves it open for later ones.
+static ALWAYS_INLINE uint32_t find_owner(struct op_stack *stack, const struct span *call)
+{
+    while (stack->count && vec_last(stack)->end_ns <= call->start_ns)
+        stack->count--;
+    size_t low = 0, high = stack->count;
+    if (LIKELY(high && vec_last(stack)->end_ns >= call->end_ns))
+        return vec_last(stack)->index;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (stack->items[middle].end_ns >= call->end_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low ? stack->items[low - 1].index : NO_SPAN;
+}
+
+// Among spans with one interval the ops go first, wherever they are in the file. Returns the index after them all.
+static NEVER_INLINE uint32_t place_equals(struct heap *heap, struct op_stack *stack, struct op_track *track,
+                                          const struct track *from, uint32_t first)
+{
+    const struct span *spans = from->spans.items;
+    uint32_t end = first;
+    for (; end < from->spans.count && same_interval(&spans[first], &spans[end]); end++)
+        if (span_is(&spans[end], ROLES_OPS))
+            place_op(heap, stack, track, &spans[end], end);
+    for (uint32_t i = first; i < end; i++)
+        if (!span_is(&spans[i], ROLES_OPS))
+            track->parents[i] = spans[i].role == ROLE_CALL ? find_owner(stack, &spans[i]) : NO_SPAN;
+    return end;
+}
+
+static void nest_ops(struct heap *heap, struct op_track *track, const struct track *from)
+{
+    const struct span *spans = from->spans.items;
+    size_t count = from->spans.count;
+    struct op_stack stack = {0};
+    for (uint32_t i = 0; i < count; i++) {
+        if (span_is(&spans[i], ROLES_OPS))
+            place_op(heap, &stack, track, &spans[i], i);
+        else if (spans[i].role != ROLE_CALL)
+            track->parents[i] = NO_SPAN;
+        else if (LIKELY(i + 1 == count || !same_interval(&spans[i], &spans[i + 1])))
+            track->parents[i] = find_owner(&stack, &spans[i]);
+        else
+            i = place_equals(heap, &stack, track, from, i) - 1;
+    }
+    vec_free(heap, &stack);
+}
+
+static uint32_t unfolded(const struct op_track *track, uint32_t op)
+{
+    return track->flags[op] & OP_FOLDED ? track->parents[op] : op;
+}
+
+static void fold_ops(struct heap *heap, struct op_track *track, const struct track *from)
+{
+    const struct span *spans = from->spans.items;
+    VEC(uint32_t) early_calls = {0};
+    for (uint32_t i = 0; i < from->spans.count; i++) {
+        uint32_t parent = track->parents[i];
+        if (parent == NO_SPAN)
+            continue;
+        if (UNLIKELY(parent > i)) {
+            vec_push(heap, &early_calls, i);
+            continue;
+        }
+        if ((spans[parent].name == spans[i].name) & !(track->flags[parent] & OP_HAS_CHILDREN) &
+            (spans[i].role != ROLE_CALL))
+            track->flags[i] |= OP_FOLDED;
+        track->parents[i] = unfolded(track, parent);
+    }
+    VEC_EACH (call, &early_calls) {
+        uint32_t owner = track->parents[*call] = unfolded(track, track->parents[*call]);
+        track->flags[owner] |= owner > *call ? OP_OWNS_EARLIER : 0;
+    }
+    vec_free(heap, &early_calls);
+}
+
+struct building {
+    struct study *study;
+    struct op_tree *tree;
+};
+
+static void build_track(void *argument, size_t index)
+{
+    const struct building *building = argument;
+    struct heap *heap = building->study->heap;
+    const struct track *from = &building->study->worker->tracks.items[index];
+    struct op_track track = {heap_resize(heap, NULL, from->spans.count, sizeof(uint32_t)),
+                             HEAP_ARRAY(heap, uint8_t, from->spans.count)};
+    if (!track.parents || !track.flags)
+        return;
+    nest_ops(heap, &track, from);
+    fold_ops(heap, &track, from);
+    building->tree->tracks[index] = track;
+}
+
+static void build(struct study *study, void *part)
+{
+    const struct worker *worker = study->worker;
+    struct op_tree *tree = part;
+    tree->tracks = HEAP_ARRAY(study->heap, struct op_track, worker->tracks.count);
+    tree->launched_ns = HEAP_ARRAY(study->heap, int64_t, worker->links.call_count);
+    if (heap_failed(study->heap))
+        return;
+    study_each_track(study, ROLES_OPS | ROLES(ROLE_CALL), build_track, &(struct building){study, tree});
+    EACH_SPAN (event, worker, ROLES_DEVICE) {
+        uint32_t launch = links_launch(&worker->links, event->link);
+        if (launch != NO_SPAN)
+            accumulate(&tree->launched_ns[launch], span_length(event));
+    }
+}
+
+const struct op_tree *study_op_tree(struct study *study)
+{
+    static const struct part part = {sizeof(struct op_tree), build};
+    return study_part(study, &part);
+}
+
+// ---- Walking
+
+struct frame {
+    uint32_t index;
+    struct cover covered;
+    struct op_times times;
+};
+
+struct walk {
+    const struct links *links;
+    const struct op_tree *tree;
+    const struct span *spans;
+    VEC(struct frame) stack; // an op and those above it
+    void (*visit)(void *context, const struct span *op, const struct op_times *times);
+    void *context;
+};
+
+static ALWAYS_INLINE void leave_op(struct walk *walk)
+{
+    struct frame *frame = &walk->stack.items[--walk->stack.count];
+    frame->times.host_self_ns = span_length(&walk->spans[frame->index]) - frame->covered.length_ns;
+    accumulate(&frame->times.device_total_ns, frame->times.device_self_ns);
+    if (walk->stack.count)
+        accumulate(&frame[-1].times.device_total_ns, frame->times.device_total_ns);
+    walk->visit(walk->context, &walk->spans[frame->index], &frame->times);
+}
+
+static ALWAYS_INLINE void give_call(const struct walk *walk, struct frame *owner, const struct span *call)
+{
+    cover_add(&owner->covered, call);
+    if (call->link)
+        accumulate(&owner->times.device_self_ns, walk->tree->launched_ns[links_launch(walk->links, call->link)]);
+}
+
+static ALWAYS_INLINE struct frame *frame_of(const struct walk *walk, uint32_t index)
+{
+    struct frame *low = walk->stack.items, *high = vec_last(&walk->stack);
+    while (high->index != index) {
+        struct frame *middle = low + (high - low) / 2;
+        if (middle->index < index)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return high;
+}
+
+void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
+                  void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context)
+{
+    const struct track *from = &study->worker->tracks.items[index];
+    const struct op_track track = tree->tracks[index];
+    const struct span *spans = from->spans.items;
+    struct walk walk = {&study->worker->links, tree, spans, {0}, visit, context};
+    for (uint32_t i = 0; track.parents && i < from->spans.count; i++) {
+        uint32_t parent = track.parents[i];
+        if (spans[i].role == ROLE_CALL && parent < i && walk.stack.count)
+            give_call(&walk, frame_of(&walk, parent), &spans[i]);
+        if (!span_is(&spans[i], ROLES_OPS) || track.flags[i] & OP_FOLDED)
+            continue;
+        while (walk.stack.count && vec_last(&walk.stack)->index != parent)
+            leave_op(&walk);
+        if (walk.stack.count)
+            cover_add(&vec_last(&walk.stack)->covered, &spans[i]);
+        if (!vec_push(study->heap, &walk.stack, (struct frame){.index = i, .covered = cover_of(&spans[i])}))
+            return;
+        for (uint32_t call = i;
+             UNLIKELY(track.flags[i] & OP_OWNS_EARLIER) && call-- > 0 && same_interval(&spans[call], &spans[i]);)
+            if (track.parents[call] == i)
+                give_call(&walk, vec_last(&walk.stack), &spans[call]);
+    }
+    while (walk.stack.count)
+        leave_op(&walk);
+    vec_free(study->heap, &walk.stack);
+}

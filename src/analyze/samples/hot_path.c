@@ -1,0 +1,82 @@
+#include "analyze/samples/hot_path.h"
+
+#include "analyze/samples/functions.h"
+#include "analyze/samples/stack_tree.h"
+
+// A profile may have millions of stacks. A branch with less than one part in so many of its worker's weight is dropped.
+enum { LIGHTEST_PART = 10000, LEAST_HOT_HUNDREDTHS_PCT = 100 };
+
+static void digest_heavy(struct study *study, struct table *table)
+{
+    const struct stack_tree *tree = study->worker->samples.stackless ? NULL : study_stack_tree(study);
+    uint32_t *paths = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
+    if (!paths)
+        return;
+    const struct stack_node *nodes = tree->nodes.items;
+    int64_t lightest = max_i64(nodes->total / LIGHTEST_PART, 1);
+    for (size_t i = 1; i < tree->nodes.count; i++) {
+        const struct stack_node *node = &nodes[i];
+        if (node->total < lightest || (node->parent && !paths[node->parent]))
+            continue;
+        struct heavy_paths_row *row = table_add(table);
+        row->path = paths[i] = table_path(table, paths[node->parent], worker_text(study->worker, node->name));
+        row->name = study_text(study, table, node->name);
+        row->caller = study_text(study, table, nodes[node->parent].name);
+        row->self = node->self;
+        row->total = node->total;
+    }
+    heap_free(study->heap, paths);
+}
+
+static const struct column heavy_columns[] = {HEAVY_PATHS_COLUMNS(COLUMN)};
+
+const struct analysis heavy_paths_analysis = {
+    .table = {"heavy_paths", "The heavy branches of the call tree.", TABLE_COLUMNS(heavy_columns),
+              .largest_first = "total"},
+    .digest = digest_heavy,
+    .across_workers = true,
+    .internal = true,
+};
+
+static void conclude(const struct run_study *run, struct table *table)
+{
+    const struct table *heavy = run->input(run, &heavy_paths_analysis, true);
+    const struct table *functions = run->input(run, &functions_analysis, false);
+    size_t *heaviest_child = HEAP_ARRAY(run->heap, size_t, pathtree_size(&heavy->paths)); // by path: its row, from 1
+    if (!heaviest_child || !functions->row_count)
+        return;
+    for (size_t i = heavy->row_count; i > 0; i--) {
+        const struct heavy_paths_row *row = table_row(heavy, i - 1);
+        if (!function_is_idle(table_text(heavy, row->name)))
+            heaviest_child[pathtree_node(&heavy->paths, (uint32_t)row->path).parent] = i;
+    }
+    int64_t whole = functions_whole(functions), callers_self = 0;
+    struct bytes unit = table_text(functions, ((const struct functions_row *)table_row(functions, 0))->unit);
+    for (int64_t path = 0, depth = 1; heaviest_child[path]; depth++) {
+        const struct heavy_paths_row *step = table_row(heavy, heaviest_child[path] - 1);
+        if (step->total < callers_self || percent_cell(step->total, whole) < LEAST_HOT_HUNDREDTHS_PCT)
+            break;
+        struct hot_path_row *row = table_add(table);
+        row->depth = depth;
+        row->name = table_intern(table, table_text(heavy, step->name));
+        row->self = callers_self = step->self;
+        row->total = step->total;
+        row->total_pct = percent_cell(step->total, whole);
+        row->unit = table_intern(table, unit);
+        path = step->path;
+    }
+}
+
+static const struct column columns[] = {HOT_PATH_COLUMNS(COLUMN)};
+
+const struct analysis hot_path_analysis = {
+    .table =
+        {"hot_path", "The way from the root that most of the weight of sampled stacks takes.",
+         "Each row is the heaviest callee of the one before, idle functions aside. The path ends where a function's "
+         "own weight is greater, or below 1%. A worker that has under 0.01% of its weight on a path adds nothing to "
+         "it.",
+         TABLE_COLUMNS(columns), .when_empty = "stack samples"},
+    .conclude = conclude,
+    .inputs = (const struct analysis *const[]){&functions_analysis, NULL},
+    .merged_inputs = (const struct analysis *const[]){&heavy_paths_analysis, NULL},
+};

@@ -1,0 +1,34 @@
+// Steps wait for their input.
+#include "analyze/steps/step_rule.h"
+
+enum { LEAST_PCT = 5 };
+
+static const char *advice_for(struct bytes loader)
+{
+    if (bytes_find(loader, "_SingleProcessDataLoaderIter"))
+        return "It loads in the training process. Give the DataLoader num_workers=4 or more, and pin_memory=True if "
+               "the batches go to a GPU.";
+    return "Raise the DataLoader's num_workers and prefetch_factor, set persistent_workers=True and pin_memory=True, "
+           "make its transforms cheaper, or move the data to a faster disk.";
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct counted_steps *steps = study->worker->roles & ROLES(ROLE_LOADER) ? study_counted_steps(study) : NULL;
+    if (!steps)
+        return;
+    struct finding finding = finding_in_steps(study, steps, FINDING_data_loader, LEAST_PCT);
+    finding.at_stake_ns = finding.claims_ns[SHARE_LOADER] = steps->shares_ns[SHARE_LOADER];
+    if (finding.at_stake_ns <= finding.least_ns)
+        return;
+    struct name_times loaders = {.study = study};
+    EACH_SPAN (loader, study->worker, ROLES(ROLE_LOADER))
+        name_times_add(&loaders, loader->name, counted_time(steps, loader));
+    finding.subject = name_times_largest(&loaders);
+    finding.message = heap_format(study->heap, "%s waits for its data loader for %s.", study->identity.worker,
+                                  say_of_step(study->heap, steps, finding.at_stake_ns));
+    finding.advice = advice_for(finding.subject);
+    finding_add(table, &finding);
+}
+
+const struct analysis data_loader_rule = {RULE(data_loader), .digest = digest};

@@ -1,0 +1,14 @@
+// `--step`, `--from` and `--to`: analyses see only a part of a worker's time.
+#pragma once
+
+#include "analyze/context.h"
+#include "model/cut.h"
+
+static inline bool settings_have_focus(const struct settings *settings)
+{
+    return settings->steps.count || settings->has_from || settings->has_to;
+}
+
+// Cuts the study's worker as its settings say, before any part is asked for. The steps that are left lie where they lay
+// in the whole trace.
+void study_focus(struct study *study, struct worker *worker);

@@ -1,0 +1,115 @@
+#include "analyze/trials/comparisons.h"
+
+#define SIGNIFICANCE 0.05
+
+void comparison_measure(struct table *table, struct comparisons_row *row, struct bootstrap *bootstrap,
+                        const struct distribution *baseline, const struct distribution *subject)
+{
+    struct sorted_reals a = baseline->values, b = subject->values;
+    struct ratio ratio = median_ratio(bootstrap, a, b);
+    struct rank_test ranks = rank_test(bootstrap->heap, a, b);
+    struct welch welch = welch_test(baseline, subject);
+    row->ratio = real_cell(ratio.value);
+    row->ratio_low = real_cell(ratio.low);
+    row->ratio_high = real_cell(ratio.high);
+    row->baseline_runs = (int64_t)a.count;
+    row->runs = (int64_t)b.count;
+    row->baseline_median = real_cell(baseline->median);
+    row->median = real_cell(subject->median);
+    row->shift = real_cell(median_shift(a, b));
+    row->u = real_cell(ranks.u);
+    row->p = real_cell(ranks.p);
+    row->cliffs_delta = real_cell(ranks.delta);
+    row->effect = table_intern_text(table, delta_word(ranks.delta));
+    row->difference = real_cell(welch.difference);
+    row->difference_low = real_cell(welch.low);
+    row->difference_high = real_cell(welch.high);
+    row->welch_t = real_cell(welch.t);
+    row->welch_df = real_cell(welch.freedom);
+    row->welch_p = real_cell(welch.p);
+}
+
+void comparisons_judge(struct table *table)
+{
+    double *adjusted = HEAP_ARRAY(table->heap, double, table->row_count), *p = adjusted;
+    if (!adjusted)
+        return;
+    TABLE_EACH (const struct comparisons_row, row, table)
+        *p++ = cell_real(row->p);
+    holm_adjust(table->heap, p = adjusted, table->row_count);
+    TABLE_EACH (struct comparisons_row, row, table) {
+        bool differs = *p < SIGNIFICANCE;
+        double least = rank_test_least_p((size_t)row->baseline_runs, (size_t)row->runs);
+        row->p_adjusted = real_cell(*p++);
+        row->verdict = table_intern_text(table, differs ? VERDICT_DIFFERS : VERDICT_NOT_SHOWN);
+        bool rose = cell_real(row->cliffs_delta) > 0,
+             wants_less = bytes_is(table_text(table, row->better), direction_word(DIRECTION_LOWER));
+        if (differs && (wants_less || bytes_is(table_text(table, row->better), direction_word(DIRECTION_HIGHER))))
+            row->outcome = table_intern_text(table, rose == wants_less ? OUTCOME_WORSE : "better");
+        row->enough_runs = differs || least * (double)table->row_count < SIGNIFICANCE;
+    }
+    heap_free(table->heap, adjusted);
+}
+
+enum factor { FACTOR_SUBJECT, FACTOR_BROWSER, FACTOR_DEVICE, FACTOR_COUNT };
+
+static uint32_t level_of(const struct measurement *m, enum factor factor)
+{
+    return factor == FACTOR_SUBJECT ? m->subject : factor == FACTOR_BROWSER ? m->browser : m->device;
+}
+
+// The first series of each set that differ in one factor alone.
+struct baselines {
+    struct strpool keys;
+    VEC(const struct metric_series *) firsts;
+};
+
+static const struct metric_series *first_like(struct baselines *baselines, const struct metric_series *series,
+                                              enum factor factor)
+{
+    const struct measurement *m = series->first;
+    uint32_t key[] = {m->subject, m->browser, m->device, m->profiler, m->metric, factor};
+    key[factor] = 0;
+    uint32_t number = strpool_intern(&baselines->keys, (struct bytes){(const char *)key, sizeof key});
+    if (number > baselines->firsts.count)
+        vec_push(baselines->keys.heap, &baselines->firsts, series);
+    return number && number <= baselines->firsts.count ? baselines->firsts.items[number - 1] : series;
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    static const char *const factor_names[FACTOR_COUNT] = {"subject", "browser", "device"};
+    const struct trial_series *all = trial_series_of(study);
+    if (!all)
+        return;
+    struct baselines baselines = {.keys.heap = study->heap};
+    struct bootstrap bootstrap = {.heap = study->heap};
+    VEC_EACH (series, &all->list) {
+        if (!series->in_order.count || bytes_is(worker_text(study->worker, series->first->profiler), TRIAL_CONDITIONS))
+            continue;
+        for (enum factor factor = 0; factor < FACTOR_COUNT; factor++) {
+            const struct metric_series *baseline = first_like(&baselines, series, factor);
+            if (baseline == series)
+                continue;
+            struct comparisons_row *row = table_add(table);
+            SERIES_FILL(row, study, table, series->first);
+            row->baseline = study_text(study, table, level_of(baseline->first, factor));
+            row->varies = table_intern_text(table, factor_names[factor]);
+            row->better = table_intern_text(table, direction_word(metric_direction(table_text(table, row->profiler),
+                                                                                   table_text(table, row->metric))));
+            comparison_measure(table, row, &bootstrap, &baseline->distribution, &series->distribution);
+            break;
+        }
+    }
+    comparisons_judge(table);
+}
+
+static const struct column columns[] = {COMPARISONS_COLUMNS(COLUMN)};
+
+const struct analysis comparisons_analysis = {
+    .table = {"comparisons", "Whether each subject of an experiment differs from the baseline, for each metric.",
+              .details = "No verdict says that two subjects are the same: more runs may show a smaller difference. "
+                         "The profiler `conditions` is not compared.",
+              TABLE_COLUMNS(columns), .when_empty = "an experiment with two subjects or more"},
+    .digest = digest,
+};

@@ -1,0 +1,41 @@
+#include "analyze/workers/workers.h"
+
+#include "analyze/device/streams.h"
+#include "base/text.h"
+
+// A trace lists every device of its machine; a device's events have its id for their process.
+static const struct device *device_in_use(const struct worker *worker)
+{
+    VEC_EACH (track, &worker->tracks) {
+        const struct device *device = track->roles & ROLES_DEVICE ? stream_device(worker, track) : NULL;
+        if (device)
+            return device;
+    }
+    return worker->roles & ROLES_DEVICE ? worker->devices.items : NULL;
+}
+
+static void digest(struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    const struct device *device = device_in_use(worker);
+    struct workers_row *row = table_add(table);
+    row->format = table_intern_text(table, worker->format);
+    row->file = table_intern_text(table, worker->file);
+    row->rank = worker->rank;
+    row->world_size = worker->world_size;
+    row->cycle = study->identity.cycle;
+    row->host = table_intern_text(table, study->identity.host);
+    row->device = device ? study_text(study, table, device->name) : UNKNOWN;
+    row->device_bytes = device ? device->memory_bytes : UNKNOWN;
+    row->events = worker->event_count;
+    row->start_ns = study_time(study, worker->extent.start_ns);
+    row->end_ns = study_time(study, worker->extent.end_ns);
+    row->origin = 0;
+}
+
+static const struct column columns[] = {WORKERS_COLUMNS(COLUMN)};
+
+const struct analysis workers_analysis = {
+    .table = {"workers", "What was read: a row for each worker.", TABLE_COLUMNS(columns), .when_empty = "a trace"},
+    .digest = digest,
+};

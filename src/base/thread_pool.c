@@ -1,0 +1,227 @@
+#include "base/thread_pool.h"
+
+#include "base/arith.h"
+#include "base/machine.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdlib.h>
+
+// Stacks take address space, so their size does not follow `ulimit -s`. Only SQLite recurses far, in the background.
+#define READING_STACK_BYTES (2 * MIB)
+#define BACKGROUND_STACK_BYTES (8 * MIB)
+
+enum {
+    LEAST_DESCRIPTORS = 4,      // an input, a file beside it, a worker's own output and the command's
+    DESCRIPTORS_PER_THREAD = 8, // as many again are left for pipes that were given as PATHs, and for a server
+    SPARE_THREADS = 16,         // left for a server, and for programs that we start, such as git
+    AMPLE_THREAD_LIMIT = 8192,
+};
+
+struct share {
+    void (*work)(void *argument);
+    void *argument;
+    struct share *next;
+    size_t helpers;
+    bool exhausted;
+};
+
+struct crew {
+    pthread_mutex_t lock;
+    pthread_cond_t work_offered, helper_left;
+    struct task *first_task, *last_task;
+    struct share *shares;
+    bool stopping;
+    size_t size;
+    pthread_t threads[];
+};
+
+// The open share with the fewest helpers; of equals the oldest, whose result is awaited first.
+static struct share *neediest_share(const struct crew *crew)
+{
+    struct share *best = NULL;
+    for (struct share *share = crew->shares; share; share = share->next)
+        if (!share->exhausted && share->helpers + 1 < crew->size && (!best || share->helpers <= best->helpers))
+            best = share;
+    return best;
+}
+
+static void *serve(void *argument)
+{
+    struct crew *crew = argument;
+    pthread_mutex_lock(&crew->lock);
+    for (;;) {
+        struct task *task = crew->first_task;
+        struct share *share = task ? NULL : neediest_share(crew);
+        if (task) {
+            crew->first_task = task->next;
+            pthread_mutex_unlock(&crew->lock);
+            task->run(task);
+            pthread_mutex_lock(&crew->lock);
+        } else if (share) {
+            share->helpers++;
+            pthread_mutex_unlock(&crew->lock);
+            share->work(share->argument);
+            pthread_mutex_lock(&crew->lock);
+            share->exhausted = true;
+            if (--share->helpers == 0)
+                pthread_cond_broadcast(&crew->helper_left);
+        } else if (crew->stopping) {
+            break;
+        } else {
+            pthread_cond_wait(&crew->work_offered, &crew->lock);
+        }
+    }
+    pthread_mutex_unlock(&crew->lock);
+    return NULL;
+}
+
+// Null without memory. Otherwise `*code` tells why the crew has fewer threads, if it has.
+static struct crew *start_threads(size_t size, size_t stack_bytes, int *code)
+{
+    struct crew *made = calloc(1, sizeof *made + size * sizeof(pthread_t));
+    if (!made)
+        return NULL;
+    pthread_mutex_init(&made->lock, NULL);
+    pthread_cond_init(&made->work_offered, NULL);
+    pthread_cond_init(&made->helper_left, NULL);
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
+    pthread_mutex_lock(&made->lock);
+    while (made->size < size && !(*code = pthread_create(&made->threads[made->size], &attributes, serve, made)))
+        made->size++;
+    pthread_mutex_unlock(&made->lock);
+    pthread_attr_destroy(&attributes);
+    return made;
+}
+
+// Besides its stack, each thread that reads a file has buffers for all threads, of half a MiB each. No budget counts
+// those, so they get an eighth of the address space.
+static size_t fit_address_space(size_t size)
+{
+    size_t space_bytes = machine_address_space_bytes();
+    while (size && (size > space_bytes / (64 * MIB) || size * size * (MIB / 2) > space_bytes / 8))
+        size--;
+    return size;
+}
+
+// Other processes and control groups count too, so only trying tells how many threads can start.
+static size_t fit_thread_limit(size_t size)
+{
+    int code = 0;
+    struct crew *trial = start_threads(size + SPARE_THREADS, 256 * KIB, &code);
+    size_t started = trial ? trial->size : 0;
+    crew_destroy(trial);
+    return started - min_size(started, SPARE_THREADS);
+}
+
+struct error *crew_create(size_t size, struct crew **crew)
+{
+    size = fit_address_space(size);
+    size_t descriptors = machine_free_descriptors((size + 1) * DESCRIPTORS_PER_THREAD);
+    if (descriptors < LEAST_DESCRIPTORS)
+        return error_system(EMFILE, "`ulimit -n` leaves room for %zu more files, and reading needs %d", descriptors,
+                            LEAST_DESCRIPTORS);
+    size = min_size(size, descriptors / DESCRIPTORS_PER_THREAD);
+    int code = 0;
+    bool is_ample = machine_thread_limit() >= AMPLE_THREAD_LIMIT;
+    *crew = start_threads(is_ample ? size : fit_thread_limit(size), READING_STACK_BYTES, &code);
+    if (*crew && code && is_ample) {
+        crew_destroy(*crew);
+        *crew = start_threads(fit_thread_limit(size), READING_STACK_BYTES, &code);
+    }
+    return *crew ? NULL : error_no_memory();
+}
+
+struct error *crew_create_background(size_t size, struct crew **crew)
+{
+    int code = 0;
+    struct crew *made = start_threads(size, BACKGROUND_STACK_BYTES, &code);
+    if (!made)
+        return error_no_memory();
+    if (!made->size) {
+        crew_destroy(made);
+        return error_system(code, "cannot start a thread; see `ulimit -u` and `ulimit -v`");
+    }
+    *crew = made;
+    return NULL;
+}
+
+void crew_destroy(struct crew *crew)
+{
+    if (!crew)
+        return;
+    pthread_mutex_lock(&crew->lock);
+    crew->stopping = true;
+    pthread_cond_broadcast(&crew->work_offered);
+    pthread_mutex_unlock(&crew->lock);
+    for (size_t i = 0; i < crew->size; i++)
+        pthread_join(crew->threads[i], NULL);
+    pthread_cond_destroy(&crew->helper_left);
+    pthread_cond_destroy(&crew->work_offered);
+    pthread_mutex_destroy(&crew->lock);
+    free(crew);
+}
+
+size_t crew_size(const struct crew *crew) { return crew && crew->size ? crew->size : 1; }
+
+void crew_submit(struct crew *crew, struct task *task)
+{
+    if (!crew->size) {
+        task->run(task);
+        return;
+    }
+    task->next = NULL;
+    pthread_mutex_lock(&crew->lock);
+    *(crew->first_task ? &crew->last_task->next : &crew->first_task) = task;
+    crew->last_task = task;
+    pthread_cond_signal(&crew->work_offered);
+    pthread_mutex_unlock(&crew->lock);
+}
+
+void crew_share(struct crew *crew, void (*work)(void *argument), void *argument)
+{
+    if (crew_size(crew) == 1) {
+        work(argument);
+        return;
+    }
+    pthread_mutex_lock(&crew->lock);
+    struct share share = {work, argument, crew->shares, 0, false};
+    crew->shares = &share;
+    pthread_cond_broadcast(&crew->work_offered);
+    pthread_mutex_unlock(&crew->lock);
+
+    work(argument);
+
+    pthread_mutex_lock(&crew->lock);
+    struct share **link = &crew->shares;
+    while (*link != &share)
+        link = &(*link)->next;
+    *link = share.next;
+    while (share.helpers)
+        pthread_cond_wait(&crew->helper_left, &crew->lock);
+    pthread_mutex_unlock(&crew->lock);
+}
+
+struct loop {
+    void (*each)(void *argument, size_t index);
+    void *argument;
+    size_t count;
+    atomic_size_t next;
+};
+
+static void run_loop(void *argument)
+{
+    struct loop *loop = argument;
+    for (size_t index; (index = atomic_fetch_add(&loop->next, 1)) < loop->count;)
+        loop->each(loop->argument, index);
+}
+
+void crew_for(struct crew *crew, size_t count, void (*each)(void *argument, size_t index), void *argument)
+{
+    struct loop loop = {each, argument, count, 0};
+    crew_share(count > 1 ? crew : NULL, run_loop, &loop);
+}

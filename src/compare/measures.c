@@ -1,0 +1,152 @@
+#include "compare/measures.h"
+
+#include "analyze/device/kernels.h"
+#include "analyze/operators/operators.h"
+#include "analyze/spans/spans.h"
+#include "analyze/steps/step_times.h"
+#include "stats/statistics.h"
+
+#define ROLES_WAITING (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL))
+
+// What a name's spans have in common, by the worker's string.
+struct traits {
+    unsigned roles;
+    uint32_t shape;
+    uint64_t shape_count;
+};
+
+struct measuring {
+    struct study *study;
+    struct table *table;
+    const struct step_windows *windows;
+    struct traits *traits;
+};
+
+static bool start(struct measuring *m, struct study *study, struct table *table)
+{
+    const struct worker *worker = study->worker;
+    *m = (struct measuring){study, table, study_step_windows(study),
+                            HEAP_ARRAY(study->heap, struct traits, strpool_size(&worker->strings))};
+    if (!m->windows || !m->traits)
+        return false;
+    CLEANUP(map_deinit) struct map counts = {.heap = study->heap};
+    EACH_SPAN (span, worker, ROLES_WORK) {
+        struct traits *traits = &m->traits[span->name];
+        uint32_t shape = span->attrs ? worker_attr_text(worker, span->attrs, ATTR_INPUT_DIMS) : 0;
+        uint64_t count = shape ? ++*map_at(&counts, map_pair(span->name, shape)) : 0;
+        traits->roles |= ROLES(span->role);
+        if (count > traits->shape_count)
+            *traits = (struct traits){traits->roles, shape, count};
+    }
+    return true;
+}
+
+static struct measures_row *add_row(const struct measuring *m, const struct analysis *source, struct bytes name)
+{
+    const struct traits *traits = &m->traits[strpool_find(&m->study->worker->strings, name)];
+    struct measures_row *row = table_add(m->table);
+    row->table = table_intern_text(m->table, source ? source->table.name : NULL);
+    row->name = table_intern(m->table, name);
+    row->waiting = source && traits->roles & ROLES_WAITING;
+    row->shape = source == &operators_analysis ? study_text(m->study, m->table, traits->shape) : UNKNOWN;
+    return row;
+}
+
+static void set_mean(struct measures_row *row, const struct running_mean *mean)
+{
+    enum { FEWEST_STEPS_FOR_NOISE = 3 };
+    row->steps = (int64_t)mean->count;
+    row->time_ns = llround(fmin(mean->mean, 0x1p62));
+    row->error_ns = mean->count < FEWEST_STEPS_FOR_NOISE ? UNKNOWN : real_cell(running_mean_error(mean));
+}
+
+static void add_totals(const struct measuring *m, const struct analysis *source, const char *figure)
+{
+    struct table totals;
+    table_init(&totals, &source->table, m->study->heap);
+    source->digest(m->study, &totals);
+    int name = table_decl_find(totals.decl, BYTES("name")), calls = table_decl_find(totals.decl, BYTES("calls")),
+        time = table_decl_find(totals.decl, bytes_of(figure));
+    for (size_t i = 0; i < totals.row_count; i++) {
+        const int64_t *cells = table_row(&totals, i);
+        struct measures_row *row = add_row(m, source, table_text(&totals, cells[name]));
+        row->time_ns = cells[time];
+        row->calls = real_cell((double)cells[calls]);
+    }
+}
+
+static void add_step_means(const struct measuring *m, const struct analysis *source, enum step_measure measure)
+{
+    const struct step_times *times = m->windows->marked ? study_step_times(m->study, measure) : NULL;
+    for (size_t first = 0, end; times && first < times->times.count; first = end) {
+        end = step_times_key_end(times, first);
+        struct running_mean mean = {.count = times->counted_count - (end - first)}; // the steps without it are zeros
+        int64_t calls = 0;
+        for (size_t i = first; i < end; i++) {
+            running_mean_add(&mean, (double)times->times.items[i].time_ns);
+            calls += times->times.items[i].calls;
+        }
+        struct measures_row *row = add_row(m, source, strpool_get(&times->names, times->times.items[first].key));
+        set_mean(row, &mean);
+        row->calls = real_cell((double)calls / (double)mean.count);
+    }
+}
+
+static void add_wholes(const struct measuring *m, int64_t total_ns)
+{
+    add_row(m, NULL, BYTES(""))->time_ns = total_ns;
+    struct running_mean mean = {0};
+    VEC_EACH (step, &m->windows->steps)
+        if (m->windows->marked && step->counted)
+            running_mean_add(&mean, (double)interval_length(step->window));
+    if (mean.count)
+        set_mean(add_row(m, NULL, BYTES("")), &mean);
+}
+
+static void digest_ops(struct study *study, struct table *table)
+{
+    struct measuring m;
+    if (!(worker_traits(study->worker) & TRAIT_OPERATORS) || !start(&m, study, table) || !m.windows->steps.count)
+        return;
+    add_wholes(&m, vec_last(&m.windows->steps)->window.end_ns - m.windows->steps.items[0].window.start_ns);
+    add_totals(&m, &operators_analysis, "host_self_ns");
+    add_totals(&m, &kernels_analysis, "total_ns");
+    add_step_means(&m, &operators_analysis, MEASURE_OPERATORS);
+    add_step_means(&m, &kernels_analysis, MEASURE_KERNELS);
+}
+
+static int64_t busy_time(struct study *study)
+{
+    struct intervals busy = {0};
+    EACH_SPAN (span, study->worker, ROLES_ALL)
+        intervals_add(study->heap, &busy, span->start_ns, span->end_ns);
+    intervals_settle(study->heap, &busy);
+    int64_t length_ns = intervals_length(&busy);
+    vec_free(study->heap, &busy);
+    return length_ns;
+}
+
+static void digest_spans(struct study *study, struct table *table)
+{
+    struct measuring m;
+    if (!study->worker->span_count || totals_exist(&study->worker->totals) || !start(&m, study, table))
+        return;
+    add_wholes(&m, busy_time(study));
+    add_totals(&m, &spans_analysis, "self_ns");
+    add_step_means(&m, &spans_analysis, MEASURE_SPANS);
+}
+
+const struct column measures_columns[] = {MEASURES_COLUMNS(COLUMN)};
+
+const struct analysis op_measures_analysis = {
+    .table = {"op_measures", "Operators and kernels, for `diff`.", TABLE_COLUMNS(measures_columns)},
+    .needs = NEED_SHAPES,
+    .digest = digest_ops,
+    .internal = true,
+};
+
+const struct analysis span_measures_analysis = {
+    .table = {"span_measures", "Spans, for `diff`.", TABLE_COLUMNS(measures_columns)},
+    .digest = digest_spans,
+    .internal = true,
+};

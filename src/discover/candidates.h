@@ -1,0 +1,23 @@
+// The middle of discovery: what each file offers, and which run it belongs to. Private to this folder.
+#pragma once
+
+#include "discover/discovery.h"
+
+struct candidate {
+    struct offer offer;
+    const char *problem; // see struct unit
+    size_t folder;       // that holds the file
+    size_t run_folder;   // that its run is named after
+    bool on_node;        // its folder is one of several that make a run
+};
+
+struct candidates {
+    struct candidate *items;
+    size_t count, capacity;
+};
+
+// Asks the readers about every file, on all threads. The result is in the order of the files.
+void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates);
+// Sets each one's `run_folder`.
+void candidates_assign_runs(struct search *search, const struct read_options *options, bool one_run,
+                            struct candidates *candidates);

@@ -1,0 +1,230 @@
+// The end of discovery: candidates become named workers in named runs.
+#include "discover/discovery.h"
+
+#include "base/sort.h"
+#include "base/text.h"
+#include "discover/candidates.h"
+#include "read/saved/reader.h"
+
+#include <unistd.h>
+
+// PyTorch ends the name of each recording with a time in ms or ns.
+enum { LEAST_STAMP_DIGITS = 13 };
+
+bool selection_has_rank(const struct selection *selection, int64_t rank)
+{
+    return !selection->ranks.count || ranges_hold(&selection->ranks, rank);
+}
+
+static bool selects(struct texts globs, const char *name) { return !globs.count || globs_match(globs, name); }
+
+bool selection_has_names(const struct selection *selection, const char *run, const char *worker)
+{
+    return selects(selection->runs, run) && selects(selection->workers, worker);
+}
+
+static bool candidate_before(const void *left, const void *right, const void *context)
+{
+    const struct candidate *a = left, *b = right;
+    const struct folder *folders = context, *a_run = &folders[a->run_folder], *b_run = &folders[b->run_folder];
+    if (a_run != b_run) {
+        int order = compare_i64((int64_t)a_run->root, (int64_t)b_run->root);
+        order = order ? order : text_compare_natural(bytes_of(a_run->name), bytes_of(b_run->name));
+        return order ? order < 0 : a_run < b_run;
+    }
+    int order = strcmp(a->offer.identity, b->offer.identity);
+    order = order ? order : compare_i64(a->problem != NULL, b->problem != NULL);
+    order = order ? order : compare_i64(a->offer.input.preference, b->offer.input.preference);
+    return (order ? order : strcmp(a->offer.input.file.path, b->offer.input.file.path)) < 0;
+}
+
+// A unit while its run is put together.
+struct member {
+    struct unit unit;
+    const struct candidate *first;
+};
+
+static bool member_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct member *a = left, *b = right;
+    return text_compare_natural(bytes_of(a->unit.name), bytes_of(b->unit.name)) < 0;
+}
+
+// Takes the candidates of one identity, and returns how many they are.
+static size_t make_member(struct heap *heap, const struct candidate *candidates, size_t available,
+                          struct member *member)
+{
+    size_t count = 1;
+    while (count < available && strcmp(candidates[count].offer.identity, candidates->offer.identity) == 0)
+        count++;
+    struct input *inputs = HEAP_ARRAY(heap, struct input, count);
+    *member = (struct member){{candidates->offer.worker, NULL, UNKNOWN, inputs, 0, candidates->problem}, candidates};
+    for (size_t i = 0; inputs && i < count && (i == 0 || !candidates[i].problem); i++)
+        inputs[member->unit.input_count++] = candidates[i].offer.input;
+    return count;
+}
+
+// ---- What PyTorch's names say: <host>_<pid>[.<stamp>]
+
+// The name less its stamp.
+static struct bytes process_of(const char *name)
+{
+    struct bytes text = bytes_of(name), process = {name, text.size - bytes_trailing_digits(text)};
+    return text.size - process.size >= LEAST_STAMP_DIGITS && bytes_drop_suffix(&process, ".") ? process : text;
+}
+
+static const char *host_in_name(struct heap *heap, const struct offer *offer)
+{
+    struct bytes process = process_of(offer->worker),
+                 host = {process.data, process.size - bytes_trailing_digits(process)};
+    int64_t pid;
+    if (!strstr(offer->input.file.path, ".pt.trace.json") || !text_to_integer(bytes_after(process, host.size), &pid) ||
+        !bytes_drop_suffix(&host, "_") || !host.size)
+        return NULL;
+    // Users' own names, such as rank_3 and trace_step_200, look much the same, but seldom have a stamp.
+    bool stamped = process.data[process.size];
+    bool is_count =
+        pid == offer->rank || bytes_ends(host, "rank") || bytes_ends(host, "step") || bytes_is(host, "worker");
+    return !is_count && (stamped || pid >= 1000) ? heap_text(heap, host) : NULL;
+}
+
+// The members are in natural order, so one process's stamps rise.
+static void read_names(struct search *search, struct member *members, size_t count)
+{
+    struct heap *heap = search->heap;
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    struct strpool processes = {.heap = &scratch};
+    struct map cycles = {.heap = &scratch};
+    for (struct member *member = members; member < members + count; member++) {
+        const struct candidate *first = member->first;
+        struct bytes process = process_of(member->unit.name);
+        if (process.data[process.size] && !first->problem) {
+            const char *key =
+                heap_format(&scratch, "%zu %lld %.*s", first->folder, (long long)first->offer.rank, BYTES_ARG(process));
+            member->unit.cycle = (int64_t)++ * map_at(&cycles, strpool_intern(&processes, bytes_of(key)));
+        }
+        const char *folder = search->folders.items[first->folder].name, *slash = strrchr(folder, '/');
+        if (!(member->unit.host = host_in_name(heap, &first->offer)) && first->on_node)
+            member->unit.host = slash ? slash + 1 : folder;
+    }
+    if (heap_failed(&scratch))
+        heap_fail(heap);
+}
+
+static void rename_collisions(const char *folder, struct member *members, size_t count)
+{
+    size_t size = strlen(folder);
+    for (size_t start = 0, end = 0; start < count; start = end) {
+        while (end < count && strcmp(members[end].unit.name, members[start].unit.name) == 0)
+            end++;
+        for (size_t i = start; end - start > 1 && i < end; i++) {
+            const char *path = members[i].first->offer.input.file.path;
+            if (!members[i].first->offer.keeps_name)
+                members[i].unit.name = strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : path;
+        }
+    }
+}
+
+static void add_run(struct discovery *discovery, const struct selection *selection, struct run run,
+                    const struct candidate *candidates, size_t count)
+{
+    struct heap *heap = &discovery->heap;
+    struct member *members = HEAP_ARRAY(heap, struct member, count);
+    size_t member_count = 0;
+    for (size_t taken = 0; members && taken < count;)
+        taken += make_member(heap, candidates + taken, count - taken, &members[member_count++]);
+    sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
+    read_names(&discovery->search, members, member_count);
+    rename_collisions(run.folder, members, member_count);
+    sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
+    for (size_t i = 0; i < member_count; i++) {
+        int64_t rank = members[i].first->offer.rank;
+        if (!selection_has_names(selection, run.name, members[i].unit.name) ||
+            (rank != UNKNOWN && !selection_has_rank(selection, rank)))
+            discovery->unselected_count++;
+        else
+            run.unit_count += vec_push(heap, &discovery->units, members[i].unit);
+    }
+    if (run.unit_count)
+        vec_push(heap, &discovery->runs, run);
+    heap_free(heap, members);
+}
+
+static void add_runs(struct discovery *discovery, const struct selection *selection,
+                     const struct candidates *candidates)
+{
+    const struct folder *folders = discovery->search.folders.items;
+    struct strpool names = {.heap = &discovery->heap};
+    struct map uses = {.heap = &discovery->heap};
+    for (size_t i = 0; i < candidates->count; i++)
+        if (i == 0 || candidates->items[i].run_folder != candidates->items[i - 1].run_folder)
+            ++*map_at(&uses, strpool_intern(&names, bytes_of(folders[candidates->items[i].run_folder].name)));
+    for (size_t start = 0, end = 0; start < candidates->count; start = end) {
+        while (end < candidates->count && candidates->items[end].run_folder == candidates->items[start].run_folder)
+            end++;
+        // Runs of one name, as from a/logs and b/logs, are told apart by their paths.
+        const struct folder *folder = &folders[candidates->items[start].run_folder];
+        bool shared = map_get(&uses, strpool_find(&names, bytes_of(folder->name))) > 1 && *folder->path;
+        struct run run = {.name = shared ? folder->path : folder->name, .folder = folder->path};
+        add_run(discovery, selection, run, candidates->items + start, end - start);
+    }
+    discovery_link_units(discovery);
+}
+
+void discovery_link_units(struct discovery *discovery)
+{
+    struct unit *units = discovery->units.items;
+    VEC_EACH (run, &discovery->runs) {
+        run->units = units;
+        units += run->unit_count;
+    }
+}
+
+// One that lies beside traces was most likely saved from them, and would only repeat their run.
+static void set_saved_aside(struct discovery *discovery, struct candidates *candidates)
+{
+    CLEANUP(map_deinit) struct map has_traces = {.heap = &discovery->heap};
+    const struct search *search = &discovery->search;
+    size_t kept = 0;
+    VEC_EACH (candidate, candidates)
+        if (candidate->offer.input.reader != &saved_reader)
+            *map_at(&has_traces, candidate->folder) = true;
+    VEC_EACH (candidate, candidates) {
+        if (candidate->offer.input.reader != &saved_reader)
+            candidates->items[kept++] = *candidate;
+        else if (!search->folders.items[candidate->folder].searched || !map_get(&has_traces, candidate->folder))
+            vec_push(&discovery->heap, &discovery->saved_files, candidate->offer.input.file);
+    }
+    candidates->count = kept;
+}
+
+struct error *discover(struct discovery *discovery, struct texts paths, const struct selection *selection,
+                       const struct read_options *options)
+{
+    struct heap *heap = &discovery->heap;
+    *discovery = (struct discovery){.search = {.heap = heap, .excludes = selection->excludes, .identities.heap = heap}};
+    for (size_t i = 0; i < paths.count; i++) {
+        struct error *err = search_path(&discovery->search, paths.items[i], i);
+        if (err)
+            return err;
+    }
+    struct candidates candidates = {0};
+    candidates_sniff(&discovery->search, options, &candidates);
+    set_saved_aside(discovery, &candidates);
+    if (!heap_failed(heap))
+        candidates_assign_runs(&discovery->search, options, selection->one_run, &candidates);
+    if (!heap_failed(heap))
+        vec_sort(heap, &candidates, candidate_before, discovery->search.folders.items);
+    if (!heap_failed(heap))
+        add_runs(discovery, selection, &candidates);
+    vec_free(heap, &candidates);
+    return heap_failed(heap) ? error_no_memory() : NULL;
+}
+
+void discovery_deinit(struct discovery *discovery)
+{
+    VEC_EACH (fd, &discovery->search.spools)
+        close(*fd);
+    heap_deinit(&discovery->heap);
+}

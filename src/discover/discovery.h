@@ -1,0 +1,50 @@
+// From PATHs to runs and workers, by the rules in docs/formats/README.md. It reads only the first bytes of files.
+#pragma once
+
+#include "base/ranges.h"
+#include "discover/search.h"
+#include "read/reader.h"
+
+// An empty list selects everything, and excludes nothing.
+struct selection {
+    struct texts runs, workers, excludes;
+    struct ranges ranks;
+    bool one_run;
+};
+
+bool selection_has_names(const struct selection *selection, const char *run, const char *worker);
+bool selection_has_rank(const struct selection *selection, int64_t rank);
+
+// What gives one worker: the first of its inputs that is whole.
+struct unit {
+    const char *name;
+    const char *host; // null if its name and folder do not say
+    int64_t cycle;    // which of its process's recordings it is, from 1; UNKNOWN if its name does not say
+    const struct input *inputs;
+    size_t input_count;
+    const char *problem; // if set, there is nothing to read, and the one input has no reader
+};
+
+struct run {
+    const char *name;
+    const char *folder;
+    struct unit *units; // in the natural order of their names
+    size_t unit_count;
+    const struct saved_run *saved; // if set, its tables come from there, and its units cannot be read
+};
+
+struct discovery {
+    struct heap heap;
+    struct search search; // has every file that was tried
+    VEC(struct run) runs; // by PATH, then in natural order
+    VEC(struct unit) units;
+    VEC(struct file_ref) saved_files; // their runs are not among the above until the pipeline has opened them
+    size_t unselected_count;          // the workers that the selection left out
+};
+
+// Workers whose rank is not known before they are read stay in. The discovery must not move afterwards.
+MUST_USE struct error *discover(struct discovery *discovery, struct texts paths, const struct selection *selection,
+                                const struct read_options *options);
+void discovery_deinit(struct discovery *discovery);
+// Points each run at its units, after more were added.
+void discovery_link_units(struct discovery *discovery);

@@ -1,0 +1,71 @@
+// Asks discovery about one file, and about the files around it that it could belong to.
+#include "discover/identify.h"
+
+#include "discover/discovery.h"
+#include "read/esmf/metadata.h"
+#include "read/experiment/layout.h"
+#include "read/saved/reader.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+static struct error *format_of(const char *path, const char **format)
+{
+    struct stat status;
+    *format = NULL;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return NULL;
+    CLEANUP(discovery_deinit) struct discovery discovery = {0};
+    struct read_options options = {.scanner = json_scanner_at(0)};
+    struct error *err = discover(&discovery, (struct texts){&path, 1}, &(struct selection){0}, &options);
+    if (!err && discovery.saved_files.count)
+        *format = saved_reader.format;
+    else if (!err && discovery.units.count && discovery.units.items->inputs->reader)
+        *format = discovery.units.items->inputs->reader->format;
+    return err;
+}
+
+// Whether the file lies beside an experiment's journal.
+static struct error *is_in_experiment(struct heap *heap, const char *path, bool *found)
+{
+    static const char *const journals[] = {RUNS_FILE, PROGRESS_FILE};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && !*found && i < COUNT_OF(journals); i++) {
+        const char *format;
+        err = format_of(path_beside(heap, path, journals[i]), &format);
+        *found = format && strcmp(format, "experiment") == 0;
+    }
+    return err;
+}
+
+// An experiment owns all of its data folder, and the records beside that. A report or a picture there is the user's.
+static struct error *belongs_to_experiment(struct heap *heap, const char *path, bool *found)
+{
+    static const char *const records[] = {".json", ".csv", ".xml", ".log"};
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < COUNT_OF(records); i++)
+        err = bytes_ends(bytes_of(path), records[i]) ? is_in_experiment(heap, path, found) : NULL;
+    for (const char *at = path; !err && (at = strstr(at, "/" DATA_FOLDER "/")); at++)
+        err = is_in_experiment(heap, heap_text(heap, bytes_between(path, at + 1)), found);
+    return err;
+}
+
+struct error *identify_file(const char *path, struct file_identity *identity)
+{
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    *identity = (struct file_identity){0};
+    char *resolved = realpath(path, NULL);
+    if (!resolved) // ENOENT: it is open, and has no name
+        return errno == ENOENT ? NULL : error_system(errno, "cannot look at %s", path);
+    bool in_experiment = false;
+    struct error *err = format_of(resolved, &identity->format);
+    err = err ? err : belongs_to_experiment(&heap, resolved, &in_experiment);
+    if (in_experiment)
+        identity->part_of = "an experiment";
+    else if (bytes_is(name_without_suffixes(bytes_of(strrchr(resolved, '/') + 1)), "metadata") &&
+             metadata_beside((struct file_ref){resolved}).kind == METADATA_ESMF)
+        identity->part_of = "an ESMF trace";
+    free(resolved);
+    return err || !heap_failed(&heap) ? err : error_no_memory();
+}

@@ -1,0 +1,34 @@
+// The arithmetic and the memory traffic of matrix products, convolutions and attention, from their recorded inputs.
+//
+// A multiplication with its addition is 2 FLOPs. Biases, scaling and softmax are not counted. The bytes are the least
+// that can move: each operand is read once, and each result is written once.
+#pragma once
+
+#include "frameworks/pytorch/tensor.h"
+
+struct op_formula;
+
+// Null for an op that has none. Ops such as `linear` have none, as the op inside them that does the work has one.
+const struct op_formula *op_formula_named(struct bytes name);
+// Whether the op's formula reads the inputs of the op around it, and not its own.
+bool op_formula_reads_parent(const struct op_formula *formula);
+
+// Traces from before PyTorch 2.1 lack strides and padding. The size of a convolution's result is then taken from a
+// backward op with the same input and weight. Start as `{.shapes.heap = heap}`.
+struct known_outputs {
+    struct strpool shapes;
+    VEC(double) points; // by id, less 1; NaN where backward ops disagree
+};
+
+void known_outputs_learn(struct known_outputs *known, const struct worker *worker, const struct op_formula *formula,
+                         uint32_t attrs);
+
+struct op_cost {
+    const char *kind;
+    struct bytes type;   // of the first operand, in the worker's strings
+    double flops, bytes; // NaN if the inputs do not tell
+};
+
+// Appends the shapes of the operands to `shapes`, as "32x128 128x64".
+struct op_cost op_cost_of(const struct worker *worker, const struct op_formula *formula, uint32_t attrs,
+                          const struct known_outputs *known, struct buffer *shapes);

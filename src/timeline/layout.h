@@ -1,0 +1,81 @@
+// A worker laid out for drawing: strips of spans in lanes, counters and arrows, each indexed by time.
+// It lives on the worker's heap and borrows the worker. Once built it is only read, by any number of threads.
+#pragma once
+
+#include "analyze/graph/path.h"
+
+enum strip_kind {
+    STRIP_SPANS,   // a thread or a stream
+    STRIP_ASYNC,   // the spans of a process that lie outside any thread's time
+    STRIP_MARKERS, // a track's instants, as spans without length
+    STRIP_SAMPLES, // a thread's stack samples, as a span for as long as a frame stays on the stack
+    STRIP_PATH,    // the critical path without its gaps. Each span has its segment's kind in place of a role
+};
+
+// Spans that would lie deeper are counted, and not drawn.
+enum { MOST_LANES = 1024, NO_LANE = UINT16_MAX };
+
+// A row of spans that do not overlap, in time order: indexes into their strip.
+struct lane {
+    uint32_t *indexes;
+    size_t count;
+};
+
+struct strip {
+    enum strip_kind kind;
+    uint32_t track;           // the worker's track that it goes with; of samples, the thread
+    const struct span *spans; // in a track's order
+    size_t count;
+    uint16_t *lane_of; // by span
+    VEC(struct lane) lanes;
+    size_t hidden_count;
+};
+
+struct counter_point {
+    int64_t time_ns;
+    double value;
+};
+
+struct counter {
+    const char *name;
+    bool is_bytes;
+    double least, most;
+    VEC(struct counter_point) points; // in time order
+};
+
+// The `track` of each end is a strip. `time_ns` is the start of the end by which its list is sorted.
+struct arrow {
+    int64_t time_ns;
+    struct span_ref from, to;
+};
+
+struct arrows {
+    struct arrow *items;
+    size_t count, capacity;
+};
+
+struct board {
+    const struct worker *worker;
+    int64_t origin_ns;        // the worker's start, which is `workers.start_ns`
+    struct interval extent;   // of all that it holds
+    VEC(struct strip) strips; // the worker's tracks first, in their order
+    VEC(struct counter) counters;
+    struct arrows leaving, arriving;
+    size_t span_count;
+};
+
+// What a reader must keep for a board to be complete.
+#define BOARD_NEEDS (NEED_TIMELINE | NEED_SAMPLES | CRITICAL_PATH_NEEDS)
+
+// Check the worker's heap afterwards. Without `arrows` it is quicker to build.
+void board_init(struct board *board, struct study *study, bool arrows);
+
+static inline const struct span *lane_span(const struct strip *strip, const struct lane *lane, size_t place)
+{
+    return &strip->spans[lane->indexes[place]];
+}
+
+// The place of the first span that ends at or after the instant.
+size_t lane_first_reaching(const struct strip *strip, const struct lane *lane, int64_t time_ns);
+// The index of the first span that starts at or after the instant.
+size_t strip_first_from(const struct strip *strip, int64_t time_ns);
