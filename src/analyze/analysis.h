@@ -6,17 +6,17 @@
 struct analysis;
 
 // A run whose workers have all been digested.
-struct run_study {
+struct run_context {
     const char *name;
     struct heap *heap;
     size_t worker_count; // those that gave data
     int64_t start_ns;    // on the shared clock; UNKNOWN without spans
 
     // The rows of one of the asking analysis's `inputs`, in worker order; or, merged, of one of its `merged_inputs`.
-    const struct table *(*input)(const struct run_study *run, const struct analysis *analysis, bool merged);
+    const struct table *(*input)(const struct run_context *run, const struct analysis *analysis, bool merged);
     // Reads a worker again, and calls `use` with it. Returns false if that failed, which fails the run.
-    bool (*borrow)(const struct run_study *run, struct bytes worker, unsigned needs,
-                   void (*use)(struct study *, void *), void *context);
+    bool (*borrow)(const struct run_context *run, struct bytes worker, unsigned needs,
+                   void (*use)(struct worker_context *, void *), void *context);
     void *pipeline;
     struct settings settings;
 };
@@ -26,9 +26,9 @@ struct analysis {
     unsigned needs; // see enum need
 
     // It has one of these two. Neither need fill in `run`, nor the first `worker`.
-    void (*digest)(struct study *study, struct table *table);           // adds one worker's rows
-    void (*conclude)(const struct run_study *run, struct table *table); // adds the run's rows, from other tables
-    const struct analysis *const *inputs, *const *merged_inputs;        // for `conclude`; each ends in null
+    void (*digest)(struct worker_context *ctx, struct table *table);      // adds one worker's rows
+    void (*conclude)(const struct run_context *run, struct table *table); // adds the run's rows, from other tables
+    const struct analysis *const *inputs, *const *merged_inputs;          // for `conclude`; each ends in null
 
     bool across_workers; // its workers' rows are merged as they arrive, and only the result is shown
     bool even_unread;    // `digest` is also called for a worker that gave no data

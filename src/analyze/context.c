@@ -2,55 +2,55 @@
 
 #include <assert.h>
 
-void study_init(struct study *study, struct worker *worker, struct identity identity, struct crew *crew)
+void context_init(struct worker_context *ctx, struct worker *worker, struct identity identity, struct thread_pool *pool)
 {
-    *study = (struct study){.worker = worker,
-                            .heap = &worker->heap,
-                            .crew = worker->span_count < SPANS_WORTH_SHARING ? NULL : crew,
-                            .identity = identity,
-                            .lock = PTHREAD_MUTEX_INITIALIZER,
-                            .built = PTHREAD_COND_INITIALIZER};
+    *ctx = (struct worker_context){.worker = worker,
+                                   .heap = &worker->heap,
+                                   .pool = worker->trace.span_count < SPANS_WORTH_SHARING ? NULL : pool,
+                                   .identity = identity,
+                                   .lock = PTHREAD_MUTEX_INITIALIZER,
+                                   .built = PTHREAD_COND_INITIALIZER};
     if (worker->host)
-        study->identity.host = worker_text(worker, worker->host).data;
+        ctx->identity.host = worker_text(worker, worker->host).data;
 }
 
-void study_deinit(struct study *study)
+void context_deinit(struct worker_context *ctx)
 {
-    pthread_cond_destroy(&study->built);
-    pthread_mutex_destroy(&study->lock);
+    pthread_cond_destroy(&ctx->built);
+    pthread_mutex_destroy(&ctx->lock);
 }
 
-const void *study_part(struct study *study, const struct part *part)
+const void *context_cached(struct worker_context *ctx, const struct cached *part)
 {
-    pthread_mutex_lock(&study->lock);
-    struct built_part *slot = study->parts;
+    pthread_mutex_lock(&ctx->lock);
+    struct cache_slot *slot = ctx->parts;
     while (slot->part && slot->part != part) {
         slot++;
-        assert(slot < study->parts + MOST_PARTS);
+        assert(slot < ctx->parts + MOST_CACHED);
     }
     if (!slot->part) {
         slot->part = part;
-        pthread_mutex_unlock(&study->lock);
-        if ((slot->value = heap_alloc(study->heap, 1, part->size_bytes)) && !heap_failed(study->heap))
-            part->build(study, slot->value);
-        pthread_mutex_lock(&study->lock);
+        pthread_mutex_unlock(&ctx->lock);
+        if ((slot->value = heap_alloc(ctx->heap, 1, part->size_bytes)) && !heap_failed(ctx->heap))
+            part->build(ctx, slot->value);
+        pthread_mutex_lock(&ctx->lock);
         slot->ready = true;
-        pthread_cond_broadcast(&study->built);
+        pthread_cond_broadcast(&ctx->built);
     }
     while (!slot->ready)
-        pthread_cond_wait(&study->built, &study->lock);
-    pthread_mutex_unlock(&study->lock);
-    return heap_failed(study->heap) ? NULL : slot->value;
+        pthread_cond_wait(&ctx->built, &ctx->lock);
+    pthread_mutex_unlock(&ctx->lock);
+    return heap_failed(ctx->heap) ? NULL : slot->value;
 }
 
-void study_forget_parts(struct study *study, const void *kept, const void *also_kept)
+void context_forget_cached(struct worker_context *ctx, const void *kept, const void *also_kept)
 {
     size_t count = 0;
-    for (size_t i = 0; i < MOST_PARTS; i++) {
-        struct built_part slot = study->parts[i];
-        study->parts[i] = (struct built_part){0};
+    for (size_t i = 0; i < MOST_CACHED; i++) {
+        struct cache_slot slot = ctx->parts[i];
+        ctx->parts[i] = (struct cache_slot){0};
         if (slot.value && (slot.value == kept || slot.value == also_kept))
-            study->parts[count++] = slot;
+            ctx->parts[count++] = slot;
     }
 }
 
@@ -64,13 +64,14 @@ struct track_loop {
 static void visit_track(void *argument, size_t index)
 {
     const struct track_loop *loop = argument;
-    if (loop->worker->tracks.items[index].roles & loop->roles)
+    if (loop->worker->trace.tracks.items[index].roles & loop->roles)
         loop->each(loop->argument, index);
 }
 
-void study_each_track(struct study *study, unsigned roles, void (*each)(void *argument, size_t track), void *argument)
+void context_each_track(struct worker_context *ctx, unsigned roles, void (*each)(void *argument, size_t track),
+                        void *argument)
 {
-    if (study->worker->roles & roles)
-        crew_for(study->crew, study->worker->tracks.count, visit_track,
-                 &(struct track_loop){study->worker, roles, each, argument});
+    if (ctx->worker->trace.roles & roles)
+        parallel_for(ctx->pool, ctx->worker->trace.tracks.count, visit_track,
+                     &(struct track_loop){ctx->worker, roles, each, argument});
 }

@@ -28,7 +28,7 @@ struct share {
     bool exhausted;
 };
 
-struct crew {
+struct thread_pool {
     pthread_mutex_t lock;
     pthread_cond_t work_offered, helper_left;
     struct task *first_task, *last_task;
@@ -39,49 +39,49 @@ struct crew {
 };
 
 // The open share with the fewest helpers; of equals the oldest, whose result is awaited first.
-static struct share *neediest_share(const struct crew *crew)
+static struct share *neediest_share(const struct thread_pool *pool)
 {
     struct share *best = NULL;
-    for (struct share *share = crew->shares; share; share = share->next)
-        if (!share->exhausted && share->helpers + 1 < crew->size && (!best || share->helpers <= best->helpers))
+    for (struct share *share = pool->shares; share; share = share->next)
+        if (!share->exhausted && share->helpers + 1 < pool->size && (!best || share->helpers <= best->helpers))
             best = share;
     return best;
 }
 
 static void *serve(void *argument)
 {
-    struct crew *crew = argument;
-    pthread_mutex_lock(&crew->lock);
+    struct thread_pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
     for (;;) {
-        struct task *task = crew->first_task;
-        struct share *share = task ? NULL : neediest_share(crew);
+        struct task *task = pool->first_task;
+        struct share *share = task ? NULL : neediest_share(pool);
         if (task) {
-            crew->first_task = task->next;
-            pthread_mutex_unlock(&crew->lock);
+            pool->first_task = task->next;
+            pthread_mutex_unlock(&pool->lock);
             task->run(task);
-            pthread_mutex_lock(&crew->lock);
+            pthread_mutex_lock(&pool->lock);
         } else if (share) {
             share->helpers++;
-            pthread_mutex_unlock(&crew->lock);
+            pthread_mutex_unlock(&pool->lock);
             share->work(share->argument);
-            pthread_mutex_lock(&crew->lock);
+            pthread_mutex_lock(&pool->lock);
             share->exhausted = true;
             if (--share->helpers == 0)
-                pthread_cond_broadcast(&crew->helper_left);
-        } else if (crew->stopping) {
+                pthread_cond_broadcast(&pool->helper_left);
+        } else if (pool->stopping) {
             break;
         } else {
-            pthread_cond_wait(&crew->work_offered, &crew->lock);
+            pthread_cond_wait(&pool->work_offered, &pool->lock);
         }
     }
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
 // Null without memory. Otherwise `*code` tells why the crew has fewer threads, if it has.
-static struct crew *start_threads(size_t size, size_t stack_bytes, int *code)
+static struct thread_pool *start_threads(size_t size, size_t stack_bytes, int *code)
 {
-    struct crew *made = calloc(1, sizeof *made + size * sizeof(pthread_t));
+    struct thread_pool *made = calloc(1, sizeof *made + size * sizeof(pthread_t));
     if (!made)
         return NULL;
     pthread_mutex_init(&made->lock, NULL);
@@ -112,13 +112,13 @@ static size_t fit_address_space(size_t size)
 static size_t fit_thread_limit(size_t size)
 {
     int code = 0;
-    struct crew *trial = start_threads(size + SPARE_THREADS, 256 * KIB, &code);
+    struct thread_pool *trial = start_threads(size + SPARE_THREADS, 256 * KIB, &code);
     size_t started = trial ? trial->size : 0;
-    crew_destroy(trial);
+    thread_pool_destroy(trial);
     return started - min_size(started, SPARE_THREADS);
 }
 
-struct error *crew_create(size_t size, struct crew **crew)
+struct error *thread_pool_create(size_t size, struct thread_pool **pool)
 {
     size = fit_address_space(size);
     size_t descriptors = machine_free_descriptors((size + 1) * DESCRIPTORS_PER_THREAD);
@@ -128,82 +128,82 @@ struct error *crew_create(size_t size, struct crew **crew)
     size = min_size(size, descriptors / DESCRIPTORS_PER_THREAD);
     int code = 0;
     bool is_ample = machine_thread_limit() >= AMPLE_THREAD_LIMIT;
-    *crew = start_threads(is_ample ? size : fit_thread_limit(size), READING_STACK_BYTES, &code);
-    if (*crew && code && is_ample) {
-        crew_destroy(*crew);
-        *crew = start_threads(fit_thread_limit(size), READING_STACK_BYTES, &code);
+    *pool = start_threads(is_ample ? size : fit_thread_limit(size), READING_STACK_BYTES, &code);
+    if (*pool && code && is_ample) {
+        thread_pool_destroy(*pool);
+        *pool = start_threads(fit_thread_limit(size), READING_STACK_BYTES, &code);
     }
-    return *crew ? NULL : error_no_memory();
+    return *pool ? NULL : error_no_memory();
 }
 
-struct error *crew_create_background(size_t size, struct crew **crew)
+struct error *thread_pool_create_background(size_t size, struct thread_pool **pool)
 {
     int code = 0;
-    struct crew *made = start_threads(size, BACKGROUND_STACK_BYTES, &code);
+    struct thread_pool *made = start_threads(size, BACKGROUND_STACK_BYTES, &code);
     if (!made)
         return error_no_memory();
     if (!made->size) {
-        crew_destroy(made);
+        thread_pool_destroy(made);
         return error_system(code, "cannot start a thread; see `ulimit -u` and `ulimit -v`");
     }
-    *crew = made;
+    *pool = made;
     return NULL;
 }
 
-void crew_destroy(struct crew *crew)
+void thread_pool_destroy(struct thread_pool *pool)
 {
-    if (!crew)
+    if (!pool)
         return;
-    pthread_mutex_lock(&crew->lock);
-    crew->stopping = true;
-    pthread_cond_broadcast(&crew->work_offered);
-    pthread_mutex_unlock(&crew->lock);
-    for (size_t i = 0; i < crew->size; i++)
-        pthread_join(crew->threads[i], NULL);
-    pthread_cond_destroy(&crew->helper_left);
-    pthread_cond_destroy(&crew->work_offered);
-    pthread_mutex_destroy(&crew->lock);
-    free(crew);
+    pthread_mutex_lock(&pool->lock);
+    pool->stopping = true;
+    pthread_cond_broadcast(&pool->work_offered);
+    pthread_mutex_unlock(&pool->lock);
+    for (size_t i = 0; i < pool->size; i++)
+        pthread_join(pool->threads[i], NULL);
+    pthread_cond_destroy(&pool->helper_left);
+    pthread_cond_destroy(&pool->work_offered);
+    pthread_mutex_destroy(&pool->lock);
+    free(pool);
 }
 
-size_t crew_size(const struct crew *crew) { return crew && crew->size ? crew->size : 1; }
+size_t thread_pool_size(const struct thread_pool *pool) { return pool && pool->size ? pool->size : 1; }
 
-void crew_submit(struct crew *crew, struct task *task)
+void thread_pool_submit(struct thread_pool *pool, struct task *task)
 {
-    if (!crew->size) {
+    if (!pool->size) {
         task->run(task);
         return;
     }
     task->next = NULL;
-    pthread_mutex_lock(&crew->lock);
-    *(crew->first_task ? &crew->last_task->next : &crew->first_task) = task;
-    crew->last_task = task;
-    pthread_cond_signal(&crew->work_offered);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&pool->lock);
+    *(pool->first_task ? &pool->last_task->next : &pool->first_task) = task;
+    pool->last_task = task;
+    pthread_cond_signal(&pool->work_offered);
+    pthread_mutex_unlock(&pool->lock);
 }
 
-void crew_share(struct crew *crew, void (*work)(void *argument), void *argument)
+void parallel_run(struct thread_pool *pool, void (*work)(void *argument), void *argument)
 {
-    if (crew_size(crew) == 1) {
+    if (thread_pool_size(pool) == 1) {
         work(argument);
         return;
     }
-    pthread_mutex_lock(&crew->lock);
-    struct share share = {work, argument, crew->shares, 0, false};
-    crew->shares = &share;
-    pthread_cond_broadcast(&crew->work_offered);
-    pthread_mutex_unlock(&crew->lock);
+    pthread_mutex_lock(&pool->lock);
+    struct share share = {work, argument, pool->shares, 0, false};
+    pool->shares = &share;
+    pthread_cond_broadcast(&pool->work_offered);
+    pthread_mutex_unlock(&pool->lock);
 
     work(argument);
 
-    pthread_mutex_lock(&crew->lock);
-    struct share **link = &crew->shares;
+    pthread_mutex_lock(&pool->lock);
+    struct share **link = &pool->shares;
     while (*link != &share)
         link = &(*link)->next;
     *link = share.next;
     while (share.helpers)
-        pthread_cond_wait(&crew->helper_left, &crew->lock);
-    pthread_mutex_unlock(&crew->lock);
+        pthread_cond_wait(&pool->helper_left, &pool->lock);
+    pthread_mutex_unlock(&pool->lock);
 }
 
 struct loop {
@@ -220,8 +220,8 @@ static void run_loop(void *argument)
         loop->each(loop->argument, index);
 }
 
-void crew_for(struct crew *crew, size_t count, void (*each)(void *argument, size_t index), void *argument)
+void parallel_for(struct thread_pool *pool, size_t count, void (*each)(void *argument, size_t index), void *argument)
 {
     struct loop loop = {each, argument, count, 0};
-    crew_share(count > 1 ? crew : NULL, run_loop, &loop);
+    parallel_run(count > 1 ? pool : NULL, run_loop, &loop);
 }

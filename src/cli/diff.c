@@ -41,7 +41,7 @@ static const struct option_group own_options = {"Comparing",
 
 struct diffing {
     struct call *call;
-    struct reading readings[2];
+    struct read_session sessions[2];
     struct diff_side sides[2];
     const char *table;
     double threshold_pct;
@@ -54,7 +54,7 @@ static struct error *read_side(struct diffing *d, int index, bool all_spans)
     size_t count;
     const struct request *requests = diff_side_requests(all_spans, &count);
     diff_side_init(&d->sides[index], d->call->heap);
-    return reading_run(&d->readings[index], requests, count, diff_side_listener(&d->sides[index]));
+    return read_session_run(&d->sessions[index], requests, count, diff_side_listener(&d->sides[index]));
 }
 
 static struct error *read_sides(struct diffing *d)
@@ -73,7 +73,7 @@ static struct error *read_sides(struct diffing *d)
 static void match_redacted_names(struct diffing *d)
 {
     for (int i = 0; i < 2; i++)
-        for (int kind = 0; d->readings[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
+        for (int kind = 0; d->sessions[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
             for (int per_step = 0; per_step < 2; per_step++)
                 adopt_unredacted_keys(&d->sides[i].figures[kind][per_step].keys,
                                       &d->sides[!i].figures[kind][per_step].keys);
@@ -94,7 +94,7 @@ static struct error *print(struct diffing *d)
     if (err)
         return err;
     if (!wants_rows(presenter)) {
-        const char *doubt = diff_doubt(d->readings, &d->diff);
+        const char *doubt = diff_doubt(d->sessions, &d->diff);
         if (doubt && presenter->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
             buffer_add_text(&console->out.text, "**Take care:** ");
             add_markdown_text(&console->out.text, bytes_of(doubt));
@@ -130,15 +130,15 @@ static struct error *compare(struct diffing *d)
     err = err ? err : diff_page_choose(call, call_value(call, &page_option), &page);
     err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
     for (int i = 0; !err && i < 2; i++)
-        err = reading_open(&d->readings[i], call, (struct texts){call->operands.items + i, 1});
+        err = read_session_open(&d->sessions[i], call, (struct texts){call->operands.items + i, 1});
     if (err)
         return err;
     bool gates = call_value(call, &gate_option), shares = call_value(call, &shares_option);
-    if (are_experiments(d->readings))
+    if (are_experiments(d->sessions))
         return page || d->table || shares
                    ? error_usage(
                          "two experiments are compared by their metrics, so without --table, --shares or a page")
-                   : diff_experiments(d->readings, gates ? &d->threshold_pct : NULL);
+                   : diff_experiments(d->sessions, gates ? &d->threshold_pct : NULL);
     for (const struct option *const *option = metric_options.options; *option; option++)
         if (call_value(call, *option))
             return error_usage("--%s is for comparing two experiments", (*option)->name);
@@ -154,14 +154,14 @@ static struct error *compare(struct diffing *d)
     if ((err = diff_compare(call->heap, &d->sides[0], &d->sides[1],
                             (struct diff_options){shares ? "functions" : d->table, shares}, &d->diff)))
         return err;
-    const char *doubt = diff_doubt(d->readings, &d->diff);
+    const char *doubt = diff_doubt(d->sessions, &d->diff);
     if (doubt && !gates)
         console_warn(call->console, "%s", doubt);
-    err = page ? diff_page_write(d->readings, &d->diff, page) : print(d);
+    err = page ? diff_page_write(d->sessions, &d->diff, page) : print(d);
     if (!gates || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err); // `| head` must not open the gate
-    return diff_gate(d->readings, &d->diff, d->threshold_pct);
+    return diff_gate(d->sessions, &d->diff, d->threshold_pct);
 }
 
 static struct error *run(struct call *call)
@@ -170,7 +170,7 @@ static struct error *run(struct call *call)
     struct error *err = compare(&diffing);
     presenter_deinit(&diffing.presenter);
     for (int i = 0; i < 2; i++)
-        reading_deinit(&diffing.readings[i]);
+        read_session_deinit(&diffing.sessions[i]);
     return err;
 }
 
@@ -182,7 +182,7 @@ const struct command diff_command = {
         "The runs may differ in their numbers of steps and workers. Where both mark steps, figures are means for a "
         "step, and a change within three standard errors is noise. Stack samples are compared by weight, and "
         "experiments by their metrics.",
-    .groups = {&own_options, &row_options, &reading_options},
+    .groups = {&own_options, &row_options, &read_session_options},
     .examples = {{"tracelode diff runs/before runs/after", "Whether a change helped, and where."},
                  {"tracelode diff baseline runs/new --fail-above 5 --format markdown",
                   "A gate for CI, with a comment for the pull request."}},

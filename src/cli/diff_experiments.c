@@ -18,15 +18,15 @@ static const struct option lower_option = {"lower-is-better", 0, "GLOB",
 const struct option_group metric_options = {
     "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
 
-bool are_experiments(const struct reading *readings)
+bool are_experiments(const struct read_session *sessions)
 {
     for (int i = 0; i < 2; i++)
-        VEC_EACH (run, &readings[i].discovery.runs)
-            for (const struct unit *unit = run->units; unit < run->units + run->unit_count; unit++)
+        VEC_EACH (run, &sessions[i].discovery.runs)
+            for (const struct worker_input *input = run->inputs; input < run->inputs + run->input_count; input++)
                 if (!replay_has_rows(run, "runs") &&
-                    (unit->problem || strcmp(unit->inputs->reader->format, "experiment") != 0))
+                    (input->problem || strcmp(input->files->reader->format, "experiment") != 0))
                     return false;
-    return readings[0].discovery.units.count && readings[1].discovery.units.count;
+    return sessions[0].discovery.inputs.count && sessions[1].discovery.inputs.count;
 }
 
 static void write_text(struct call *call, const struct table *comparisons, size_t limit)
@@ -85,16 +85,16 @@ static void warn_of_unpaired(struct call *call, const struct experiment_diff *di
                      count);
 }
 
-struct error *diff_experiments(struct reading *readings, const double *threshold_pct)
+struct error *diff_experiments(struct read_session *sessions, const double *threshold_pct)
 {
-    struct call *call = readings->call;
+    struct call *call = sessions->call;
     struct experiment_diff diff;
     experiment_diff_init(&diff, call->heap,
                          (struct metric_choice){call_values(call, &metric_option), call_values(call, &higher_option),
                                                 call_values(call, &lower_option)});
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++)
-        err = reading_run(&readings[i], &experiment_diff_request, 1, experiment_diff_listener(&diff, i));
+        err = read_session_run(&sessions[i], &experiment_diff_request, 1, experiment_diff_listener(&diff, i));
     if (err)
         return err;
     const char *unused = experiment_diff_unused_pattern(&diff);
@@ -107,14 +107,14 @@ struct error *diff_experiments(struct reading *readings, const double *threshold
     if (!comparisons.row_count)
         return error_new("the experiments have no metric in common for any subject, device and browser");
     warn_of_unpaired(call, &diff);
-    if (readings[0].discovery.units.count > 1 || readings[1].discovery.units.count > 1)
+    if (sessions[0].discovery.inputs.count > 1 || sessions[1].discovery.inputs.count > 1)
         console_note(call->console, "the runs of all the experiments below a PATH are pooled");
     err = print(call, &comparisons);
     if (!threshold_pct || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err);
     const char *regression;
-    if ((err = diff_check_damage(readings)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
+    if ((err = diff_check_damage(sessions)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
         !regression)
         return err;
     console_error(call->console, regression);

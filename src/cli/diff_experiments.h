@@ -6,6 +6,6 @@
 extern const struct option_group metric_options;
 
 // Of two readings that are open.
-bool are_experiments(const struct reading *readings);
+bool are_experiments(const struct read_session *sessions);
 // `threshold_pct` is that of --fail-above, or null.
-MUST_USE struct error *diff_experiments(struct reading *readings, const double *threshold_pct);
+MUST_USE struct error *diff_experiments(struct read_session *sessions, const double *threshold_pct);

@@ -10,10 +10,10 @@ static bool loses_time(enum notice_kind kind)
            kind != NOTICE_name_missing && kind != NOTICE_other_events_skipped && kind != NOTICE_samples_lost;
 }
 
-static const char *damage_of(const struct reading readings[2])
+static const char *damage_of(const struct read_session sessions[2])
 {
-    struct heap *heap = readings->call->heap;
-    for (const struct reading *side = readings; side < readings + 2; side++) {
+    struct heap *heap = sessions->call->heap;
+    for (const struct read_session *side = sessions; side < sessions + 2; side++) {
         const char *path = side->paths.items[0];
         if (side->unread_count)
             return heap_format(heap, "part of %s could not be read", path);
@@ -27,9 +27,9 @@ static const char *damage_of(const struct reading readings[2])
     return NULL;
 }
 
-struct error *diff_check_damage(const struct reading readings[2])
+struct error *diff_check_damage(const struct read_session sessions[2])
 {
-    const char *damage = damage_of(readings);
+    const char *damage = damage_of(sessions);
     return damage ? error_new("--fail-above cannot judge, as %s", damage) : NULL;
 }
 
@@ -46,13 +46,13 @@ static const char *unlike_events(struct heap *heap, const struct diff *diff)
 }
 
 // Why a slowdown could hide in a side, or null.
-static const char *hiding_place(const struct reading readings[2], const struct diff *diff)
+static const char *hiding_place(const struct read_session sessions[2], const struct diff *diff)
 {
-    struct heap *heap = readings->call->heap;
+    struct heap *heap = sessions->call->heap;
     const struct diff_side *before = diff->before.side, *after = diff->after.side;
     for (int i = 0; i < 2; i++) {
-        const char *path = readings[i].paths.items[0];
-        size_t run_count = readings[i].discovery.runs.count;
+        const char *path = sessions[i].paths.items[0];
+        size_t run_count = sessions[i].discovery.runs.count;
         if (run_count > 1 && (!diff->summed || diff->per_step)) // a build has a folder for each target
             return heap_format(heap,
                                "%s holds %zu runs, among which a change could hide; choose one with --run, or join "
@@ -68,17 +68,17 @@ static const char *hiding_place(const struct reading readings[2], const struct d
         return heap_format(heap,
                            "%s has only %zu of the job's %lld ranks, and the slowest may be missing; choose the same "
                            "on both sides with --rank",
-                           readings[1].paths.items[0], after->jobs.stated_count, (long long)after->world_size);
-    if (!diff->per_step && !diff->shares && readings->pipeline.settings.has_to)
+                           sessions[1].paths.items[0], after->jobs.stated_count, (long long)after->world_size);
+    if (!diff->per_step && !diff->shares && sessions->pipeline.settings.has_to)
         return "--to cuts both runs at the same time, so a slower one does less work in it";
     return NULL;
 }
 
-const char *diff_doubt(const struct reading readings[2], const struct diff *diff)
+const char *diff_doubt(const struct read_session sessions[2], const struct diff *diff)
 {
-    const char *doubt = unlike_events(readings->call->heap, diff);
-    doubt = doubt ? doubt : damage_of(readings);
-    return doubt ? doubt : hiding_place(readings, diff);
+    const char *doubt = unlike_events(sessions->call->heap, diff);
+    doubt = doubt ? doubt : damage_of(sessions);
+    return doubt ? doubt : hiding_place(sessions, diff);
 }
 
 static const char *describe(struct call *call, const struct diff *diff, const struct gate_result *result)
@@ -99,21 +99,21 @@ static const char *describe(struct call *call, const struct diff *diff, const st
     return buffer_text(&text);
 }
 
-struct error *diff_gate(const struct reading readings[2], const struct diff *diff, double threshold_pct)
+struct error *diff_gate(const struct read_session sessions[2], const struct diff *diff, double threshold_pct)
 {
-    struct call *call = readings->call;
+    struct call *call = sessions->call;
     struct gate_result result;
     const char *doubt = unlike_events(call->heap, diff);
-    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(readings);
+    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(sessions);
     if (err ||
         (err = gate_judge(diff, threshold_pct,
-                          readings->pipeline.settings.step_marker || readings->pipeline.settings.steps.count, &result)))
+                          sessions->pipeline.settings.step_marker || sessions->pipeline.settings.steps.count, &result)))
         return err;
     if (gate_trips(&result)) {
         console_error(call->console, heap_format(call->heap, "%s, which is above --fail-above %g",
                                                  describe(call, diff, &result), threshold_pct));
         call->status = call->status ? call->status : EXIT_TRIPPED;
-    } else if ((doubt = hiding_place(readings, diff))) {
+    } else if ((doubt = hiding_place(sessions, diff))) {
         return error_new("--fail-above cannot pass, as %s", doubt);
     } else if (result.outcome == GATE_PASSES_AS_NOISE) {
         console_warn(

@@ -22,14 +22,14 @@ struct error *diff_page_choose(const struct call *call, const char *output, cons
 
 struct paging {
     struct report *report;
-    const struct reading *reading;
+    const struct read_session *session;
     const char *side;
 };
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
     const struct paging *paging = context;
-    return report_add_run(paging->report, paging->side, result, paging->reading->pipeline.reading.crew)
+    return report_add_run(paging->report, paging->side, result, paging->session->pipeline.read_options.pool)
                ? NULL
                : error_no_memory();
 }
@@ -67,31 +67,31 @@ static void add_notes(struct report *report, struct report_run *run, const struc
     report_add_table(report, run, &table);
 }
 
-struct error *diff_page_write(struct reading readings[2], const struct diff *diff, const char *path)
+struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path)
 {
-    struct call *call = readings->call;
+    struct call *call = sessions->call;
     CLEANUP(report_deinit) struct report report = {0};
     report_init(&report,
-                heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&readings[0]), page_title(&readings[1])),
+                heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&sessions[0]), page_title(&sessions[1])),
                 REPORT_DEFAULT_BYTES, (struct report_privacy){.keeps_private = call_value(call, &keep_private_option)});
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++) {
         outfile_deinit(&file);
         file = (struct outfile){0};
-        err = output_file_open(&file, &readings[i], path, "html"); // it must be an input of neither
-        report_hide_inputs(&report, &readings[i].discovery);
+        err = output_file_open(&file, &sessions[i], path, "html"); // it must be an input of neither
+        report_hide_inputs(&report, &sessions[i].discovery);
     }
     for (int i = 0; !err && i < 2; i++) {
-        struct pipeline pipeline = readings[i].pipeline; // not through `reading`, which would warn a second time
+        struct pipeline pipeline = sessions[i].pipeline; // not through `reading`, which would warn a second time
         pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
         pipeline.listener =
-            (struct listener){&(struct paging){&report, &readings[i], i ? "after" : "before"}, .run_done = run_done};
+            (struct listener){&(struct paging){&report, &sessions[i], i ? "after" : "before"}, .run_done = run_done};
         report.opening_run = report.runs.count;
         err = pipeline_run(&pipeline);
     }
     if (err || report.opening_run == report.runs.count)
-        return err ? err : error_new("%s has changed, and cannot be read again", readings[1].paths.items[0]);
+        return err ? err : error_new("%s has changed, and cannot be read again", sessions[1].paths.items[0]);
 
     struct report_run *after = &report.runs.items[report.opening_run];
     struct table changes;
@@ -100,7 +100,7 @@ struct error *diff_page_write(struct reading readings[2], const struct diff *dif
     VEC_EACH (change, &diff->changes)
         diff_add_row(diff, change, &changes);
     report_add_table(&report, after, &changes);
-    add_notes(&report, after, diff, diff_doubt(readings, diff));
+    add_notes(&report, after, diff, diff_doubt(sessions, diff));
     if (diff->has_whole)
         add_whole(&report, after, diff, &whole_decl);
     if ((err = report_finish(&report)))

@@ -7,4 +7,4 @@
 // Checks --format. If that or `output` asks for a page, `*path` is where it goes.
 MUST_USE struct error *diff_page_choose(const struct call *call, const char *output, const char **path);
 // Writes the comparison as a page, with the tables of both sides, which it reads again for that. The path may be "-".
-MUST_USE struct error *diff_page_write(struct reading readings[2], const struct diff *diff, const char *path);
+MUST_USE struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path);

@@ -26,18 +26,18 @@ static const struct option_group own_options = {
 
 struct error *exporting_begin(struct exporting *exporting)
 {
-    struct call *call = exporting->reading.call;
-    const struct discovery *discovery = &exporting->reading.discovery;
+    struct call *call = exporting->session.call;
+    const struct discovery *discovery = &exporting->session.discovery;
     const char *path = exporting->path ? exporting->path : "-";
     exporting->export = (struct export){.heap = call->heap,
                                         .sink = &exporting->file.sink,
                                         .title = discovery->runs.count ? discovery->runs.items[0].name : "",
-                                        .many_workers = discovery->units.count > 1,
+                                        .many_workers = discovery->inputs.count > 1,
                                         .verbatim = call_value(call, &verbatim_option),
                                         .state = heap_alloc(call->heap, 1, exporting->exporter->state_bytes)};
     if (!exporting->export.state)
         return error_no_memory();
-    struct error *err = output_file_open(&exporting->file, &exporting->reading, path, exporting->exporter->name);
+    struct error *err = output_file_open(&exporting->file, &exporting->session, path, exporting->exporter->name);
     exporting->export.to_terminal = !err && isatty(exporting->file.sink.fd);
     if (exporting->export.to_terminal && exporting->exporter->binary)
         return error_usage("%s is not text; name a file with -o", exporting->exporter->name);
@@ -47,18 +47,18 @@ struct error *exporting_begin(struct exporting *exporting)
 // Most exports are inputs too, and would count as one more worker of the run.
 static void warn_if_among_inputs(const struct exporting *exporting)
 {
-    const struct reading *reading = &exporting->reading;
+    const struct read_session *session = &exporting->session;
     struct bytes format = bytes_of(exporting->exporter->name);
     if (!exporting->file.path || bytes_is(format, "events-csv") || bytes_is(format, "flamegraph") ||
         bytes_is(format, "readable"))
         return;
     char output[PATH_MAX], folder[PATH_MAX];
-    for (size_t i = 0; i < reading->paths.count && realpath(exporting->path, output); i++) {
-        if (realpath(reading->paths.items[i], folder) && bytes_starts(bytes_of(output), folder) &&
+    for (size_t i = 0; i < session->paths.count && realpath(exporting->path, output); i++) {
+        if (realpath(session->paths.items[i], folder) && bytes_starts(bytes_of(output), folder) &&
             output[strlen(folder)] == '/') {
-            console_warn(reading->call->console,
+            console_warn(session->call->console,
                          "%s lies in %s, so it will be read with the traces there and count twice; move it out",
-                         exporting->path, reading->paths.items[i]);
+                         exporting->path, session->paths.items[i]);
             return;
         }
     }
@@ -74,16 +74,16 @@ struct error *exporting_end(struct exporting *exporting)
         warn_if_among_inputs(exporting);
     if (!err && export->guarded_count)
         console_note(
-            exporting->reading.call->console,
+            exporting->session.call->console,
             "a ' was put before text that a spreadsheet would evaluate, in %zu of the cells; --verbatim leaves it out",
             export->guarded_count);
     return err;
 }
 
-static struct error *worker_loaded(void *context, struct study *study)
+static struct error *worker_loaded(void *context, struct worker_context *ctx)
 {
     struct exporting *exporting = context;
-    struct error *err = exporting->exporter->add(&exporting->export, study);
+    struct error *err = exporting->exporter->add(&exporting->export, ctx);
     exporting->export.added_count++;
     return err || sink_drain(exporting->export.sink) ? err : sink_flush(exporting->export.sink);
 }
@@ -93,7 +93,7 @@ struct error *exporting_run(struct exporting *exporting)
     struct listener listener = {
         .context = exporting, .worker_loaded = worker_loaded, .needs = exporting->exporter->needs};
     struct error *err = exporting_begin(exporting);
-    err = err ? err : reading_run(&exporting->reading, NULL, 0, listener);
+    err = err ? err : read_session_run(&exporting->session, NULL, 0, listener);
     return err ? err : exporting_end(exporting);
 }
 
@@ -121,13 +121,13 @@ static struct error *run(struct call *call)
 {
     struct exporting exporting = {.path = call_value(call, &output_option)};
     struct error *err = choose_format(&exporting, call);
-    err = err ? err : reading_open(&exporting.reading, call, call->operands);
+    err = err ? err : read_session_open(&exporting.session, call, call->operands);
     if (!err && exporting.exporter == &parquet_exporter)
         err = export_parquet(&exporting);
     else if (!err)
         err = exporting.exporter == &events_csv_exporter ? export_events_csv(&exporting) : exporting_run(&exporting);
     outfile_deinit(&exporting.file);
-    reading_deinit(&exporting.reading);
+    read_session_deinit(&exporting.session);
     return err;
 }
 
@@ -135,7 +135,7 @@ const struct command export_command = {
     .name = "export",
     .operands = "PATH...",
     .purpose = "Writes events, stacks or all tables in a format that another tool reads.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode export runs/llama --rank 0-1 --step 3 -o step.json",
                   "A step of two ranks on one timeline, for Perfetto."},
                  {"tracelode export logs/jax --format events-csv",

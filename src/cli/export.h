@@ -6,7 +6,7 @@
 #include "output/export/exporter.h"
 
 struct exporting {
-    struct reading reading;
+    struct read_session session;
     const char *path; // of the output; null if it was not given
     const struct exporter *exporter;
     struct outfile file;

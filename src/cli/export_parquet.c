@@ -14,7 +14,7 @@ struct table_writer {
 };
 
 struct parquet_export {
-    struct reading *reading;
+    struct read_session *session;
     struct heap *heap;
     const char *folder;
     VEC(struct request) requests; // the last is for the raw tables
@@ -39,7 +39,7 @@ static struct error *write_waiting(struct parquet_export *e, struct table_writer
     if (!writer->file.decl && !(err = heap_failed(&writer->heap) ? error_no_memory() : outfile_make_folder(folder)))
         err = parquet_open(&writer->file, parquet_part_path(&writer->heap, e->folder, decl->name, e->run->name, NULL),
                            decl);
-    err = err ? err : parquet_add_table(&writer->file, &writer->waiting, e->reading->pipeline.reading.crew);
+    err = err ? err : parquet_add_table(&writer->file, &writer->waiting, e->session->pipeline.read_options.pool);
     drop_waiting(writer, decl);
     return err;
 }
@@ -90,9 +90,10 @@ static struct error *fill_folder(struct parquet_export *e)
         return error_no_memory();
     for (size_t i = 0; i < e->requests.count; i++)
         drop_waiting(&e->writers[i], &e->requests.items[i].analysis->table);
-    e->reading->pipeline.settings.parts_folder = e->folder;
-    struct error *err = reading_run(e->reading, e->requests.items, e->requests.count,
-                                    (struct listener){.context = e, .worker_done = worker_done, .run_done = run_done});
+    e->session->pipeline.settings.parts_folder = e->folder;
+    struct error *err =
+        read_session_run(e->session, e->requests.items, e->requests.count,
+                         (struct listener){.context = e, .worker_done = worker_done, .run_done = run_done});
     err = err ? err : end_run(e);
     for (size_t i = 0; i < e->requests.count; i++) {
         parquet_deinit(&e->writers[i].file);
@@ -103,7 +104,7 @@ static struct error *fill_folder(struct parquet_export *e)
 
 struct error *export_parquet(struct exporting *exporting)
 {
-    struct call *call = exporting->reading.call;
+    struct call *call = exporting->session.call;
     struct bytes given = bytes_of(exporting->path ? exporting->path : "-");
     while (given.size > 1 && bytes_drop_suffix(&given, "/"))
         continue;
@@ -113,8 +114,8 @@ struct error *export_parquet(struct exporting *exporting)
     struct error *err = parquet_folder_open(&folder, call->heap, given);
     if (err)
         return err;
-    if (exporting->reading.discovery.saved_files.count)
+    if (exporting->session.discovery.saved_files.count)
         console_note(call->console, "a saved run has no raw events, so only its tables are written");
-    err = fill_folder(&(struct parquet_export){&exporting->reading, call->heap, folder.partial.path});
+    err = fill_folder(&(struct parquet_export){&exporting->session, call->heap, folder.partial.path});
     return err ? err : parquet_folder_commit(&folder);
 }

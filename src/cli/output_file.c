@@ -93,12 +93,12 @@ struct error *output_file_check(const struct call *call, const char *path, const
     return NULL;
 }
 
-struct error *output_file_open(struct outfile *file, const struct reading *reading, const char *path,
+struct error *output_file_open(struct outfile *file, const struct read_session *session, const char *path,
                                const char *format)
 {
     struct stat status;
-    if (is_regular_file(path, &status) && is_input(&status, &reading->discovery))
+    if (is_regular_file(path, &status) && is_input(&status, &session->discovery))
         return error_new("%s is one of the inputs, so it is not replaced; name another output", path);
-    struct error *err = output_file_check(reading->call, path, format);
+    struct error *err = output_file_check(session->call, path, format);
     return err ? err : outfile_open(file, path);
 }

@@ -7,5 +7,5 @@
 // Whether a file of `format` may be written there: an exporter's name, "saved" or "html".
 MUST_USE struct error *output_file_check(const struct call *call, const char *path, const char *format);
 // That, for a command that has inputs, and then outfile_open.
-MUST_USE struct error *output_file_open(struct outfile *file, const struct reading *reading, const char *path,
+MUST_USE struct error *output_file_open(struct outfile *file, const struct read_session *session, const char *path,
                                         const char *format);

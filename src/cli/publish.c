@@ -27,13 +27,13 @@ static struct error *run(struct call *call)
     const char *address = call_value(call, &repo_option);
     if (!address || !*address)
         return error_usage("publish needs --repo; see `tracelode help publish`");
-    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(read_session_deinit) struct read_session session = {0};
     CLEANUP(report_deinit) struct report report = {0};
-    struct error *err = reading_open(&reading, call, call->operands);
-    if (err || (err = reporting_begin(&report, &reading, page_title(&reading), true)))
+    struct error *err = read_session_open(&session, call, call->operands);
+    if (err || (err = reporting_begin(&report, &session, page_title(&session), true)))
         return err;
     report.date = date_now(call->heap);
-    err = reporting_read(&report, &reading, report_listen(&report, &reading.pipeline));
+    err = reporting_read(&report, &session, report_listen(&report, &session.pipeline));
     struct site_entry entry = {call->heap, report.title, report.date};
     if (err || call->status != EXIT_DONE || (err = reporting_text(&report, call, &entry.page)))
         return err;
@@ -55,7 +55,7 @@ const struct command publish_command = {
         "It keeps earlier reports, lists them all on an index page, and prints the new one's path. It uses your own "
         "git and its credentials, never forces, and tries again if someone else pushed first. Credentials, user names "
         "and private folders are removed, and hosts get aliases.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode publish runs/llama --repo git@example.org:team/reports.git --name 'Llama, batch 64'",
                   "One more report on the team's site."}},
     .least_operands = 1,

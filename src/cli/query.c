@@ -16,7 +16,7 @@ static const struct option_group own_options = {"Query", (const struct option *c
 
 struct querying {
     struct call *call;
-    struct reading reading;
+    struct read_session session;
     struct database *database;
     struct answer answer;
 };
@@ -128,20 +128,20 @@ static struct error *query(struct querying *q)
     const char *sql = NULL;
     struct error *err = answer_init(&q->answer, call);
     err = err ? err : take_sql(call, &paths, &sql);
-    err = err ? err : reading_open(&q->reading, call, paths);
-    if (err || !q->reading.discovery.units.count)
-        return err ? err : reading_conclude(&q->reading);
-    reading_listen(&q->reading, (struct listener){0});
-    q->reading.pipeline.cluster = call->cluster;
-    answer_limit_memory(&q->answer, database_memory_bytes(&q->reading.pipeline));
-    err = database_open(&q->reading.pipeline, &q->database);
+    err = err ? err : read_session_open(&q->session, call, paths);
+    if (err || !q->session.discovery.inputs.count)
+        return err ? err : read_session_conclude(&q->session);
+    read_session_listen(&q->session, (struct listener){0});
+    q->session.pipeline.cluster = call->cluster;
+    answer_limit_memory(&q->answer, database_memory_bytes(&q->session.pipeline));
+    err = database_open(&q->session.pipeline, &q->database);
     err = err ? err : sql ? ask(q, sql) : prompt(q);
     if (!err && sql && !q->answer.answer_count)
         return error_usage("the query has no statement");
-    bool read_all = q->reading.worker_count + q->reading.unread_count == q->reading.discovery.units.count;
-    if (err || (!q->reading.worker_count && read_all))
-        return err ? err : reading_conclude(&q->reading);
-    reading_judge_losses(&q->reading);
+    bool read_all = q->session.worker_count + q->session.unread_count == q->session.discovery.inputs.count;
+    if (err || (!q->session.worker_count && read_all))
+        return err ? err : read_session_conclude(&q->session);
+    read_session_judge_losses(&q->session);
     return NULL;
 }
 
@@ -151,7 +151,7 @@ static struct error *run(struct call *call)
     struct error *err = query(&querying);
     database_close(querying.database);
     answer_deinit(&querying.answer);
-    reading_deinit(&querying.reading);
+    read_session_deinit(&querying.session);
     return err;
 }
 
@@ -161,7 +161,7 @@ const struct command query_command = {
     .purpose = "Runs SQL over every table and the raw events.",
     .about = "The dialect is SQLite's, read-only, with REGEXP, median and percentile. Besides the tables that `tables` "
              "lists there are events, samples and counters. Without SQL it prompts for some.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples =
         {{"tracelode query \"SELECT name, count(*), sum(dur_ns) FROM events GROUP BY name ORDER BY 3 DESC\" runs/llama",
           "Total time by name."},

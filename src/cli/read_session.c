@@ -37,7 +37,7 @@ static const struct option memory_option = {
 static const struct option strict_option = {"strict", 0, NULL, "Exit with 1 if any part of the input was lost.", false};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
 
-const struct option_group reading_options = {
+const struct option_group read_session_options = {
     "Reading",
     (const struct option *const[]){&run_option, &worker_option, &rank_option, &pid_option, &thread_option,
                                    &event_option, &exclude_option, &one_run_option, &jobs_option, &memory_option,
@@ -76,13 +76,13 @@ static struct error *read_environment(struct read_options *options)
     return NULL;
 }
 
-static struct error *open_saved(struct reading *reading)
+static struct error *open_saved(struct read_session *session)
 {
-    struct error *err = saved_open_all(&reading->discovery, &reading->selection);
-    VEC_EACH (run, &reading->discovery.runs)
+    struct error *err = saved_open_all(&session->discovery, &session->selection);
+    VEC_EACH (run, &session->discovery.runs)
         if (!err && run->saved && saved_is_narrowed(run->saved))
             console_note(
-                reading->call->console,
+                session->call->console,
                 "%s is a saved run, so its findings and other tables across workers are still those of all its workers",
                 run->name);
     return err;
@@ -96,36 +96,36 @@ static int64_t share_machine(struct pipeline *pipeline, const struct cluster *cl
     return min_i64((int64_t)machine_default_threads(), max_i64(sysconf(_SC_NPROCESSORS_ONLN) / ranks, 1));
 }
 
-struct error *reading_open(struct reading *reading, struct call *call, struct texts paths)
+struct error *read_session_open(struct read_session *session, struct call *call, struct texts paths)
 {
-    *reading = (struct reading){
+    *session = (struct read_session){
         .call = call,
         .paths = paths,
         .selection = {.runs = call_values(call, &run_option),
                       .workers = call_values(call, &worker_option),
                       .excludes = call_values(call, &exclude_option),
                       .one_run = call_value(call, &one_run_option)},
-        .pipeline = {.discovery = &reading->discovery, .selection = &reading->selection},
+        .pipeline = {.discovery = &session->discovery, .selection = &session->selection},
     };
     call->console->quiet = call_value(call, &quiet_option);
-    struct read_options *options = &reading->pipeline.reading;
-    int64_t threads = share_machine(&reading->pipeline, call->cluster);
+    struct read_options *options = &session->pipeline.read_options;
+    int64_t threads = share_machine(&session->pipeline, call->cluster);
     struct error *err = call_integer(call, &jobs_option, 1, MOST_THREADS, &threads);
-    err = err ? err : call_size(call, &memory_option, &reading->pipeline.memory_bytes);
-    err = err ? err : settings_read(call, &reading->pipeline.settings);
+    err = err ? err : call_size(call, &memory_option, &session->pipeline.memory_bytes);
+    err = err ? err : settings_read(call, &session->pipeline.settings);
     err = err ? err : read_environment(options);
     err = err ? err : read_sample_filter(call, &options->samples);
-    err = err ? err : call_ranges(call, &rank_option, &reading->selection.ranks);
-    err = err ? err : crew_create((size_t)threads, &options->crew);
-    err = err ? err : discover(&reading->discovery, paths, &reading->selection, options);
-    err = err ? err : shortage_check_discovery(&reading->discovery);
-    return err ? err : open_saved(reading);
+    err = err ? err : call_ranges(call, &rank_option, &session->selection.ranks);
+    err = err ? err : thread_pool_create((size_t)threads, &options->pool);
+    err = err ? err : discover(&session->discovery, paths, &session->selection, options);
+    err = err ? err : shortage_check_discovery(&session->discovery);
+    return err ? err : open_saved(session);
 }
 
-void reading_deinit(struct reading *reading)
+void read_session_deinit(struct read_session *session)
 {
-    crew_destroy(reading->pipeline.reading.crew);
-    discovery_deinit(&reading->discovery);
+    thread_pool_destroy(session->pipeline.read_options.pool);
+    discovery_deinit(&session->discovery);
 }
 
 // ---- Warnings
@@ -138,14 +138,14 @@ static size_t most_warnings(enum notice_kind kind)
     return is_common ? 5 : MOST_FILES_NAMED;
 }
 
-void reading_notice(struct reading *reading, const struct notice *notice)
+void read_session_notice(struct read_session *session, const struct notice *notice)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer line = {.heap = &heap};
     enum severity severity = notice_types[notice->kind].severity;
-    reading->has_loss |= severity == SEVERITY_LOSS;
-    if (reading->is_repeat || severity == SEVERITY_NOTE ||
-        ++reading->warning_counts[notice->kind] > most_warnings(notice->kind))
+    session->has_loss |= severity == SEVERITY_LOSS;
+    if (session->is_repeat || severity == SEVERITY_NOTE ||
+        ++session->warning_counts[notice->kind] > most_warnings(notice->kind))
         return;
     buffer_format(&line, "%s: ", notice->file);
     if (notice->first_offset != UNKNOWN)
@@ -155,67 +155,67 @@ void reading_notice(struct reading *reading, const struct notice *notice)
         buffer_add_text(&line, ", ");
         add_counted(&line, notice->count, "time");
     }
-    console_warn(reading->call->console, "%s]", buffer_text(&line));
+    console_warn(session->call->console, "%s]", buffer_text(&line));
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)
 {
-    struct reading *reading = context;
-    reading->worker_count += result->has_data;
-    reading->unread_count += !result->has_data;
+    struct read_session *session = context;
+    session->worker_count += result->has_data;
+    session->unread_count += !result->has_data;
     VEC_EACH (notice, result->notices)
-        reading_notice(reading, notice);
-    return reading->listener.worker_done ? reading->listener.worker_done(reading->listener.context, result) : NULL;
+        read_session_notice(session, notice);
+    return session->listener.worker_done ? session->listener.worker_done(session->listener.context, result) : NULL;
 }
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
-    const struct reading *reading = context;
-    console_clear_progress(reading->call->console);
-    return reading->listener.run_done(reading->listener.context, result);
+    const struct read_session *session = context;
+    console_clear_progress(session->call->console);
+    return session->listener.run_done(session->listener.context, result);
 }
 
-static struct error *worker_loaded(void *context, struct study *study)
+static struct error *worker_loaded(void *context, struct worker_context *ctx)
 {
-    const struct reading *reading = context;
-    console_clear_progress(reading->call->console);
-    return reading->listener.worker_loaded(reading->listener.context, study);
+    const struct read_session *session = context;
+    console_clear_progress(session->call->console);
+    return session->listener.worker_loaded(session->listener.context, ctx);
 }
 
-static void worker_studied(void *context, const struct unit *unit, struct study *study)
+static void worker_analysed(void *context, const struct worker_input *input, struct worker_context *ctx)
 {
-    const struct reading *reading = context;
-    reading->listener.worker_studied(reading->listener.context, unit, study);
+    const struct read_session *session = context;
+    session->listener.worker_analysed(session->listener.context, input, ctx);
 }
 
 static void progress(void *context, struct progress progress)
 {
-    console_progress(((const struct reading *)context)->call->console, progress);
+    console_progress(((const struct read_session *)context)->call->console, progress);
 }
 
-static struct error *nothing_read(const struct reading *reading)
+static struct error *nothing_read(const struct read_session *session)
 {
-    const struct search *search = &reading->discovery.search;
-    size_t unselected = reading->discovery.unselected_count + reading->discovery.units.count - reading->unread_count;
-    const struct sample_filter *filter = &reading->pipeline.reading.samples;
-    if (reading->discovery.units.count && !reading->unread_count && (filter->pid_count || filter->thread_count))
+    const struct search *search = &session->discovery.search;
+    size_t unselected = session->discovery.unselected_count + session->discovery.inputs.count - session->unread_count;
+    const struct sample_filter *filter = &session->pipeline.read_options.samples;
+    if (session->discovery.inputs.count && !session->unread_count && (filter->pid_count || filter->thread_count))
         return error_new(
             "no stack sample is selected; `tracelode table threads` lists what --pid and --thread can name");
-    if (!unselected && reading->warning_counts[NOTICE_input_untimed])
+    if (!unselected && session->warning_counts[NOTICE_input_untimed])
         return error_new("the input has only totals, which --step, --from and --to cannot cut");
-    if (unselected && settings_have_focus(&reading->pipeline.settings))
+    if (unselected && settings_have_focus(&session->pipeline.settings))
         return error_new("nothing lies in the steps or the time that are asked for; `tracelode table steps` and "
                          "`tracelode table workers` show what there is");
-    if (unselected && !reading->unread_count)
+    if (unselected && !session->unread_count)
         return error_new("--run, --worker and --rank select none of the workers, of which there are %zu; `tracelode "
                          "table workers` lists them",
                          unselected);
-    struct buffer text = {.heap = reading->call->heap};
-    for (size_t i = 0; i < reading->paths.count && i < MOST_FILES_NAMED; i++)
-        buffer_format(&text, "%s%s", i ? ", " : "", reading->paths.items[i]);
+    struct buffer text = {.heap = session->call->heap};
+    for (size_t i = 0; i < session->paths.count && i < MOST_FILES_NAMED; i++)
+        buffer_format(&text, "%s%s", i ? ", " : "", session->paths.items[i]);
     if (!search->files.count)
         return error_new("there is no file in %s%s", buffer_text(&text),
-                         reading->selection.excludes.count ? " that --exclude leaves" : "");
+                         session->selection.excludes.count ? " that --exclude leaves" : "");
     buffer_add_text(&text, ". These files were tried:");
     for (size_t i = 0; i < search->files.count && i < MOST_FILES_NAMED; i++)
         buffer_format(&text, "\n  %s", search->files.items[i].file.path);
@@ -224,50 +224,50 @@ static struct error *nothing_read(const struct reading *reading)
     return error_new("no trace could be read in %s", buffer_text(&text));
 }
 
-void reading_listen(struct reading *reading, struct listener listener)
+void read_session_listen(struct read_session *session, struct listener listener)
 {
-    reading->listener = listener;
-    reading->is_repeat = reading->worker_count + reading->unread_count > 0;
-    reading->worker_count = reading->unread_count = 0;
-    reading->pipeline.listener = (struct listener){reading,
+    session->listener = listener;
+    session->is_repeat = session->worker_count + session->unread_count > 0;
+    session->worker_count = session->unread_count = 0;
+    session->pipeline.listener = (struct listener){session,
                                                    worker_done,
                                                    listener.run_done ? run_done : NULL,
                                                    listener.worker_loaded ? worker_loaded : NULL,
                                                    listener.needs,
                                                    progress,
-                                                   listener.worker_studied ? worker_studied : NULL};
+                                                   listener.worker_analysed ? worker_analysed : NULL};
 }
 
-struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
-                          struct listener listener)
+struct error *read_session_run(struct read_session *session, const struct request *requests, size_t request_count,
+                               struct listener listener)
 {
-    reading_listen(reading, listener);
-    reading->pipeline.requests = requests;
-    reading->pipeline.request_count = request_count;
-    struct pipeline pipeline = reading->pipeline;
-    pipeline.cluster = reading->call->cluster;
+    read_session_listen(session, listener);
+    session->pipeline.requests = requests;
+    session->pipeline.request_count = request_count;
+    struct pipeline pipeline = session->pipeline;
+    pipeline.cluster = session->call->cluster;
     struct error *err = pipeline_run(&pipeline);
-    console_clear_progress(reading->call->console);
-    return err ? err : reading_conclude(reading);
+    console_clear_progress(session->call->console);
+    return err ? err : read_session_conclude(session);
 }
 
-struct error *reading_conclude(struct reading *reading)
+struct error *read_session_conclude(struct read_session *session)
 {
-    struct call *call = reading->call;
-    for (int kind = 0; kind < NOTICE_KINDS && !reading->is_repeat; kind++)
-        if (reading->warning_counts[kind] > most_warnings(kind))
+    struct call *call = session->call;
+    for (int kind = 0; kind < NOTICE_KINDS && !session->is_repeat; kind++)
+        if (session->warning_counts[kind] > most_warnings(kind))
             console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",
-                         reading->warning_counts[kind] - most_warnings(kind), notice_types[kind].word);
-    if (!reading->worker_count)
-        return nothing_read(reading);
-    reading_judge_losses(reading);
+                         session->warning_counts[kind] - most_warnings(kind), notice_types[kind].word);
+    if (!session->worker_count)
+        return nothing_read(session);
+    read_session_judge_losses(session);
     return NULL;
 }
 
-void reading_judge_losses(struct reading *reading)
+void read_session_judge_losses(struct read_session *session)
 {
-    struct call *call = reading->call;
-    if (reading->has_loss && call_value(call, &strict_option) && call->status != EXIT_FAILED) {
+    struct call *call = session->call;
+    if (session->has_loss && call_value(call, &strict_option) && call->status != EXIT_FAILED) {
         console_error(call->console, "part of the input was lost, and --strict is set");
         call->status = EXIT_FAILED;
     }
@@ -283,21 +283,21 @@ static bool narrows(const struct option *option)
            option == &event_option || option == &exclude_option || option == &one_run_option;
 }
 
-const char *reading_selector(const struct reading *reading, const struct run *run)
+const char *read_session_selector(const struct read_session *session, const struct run *run)
 {
     enum { MOST_PATHS_REPEATED = 3 };
-    const struct call *call = reading->call;
+    const struct call *call = session->call;
     struct buffer words = {.heap = call->heap};
-    bool by_folder = run && *run->folder && reading->paths.count > MOST_PATHS_REPEATED;
-    for (size_t i = 0; run && i < reading->paths.count; i++)
-        by_folder |= reading->paths.count > 1 && reading->discovery.runs.count == reading->paths.count &&
-                     strcmp(reading->paths.items[i], run->folder) == 0;
-    for (size_t i = 0; i < (by_folder ? 1 : reading->paths.count); i++) {
-        const char *path = by_folder ? run->folder : reading->paths.items[i];
+    bool by_folder = run && *run->folder && session->paths.count > MOST_PATHS_REPEATED;
+    for (size_t i = 0; run && i < session->paths.count; i++)
+        by_folder |= session->paths.count > 1 && session->discovery.runs.count == session->paths.count &&
+                     strcmp(session->paths.items[i], run->folder) == 0;
+    for (size_t i = 0; i < (by_folder ? 1 : session->paths.count); i++) {
+        const char *path = by_folder ? run->folder : session->paths.items[i];
         buffer_format(&words, "%s%s", i ? " " : "", path[0] == '-' && path[1] ? "./" : "");
         text_add_shell_word(&words, bytes_of(path));
     }
-    bool by_name = run && !by_folder && reading->discovery.runs.count > 1;
+    bool by_name = run && !by_folder && session->discovery.runs.count > 1;
     if (by_name) {
         buffer_add_text(&words, " --run ");
         text_add_shell_word(&words, bytes_of(run->name));
@@ -313,7 +313,7 @@ const char *reading_selector(const struct reading *reading, const struct run *ru
     return buffer_text(&words);
 }
 
-const struct analysis *const *reading_unlisted_analyses(struct heap *heap)
+const struct analysis *const *read_session_unlisted_analyses(struct heap *heap)
 {
     VEC(const struct analysis *) analyses = {0};
     size_t counts[2];

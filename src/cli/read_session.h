@@ -4,9 +4,9 @@
 #include "base/outfile.h"
 #include "cli/settings.h"
 
-extern const struct option_group reading_options;
+extern const struct option_group read_session_options;
 
-struct reading {
+struct read_session {
     struct call *call;
     struct texts paths;
     struct selection selection;
@@ -21,23 +21,23 @@ struct reading {
 };
 
 // Checks the options and finds the runs. The reading must not move afterwards; start it zeroed.
-MUST_USE struct error *reading_open(struct reading *reading, struct call *call, struct texts paths);
-void reading_deinit(struct reading *reading);
+MUST_USE struct error *read_session_open(struct read_session *session, struct call *call, struct texts paths);
+void read_session_deinit(struct read_session *session);
 
 // Runs the pipeline, with a progress bar and warnings. It fails if no file gave data. Under --strict a loss sets the
 // call's status.
-MUST_USE struct error *reading_run(struct reading *reading, const struct request *requests, size_t request_count,
-                                   struct listener listener);
-// What reading_run does before the pipeline, and after it.
-void reading_listen(struct reading *reading, struct listener listener);
-MUST_USE struct error *reading_conclude(struct reading *reading);
-// For a command that reads by itself, what reading_run does with each notice and at its end.
-void reading_notice(struct reading *reading, const struct notice *notice);
-void reading_judge_losses(struct reading *reading);
+MUST_USE struct error *read_session_run(struct read_session *session, const struct request *requests,
+                                        size_t request_count, struct listener listener);
+// What read_session_run does before the pipeline, and after it.
+void read_session_listen(struct read_session *session, struct listener listener);
+MUST_USE struct error *read_session_conclude(struct read_session *session);
+// For a command that reads by itself, what read_session_run does with each notice and at its end.
+void read_session_notice(struct read_session *session, const struct notice *notice);
+void read_session_judge_losses(struct read_session *session);
 
 // The PATHs and the options that select among them, as words for a shell. `run`, if set, is selected too.
-const char *reading_selector(const struct reading *reading, const struct run *run);
+const char *read_session_selector(const struct read_session *session, const struct run *run);
 
 // The internal tables that commands request, which a saved run must hold too. It ends in null, or is null without
 // memory.
-const struct analysis *const *reading_unlisted_analyses(struct heap *heap);
+const struct analysis *const *read_session_unlisted_analyses(struct heap *heap);

@@ -17,29 +17,30 @@ static const struct option_group own_options = {
     "Output", (const struct option *const[]){&output_option, &name_option, &max_size_option, &keep_private_option,
                                              &no_args_option, NULL}};
 
-const char *page_title(const struct reading *reading)
+const char *page_title(const struct read_session *session)
 {
-    const char *given = call_value(reading->call, &name_option);
+    const char *given = call_value(session->call, &name_option);
     if (given && bytes_trim(bytes_of(given)).size)
         return given;
-    if (reading->discovery.runs.count == 1)
-        return reading->discovery.runs.items[0].name;
-    char *real = reading->paths.count == 1 ? realpath(reading->paths.items[0], NULL) : NULL;
+    if (session->discovery.runs.count == 1)
+        return session->discovery.runs.items[0].name;
+    char *real = session->paths.count == 1 ? realpath(session->paths.items[0], NULL) : NULL;
     const char *home = getenv("HOME"), *title = "Runs";
     if (real && real[1] && !(home && strcmp(home, real) == 0))
-        title = heap_text(reading->call->heap, bytes_of(strrchr(real, '/') + 1));
+        title = heap_text(session->call->heap, bytes_of(strrchr(real, '/') + 1));
     free(real);
     return title;
 }
 
-struct error *reporting_begin(struct report *report, const struct reading *reading, const char *title, bool is_pushed)
+struct error *reporting_begin(struct report *report, const struct read_session *session, const char *title,
+                              bool is_pushed)
 {
     size_t most_bytes = REPORT_DEFAULT_BYTES;
-    struct error *err = call_size(reading->call, &max_size_option, &most_bytes);
+    struct error *err = call_size(session->call, &max_size_option, &most_bytes);
     report_init(report, title, most_bytes,
-                (struct report_privacy){.keeps_private = call_value(reading->call, &keep_private_option),
+                (struct report_privacy){.keeps_private = call_value(session->call, &keep_private_option),
                                         .aliases_hosts = is_pushed,
-                                        .omits_arguments = call_value(reading->call, &no_args_option)});
+                                        .omits_arguments = call_value(session->call, &no_args_option)});
     return err;
 }
 
@@ -63,14 +64,14 @@ static void note_omissions(const struct report *report, struct console *console)
             report->whole_count, report->timeline_count, report->part_count);
 }
 
-struct error *reporting_read(struct report *report, struct reading *reading, struct listener listener)
+struct error *reporting_read(struct report *report, struct read_session *session, struct listener listener)
 {
     size_t count;
     const struct request *requests = page_requests(&report->heap, &count);
     struct error *err =
-        heap_failed(&report->heap) ? error_no_memory() : reading_run(reading, requests, count, listener);
+        heap_failed(&report->heap) ? error_no_memory() : read_session_run(session, requests, count, listener);
     if (!err && !(err = report_finish(report)))
-        note_omissions(report, reading->call->console);
+        note_omissions(report, session->call->console);
     return err;
 }
 
@@ -85,13 +86,13 @@ struct error *reporting_text(const struct report *report, struct call *call, str
 static struct error *run(struct call *call)
 {
     const char *given = call_value(call, &output_option), *path = given ? given : "report.html";
-    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(read_session_deinit) struct read_session session = {0};
     CLEANUP(report_deinit) struct report report = {0};
     CLEANUP(outfile_deinit) struct outfile file = {0};
-    struct error *err = reading_open(&reading, call, call->operands);
-    err = err ? err : reporting_begin(&report, &reading, page_title(&reading), false);
-    err = err ? err : output_file_open(&file, &reading, path, "html");
-    err = err ? err : reporting_read(&report, &reading, report_listen(&report, &reading.pipeline));
+    struct error *err = read_session_open(&session, call, call->operands);
+    err = err ? err : reporting_begin(&report, &session, page_title(&session), false);
+    err = err ? err : output_file_open(&file, &session, path, "html");
+    err = err ? err : reporting_read(&report, &session, report_listen(&report, &session.pipeline));
     if (err)
         return err;
     report_write(&report, &file.sink);
@@ -109,7 +110,7 @@ const struct command report_command = {
     .purpose = "Writes one HTML file with the findings, charts, tables, timeline and flame graph.",
     .about = "The file opens in any browser, offline, and makes no request. Credentials, user names and private "
              "folders are removed.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode report runs/llama -o llama.html", "A page to open, or to send to a colleague."},
                  {"tracelode report runs/llama --rank 5 --max-size 200M", "More of one rank's timeline."}},
     .least_operands = 1,

@@ -13,21 +13,21 @@ static struct error *run(struct call *call)
     const char *path = call_value(call, &output_option);
     if (!path || (strcmp(path, "-") == 0 && call->console->out_is_terminal))
         return error_usage("save needs a file to write, such as -o llama.tracelode");
-    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(read_session_deinit) struct read_session session = {0};
     CLEANUP(outfile_deinit) struct outfile file = {0};
-    struct error *err = reading_open(&reading, call, call->operands);
-    if (err || (err = output_file_open(&file, &reading, path, "saved")))
+    struct error *err = read_session_open(&session, call, call->operands);
+    if (err || (err = output_file_open(&file, &session, path, "saved")))
         return err;
-    struct saver *saver = saver_create(&file.sink, reading_unlisted_analyses(call->heap));
+    struct saver *saver = saver_create(&file.sink, read_session_unlisted_analyses(call->heap));
     if (!saver || heap_failed(call->heap)) {
         saver_destroy(saver);
         return error_no_memory();
     }
     const struct removals *removals =
-        call_value(call, &keep_private_option) ? NULL : saver_redact(saver, &reading.discovery);
+        call_value(call, &keep_private_option) ? NULL : saver_redact(saver, &session.discovery);
     size_t count;
     const struct request *requests = saver_requests(saver, &count);
-    err = reading_run(&reading, requests, count, saver_listener(saver));
+    err = read_session_run(&session, requests, count, saver_listener(saver));
     err = err ? err : saver_finish(saver);
     if (!err && removals)
         note_removals(call->console, removals);
@@ -44,7 +44,7 @@ const struct command save_command = {
         "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events, so no "
         "timeline, and steps or times are chosen when it is saved. Credentials, user names and private folders are "
         "removed.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode save runs/llama -o llama.tracelode", "Read a run once, and look at it anywhere."}},
     .least_operands = 1,
     .run = run,

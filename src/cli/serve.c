@@ -47,17 +47,17 @@ struct error *serving_run(struct call *call, struct service service)
 
 static struct error *run(struct call *call)
 {
-    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(read_session_deinit) struct read_session session = {0};
     CLEANUP(library_deinit) struct library library = {0};
     int64_t query_s = DEFAULT_QUERY_S;
     struct error *err = call_integer(call, &query_option, 1, MOST_QUERY_S, &query_s);
-    err = err ? err : reading_open(&reading, call, call->operands);
-    err = err ? err : library_open(&library, &reading.pipeline, reading.paths);
+    err = err ? err : read_session_open(&session, call, call->operands);
+    err = err ? err : library_open(&library, &session.pipeline, session.paths);
     if (err)
         return err;
-    if (!reading.discovery.runs.count)
+    if (!session.discovery.runs.count)
         console_warn(call->console, "no trace was found yet; the page will show runs as they appear");
-    return serving_run(call, api_service(&(struct api){&library, page_title(&reading), query_s * 1000000000}));
+    return serving_run(call, api_service(&(struct api){&library, page_title(&session), query_s * 1000000000}));
 }
 
 const struct command serve_command = {
@@ -66,7 +66,7 @@ const struct command serve_command = {
     .purpose = "Serves the report's page at full detail, and follows runs as they appear and grow.",
     .about = "It prints an address with a random token, without which nothing is sent: other users of the machine can "
              "reach its port too. Runs and workers are read when the page asks for them, within --memory.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode serve runs", "Every run in that folder, also those that are yet to come."},
                  {"tracelode serve runs --port 0", "On any free port."}},
     .least_operands = 1,

@@ -6,7 +6,7 @@
 enum { MOST_RUNS_IN_FULL = 3 };
 
 struct summarising {
-    struct reading reading;
+    struct read_session session;
     struct grid list;
     size_t written_count;
 };
@@ -14,28 +14,29 @@ struct summarising {
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct summarising *summarising = context;
-    struct console *console = summarising->reading.call->console;
+    struct console *console = summarising->session.call->console;
     if (summarising->list.columns.count) {
         summary_add_to_list(&summarising->list, result);
         return NULL;
     }
     buffer_repeat(&console->out.text, "\n\n", summarising->written_count++ > 0);
-    const char *selector = console->input_is_gone ? NULL : reading_selector(&summarising->reading, result->run);
+    const char *selector = console->input_is_gone ? NULL : read_session_selector(&summarising->session, result->run);
     summary_write(result, console->style, selector, &console->out.text);
     return console_flush(console);
 }
 
 static struct error *summarise(struct summarising *summarising, struct call *call)
 {
-    struct reading *reading = &summarising->reading;
-    struct error *err = reading_open(reading, call, call->operands);
+    struct read_session *session = &summarising->session;
+    struct error *err = read_session_open(session, call, call->operands);
     if (err)
         return err;
-    if (reading->discovery.runs.count > MOST_RUNS_IN_FULL)
+    if (session->discovery.runs.count > MOST_RUNS_IN_FULL)
         summary_start_list(&summarising->list);
     size_t count;
     const struct request *requests = summary_requests(&count);
-    if ((err = reading_run(reading, requests, count, (struct listener){.context = summarising, .run_done = run_done})))
+    if ((err = read_session_run(session, requests, count,
+                                (struct listener){.context = summarising, .run_done = run_done})))
         return err;
     if (summarising->list.columns.count) {
         struct buffer *out = &call->console->out.text;
@@ -49,7 +50,7 @@ static struct error *run(struct call *call)
 {
     struct summarising summarising = {.list = {.heap = call->heap, .style = call->console->style}};
     struct error *err = summarise(&summarising, call);
-    reading_deinit(&summarising.reading);
+    read_session_deinit(&summarising.session);
     return err;
 }
 
@@ -58,7 +59,7 @@ const struct command summary_command = {
     .operands = "PATH...",
     .purpose = "Shows on one screen what was read and where the time went. It is the default command.",
     .about = "Up to three runs are shown in full; more get a line each. For output that a program reads, use `table`.",
-    .groups = {&reading_options},
+    .groups = {&read_session_options},
     .examples = {{"tracelode runs/llama", "Where the time goes in the traces of that folder."},
                  {"tracelode runs --run 'llama*' --rank 0-7", "The first eight ranks of some runs."},
                  {"ssh node7 cat trace.json.gz | tracelode -", "A trace from standard input."}},

@@ -10,7 +10,7 @@ static const struct option_group worker_options = {"Workers", (const struct opti
 
 struct tabling {
     struct presenter presenter;
-    struct reading reading;
+    struct read_session session;
 };
 
 static struct error *worker_done(void *context, const struct worker_result *result)
@@ -40,17 +40,17 @@ static struct error *print_table(struct tabling *tabling, struct call *call)
     if (!analysis)
         return unknown_table(call->heap, call->operands.items[0]);
     struct error *err = presenter_init(&tabling->presenter, call, &analysis->table);
-    if (err || (err = reading_open(&tabling->reading, call,
-                                   (struct texts){call->operands.items + 1, call->operands.count - 1})))
+    if (err || (err = read_session_open(&tabling->session, call,
+                                        (struct texts){call->operands.items + 1, call->operands.count - 1})))
         return err;
-    const struct discovery *discovery = &tabling->reading.discovery;
+    const struct discovery *discovery = &tabling->session.discovery;
     tabling->presenter.context =
-        (struct row_context){discovery->runs.count > 1, discovery->units.count > 1 || analysis == &workers_analysis};
+        (struct row_context){discovery->runs.count > 1, discovery->inputs.count > 1 || analysis == &workers_analysis};
     struct request request = request_for_rows(analysis);
     if (call_value(call, &merge_option))
         request.delivery = DELIVER_MERGED;
-    err = reading_run(&tabling->reading, &request, 1,
-                      (struct listener){.context = tabling, .worker_done = worker_done, .run_done = run_done});
+    err = read_session_run(&tabling->session, &request, 1,
+                           (struct listener){.context = tabling, .worker_done = worker_done, .run_done = run_done});
     if (err && tabling->presenter.writer.started)
         row_writer_end(&tabling->presenter.writer);
     return err ? err : presenter_finish(&tabling->presenter);
@@ -60,7 +60,7 @@ static struct error *run(struct call *call)
 {
     struct tabling tabling = {0};
     struct error *err = print_table(&tabling, call);
-    reading_deinit(&tabling.reading);
+    read_session_deinit(&tabling.session);
     presenter_deinit(&tabling.presenter);
     return err;
 }
@@ -73,7 +73,7 @@ const struct command table_command = {
              "csv and json "
              "have every row, by run and worker, with times in whole nanoseconds; an empty cell or null is a figure "
              "that is not known.",
-    .groups = {&row_options, &worker_options, &reading_options},
+    .groups = {&row_options, &worker_options, &read_session_options},
     .examples = {{"tracelode table kernels runs/llama --merge --match gemm",
                   "The matrix kernels, summed over all ranks."},
                  {"tracelode table operators runs/llama --sort device_total_ns --limit 50",

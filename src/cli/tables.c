@@ -42,15 +42,16 @@ static struct error *count_rows(struct call *call, struct counting *counting)
     struct request *requests = HEAP_ARRAY(call->heap, struct request, counting->count);
     if (!requests || !(counting->rows = HEAP_ARRAY(call->heap, int64_t, counting->count)))
         return error_no_memory();
-    CLEANUP(reading_deinit) struct reading reading = {0};
-    struct error *err = reading_open(&reading, call, call->operands);
+    CLEANUP(read_session_deinit) struct read_session session = {0};
+    struct error *err = read_session_open(&session, call, call->operands);
     for (size_t i = 0; i < counting->count; i++)
-        if (!analysis_at(i)->per_event || !reading.discovery.saved_files.count)
+        if (!analysis_at(i)->per_event || !session.discovery.saved_files.count)
             requests[counting->asked_count++] = request_for_rows(analysis_at(i));
     counting->requests = requests;
     return err ? err
-               : reading_run(&reading, requests, counting->asked_count,
-                             (struct listener){.context = counting, .worker_done = worker_done, .run_done = run_done});
+               : read_session_run(
+                     &session, requests, counting->asked_count,
+                     (struct listener){.context = counting, .worker_done = worker_done, .run_done = run_done});
 }
 
 static void write_list(struct call *call, enum row_format format, const struct counting *counting)
@@ -101,7 +102,7 @@ const struct command tables_command = {
     .name = "tables",
     .operands = "[PATH...]",
     .purpose = "Lists the tables and their columns; with a PATH, those that have rows.",
-    .groups = {&own_options, &reading_options},
+    .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode tables runs/llama", "What there is to see in these traces."},
                  {"tracelode tables --format markdown", "The reference: what each column means."}},
     .run = run,

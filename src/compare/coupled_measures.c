@@ -3,7 +3,7 @@
 #include "analyze/coupled/run_regions.h"
 #include "analyze/coupled/stages.h"
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     const struct table *stages = run->input(run, &stages_analysis, false);
     const struct table *regions = run->input(run, &run_regions_analysis, false);

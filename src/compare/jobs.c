@@ -17,7 +17,7 @@ static bool is_named_as_rank(struct bytes name)
 
 void job_signs_add(struct job_signs *signs, const struct worker_result *worker, bool waits, bool is_loop)
 {
-    struct bytes name = bytes_of(worker->unit->name);
+    struct bytes name = bytes_of(worker->input->name);
     CLEANUP(buffer_deinit) struct buffer stem = {.heap = signs->stems.heap};
     buffer_add_char(&stem, '/'); // a pool does not count the empty string
     for (size_t i = 0; i < name.size; i++)

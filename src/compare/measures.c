@@ -16,20 +16,20 @@ struct traits {
 };
 
 struct measuring {
-    struct study *study;
+    struct worker_context *ctx;
     struct table *table;
     const struct step_windows *windows;
     struct traits *traits;
 };
 
-static bool start(struct measuring *m, struct study *study, struct table *table)
+static bool start(struct measuring *m, struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    *m = (struct measuring){study, table, study_step_windows(study),
-                            HEAP_ARRAY(study->heap, struct traits, strpool_size(&worker->strings))};
+    const struct worker *worker = ctx->worker;
+    *m = (struct measuring){ctx, table, context_step_windows(ctx),
+                            HEAP_ARRAY(ctx->heap, struct traits, strpool_size(&worker->strings))};
     if (!m->windows || !m->traits)
         return false;
-    CLEANUP(map_deinit) struct map counts = {.heap = study->heap};
+    CLEANUP(map_deinit) struct map counts = {.heap = ctx->heap};
     EACH_SPAN (span, worker, ROLES_WORK) {
         struct traits *traits = &m->traits[span->name];
         uint32_t shape = span->attrs ? worker_attr_text(worker, span->attrs, ATTR_INPUT_DIMS) : 0;
@@ -43,12 +43,12 @@ static bool start(struct measuring *m, struct study *study, struct table *table)
 
 static struct measures_row *add_row(const struct measuring *m, const struct analysis *source, struct bytes name)
 {
-    const struct traits *traits = &m->traits[strpool_find(&m->study->worker->strings, name)];
+    const struct traits *traits = &m->traits[strpool_find(&m->ctx->worker->strings, name)];
     struct measures_row *row = table_add(m->table);
     row->table = table_intern_text(m->table, source ? source->table.name : NULL);
     row->name = table_intern(m->table, name);
     row->waiting = source && traits->roles & ROLES_WAITING;
-    row->shape = source == &operators_analysis ? study_text(m->study, m->table, traits->shape) : UNKNOWN;
+    row->shape = source == &operators_analysis ? context_text(m->ctx, m->table, traits->shape) : UNKNOWN;
     return row;
 }
 
@@ -63,8 +63,8 @@ static void set_mean(struct measures_row *row, const struct running_mean *mean)
 static void add_totals(const struct measuring *m, const struct analysis *source, const char *figure)
 {
     struct table totals;
-    table_init(&totals, &source->table, m->study->heap);
-    source->digest(m->study, &totals);
+    table_init(&totals, &source->table, m->ctx->heap);
+    source->digest(m->ctx, &totals);
     int name = table_decl_find(totals.decl, BYTES("name")), calls = table_decl_find(totals.decl, BYTES("calls")),
         time = table_decl_find(totals.decl, bytes_of(figure));
     for (size_t i = 0; i < totals.row_count; i++) {
@@ -77,7 +77,7 @@ static void add_totals(const struct measuring *m, const struct analysis *source,
 
 static void add_step_means(const struct measuring *m, const struct analysis *source, enum step_measure measure)
 {
-    const struct step_times *times = m->windows->marked ? study_step_times(m->study, measure) : NULL;
+    const struct step_times *times = m->windows->marked ? context_step_times(m->ctx, measure) : NULL;
     for (size_t first = 0, end; times && first < times->times.count; first = end) {
         end = step_times_key_end(times, first);
         struct running_mean mean = {.count = times->counted_count - (end - first)}; // the steps without it are zeros
@@ -103,10 +103,10 @@ static void add_wholes(const struct measuring *m, int64_t total_ns)
         set_mean(add_row(m, NULL, BYTES("")), &mean);
 }
 
-static void digest_ops(struct study *study, struct table *table)
+static void digest_ops(struct worker_context *ctx, struct table *table)
 {
     struct measuring m;
-    if (!(worker_traits(study->worker) & TRAIT_OPERATORS) || !start(&m, study, table) || !m.windows->steps.count)
+    if (!(worker_traits(ctx->worker) & TRAIT_OPERATORS) || !start(&m, ctx, table) || !m.windows->steps.count)
         return;
     add_wholes(&m, vec_last(&m.windows->steps)->window.end_ns - m.windows->steps.items[0].window.start_ns);
     add_totals(&m, &operators_analysis, "host_self_ns");
@@ -115,23 +115,23 @@ static void digest_ops(struct study *study, struct table *table)
     add_step_means(&m, &kernels_analysis, MEASURE_KERNELS);
 }
 
-static int64_t busy_time(struct study *study)
+static int64_t busy_time(struct worker_context *ctx)
 {
     struct intervals busy = {0};
-    EACH_SPAN (span, study->worker, ROLES_ALL)
-        intervals_add(study->heap, &busy, span->start_ns, span->end_ns);
-    intervals_settle(study->heap, &busy);
+    EACH_SPAN (span, ctx->worker, ROLES_ALL)
+        intervals_add(ctx->heap, &busy, span->start_ns, span->end_ns);
+    intervals_settle(ctx->heap, &busy);
     int64_t length_ns = intervals_length(&busy);
-    vec_free(study->heap, &busy);
+    vec_free(ctx->heap, &busy);
     return length_ns;
 }
 
-static void digest_spans(struct study *study, struct table *table)
+static void digest_spans(struct worker_context *ctx, struct table *table)
 {
     struct measuring m;
-    if (!study->worker->span_count || totals_exist(&study->worker->totals) || !start(&m, study, table))
+    if (!ctx->worker->trace.span_count || totals_exist(&ctx->worker->totals) || !start(&m, ctx, table))
         return;
-    add_wholes(&m, busy_time(study));
+    add_wholes(&m, busy_time(ctx));
     add_totals(&m, &spans_analysis, "self_ns");
     add_step_means(&m, &spans_analysis, MEASURE_SPANS);
 }

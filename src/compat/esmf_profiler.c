@@ -75,18 +75,18 @@ static const char *local_time_now(struct heap *heap)
     return heap_format(heap, "%s.%06ld", text, now.tv_nsec / 1000);
 }
 
-static struct error *make_files(struct profiling *profiling, struct reading *reading)
+static struct error *make_files(struct profiling *profiling, struct read_session *session)
 {
     struct heap *heap = profiling->call->heap;
     const char *timestamp = local_time_now(heap);
     struct error *err =
-        reporting_begin(&profiling->report, reading, profiling->name, call_value(profiling->call, &push_option));
+        reporting_begin(&profiling->report, session, profiling->name, call_value(profiling->call, &push_option));
     if (err)
         return err;
     profiling->report.date = heap_format(heap, "%.16s", timestamp);
-    struct listener listener = profiling->listener = report_listen(&profiling->report, &reading->pipeline);
+    struct listener listener = profiling->listener = report_listen(&profiling->report, &session->pipeline);
     listener.run_done = run_done;
-    if ((err = reporting_read(&profiling->report, reading, listener)))
+    if ((err = reporting_read(&profiling->report, session, listener)))
         return err;
     if (profiling->report.runs.count > 1)
         console_warn(profiling->call->console, "there are %zu runs; the page has them all, and %s the first",
@@ -158,10 +158,10 @@ static struct error *run(struct call *call)
     const char *trace = call_value(call, &tracedir_option), *address = call_value(call, &push_option);
     struct profiling profiling = {
         .call = call, .name = call_value(call, &title_option), .load_balance.heap = call->heap};
-    CLEANUP(reading_deinit) struct reading reading = {0};
+    CLEANUP(read_session_deinit) struct read_session session = {0};
     struct error *err = check_options(call);
-    err = err ? err : reading_open(&reading, call, (struct texts){&trace, 1});
-    err = err ? err : make_files(&profiling, &reading);
+    err = err ? err : read_session_open(&session, call, (struct texts){&trace, 1});
+    err = err ? err : make_files(&profiling, &session);
     report_deinit(&profiling.report);
     err = err ? err : write_files(&profiling, call_value(call, &outdir_option));
     if (!err && address) {

@@ -232,15 +232,15 @@ static void add_span(struct rows *rows, struct arguments_reader *arguments, cons
     buffer_add_text(text, "\r\n");
 }
 
-static struct error *add_worker(struct export *export, struct study *study)
+static struct error *add_worker(struct export *export, struct worker_context *ctx)
 {
     CLEANUP(rows_deinit) struct rows rows;
     rows_init(&rows, export);
-    struct arguments_reader arguments = arguments_reader_of(study->worker, &rows.heap);
-    if (!study->worker->span_count)
-        return error_new("%s has no spans to write as events", study->worker->file);
+    struct arguments_reader arguments = arguments_reader_of(ctx->worker, &rows.heap);
+    if (!ctx->worker->trace.span_count)
+        return error_new("%s has no spans to write as events", ctx->worker->file);
     buffer_repeat(&rows.text, header, !export->added_count);
-    EACH_SPAN (span, study->worker, ROLES_ALL) {
+    EACH_SPAN (span, ctx->worker, ROLES_ALL) {
         add_span(&rows, &arguments, span_track, span);
         rows_write(&rows, export);
         rows_empty(&rows);

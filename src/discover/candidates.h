@@ -3,16 +3,16 @@
 
 #include "discover/discovery.h"
 
-struct candidate {
-    struct offer offer;
-    const char *problem; // see struct unit
+struct placed_candidate {
+    struct candidate candidate;
+    const char *problem; // see struct worker_input
     size_t folder;       // that holds the file
     size_t run_folder;   // that its run is named after
     bool on_node;        // its folder is one of several that make a run
 };
 
 struct candidates {
-    struct candidate *items;
+    struct placed_candidate *items;
     size_t count, capacity;
 };
 

@@ -25,43 +25,43 @@ bool selection_has_names(const struct selection *selection, const char *run, con
 
 static bool candidate_before(const void *left, const void *right, const void *context)
 {
-    const struct candidate *a = left, *b = right;
+    const struct placed_candidate *a = left, *b = right;
     const struct folder *folders = context, *a_run = &folders[a->run_folder], *b_run = &folders[b->run_folder];
     if (a_run != b_run) {
         int order = compare_i64((int64_t)a_run->root, (int64_t)b_run->root);
         order = order ? order : text_compare_natural(bytes_of(a_run->name), bytes_of(b_run->name));
         return order ? order < 0 : a_run < b_run;
     }
-    int order = strcmp(a->offer.identity, b->offer.identity);
+    int order = strcmp(a->candidate.identity, b->candidate.identity);
     order = order ? order : compare_i64(a->problem != NULL, b->problem != NULL);
-    order = order ? order : compare_i64(a->offer.input.preference, b->offer.input.preference);
-    return (order ? order : strcmp(a->offer.input.file.path, b->offer.input.file.path)) < 0;
+    order = order ? order : compare_i64(a->candidate.input.preference, b->candidate.input.preference);
+    return (order ? order : strcmp(a->candidate.input.file.path, b->candidate.input.file.path)) < 0;
 }
 
 // A unit while its run is put together.
 struct member {
-    struct unit unit;
-    const struct candidate *first;
+    struct worker_input input;
+    const struct placed_candidate *first;
 };
 
 static bool member_before(const void *left, const void *right, const void *context)
 {
     (void)context;
     const struct member *a = left, *b = right;
-    return text_compare_natural(bytes_of(a->unit.name), bytes_of(b->unit.name)) < 0;
+    return text_compare_natural(bytes_of(a->input.name), bytes_of(b->input.name)) < 0;
 }
 
 // Takes the candidates of one identity, and returns how many they are.
-static size_t make_member(struct heap *heap, const struct candidate *candidates, size_t available,
+static size_t make_member(struct heap *heap, const struct placed_candidate *candidates, size_t available,
                           struct member *member)
 {
     size_t count = 1;
-    while (count < available && strcmp(candidates[count].offer.identity, candidates->offer.identity) == 0)
+    while (count < available && strcmp(candidates[count].candidate.identity, candidates->candidate.identity) == 0)
         count++;
-    struct input *inputs = HEAP_ARRAY(heap, struct input, count);
-    *member = (struct member){{candidates->offer.worker, NULL, UNKNOWN, inputs, 0, candidates->problem}, candidates};
-    for (size_t i = 0; inputs && i < count && (i == 0 || !candidates[i].problem); i++)
-        inputs[member->unit.input_count++] = candidates[i].offer.input;
+    struct input_file *files = HEAP_ARRAY(heap, struct input_file, count);
+    *member = (struct member){{candidates->candidate.worker, NULL, UNKNOWN, files, 0, candidates->problem}, candidates};
+    for (size_t i = 0; files && i < count && (i == 0 || !candidates[i].problem); i++)
+        files[member->input.file_count++] = candidates[i].candidate.input;
     return count;
 }
 
@@ -74,18 +74,18 @@ static struct bytes process_of(const char *name)
     return text.size - process.size >= LEAST_STAMP_DIGITS && bytes_drop_suffix(&process, ".") ? process : text;
 }
 
-static const char *host_in_name(struct heap *heap, const struct offer *offer)
+static const char *host_in_name(struct heap *heap, const struct candidate *candidate)
 {
-    struct bytes process = process_of(offer->worker),
+    struct bytes process = process_of(candidate->worker),
                  host = {process.data, process.size - bytes_trailing_digits(process)};
     int64_t pid;
-    if (!strstr(offer->input.file.path, ".pt.trace.json") || !text_to_integer(bytes_after(process, host.size), &pid) ||
-        !bytes_drop_suffix(&host, "_") || !host.size)
+    if (!strstr(candidate->input.file.path, ".pt.trace.json") ||
+        !text_to_integer(bytes_after(process, host.size), &pid) || !bytes_drop_suffix(&host, "_") || !host.size)
         return NULL;
     // Users' own names, such as rank_3 and trace_step_200, look much the same, but seldom have a stamp.
     bool stamped = process.data[process.size];
     bool is_count =
-        pid == offer->rank || bytes_ends(host, "rank") || bytes_ends(host, "step") || bytes_is(host, "worker");
+        pid == candidate->rank || bytes_ends(host, "rank") || bytes_ends(host, "step") || bytes_is(host, "worker");
     return !is_count && (stamped || pid >= 1000) ? heap_text(heap, host) : NULL;
 }
 
@@ -97,16 +97,16 @@ static void read_names(struct search *search, struct member *members, size_t cou
     struct strpool processes = {.heap = &scratch};
     struct map cycles = {.heap = &scratch};
     for (struct member *member = members; member < members + count; member++) {
-        const struct candidate *first = member->first;
-        struct bytes process = process_of(member->unit.name);
+        const struct placed_candidate *first = member->first;
+        struct bytes process = process_of(member->input.name);
         if (process.data[process.size] && !first->problem) {
-            const char *key =
-                heap_format(&scratch, "%zu %lld %.*s", first->folder, (long long)first->offer.rank, BYTES_ARG(process));
-            member->unit.cycle = (int64_t)++ * map_at(&cycles, strpool_intern(&processes, bytes_of(key)));
+            const char *key = heap_format(&scratch, "%zu %lld %.*s", first->folder, (long long)first->candidate.rank,
+                                          BYTES_ARG(process));
+            member->input.cycle = (int64_t)++ * map_at(&cycles, strpool_intern(&processes, bytes_of(key)));
         }
         const char *folder = search->folders.items[first->folder].name, *slash = strrchr(folder, '/');
-        if (!(member->unit.host = host_in_name(heap, &first->offer)) && first->on_node)
-            member->unit.host = slash ? slash + 1 : folder;
+        if (!(member->input.host = host_in_name(heap, &first->candidate)) && first->on_node)
+            member->input.host = slash ? slash + 1 : folder;
     }
     if (heap_failed(&scratch))
         heap_fail(heap);
@@ -116,18 +116,18 @@ static void rename_collisions(const char *folder, struct member *members, size_t
 {
     size_t size = strlen(folder);
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && strcmp(members[end].unit.name, members[start].unit.name) == 0)
+        while (end < count && strcmp(members[end].input.name, members[start].input.name) == 0)
             end++;
         for (size_t i = start; end - start > 1 && i < end; i++) {
-            const char *path = members[i].first->offer.input.file.path;
-            if (!members[i].first->offer.keeps_name)
-                members[i].unit.name = strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : path;
+            const char *path = members[i].first->candidate.input.file.path;
+            if (!members[i].first->candidate.keeps_name)
+                members[i].input.name = strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : path;
         }
     }
 }
 
 static void add_run(struct discovery *discovery, const struct selection *selection, struct run run,
-                    const struct candidate *candidates, size_t count)
+                    const struct placed_candidate *candidates, size_t count)
 {
     struct heap *heap = &discovery->heap;
     struct member *members = HEAP_ARRAY(heap, struct member, count);
@@ -139,14 +139,14 @@ static void add_run(struct discovery *discovery, const struct selection *selecti
     rename_collisions(run.folder, members, member_count);
     sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
     for (size_t i = 0; i < member_count; i++) {
-        int64_t rank = members[i].first->offer.rank;
-        if (!selection_has_names(selection, run.name, members[i].unit.name) ||
+        int64_t rank = members[i].first->candidate.rank;
+        if (!selection_has_names(selection, run.name, members[i].input.name) ||
             (rank != UNKNOWN && !selection_has_rank(selection, rank)))
             discovery->unselected_count++;
         else
-            run.unit_count += vec_push(heap, &discovery->units, members[i].unit);
+            run.input_count += vec_push(heap, &discovery->inputs, members[i].input);
     }
-    if (run.unit_count)
+    if (run.input_count)
         vec_push(heap, &discovery->runs, run);
     heap_free(heap, members);
 }
@@ -169,15 +169,15 @@ static void add_runs(struct discovery *discovery, const struct selection *select
         struct run run = {.name = shared ? folder->path : folder->name, .folder = folder->path};
         add_run(discovery, selection, run, candidates->items + start, end - start);
     }
-    discovery_link_units(discovery);
+    discovery_link_inputs(discovery);
 }
 
-void discovery_link_units(struct discovery *discovery)
+void discovery_link_inputs(struct discovery *discovery)
 {
-    struct unit *units = discovery->units.items;
+    struct worker_input *inputs = discovery->inputs.items;
     VEC_EACH (run, &discovery->runs) {
-        run->units = units;
-        units += run->unit_count;
+        run->inputs = inputs;
+        inputs += run->input_count;
     }
 }
 
@@ -187,14 +187,14 @@ static void set_saved_aside(struct discovery *discovery, struct candidates *cand
     CLEANUP(map_deinit) struct map has_traces = {.heap = &discovery->heap};
     const struct search *search = &discovery->search;
     size_t kept = 0;
-    VEC_EACH (candidate, candidates)
-        if (candidate->offer.input.reader != &saved_reader)
-            *map_at(&has_traces, candidate->folder) = true;
-    VEC_EACH (candidate, candidates) {
-        if (candidate->offer.input.reader != &saved_reader)
-            candidates->items[kept++] = *candidate;
-        else if (!search->folders.items[candidate->folder].searched || !map_get(&has_traces, candidate->folder))
-            vec_push(&discovery->heap, &discovery->saved_files, candidate->offer.input.file);
+    VEC_EACH (placed, candidates)
+        if (placed->candidate.input.reader != &saved_reader)
+            *map_at(&has_traces, placed->folder) = true;
+    VEC_EACH (placed, candidates) {
+        if (placed->candidate.input.reader != &saved_reader)
+            candidates->items[kept++] = *placed;
+        else if (!search->folders.items[placed->folder].searched || !map_get(&has_traces, placed->folder))
+            vec_push(&discovery->heap, &discovery->saved_files, placed->candidate.input.file);
     }
     candidates->count = kept;
 }

@@ -16,20 +16,20 @@ bool selection_has_names(const struct selection *selection, const char *run, con
 bool selection_has_rank(const struct selection *selection, int64_t rank);
 
 // What gives one worker: the first of its inputs that is whole.
-struct unit {
+struct worker_input {
     const char *name;
     const char *host; // null if its name and folder do not say
     int64_t cycle;    // which of its process's recordings it is, from 1; UNKNOWN if its name does not say
-    const struct input *inputs;
-    size_t input_count;
+    const struct input_file *files;
+    size_t file_count;
     const char *problem; // if set, there is nothing to read, and the one input has no reader
 };
 
 struct run {
     const char *name;
     const char *folder;
-    struct unit *units; // in the natural order of their names
-    size_t unit_count;
+    struct worker_input *inputs; // in the natural order of their names
+    size_t input_count;
     const struct saved_run *saved; // if set, its tables come from there, and its units cannot be read
 };
 
@@ -37,7 +37,7 @@ struct discovery {
     struct heap heap;
     struct search search; // has every file that was tried
     VEC(struct run) runs; // by PATH, then in natural order
-    VEC(struct unit) units;
+    VEC(struct worker_input) inputs;
     VEC(struct file_ref) saved_files; // their runs are not among the above until the pipeline has opened them
     size_t unselected_count;          // the workers that the selection left out
 };
@@ -47,4 +47,4 @@ MUST_USE struct error *discover(struct discovery *discovery, struct texts paths,
                                 const struct read_options *options);
 void discovery_deinit(struct discovery *discovery);
 // Points each run at its units, after more were added.
-void discovery_link_units(struct discovery *discovery);
+void discovery_link_inputs(struct discovery *discovery);

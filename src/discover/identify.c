@@ -21,8 +21,8 @@ static struct error *format_of(const char *path, const char **format)
     struct error *err = discover(&discovery, (struct texts){&path, 1}, &(struct selection){0}, &options);
     if (!err && discovery.saved_files.count)
         *format = saved_reader.format;
-    else if (!err && discovery.units.count && discovery.units.items->inputs->reader)
-        *format = discovery.units.items->inputs->reader->format;
+    else if (!err && discovery.inputs.count && discovery.inputs.items->files->reader)
+        *format = discovery.inputs.items->files->reader->format;
     return err;
 }
 

@@ -4,7 +4,7 @@
 #include "discover/candidates.h"
 
 struct sibling {
-    struct candidate *candidate;
+    struct placed_candidate *placed;
     size_t parent;
 };
 
@@ -15,7 +15,7 @@ static bool sibling_before(const void *left, const void *right, const void *cont
     const struct sibling *a = left, *b = right;
     if (a->parent != b->parent)
         return a->parent < b->parent;
-    return a->candidate->offer.input.file_bytes < b->candidate->offer.input.file_bytes;
+    return a->placed->candidate.input.file_bytes < b->placed->candidate.input.file_bytes;
 }
 
 // Launchers often write a folder for each node: their workers state one world size, and no rank is in two of them.
@@ -24,20 +24,20 @@ static bool are_nodes(struct heap *heap, const struct sibling *siblings, size_t 
 {
     bool several = false;
     for (size_t i = 0; i < count; i++)
-        several |= siblings[i].candidate->run_folder != siblings[0].candidate->run_folder;
+        several |= siblings[i].placed->run_folder != siblings[0].placed->run_folder;
     CLEANUP(map_deinit) struct map folder_of_rank = {.heap = heap};
     for (size_t i = 0; several && i < count; i++) {
-        struct candidate *candidate = siblings[i].candidate;
-        struct offer *offer = &candidate->offer;
-        if (offer->world_size == UNKNOWN && offer->input.reader->find_rank)
-            offer->input.reader->find_rank(offer, options->scanner);
-        if (offer->world_size == UNKNOWN || offer->world_size != siblings[0].candidate->offer.world_size ||
-            offer->rank == UNKNOWN)
+        struct placed_candidate *placed = siblings[i].placed;
+        struct candidate *candidate = &placed->candidate;
+        if (candidate->world_size == UNKNOWN && candidate->input.reader->find_rank)
+            candidate->input.reader->find_rank(candidate, options->scanner);
+        if (candidate->world_size == UNKNOWN || candidate->world_size != siblings[0].placed->candidate.world_size ||
+            candidate->rank == UNKNOWN)
             return false;
-        uint64_t *folder = map_at(&folder_of_rank, (uint64_t)offer->rank);
-        if (*folder && *folder != candidate->run_folder + 1)
+        uint64_t *folder = map_at(&folder_of_rank, (uint64_t)candidate->rank);
+        if (*folder && *folder != placed->run_folder + 1)
             return false;
-        *folder = candidate->run_folder + 1;
+        *folder = placed->run_folder + 1;
     }
     return several;
 }
@@ -47,11 +47,11 @@ static void join_node_folders(struct search *search, const struct read_options *
     struct heap *heap = search->heap;
     CLEANUP(map_deinit) struct map parents = {.heap = heap};
     VEC(struct sibling) siblings = {0};
-    VEC_EACH (candidate, candidates) {
-        uint64_t *parent = map_at(&parents, candidate->run_folder);
-        *parent = *parent ? *parent : search_parent(search, candidate->run_folder) + 1;
-        if (!candidate->problem && *parent - 1 != candidate->run_folder)
-            vec_push(heap, &siblings, (struct sibling){candidate, *parent - 1});
+    VEC_EACH (placed, candidates) {
+        uint64_t *parent = map_at(&parents, placed->run_folder);
+        *parent = *parent ? *parent : search_parent(search, placed->run_folder) + 1;
+        if (!placed->problem && *parent - 1 != placed->run_folder)
+            vec_push(heap, &siblings, (struct sibling){placed, *parent - 1});
     }
     vec_sort(heap, &siblings, sibling_before, NULL);
     CLEANUP(map_deinit) struct map joined = {.heap = heap};
@@ -61,10 +61,10 @@ static void join_node_folders(struct search *search, const struct read_options *
         if (are_nodes(heap, siblings.items + start, end - start, options))
             *map_at(&joined, siblings.items[start].parent) = true;
     }
-    VEC_EACH (candidate, candidates) {
-        size_t parent = map_get(&parents, candidate->run_folder) - 1;
-        if ((candidate->on_node = map_get(&joined, parent)))
-            candidate->run_folder = parent;
+    VEC_EACH (placed, candidates) {
+        size_t parent = map_get(&parents, placed->run_folder) - 1;
+        if ((placed->on_node = map_get(&joined, parent)))
+            placed->run_folder = parent;
     }
     vec_free(heap, &siblings);
 }
@@ -81,8 +81,8 @@ static bool holds(const char *folder, const char *path)
 static size_t common_folder(struct search *search, const struct candidates *candidates)
 {
     size_t common = 0;
-    VEC_EACH (candidate, candidates) {
-        const char *path = search->folders.items[candidate->folder].path;
+    VEC_EACH (placed, candidates) {
+        const char *path = search->folders.items[placed->folder].path;
         for (size_t above = common, parent; *path; above = parent) {
             if (holds(search->folders.items[above].path, path)) {
                 common = above;
@@ -99,15 +99,15 @@ void candidates_assign_runs(struct search *search, const struct read_options *op
                             struct candidates *candidates)
 {
     size_t common = one_run ? common_folder(search, candidates) : 0, known = SIZE_MAX, run_folder = 0;
-    VEC_EACH (candidate, candidates) {
-        if (candidate->folder != known) {
-            known = candidate->folder;
+    VEC_EACH (placed, candidates) {
+        if (placed->folder != known) {
+            known = placed->folder;
             // ESMF puts the text of the same PETs in the folder above.
             struct bytes name = bytes_of(search->folders.items[known].name);
             run_folder =
                 bytes_is(name, "traceout") || bytes_ends(name, "/traceout") ? search_parent(search, known) : known;
         }
-        candidate->run_folder = one_run ? common : run_folder;
+        placed->run_folder = one_run ? common : run_folder;
     }
     if (!one_run)
         join_node_folders(search, options, candidates);

@@ -49,7 +49,7 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
     probe->head = BYTES("");
     if (!probe->file.watch->failure)
         return problem;
-    probe->offers.count = 0;
+    probe->candidates.count = 0;
     return heap_format(probe->heap, "cannot read it: %s", strerror(probe->file.watch->failure));
 }
 
@@ -68,10 +68,10 @@ static void sniff_file(void *argument, size_t index)
     struct file_watch watch = {0};
     probe->file.watch = &watch;
     if ((sniffing->problems[index] = file->problem ? file->problem : ask_readers(file, probe)))
-        probe_offer(probe);
+        probe_add_candidate(probe);
     probe->file.watch = NULL;
-    VEC_EACH (offer, &probe->offers)
-        offer->input.file.watch = NULL;
+    VEC_EACH (candidate, &probe->candidates)
+        candidate->input.file.watch = NULL;
     if (heap_failed(&scratch))
         heap_fail(probe->heap);
     probe->scratch = NULL;
@@ -80,20 +80,20 @@ static void sniff_file(void *argument, size_t index)
 static void drop_spares(struct heap *heap, struct candidates *candidates)
 {
     CLEANUP(map_deinit) struct map replaced = {.heap = heap};
-    VEC_EACH (candidate, candidates)
-        if (candidate->offer.replaces_spares)
-            *map_at(&replaced, candidate->folder) = true;
+    VEC_EACH (placed, candidates)
+        if (placed->candidate.replaces_spares)
+            *map_at(&replaced, placed->folder) = true;
     size_t kept = 0;
-    VEC_EACH (candidate, candidates)
-        if (!candidate->offer.is_spare || !map_get(&replaced, candidate->folder))
-            candidates->items[kept++] = *candidate;
+    VEC_EACH (placed, candidates)
+        if (!placed->candidate.is_spare || !map_get(&replaced, placed->folder))
+            candidates->items[kept++] = *placed;
     candidates->count = kept;
 }
 
-static bool is_part_of(const struct candidate *part, const struct candidate *merged)
+static bool is_part_of(const struct placed_candidate *part, const struct placed_candidate *merged)
 {
-    return part->folder == merged->folder && !part->problem && !part->offer.merged_from &&
-           bytes_starts(bytes_of(part->offer.worker), merged->offer.merged_from);
+    return part->folder == merged->folder && !part->problem && !part->candidate.merged_from &&
+           bytes_starts(bytes_of(part->candidate.worker), merged->candidate.merged_from);
 }
 
 // Keeps the ranks' own files rather than the one that was merged from them, unless some are known to be missing.
@@ -101,13 +101,13 @@ static void drop_merged(struct heap *heap, struct candidates *candidates)
 {
     bool *dropped = HEAP_ARRAY(heap, bool, candidates->count);
     for (size_t i = 0; dropped && i < candidates->count; i++) {
-        const struct candidate *merged = &candidates->items[i];
-        if (!merged->offer.merged_from)
+        const struct placed_candidate *merged = &candidates->items[i];
+        if (!merged->candidate.merged_from)
             continue;
         int64_t part_count = 0, world_size = 1;
         VEC_EACH (part, candidates) {
             part_count += is_part_of(part, merged);
-            world_size = is_part_of(part, merged) ? max_i64(world_size, part->offer.world_size) : world_size;
+            world_size = is_part_of(part, merged) ? max_i64(world_size, part->candidate.world_size) : world_size;
         }
         dropped[i] = part_count >= world_size;
         for (size_t part = 0; !dropped[i] && part < candidates->count; part++)
@@ -132,29 +132,29 @@ static bool is_covered(const struct strpool *folders, const char *path)
 static void drop_covered(struct heap *heap, struct candidates *candidates)
 {
     struct strpool folders = {.heap = heap};
-    VEC_EACH (candidate, candidates)
-        if (candidate->offer.covers)
-            strpool_intern(&folders, bytes_of(candidate->offer.covers));
+    VEC_EACH (placed, candidates)
+        if (placed->candidate.covers)
+            strpool_intern(&folders, bytes_of(placed->candidate.covers));
     if (!folders.strings.count)
         return;
     size_t kept = 0;
-    VEC_EACH (candidate, candidates)
-        if (!is_covered(&folders, candidate->offer.input.file.path))
-            candidates->items[kept++] = *candidate;
+    VEC_EACH (placed, candidates)
+        if (!is_covered(&folders, placed->candidate.input.file.path))
+            candidates->items[kept++] = *placed;
     candidates->count = kept;
 }
 
 static void join_conversions(struct heap *heap, struct candidates *candidates)
 {
-    VEC(struct offer *) others = {0};
+    VEC(struct candidate *) others = {0};
     VEC_EACH (original, candidates) {
-        if (original->problem || !original->offer.input.reader->find_conversions)
+        if (original->problem || !original->candidate.input.reader->find_conversions)
             continue;
         others.count = 0;
         VEC_EACH (other, candidates)
             if (other != original && other->folder == original->folder && !other->problem)
-                vec_push(heap, &others, &other->offer);
-        original->offer.input.reader->find_conversions(&original->offer, others.items, others.count);
+                vec_push(heap, &others, &other->candidate);
+        original->candidate.input.reader->find_conversions(&original->candidate, others.items, others.count);
     }
     vec_free(heap, &others);
 }
@@ -167,14 +167,16 @@ void candidates_sniff(struct search *search, const struct read_options *options,
                                 HEAP_ARRAY(heap, const char *, count)};
     if (heap_failed(heap))
         return;
-    crew_for(options->crew, count, sniff_file, &sniffing);
+    parallel_for(options->pool, count, sniff_file, &sniffing);
     for (size_t i = 0; i < count; i++) {
-        search->files.items[i].is_trace = sniffing.probes[i].offers.count && sniffing.probes[i].reader != &saved_reader;
-        VEC_EACH (offer, &sniffing.probes[i].offers)
+        search->files.items[i].is_trace =
+            sniffing.probes[i].candidates.count && sniffing.probes[i].reader != &saved_reader;
+        VEC_EACH (candidate, &sniffing.probes[i].candidates)
             vec_push(heap, candidates,
-                     (struct candidate){
-                         .offer = *offer, .problem = sniffing.problems[i], .folder = search->files.items[i].folder});
-        vec_free(heap, &sniffing.probes[i].offers);
+                     (struct placed_candidate){.candidate = *candidate,
+                                               .problem = sniffing.problems[i],
+                                               .folder = search->files.items[i].folder});
+        vec_free(heap, &sniffing.probes[i].candidates);
     }
     drop_spares(heap, candidates);
     drop_covered(heap, candidates);

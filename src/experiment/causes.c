@@ -14,7 +14,7 @@ struct tally_entry {
 struct explaining {
     struct experiment *experiment;
     struct heap heap;
-    struct crew *crew;
+    struct thread_pool *pool;
     struct buffer rows;
 
     // For one subject and profiler.
@@ -31,12 +31,12 @@ static struct error *read_side(struct explaining *explaining, const char *path, 
     CLEANUP(discovery_deinit) struct discovery discovery;
     struct pipeline pipeline = {.discovery = &discovery,
                                 .selection = &selection,
-                                .reading = {.crew = explaining->crew, .scanner = json_scanner_at(0)},
+                                .read_options = {.pool = explaining->pool, .scanner = json_scanner_at(0)},
                                 .memory_bytes = machine_memory_bytes() / 2,
                                 .listener = diff_side_listener(side)};
     pipeline.requests = diff_side_requests(all_spans, &pipeline.request_count);
     diff_side_init(side, heap);
-    struct error *err = discover(&discovery, (struct texts){&path, 1}, &selection, &pipeline.reading);
+    struct error *err = discover(&discovery, (struct texts){&path, 1}, &selection, &pipeline.read_options);
     return err ? err : pipeline_run(&pipeline);
 }
 
@@ -156,7 +156,7 @@ struct error *causes_write(struct experiment *experiment)
     if ((!profilers[0] && !profilers[1]) || experiment->schedule.arms.count < 2)
         return NULL;
     struct explaining explaining = {.experiment = experiment, .rows.heap = &explaining.heap};
-    struct error *err = crew_create(machine_default_threads(), &explaining.crew);
+    struct error *err = thread_pool_create(machine_default_threads(), &explaining.pool);
     buffer_add_text(&explaining.rows, CAUSES_HEADER "\n");
     for (size_t arm = 1; !err && arm < experiment->schedule.arms.count; arm++)
         for (size_t i = 0; i < COUNT_OF(profilers); i++)
@@ -166,7 +166,7 @@ struct error *causes_write(struct experiment *experiment)
     err = err                             ? err
           : heap_failed(&explaining.heap) ? error_no_memory()
                                           : outfile_write(path, buffer_bytes(&explaining.rows));
-    crew_destroy(explaining.crew);
+    thread_pool_destroy(explaining.pool);
     heap_deinit(&explaining.heap);
     return err;
 }

@@ -169,7 +169,7 @@ static void work(void *argument)
     pthread_mutex_unlock(&pump->lock);
 }
 
-struct error *chunks_read(struct source *source, struct crew *crew, size_t chunk_bytes,
+struct error *chunks_read(struct source *source, struct thread_pool *pool, size_t chunk_bytes,
                           const struct chunk_consumer *consumer, void *context)
 {
     struct pump pump = {.source = source,
@@ -178,7 +178,7 @@ struct error *chunks_read(struct source *source, struct crew *crew, size_t chunk
                         .chunk_bytes = chunk_bytes,
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .changed = PTHREAD_COND_INITIALIZER,
-                        .slot_count = 2 * crew_size(crew) + 2,
+                        .slot_count = 2 * thread_pool_size(pool) + 2,
                         .next_offset = source->offset};
     pump.slots = HEAP_ARRAY(&pump.heap, struct slot, pump.slot_count);
     if (!pump.slots)
@@ -190,7 +190,7 @@ struct error *chunks_read(struct source *source, struct crew *crew, size_t chunk
         commit(&pump, pump.slots);
     pthread_mutex_unlock(&pump.lock);
     if (!pump.finished)
-        crew_share(crew, work, &pump);
+        parallel_run(pool, work, &pump);
 
     for (size_t i = 0; i < pump.slot_count; i++)
         if (pump.slots[i].chunk.lane)

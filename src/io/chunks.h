@@ -27,5 +27,5 @@ struct chunk_consumer {
 };
 
 // `chunk_bytes` is 0 for the tuned size. Fails only for want of memory.
-MUST_USE struct error *chunks_read(struct source *source, struct crew *crew, size_t chunk_bytes,
+MUST_USE struct error *chunks_read(struct source *source, struct thread_pool *pool, size_t chunk_bytes,
                                    const struct chunk_consumer *consumer, void *context);

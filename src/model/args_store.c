@@ -2,21 +2,21 @@
 
 #include <zstd.h>
 
-void archive_draft_init(struct archive_draft *draft, struct heap *heap)
+void args_store_draft_init(struct args_store_draft *draft, struct heap *heap)
 {
-    *draft = (struct archive_draft){.text.heap = heap, .packed.heap = heap};
+    *draft = (struct args_store_draft){.text.heap = heap, .packed.heap = heap};
 }
 
-void archive_draft_deinit(struct archive_draft *draft)
+void args_store_draft_deinit(struct args_store_draft *draft)
 {
     ZSTD_freeCCtx(draft->compressor);
     buffer_deinit(&draft->text);
     buffer_deinit(&draft->packed);
 }
 
-void archive_draft_clear(struct archive_draft *draft) { draft->text.count = draft->packed.count = 0; }
+void args_store_draft_clear(struct args_store_draft *draft) { draft->text.count = draft->packed.count = 0; }
 
-int64_t archive_draft_add(struct archive_draft *draft, struct bytes text)
+int64_t args_store_draft_add(struct args_store_draft *draft, struct bytes text)
 {
     int64_t place = (int64_t)draft->text.count;
     uint32_t size = (uint32_t)text.size;
@@ -25,7 +25,7 @@ int64_t archive_draft_add(struct archive_draft *draft, struct bytes text)
     return place;
 }
 
-void archive_draft_pack(struct archive_draft *draft)
+void args_store_draft_pack(struct args_store_draft *draft)
 {
     struct buffer *text = &draft->text, *packed = &draft->packed;
     if (!text->count || packed->count || !vec_reserve(packed->heap, packed, ZSTD_compressBound(text->count)))
@@ -43,37 +43,37 @@ void archive_draft_pack(struct archive_draft *draft)
         packed->count = size;
 }
 
-int64_t archive_add(struct archive *archive, struct heap *heap, struct archive_draft *draft)
+int64_t args_store_add(struct args_store *args_store, struct heap *heap, struct args_store_draft *draft)
 {
-    int64_t base = (int64_t)archive->blocks.count << 32;
-    archive_draft_pack(draft);
+    int64_t base = (int64_t)args_store->blocks.count << 32;
+    args_store_draft_pack(draft);
     char *packed = draft->packed.count ? heap_resize(heap, NULL, draft->packed.count, 1) : NULL;
     if (packed) {
         memcpy(packed, draft->packed.items, draft->packed.count);
-        vec_push(heap, &archive->blocks, (struct archive_block){packed, draft->packed.count, draft->text.count});
+        vec_push(heap, &args_store->blocks, (struct args_store_block){packed, draft->packed.count, draft->text.count});
     }
     return base;
 }
 
-static bool unpack(struct archive_reader *reader, size_t index, struct archive_copy *copy)
+static bool unpack(struct args_store_reader *reader, size_t index, struct args_store_copy *copy)
 {
-    const struct archive_block *block = &reader->archive->blocks.items[index];
-    char *text = heap_resize(reader->heap, copy->text, block->text_bytes + ARCHIVE_PADDING, 1);
+    const struct args_store_block *block = &reader->args_store->blocks.items[index];
+    char *text = heap_resize(reader->heap, copy->text, block->text_bytes + ARGS_STORE_PADDING, 1);
     if (!text)
         return false;
-    *copy = (struct archive_copy){.text = text, .block = index};
-    memset(text + block->text_bytes, 0, ARCHIVE_PADDING);
+    *copy = (struct args_store_copy){.text = text, .block = index};
+    memset(text + block->text_bytes, 0, ARGS_STORE_PADDING);
     if (ZSTD_decompress(text, block->text_bytes, block->packed, block->packed_bytes) == block->text_bytes)
         return true;
     heap_fail(reader->heap);
     return false;
 }
 
-struct bytes archive_read(struct archive_reader *reader, int64_t place)
+struct bytes args_store_read(struct args_store_reader *reader, int64_t place)
 {
     size_t index = (size_t)(place >> 32);
-    struct archive_copy *found = NULL, *oldest = reader->copies;
-    for (struct archive_copy *copy = reader->copies; !found && copy < reader->copies + COUNT_OF(reader->copies);
+    struct args_store_copy *found = NULL, *oldest = reader->copies;
+    for (struct args_store_copy *copy = reader->copies; !found && copy < reader->copies + COUNT_OF(reader->copies);
          copy++) {
         if (copy->used_at && copy->block == index)
             found = copy;

@@ -2,8 +2,10 @@
 
 struct arguments_reader arguments_reader_of(const struct worker *worker, struct heap *heap)
 {
-    return (struct arguments_reader){
-        worker, {.archive = &worker->archive, .heap = heap}, {.heap = heap, .spelling = SPELL_COMPACT}, {.heap = heap}};
+    return (struct arguments_reader){worker,
+                                     {.args_store = &worker->trace.args_store, .heap = heap},
+                                     {.heap = heap, .spelling = SPELL_COMPACT},
+                                     {.heap = heap}};
 }
 
 // One object with the members of both. The speller passes over a comma too many, and lets the later key win.
@@ -11,9 +13,9 @@ static struct bytes join(struct arguments_reader *reader, int64_t first, int64_t
 {
     struct buffer *joined = &reader->joined;
     joined->count = 0;
-    buffer_add(joined, archive_read(&reader->archive, first));
+    buffer_add(joined, args_store_read(&reader->args_store, first));
     size_t seam = joined->count;
-    buffer_add(joined, archive_read(&reader->archive, second));
+    buffer_add(joined, args_store_read(&reader->args_store, second));
     if (!vec_reserve(joined->heap, joined, JSON_PADDING) || heap_failed(joined->heap))
         return BYTES("");
     joined->items[seam - 1] = joined->items[seam] = ',';
@@ -27,7 +29,7 @@ bool arguments_write(struct arguments_reader *reader, uint32_t attrs, struct buf
     if (!own && !of_end)
         return false;
     struct bytes text = own && of_end ? join(reader, own->integer, of_end->integer)
-                                      : archive_read(&reader->archive, (own ? own : of_end)->integer);
+                                      : args_store_read(&reader->args_store, (own ? own : of_end)->integer);
     if (text.size)
         json_respell(&reader->speller, &(struct json_token){text.data, (uint32_t)text.size, JSON_OBJECT}, out);
     return text.size;

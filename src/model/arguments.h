@@ -7,7 +7,7 @@
 // It belongs to one thread, and lives on its heap.
 struct arguments_reader {
     const struct worker *worker;
-    struct archive_reader archive;
+    struct args_store_reader args_store;
     struct json_speller speller;
     struct buffer joined;
 };

@@ -20,10 +20,10 @@ struct placing {
 void async_spans_drop(struct worker *worker)
 {
     size_t kept = 0;
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         if (!mark_is_async(mark))
-            worker->timeline.marks.items[kept++] = *mark;
-    worker->timeline.marks.count = kept;
+            worker->trace.timeline.marks.items[kept++] = *mark;
+    worker->trace.timeline.marks.count = kept;
 }
 
 static bool starts_before(const void *left, const void *right, const void *context)
@@ -37,9 +37,9 @@ static void take_spans(struct placing *p)
 {
     struct worker *worker = p->worker;
     int64_t unpaired = timeline_pair_async(worker), unended = 0, last_ns = INT64_MIN;
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         last_ns = mark_is_async(mark) ? max_i64(last_ns, mark->time_ns) : last_ns;
-    VEC_EACH (mark, &worker->timeline.marks) {
+    VEC_EACH (mark, &worker->trace.timeline.marks) {
         if (mark->kind == MARK_ASYNC_BEGIN) {
             mark->end_ns = last_ns;
             unended++;
@@ -67,7 +67,7 @@ static size_t *find_operations(struct placing *p)
     struct map latest_by_id = {.heap = &p->heap};
     for (size_t i = 0; operation_of && i < p->spans.count; i++) {
         const struct mark *span = &p->spans.items[i];
-        const int64_t id[] = {p->worker->tracks.items[span->track].pid, span->category, span->id};
+        const int64_t id[] = {p->worker->trace.tracks.items[span->track].pid, span->category, span->id};
         uint64_t *latest = map_at(&latest_by_id, strpool_intern(&ids, (struct bytes){(const char *)id, sizeof id}));
         if (!*latest || p->operations.items[*latest - 1].time.end_ns <= span->time_ns) {
             if (!vec_push(&p->heap, &p->operations, (struct operation){{span->time_ns, span->end_ns}}))
@@ -104,8 +104,9 @@ static void add_span(struct worker *worker, const struct mark *mark, uint32_t la
     char tid[24];
     snprintf(tid, sizeof tid, "async %u", lane);
     uint32_t name = mark->name ? mark->name : worker_intern(worker, BYTES("(unnamed)"));
-    uint32_t track = worker_track(worker, worker->tracks.items[mark->track].pid, worker_intern(worker, bytes_of(tid)));
-    vec_push(&worker->heap, &worker->tracks.items[track].spans,
+    uint32_t track =
+        worker_track(worker, worker->trace.tracks.items[mark->track].pid, worker_intern(worker, bytes_of(tid)));
+    vec_push(&worker->heap, &worker->trace.tracks.items[track].spans,
              (struct span){mark->time_ns, mark->end_ns, name, mark->attrs, .category = mark->category});
 }
 

@@ -4,7 +4,7 @@
 
 bool worker_can_be_cut(const struct worker *worker)
 {
-    return worker->span_count || worker->samples.first_ns != UNKNOWN;
+    return worker->trace.span_count || worker->samples.first_ns != UNKNOWN;
 }
 
 static bool holds(const struct intervals *set, int64_t time_ns)
@@ -45,7 +45,7 @@ static struct span first_piece(struct worker *worker, const struct cut *cut, str
 
 static bool find_again(const struct worker *worker, const struct span *piece, struct span_ref *ref)
 {
-    const struct track *track = &worker->tracks.items[ref->track];
+    const struct track *track = &worker->trace.tracks.items[ref->track];
     for (size_t i = track_first_from(track, piece->start_ns);
          piece->name != NO_SPAN && i < track->spans.count && track->spans.items[i].start_ns == piece->start_ns; i++) {
         ref->index = (uint32_t)i;
@@ -55,38 +55,38 @@ static bool find_again(const struct worker *worker, const struct span *piece, st
     return false;
 }
 
-static void cut_spans(struct worker *worker, const struct cut *cut, struct crew *crew)
+static void cut_spans(struct worker *worker, const struct cut *cut, struct thread_pool *pool)
 {
     struct heap *heap = &worker->heap;
-    pieces ends = {0}, scratch = {0}, *kept = HEAP_ARRAY(heap, pieces, worker->tracks.count);
-    VEC_EACH (flow, &worker->timeline.flows) {
+    pieces ends = {0}, scratch = {0}, *kept = HEAP_ARRAY(heap, pieces, worker->trace.tracks.count);
+    VEC_EACH (flow, &worker->trace.timeline.flows) {
         vec_push(heap, &ends, first_piece(worker, cut, flow->from, &scratch));
         vec_push(heap, &ends, first_piece(worker, cut, flow->to, &scratch));
     }
-    for (size_t i = 0; kept && i < worker->tracks.count; i++)
-        VEC_EACH (span, &worker->tracks.items[i].spans)
+    for (size_t i = 0; kept && i < worker->trace.tracks.count; i++)
+        VEC_EACH (span, &worker->trace.tracks.items[i].spans)
             add_pieces(worker, cut, span, &kept[i]);
     if (!kept || heap_failed(heap))
         return;
-    VEC_EACH (page, &worker->links.pages)
+    VEC_EACH (page, &worker->trace.links.pages)
         page->called = 0;
-    for (size_t i = 0; i < worker->tracks.count; i++) {
-        struct track *track = &worker->tracks.items[i];
+    for (size_t i = 0; i < worker->trace.tracks.count; i++) {
+        struct track *track = &worker->trace.tracks.items[i];
         heap_free(heap, track->spans.items);
         memcpy(&track->spans, &kept[i], sizeof track->spans);
         VEC_EACH (span, &track->spans)
             if (span->role == ROLE_CALL && span->link)
-                worker->links.pages.items[span->link / 64 - 1].called |= (uint64_t)1 << span->link % 64;
+                worker->trace.links.pages.items[span->link / 64 - 1].called |= (uint64_t)1 << span->link % 64;
     }
-    worker->extent = worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
-    worker_survey(worker, crew);
+    worker->extent = worker->trace.work_extent = (struct interval){UNKNOWN, UNKNOWN};
+    worker_survey(worker, pool);
     size_t count = 0;
     for (size_t i = 0; !heap_failed(heap) && 2 * i < ends.count; i++) {
-        struct flow flow = worker->timeline.flows.items[i];
+        struct flow flow = worker->trace.timeline.flows.items[i];
         if (find_again(worker, &ends.items[2 * i], &flow.from) && find_again(worker, &ends.items[2 * i + 1], &flow.to))
-            worker->timeline.flows.items[count++] = flow;
+            worker->trace.timeline.flows.items[count++] = flow;
     }
-    worker->timeline.flows.count = count;
+    worker->trace.timeline.flows.count = count;
     vec_free(heap, &ends);
 }
 
@@ -95,25 +95,25 @@ static void cut_memory(struct worker *worker, const struct intervals *kept)
 {
     CLEANUP(map_deinit) struct map levels = {.heap = &worker->heap};
     size_t count = 0;
-    VEC_EACH (event, &worker->memory) {
+    VEC_EACH (event, &worker->trace.memory) {
         int64_t *level_bytes = (int64_t *)map_at(&levels, event->device);
         if (!event->refused)
             event->allocated_bytes = *level_bytes = memory_level_after(event, *level_bytes);
         event->peak_bytes = 0;
         if (holds(kept, event->time_ns))
-            worker->memory.items[count++] = *event;
+            worker->trace.memory.items[count++] = *event;
     }
-    worker->memory.count = count;
+    worker->trace.memory.count = count;
 }
 
 static void cut_marks(struct worker *worker, const struct intervals *kept)
 {
     size_t count = 0;
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         if (holds(kept, mark->time_ns))
-            worker->timeline.marks.items[count++] = *mark;
-    worker->timeline.marks.count = count;
-    worker->mark_count = (int64_t)worker->memory.count;
+            worker->trace.timeline.marks.items[count++] = *mark;
+    worker->trace.timeline.marks.count = count;
+    worker->trace.mark_count = (int64_t)worker->trace.memory.count;
 }
 
 static void cut_samples(struct worker *worker, const struct intervals *kept)
@@ -134,7 +134,7 @@ static void totals_from_spans(struct worker *worker)
     struct heap *heap = &worker->heap;
     struct totals *totals = &worker->totals;
     *totals = (struct totals){.paths = {.heap = heap, .children.heap = heap}, .partial = totals->partial};
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         uint32_t *parents = nest_parents(heap, track), *paths = HEAP_ARRAY(heap, uint32_t, track->spans.count);
         for (size_t i = 0; parents && paths && i < track->spans.count; i++) {
             uint32_t above = parents[i] == NO_SPAN ? 0 : paths[parents[i]];
@@ -151,13 +151,13 @@ static void totals_from_spans(struct worker *worker)
     }
 }
 
-void worker_cut(struct worker *worker, const struct cut *cut, struct crew *crew)
+void worker_cut(struct worker *worker, const struct cut *cut, struct thread_pool *pool)
 {
-    worker->is_cut = true;
+    worker->trace.is_cut = true;
     cut_memory(worker, &cut->host);
     cut_marks(worker, &cut->host);
     cut_samples(worker, &cut->host);
-    cut_spans(worker, cut, crew);
+    cut_spans(worker, cut, pool);
     if (totals_exist(&worker->totals))
         totals_from_spans(worker);
 }

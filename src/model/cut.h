@@ -13,4 +13,4 @@ struct cut {
 bool worker_can_be_cut(const struct worker *worker);
 enum { CUT_NEEDS = NEED_SPANS | NEED_SAMPLES };
 
-void worker_cut(struct worker *worker, const struct cut *cut, struct crew *crew);
+void worker_cut(struct worker *worker, const struct cut *cut, struct thread_pool *pool);

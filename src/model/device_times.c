@@ -29,19 +29,19 @@ static bool drop_timeless(struct worker *worker)
     if (worker->extent.start_ns != 0)
         return false;
     int64_t rest_start_ns = INT64_MAX;
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         size_t count = count_timeless(track);
         if (count < track->spans.count)
             rest_start_ns = min_i64(rest_start_ns, track->spans.items[count].start_ns);
     }
     if (rest_start_ns == INT64_MAX || rest_start_ns < FAR_FROM_ZERO_NS)
         return false;
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         size_t count = count_timeless(track);
         struct span *spans = track->spans.items;
         for (size_t i = 0; i < count; i++) {
             if (spans[i].role == ROLE_CALL)
-                links_forget_call(&worker->links, spans[i].link);
+                links_forget_call(&worker->trace.links, spans[i].link);
             worker_notice(worker, NOTICE_time_missing, 1, UNKNOWN, NULL);
         }
         if (count)
@@ -80,10 +80,10 @@ static bool cut_overruns(struct worker *worker, struct track *track)
 bool device_times_mend(struct worker *worker)
 {
     // The ops of a compiled program nest: a loop lies around its body.
-    if (worker->compiled || !(worker->roles & ROLES_WORK))
+    if (worker->trace.compiled || !(worker->trace.roles & ROLES_WORK))
         return false;
     bool changed = drop_timeless(worker);
-    VEC_EACH (track, &worker->tracks)
+    VEC_EACH (track, &worker->trace.tracks)
         if (track->roles & ROLES_DEVICE)
             changed |= cut_overruns(worker, track);
     return changed;

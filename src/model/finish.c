@@ -19,20 +19,20 @@ static bool track_before(const void *left, const void *right, const void *contex
 static void order_tracks(struct worker *worker)
 {
     struct heap *heap = &worker->heap;
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         const struct process *process = worker_process(worker, track->pid);
         track->process_name = process ? process->name : 0;
         track->process_order = process ? process->order : 0;
     }
-    vec_sort(heap, &worker->tracks, track_before, worker);
-    uint32_t *moved_to = HEAP_ARRAY(heap, uint32_t, worker->tracks.count);
+    vec_sort(heap, &worker->trace.tracks, track_before, worker);
+    uint32_t *moved_to = HEAP_ARRAY(heap, uint32_t, worker->trace.tracks.count);
     if (heap_failed(heap))
         return;
-    for (uint32_t i = 0; i < worker->tracks.count; i++)
-        moved_to[worker_track(worker, worker->tracks.items[i].pid, worker->tracks.items[i].tid)] = i;
-    VEC_EACH (event, &worker->memory)
+    for (uint32_t i = 0; i < worker->trace.tracks.count; i++)
+        moved_to[worker_track(worker, worker->trace.tracks.items[i].pid, worker->trace.tracks.items[i].tid)] = i;
+    VEC_EACH (event, &worker->trace.memory)
         event->track = moved_to[event->track];
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         mark->track = moved_to[mark->track];
     heap_free(heap, moved_to);
 }
@@ -68,7 +68,7 @@ static void sort_track(void *argument, size_t index)
 {
     const struct sorting *sorting = argument;
     struct worker *worker = sorting->worker;
-    struct track *track = &worker->tracks.items[index];
+    struct track *track = &worker->trace.tracks.items[index];
     sort_inline(&worker->heap, track->spans.items, track->spans.count, sizeof(struct span), span_before, NULL);
 
     struct survey survey = {{UNKNOWN, UNKNOWN}, {UNKNOWN, UNKNOWN}, {0}};
@@ -79,7 +79,8 @@ static void sort_track(void *argument, size_t index)
         widen(span_is(span, ROLES_WORK) ? &survey.work_extent : &survey.extent,
               (struct interval){span->start_ns, span->end_ns});
         if (span->role == ROLE_CALL && span->link)
-            worker->links.calls[links_launch(&worker->links, span->link)] = (struct span_ref){(uint32_t)index, i};
+            worker->trace.links.calls[links_launch(&worker->trace.links, span->link)] =
+                (struct span_ref){(uint32_t)index, i};
         if (UNLIKELY(span->role == ROLE_STEP || span->role == ROLE_COLLECTIVE))
             vec_push(&worker->heap, &survey.rare, i);
     }
@@ -88,25 +89,26 @@ static void sort_track(void *argument, size_t index)
     sorting->surveys[index] = survey;
 }
 
-void worker_survey(struct worker *worker, struct crew *crew)
+void worker_survey(struct worker *worker, struct thread_pool *pool)
 {
     struct heap *heap = &worker->heap;
-    worker->span_count = worker->rare.count = worker->roles = 0;
-    VEC_EACH (track, &worker->tracks)
-        worker->span_count += track->spans.count;
+    worker->trace.span_count = worker->trace.rare.count = worker->trace.roles = 0;
+    VEC_EACH (track, &worker->trace.tracks)
+        worker->trace.span_count += track->spans.count;
     widen(&worker->extent, (struct interval){worker->samples.first_ns, worker->samples.last_ns});
-    links_close(&worker->links);
-    struct sorting sorting = {worker, HEAP_ARRAY(heap, struct survey, worker->tracks.count)};
+    links_close(&worker->trace.links);
+    struct sorting sorting = {worker, HEAP_ARRAY(heap, struct survey, worker->trace.tracks.count)};
     if (heap_failed(heap))
         return;
-    crew_for(worker->span_count < SPANS_WORTH_SHARING ? NULL : crew, worker->tracks.count, sort_track, &sorting);
-    for (uint32_t i = 0; i < worker->tracks.count; i++) {
+    parallel_for(worker->trace.span_count < SPANS_WORTH_SHARING ? NULL : pool, worker->trace.tracks.count, sort_track,
+                 &sorting);
+    for (uint32_t i = 0; i < worker->trace.tracks.count; i++) {
         struct survey *survey = &sorting.surveys[i];
-        worker->roles |= worker->tracks.items[i].roles;
+        worker->trace.roles |= worker->trace.tracks.items[i].roles;
         widen(&worker->extent, survey->extent);
-        widen(&worker->work_extent, survey->work_extent);
+        widen(&worker->trace.work_extent, survey->work_extent);
         VEC_EACH (index, &survey->rare)
-            vec_push(heap, &worker->rare, (struct span_ref){i, *index});
+            vec_push(heap, &worker->trace.rare, (struct span_ref){i, *index});
         vec_free(heap, &survey->rare);
     }
     heap_free(heap, sorting.surveys);
@@ -121,27 +123,27 @@ static bool memory_before(const void *a, const void *b, const void *context)
 // Of devices with one id, the first counts.
 static void index_devices(struct worker *worker)
 {
-    worker->devices_by_id.heap = &worker->heap;
-    for (size_t number = worker->devices.count; number > 0; number--)
-        *map_at(&worker->devices_by_id, (uint64_t)worker->devices.items[number - 1].id) = number;
+    worker->trace.devices_by_id.heap = &worker->heap;
+    for (size_t number = worker->trace.devices.count; number > 0; number--)
+        *map_at(&worker->trace.devices_by_id, (uint64_t)worker->trace.devices.items[number - 1].id) = number;
 }
 
-void worker_finish(struct worker *worker, struct crew *crew)
+void worker_finish(struct worker *worker, struct thread_pool *pool)
 {
     if (heap_failed(&worker->heap))
         return;
-    VEC_EACH (track, &worker->tracks)
+    VEC_EACH (track, &worker->trace.tracks)
         if (track->edges.count)
             edges_pair(worker, track);
     order_tracks(worker);
     index_devices(worker);
-    worker_survey(worker, crew);
+    worker_survey(worker, pool);
     if (!heap_failed(&worker->heap) && device_times_mend(worker)) {
-        worker->extent = worker->work_extent = (struct interval){UNKNOWN, UNKNOWN};
-        worker_survey(worker, crew);
+        worker->extent = worker->trace.work_extent = (struct interval){UNKNOWN, UNKNOWN};
+        worker_survey(worker, pool);
     }
-    sort_inline(&worker->heap, worker->memory.items, worker->memory.count, sizeof(struct memory_event), memory_before,
-                NULL);
+    sort_inline(&worker->heap, worker->trace.memory.items, worker->trace.memory.count, sizeof(struct memory_event),
+                memory_before, NULL);
     if (!heap_failed(&worker->heap))
         timeline_finish(worker);
 }

@@ -26,22 +26,22 @@ size_t track_first_from(const struct track *track, int64_t time_ns)
 }
 
 // Two leaps of one length, and the move to the parent, make the next longer leap. A root leaps to itself.
-struct rung *nest_ladder(struct heap *heap, const struct track *track)
+struct jump_pointer *nest_jump_pointers(struct heap *heap, const struct track *track)
 {
     uint32_t *parents = nest_parents(heap, track), *depths = parents; // each parent gives way to its span's depth
-    struct rung *ladder = parents ? HEAP_ARRAY(heap, struct rung, track->spans.count) : NULL;
-    for (uint32_t i = 0; ladder && i < track->spans.count; i++) {
+    struct jump_pointer *jumps = parents ? HEAP_ARRAY(heap, struct jump_pointer, track->spans.count) : NULL;
+    for (uint32_t i = 0; jumps && i < track->spans.count; i++) {
         uint32_t parent = parents[i];
-        ladder[i] = (struct rung){parent, i};
+        jumps[i] = (struct jump_pointer){parent, i};
         depths[i] = 0;
         if (parent == NO_SPAN)
             continue;
-        uint32_t near = ladder[parent].leap, far = ladder[near].leap;
-        ladder[i].leap = depths[parent] - depths[near] == depths[near] - depths[far] ? far : parent;
+        uint32_t near = jumps[parent].jump, far = jumps[near].jump;
+        jumps[i].jump = depths[parent] - depths[near] == depths[near] - depths[far] ? far : parent;
         depths[i] = depths[parent] + 1;
     }
     heap_free(heap, parents);
-    return ladder;
+    return jumps;
 }
 
 static bool is_over(const struct span *span, int64_t time_ns)
@@ -49,11 +49,11 @@ static bool is_over(const struct span *span, int64_t time_ns)
     return span->end_ns <= time_ns && span->start_ns != time_ns;
 }
 
-uint32_t nest_innermost_at(const struct track *track, const struct rung *ladder, int64_t time_ns)
+uint32_t nest_innermost_at(const struct track *track, const struct jump_pointer *jumps, int64_t time_ns)
 {
     const struct span *spans = track->spans.items;
     uint32_t at = (uint32_t)track_first_from(track, time_ns + 1) - 1; // NO_SPAN if none has started
     while (at != NO_SPAN && is_over(&spans[at], time_ns))
-        at = ladder[at].leap != at && is_over(&spans[ladder[at].leap], time_ns) ? ladder[at].leap : ladder[at].parent;
+        at = jumps[at].jump != at && is_over(&spans[jumps[at].jump], time_ns) ? jumps[at].jump : jumps[at].parent;
     return at;
 }

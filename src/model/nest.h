@@ -7,14 +7,14 @@
 uint32_t *nest_parents(struct heap *heap, const struct track *track);
 
 // A span's parent and a farther ancestor, by which any other is a logarithmic number of moves away.
-struct rung {
-    uint32_t parent, leap;
+struct jump_pointer {
+    uint32_t parent, jump;
 };
 
 // By span. Null when the heap fails.
-struct rung *nest_ladder(struct heap *heap, const struct track *track);
+struct jump_pointer *nest_jump_pointers(struct heap *heap, const struct track *track);
 // The innermost span that holds the instant, or that starts there and has no length; or NO_SPAN.
-uint32_t nest_innermost_at(const struct track *track, const struct rung *ladder, int64_t time_ns);
+uint32_t nest_innermost_at(const struct track *track, const struct jump_pointer *jumps, int64_t time_ns);
 // The index of the first span that starts at or after the instant.
 size_t track_first_from(const struct track *track, int64_t time_ns);
 

@@ -26,7 +26,7 @@ struct pairing {
     struct worker *worker;
     struct heap *heap;
     struct mark *marks;
-    struct rung **ladders; // for each track, once a flow binds there
+    struct jump_pointer **jumps_by_track; // for each track, once a flow binds there
     VEC(struct mark *) open;
     int64_t unpaired;
 };
@@ -52,15 +52,15 @@ static void pair_async(struct pairing *pairing, const size_t *group, size_t coun
 
 static struct span_ref bound_span(struct pairing *pairing, const struct mark *mark)
 {
-    const struct track *track = &pairing->worker->tracks.items[mark->track];
+    const struct track *track = &pairing->worker->trace.tracks.items[mark->track];
     if (mark->kind == MARK_FLOW_FINISH_AT_NEXT) {
         size_t next = track_first_from(track, mark->time_ns);
         return (struct span_ref){mark->track, next < track->spans.count ? (uint32_t)next : NO_SPAN};
     }
-    struct rung **ladder = &pairing->ladders[mark->track];
-    if (!*ladder)
-        *ladder = nest_ladder(pairing->heap, track);
-    return (struct span_ref){mark->track, *ladder ? nest_innermost_at(track, *ladder, mark->time_ns) : NO_SPAN};
+    struct jump_pointer **jumps = &pairing->jumps_by_track[mark->track];
+    if (!*jumps)
+        *jumps = nest_jump_pointers(pairing->heap, track);
+    return (struct span_ref){mark->track, *jumps ? nest_innermost_at(track, *jumps, mark->time_ns) : NO_SPAN};
 }
 
 static void pair_flows(struct pairing *pairing, const size_t *group, size_t count)
@@ -74,7 +74,7 @@ static void pair_flows(struct pairing *pairing, const size_t *group, size_t coun
         pairing->unpaired += (int64_t)count;
         return;
     }
-    bool backward = is_backward_category(strpool_get(&worker->categories, from->category));
+    bool backward = is_backward_category(strpool_get(&worker->trace.categories, from->category));
     for (size_t i = 0; i < count; i++) {
         const struct mark *mark = &pairing->marks[group[i]];
         if (mark->kind != MARK_FLOW_START) {
@@ -83,7 +83,7 @@ static void pair_flows(struct pairing *pairing, const size_t *group, size_t coun
             if (flow.from.index == NO_SPAN || flow.to.index == NO_SPAN)
                 pairing->unpaired++;
             else
-                vec_push(pairing->heap, &worker->timeline.flows, flow);
+                vec_push(pairing->heap, &worker->trace.timeline.flows, flow);
         }
         from = mark->kind <= MARK_FLOW_STEP ? mark : from;
     }
@@ -107,8 +107,8 @@ static void pair_marks(struct pairing *pairing, size_t mark_count, bool with_flo
 
 int64_t timeline_pair_async(struct worker *worker)
 {
-    struct pairing pairing = {.worker = worker, .heap = &worker->heap, .marks = worker->timeline.marks.items};
-    pair_marks(&pairing, worker->timeline.marks.count, false);
+    struct pairing pairing = {.worker = worker, .heap = &worker->heap, .marks = worker->trace.timeline.marks.items};
+    pair_marks(&pairing, worker->trace.timeline.marks.count, false);
     vec_free(pairing.heap, &pairing.open);
     return pairing.unpaired;
 }
@@ -131,22 +131,23 @@ static bool flow_before(const void *left, const void *right, const void *context
     int order = compare_refs(a->from, b->from);
     order = order ? order : compare_refs(a->to, b->to);
     order = order ? order : strcmp(worker_text(worker, a->name).data, worker_text(worker, b->name).data);
-    const struct strpool *categories = &worker->categories;
+    const struct strpool *categories = &worker->trace.categories;
     return (order ? order
                   : strcmp(strpool_get(categories, a->category).data, strpool_get(categories, b->category).data)) < 0;
 }
 
 void timeline_finish(struct worker *worker)
 {
-    struct timeline *timeline = &worker->timeline;
+    struct timeline *timeline = &worker->trace.timeline;
     struct heap *heap = &worker->heap;
     struct pairing pairing = {.worker = worker, .heap = heap, .marks = timeline->marks.items};
-    if (!timeline->marks.count || !(pairing.ladders = HEAP_ARRAY(heap, struct rung *, worker->tracks.count)))
+    if (!timeline->marks.count ||
+        !(pairing.jumps_by_track = HEAP_ARRAY(heap, struct jump_pointer *, worker->trace.tracks.count)))
         return;
     pair_marks(&pairing, timeline->marks.count, true);
     worker_notice(worker, NOTICE_timeline_event_skipped, pairing.unpaired, UNKNOWN, NULL);
-    for (size_t i = 0; i < worker->tracks.count; i++)
-        heap_free(heap, pairing.ladders[i]);
+    for (size_t i = 0; i < worker->trace.tracks.count; i++)
+        heap_free(heap, pairing.jumps_by_track[i]);
 
     size_t kept = 0;
     VEC_EACH (mark, &timeline->marks)

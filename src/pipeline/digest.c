@@ -29,7 +29,7 @@ void table_complete(struct table *table, const char *run, const char *worker)
 struct digesting {
     struct digest *digest;
     const struct plan *plan;
-    struct study *study;
+    struct worker_context *ctx;
 };
 
 static void digest_table(void *argument, size_t index)
@@ -37,27 +37,27 @@ static void digest_table(void *argument, size_t index)
     const struct digesting *digesting = argument;
     const struct plan_entry *entry = &digesting->plan->entries.items[index];
     const struct analysis *analysis = entry->analysis;
-    struct study *study = digesting->study;
+    struct worker_context *ctx = digesting->ctx;
     struct table *table = &digesting->digest->tables[index];
     table_init(table, &analysis->table, &digesting->digest->heap);
     if (!analysis->digest || !(digesting->digest->has_data || analysis->even_unread) ||
         digesting->digest->traits & entry->unless)
         return;
-    analysis->digest(study, table);
-    if (heap_failed(study->heap))
+    analysis->digest(ctx, table);
+    if (heap_failed(ctx->heap))
         return;
-    table_complete(table, study->identity.run, study->identity.worker);
+    table_complete(table, ctx->identity.run, ctx->identity.worker);
     if (entry->rows || entry->streamed)
         table_sort_as_declared(table);
 }
 
-void digest_study(struct digest *digest, const struct plan *plan, struct study *study)
+void digest_worker(struct digest *digest, const struct plan *plan, struct worker_context *ctx)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     VEC_EACH (notice, &worker->notices)
         notices_add(&digest->notices, *notice);
     const struct step_windows *windows =
-        study->settings.step_marker && worker->span_count ? study_step_windows(study) : NULL;
+        ctx->settings.step_marker && worker->trace.span_count ? context_step_windows(ctx) : NULL;
     if (windows && !windows->marked)
         notices_add(&digest->notices, (struct notice){NOTICE_marker_unmatched, 1, UNKNOWN, worker->file, NULL});
     for (size_t path = 1; path < worker->totals.spreads.count; path++) {
@@ -71,7 +71,7 @@ void digest_study(struct digest *digest, const struct plan *plan, struct study *
     if (digest->weight_unit && worker->samples.origin.event)
         digest->event = heap_text(&digest->heap, worker_text(worker, worker->samples.origin.event));
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
-        crew_for(study->crew, plan->entries.count, digest_table, &(struct digesting){digest, plan, study});
+        parallel_for(ctx->pool, plan->entries.count, digest_table, &(struct digesting){digest, plan, ctx});
 }
 
 // Kinds go by their words, which last longer than their numbers.

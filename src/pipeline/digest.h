@@ -22,7 +22,7 @@ struct digest {
 void digest_init(struct digest *digest);
 void digest_deinit(struct digest *digest);
 // Check both the study's heap and the digest's afterwards.
-void digest_study(struct digest *digest, const struct plan *plan, struct study *study);
+void digest_worker(struct digest *digest, const struct plan *plan, struct worker_context *ctx);
 // Fills in the columns `run` and, if `worker` is set, `worker`, and those that are derived.
 void table_complete(struct table *table, const char *run, const char *worker);
 

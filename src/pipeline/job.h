@@ -6,12 +6,12 @@
 
 #define PROGRESS_PERIOD_NS 100000000
 
-struct job_board {
+struct scheduler {
     const struct pipeline *pipeline;
     struct heap heap;
     struct plan plan;
     struct budget budget;
-    struct read_options reading, reading_alone;
+    struct read_options read_options, read_options_alone;
     int64_t *starts_ns;    // by run, if they had to be known beforehand
     atomic_bool abandoned; // jobs that have not started do nothing
 
@@ -26,14 +26,14 @@ struct job_board {
 
 struct job {
     struct task task;
-    struct job_board *board;
+    struct scheduler *scheduler;
     // The caller sets these four.
     const struct run *run;
-    const struct unit *unit;
+    const struct worker_input *input;
     size_t age; // see struct account
     int64_t run_start_ns;
 
-    struct loan loan; // still open when it is done only if the listener wants the worker
+    struct loaded_worker loaded; // still open when it is done only if the listener wants the worker
     struct digest digest;
     bool dropped; // it made way for an older one, and is to be retried
     bool starved; // it was dropped because the system refused it memory or a descriptor, and is to be retried alone
@@ -41,14 +41,14 @@ struct job {
 };
 
 // The board must not move afterwards. Check its heap.
-void job_board_init(struct job_board *board, const struct pipeline *pipeline);
-void job_board_deinit(struct job_board *board);
+void scheduler_init(struct scheduler *scheduler, const struct pipeline *pipeline);
+void scheduler_deinit(struct scheduler *scheduler);
 // Tells the listener, if that is due.
-void job_board_report_progress(struct job_board *board);
+void scheduler_report_progress(struct scheduler *scheduler);
 
 // A job for a unit of the pipeline's discovery.
-struct job job_for(const struct job_board *board, const struct run *run, const struct unit *unit);
-void job_submit(struct job_board *board, struct job *job);
+struct job job_for(const struct scheduler *scheduler, const struct run *run, const struct worker_input *input);
+void job_submit(struct scheduler *scheduler, struct job *job);
 // For a job that was dropped and is the oldest now. One that starved waits for all others to be done, and then runs on
 // the calling thread alone.
 void job_retry(struct job *job);

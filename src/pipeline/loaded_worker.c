@@ -4,70 +4,72 @@
 #include "discover/load.h"
 #include "pipeline/shortage.h"
 
-void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
-                struct worker *worker)
+void context_open(struct worker_context *ctx, const struct pipeline *pipeline, const struct run *run,
+                  const struct worker_input *input, struct worker *worker)
 {
-    study_init(study, worker, (struct identity){run->name, unit->name, unit->host, unit->cycle},
-               pipeline->reading.crew);
-    study->settings = pipeline->settings;
+    context_init(ctx, worker, (struct identity){run->name, input->name, input->host, input->cycle},
+                 pipeline->read_options.pool);
+    ctx->settings = pipeline->settings;
 }
 
-void loan_try(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
+void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+                       const struct worker_input *input)
 {
     const struct pipeline *pipeline = terms->pipeline;
-    struct worker *worker = &loan->worker;
+    struct worker *worker = &loaded->worker;
     bool focused = settings_have_focus(&pipeline->settings);
-    *loan = (struct loan){.is_open = true};
-    account_open(&loan->account, terms->budget, terms->age);
-    unit_load(unit, terms->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0), terms->reading,
-              &loan->account, worker);
-    study_open(&loan->study, pipeline, run, unit, worker);
-    loan->study.crew = terms->reading->crew;
-    loan->start_ns = UNKNOWN;
+    *loaded = (struct loaded_worker){.is_open = true};
+    account_open(&loaded->account, terms->budget, terms->age);
+    worker_input_load(input, terms->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0),
+                      terms->read_options, &loaded->account, worker);
+    context_open(&loaded->ctx, pipeline, run, input, worker);
+    loaded->ctx.pool = terms->read_options->pool;
+    loaded->start_ns = UNKNOWN;
     if (heap_failed(&worker->heap))
         return;
     if (worker_has_data(worker) ? !selection_has_rank(pipeline->selection, worker->rank)
                                 : worker->samples.has_unselected) {
-        loan->outcome = LOAN_UNSELECTED;
+        loaded->outcome = LOAD_UNSELECTED;
         return;
     }
-    loan->start_ns = study_time(&loan->study, worker->extent.start_ns);
-    loan->study.run_start_ns = terms->run_start_ns == UNKNOWN ? loan->start_ns : terms->run_start_ns;
+    loaded->start_ns = context_time(&loaded->ctx, worker->extent.start_ns);
+    loaded->ctx.run_start_ns = terms->run_start_ns == UNKNOWN ? loaded->start_ns : terms->run_start_ns;
     if (!focused || !worker_has_data(worker))
         return;
     if (!worker_can_be_cut(worker)) {
-        loan->outcome = LOAN_UNTIMED;
+        loaded->outcome = LOAD_UNTIMED;
         return;
     }
-    study_focus(&loan->study, worker);
-    loan->outcome = worker_has_data(worker) || heap_failed(&worker->heap) ? LOAN_SELECTED : LOAN_UNSELECTED;
+    context_focus(&loaded->ctx, worker);
+    loaded->outcome = worker_has_data(worker) || heap_failed(&worker->heap) ? LOAD_SELECTED : LOAD_UNSELECTED;
 }
 
-bool loan_ran_short(const struct loan *loan)
+bool loaded_worker_ran_short(const struct loaded_worker *loaded)
 {
-    return heap_failed(&loan->worker.heap) || shortage_find(&loan->worker.notices);
+    return heap_failed(&loaded->worker.heap) || shortage_find(&loaded->worker.notices);
 }
 
-void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit)
+void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+                        const struct worker_input *input)
 {
-    loan_try(loan, terms, run, unit);
-    if (!loan_ran_short(loan) || loan->account.state != ACCOUNT_OPEN)
+    loaded_worker_try(loaded, terms, run, input);
+    if (!loaded_worker_ran_short(loaded) || loaded->account.state != ACCOUNT_OPEN)
         return;
-    struct read_options reading = *terms->reading;
-    struct loan_terms alone = *terms;
-    reading.crew = NULL;
-    alone.reading = &reading;
-    loan_close(loan);
-    loan_try(loan, &alone, run, unit);
-    loan->worker.samples.filter = &terms->reading->samples; // the copy ends here
+    struct read_options reading = *terms->read_options;
+    struct load_options alone = *terms;
+    reading.pool = NULL;
+    alone.read_options = &reading;
+    loaded_worker_close(loaded);
+    loaded_worker_try(loaded, &alone, run, input);
+    loaded->worker.samples.filter = &terms->read_options->samples; // the copy ends here
 }
 
-void loan_close(struct loan *loan)
+void loaded_worker_close(struct loaded_worker *loaded)
 {
-    if (loan->is_open) {
-        study_deinit(&loan->study);
-        worker_deinit(&loan->worker);
-        account_close(&loan->account);
+    if (loaded->is_open) {
+        context_deinit(&loaded->ctx);
+        worker_deinit(&loaded->worker);
+        account_close(&loaded->account);
     }
-    loan->is_open = false;
+    loaded->is_open = false;
 }

@@ -3,37 +3,39 @@
 
 #include "pipeline/pipeline.h"
 
-struct loan_terms {
+struct load_options {
     const struct pipeline *pipeline;
-    const struct read_options *reading;
+    const struct read_options *read_options;
     struct budget *budget;
     size_t age; // see struct account
     unsigned needs;
     int64_t run_start_ns; // for `--from`, `--to` and NEED_RUN_START; UNKNOWN to count from the worker's own start
 };
 
-struct loan {
+struct loaded_worker {
     struct account account;
     struct worker worker;
-    struct study study;
+    struct worker_context ctx;
     bool is_open;
     int64_t start_ns; // of the whole worker, on the shared clock; or UNKNOWN
     enum {
-        LOAN_SELECTED,
-        LOAN_UNSELECTED, // its rank, its threads or its times, known only now, are not among those asked for
-        LOAN_UNTIMED,    // a part of its time is asked for, and it has only totals
+        LOAD_SELECTED,
+        LOAD_UNSELECTED, // its rank, its threads or its times, known only now, are not among those asked for
+        LOAD_UNTIMED,    // a part of its time is asked for, and it has only totals
     } outcome;
 };
 
 // Check the worker's heap afterwards. The loan must not move.
-void loan_try(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit);
+void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+                       const struct worker_input *input);
 // Likewise, but if the system runs short it tries again on the calling thread alone, which needs less.
-void loan_open(struct loan *loan, const struct loan_terms *terms, const struct run *run, const struct unit *unit);
+void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+                        const struct worker_input *input);
 // Whether memory or descriptors ran short. If the account is still open, the system refused them and not the budget.
-bool loan_ran_short(const struct loan *loan);
+bool loaded_worker_ran_short(const struct loaded_worker *loaded);
 // The account's state stays readable.
-void loan_close(struct loan *loan);
+void loaded_worker_close(struct loaded_worker *loaded);
 
-// As study_init, for a unit of the pipeline.
-void study_open(struct study *study, const struct pipeline *pipeline, const struct run *run, const struct unit *unit,
-                struct worker *worker);
+// As context_init, for a unit of the pipeline.
+void context_open(struct worker_context *ctx, const struct pipeline *pipeline, const struct run *run,
+                  const struct worker_input *input, struct worker *worker);

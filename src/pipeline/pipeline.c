@@ -28,7 +28,7 @@ struct error *pipeline_find_starts(const struct pipeline *pipeline, int64_t *sta
     const struct discovery *discovery = pipeline->discovery;
     for (size_t i = 0; i < discovery->runs.count; i++)
         starts_ns[i] = UNKNOWN;
-    if (discovery->units.count == discovery->runs.count)
+    if (discovery->inputs.count == discovery->runs.count)
         return NULL;
     struct pipeline whole = *pipeline;
     struct starts starts = {pipeline, starts_ns};
@@ -49,17 +49,17 @@ struct error *pipeline_run(const struct pipeline *pipeline)
         live_count < discovery->runs.count ? replay_check(pipeline, &discovery->runs.items[live_count]) : NULL;
     if (err)
         return err;
-    CLEANUP(job_board_deinit) struct job_board board;
-    job_board_init(&board, pipeline);
-    if (pipeline->settings.has_from || pipeline->settings.has_to || board.plan.needs & NEED_RUN_START)
-        board.starts_ns = HEAP_ARRAY(&board.heap, int64_t, discovery->runs.count);
-    if (heap_failed(&board.heap))
+    CLEANUP(scheduler_deinit) struct scheduler scheduler;
+    scheduler_init(&scheduler, pipeline);
+    if (pipeline->settings.has_from || pipeline->settings.has_to || scheduler.plan.needs & NEED_RUN_START)
+        scheduler.starts_ns = HEAP_ARRAY(&scheduler.heap, int64_t, discovery->runs.count);
+    if (heap_failed(&scheduler.heap))
         return error_no_memory();
-    err = board.starts_ns ? pipeline_find_starts(pipeline, board.starts_ns) : NULL;
-    bool spreads = pipeline->cluster && !pipeline->listener.worker_loaded && !pipeline->listener.worker_studied;
+    err = scheduler.starts_ns ? pipeline_find_starts(pipeline, scheduler.starts_ns) : NULL;
+    bool spreads = pipeline->cluster && !pipeline->listener.worker_loaded && !pipeline->listener.worker_analysed;
     if (!err && live_count)
-        err = spreads ? cluster_runs(&board, live_count) : schedule_runs(&board, live_count);
+        err = spreads ? cluster_runs(&scheduler, live_count) : schedule_runs(&scheduler, live_count);
     for (size_t i = live_count; !err && i < discovery->runs.count; i++)
-        err = replay_run(pipeline, &board.plan, &discovery->runs.items[i]);
+        err = replay_run(pipeline, &scheduler.plan, &discovery->runs.items[i]);
     return err;
 }

@@ -28,7 +28,7 @@ static inline struct request request_for_rows(const struct analysis *analysis)
 
 struct worker_result {
     const struct run *run;
-    const struct unit *unit;
+    const struct worker_input *input;
     const struct notices *notices;
     bool has_data;
     const struct table *const *tables; // by request; null but for DELIVER_STREAM
@@ -56,18 +56,18 @@ struct listener {
     struct error *(*run_done)(void *context, const struct run_result *result);
     // For what needs events rather than tables: called after `worker_done` with each worker that has data, read with
     // `needs` besides the requests'. Workers then load one at a time.
-    struct error *(*worker_loaded)(void *context, struct study *study);
+    struct error *(*worker_loaded)(void *context, struct worker_context *ctx);
     unsigned needs;
     void (*progress)(void *context, struct progress progress); // some ten times a second
     // Unlike the others, called on the threads that load, side by side and in no order: with each worker that has
     // data, read with `needs`, once it is digested. A load that ran short of memory comes again.
-    void (*worker_studied)(void *context, const struct unit *unit, struct study *study);
+    void (*worker_analysed)(void *context, const struct worker_input *input, struct worker_context *ctx);
 };
 
 struct pipeline {
     const struct discovery *discovery;
     const struct selection *selection;
-    struct read_options reading; // its crew is not null
+    struct read_options read_options; // its crew is not null
     size_t memory_bytes;
     struct settings settings;
     const struct request *requests;

@@ -6,131 +6,135 @@
 // A clock that reads less than this has not counted from 1970: it is the year 2000.
 #define EARLIEST_DATE_NS INT64_C(946684800000000000)
 
-static const struct table *table_of(const struct run_study *run, const struct analysis *analysis, bool merged)
+static const struct table *table_of(const struct run_context *run, const struct analysis *analysis, bool merged)
 {
-    const struct tally *tally = run->pipeline;
-    return &(merged || analysis->across_workers ? tally->merged : tally->rows)[plan_find(tally->plan, analysis)];
+    const struct run_reducer *reducer = run->pipeline;
+    return &(merged || analysis->across_workers ? reducer->merged : reducer->rows)[plan_find(reducer->plan, analysis)];
 }
 
-static bool borrow(const struct run_study *run, struct bytes name, unsigned needs, void (*use)(struct study *, void *),
-                   void *context)
+static bool borrow(const struct run_context *run, struct bytes name, unsigned needs,
+                   void (*use)(struct worker_context *, void *), void *context)
 {
-    struct tally *tally = run->pipeline;
-    const struct unit *unit = tally->run->units, *end = unit + tally->run->unit_count;
+    struct run_reducer *reducer = run->pipeline;
+    const struct worker_input *input = reducer->run->inputs, *end = input + reducer->run->input_count;
     // Tables hold names with invalid UTF-8 replaced.
-    while (unit < end && !bytes_is(name, unit->name) &&
-           !bytes_equal(name, utf8_valid_copy(run->heap, bytes_of(unit->name))))
-        unit++;
-    if (unit == end || tally->failure)
+    while (input < end && !bytes_is(name, input->name) &&
+           !bytes_equal(name, utf8_valid_copy(run->heap, bytes_of(input->name))))
+        input++;
+    if (input == end || reducer->failure)
         return false;
-    CLEANUP(loan_close) struct loan loan;
-    loan_open(&loan,
-              &(struct loan_terms){tally->pipeline, &tally->pipeline->reading, tally->budget, 0, needs, run->start_ns},
-              tally->run, unit);
-    if ((tally->failure = shortage_check(&loan.worker.notices)))
+    CLEANUP(loaded_worker_close) struct loaded_worker loaded;
+    loaded_worker_open(&loaded,
+                       &(struct load_options){reducer->pipeline, &reducer->pipeline->read_options, reducer->budget, 0,
+                                              needs, run->start_ns},
+                       reducer->run, input);
+    if ((reducer->failure = shortage_check(&loaded.worker.notices)))
         return false;
-    bool loaded = !heap_failed(&loan.worker.heap) && worker_has_data(&loan.worker);
-    if (loaded)
-        use(&loan.study, context);
-    if (!loaded || heap_failed(&loan.worker.heap))
-        tally->failure = error_new("%s: cannot read it again: %s", unit->inputs->file.path,
-                                   heap_failed(&loan.worker.heap) ? "out of memory" : "it has changed");
-    return !tally->failure;
+    bool is_loaded = !heap_failed(&loaded.worker.heap) && worker_has_data(&loaded.worker);
+    if (is_loaded)
+        use(&loaded.ctx, context);
+    if (!is_loaded || heap_failed(&loaded.worker.heap))
+        reducer->failure = error_new("%s: cannot read it again: %s", input->files->file.path,
+                                     heap_failed(&loaded.worker.heap) ? "out of memory" : "it has changed");
+    return !reducer->failure;
 }
 
-void tally_init(struct tally *tally, struct job_board *board, const struct run *run)
+void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, const struct run *run)
 {
-    const struct pipeline *pipeline = board->pipeline;
-    const struct plan *plan = &board->plan;
-    *tally = (struct tally){
-        .pipeline = pipeline, .plan = plan, .run = run, .budget = &board->budget, .ranks.heap = &tally->heap};
-    tally->study = (struct run_study){run->name, &tally->heap, 0, UNKNOWN, table_of, borrow, tally, pipeline->settings};
-    tally->rows = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
-    tally->merged = HEAP_ARRAY(&tally->heap, struct table, plan->entries.count);
-    for (size_t i = 0; tally->rows && tally->merged && i < plan->entries.count; i++) {
-        table_init(&tally->rows[i], &plan->entries.items[i].analysis->table, &tally->heap);
-        table_init(&tally->merged[i], &plan->entries.items[i].analysis->table, &tally->heap);
+    const struct pipeline *pipeline = scheduler->pipeline;
+    const struct plan *plan = &scheduler->plan;
+    *reducer = (struct run_reducer){
+        .pipeline = pipeline, .plan = plan, .run = run, .budget = &scheduler->budget, .ranks.heap = &reducer->heap};
+    reducer->ctx =
+        (struct run_context){run->name, &reducer->heap, 0, UNKNOWN, table_of, borrow, reducer, pipeline->settings};
+    reducer->rows = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
+    reducer->merged = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
+    for (size_t i = 0; reducer->rows && reducer->merged && i < plan->entries.count; i++) {
+        table_init(&reducer->rows[i], &plan->entries.items[i].analysis->table, &reducer->heap);
+        table_init(&reducer->merged[i], &plan->entries.items[i].analysis->table, &reducer->heap);
     }
 }
 
-void tally_deinit(struct tally *tally)
+void run_reducer_deinit(struct run_reducer *reducer)
 {
-    error_destroy(tally->failure);
-    heap_deinit(&tally->heap);
+    error_destroy(reducer->failure);
+    heap_deinit(&reducer->heap);
 }
 
 // Whether the digest only sums up ranks that the tally has in full.
-static bool supersedes(const struct tally *tally, const struct digest *digest)
+static bool supersedes(const struct run_reducer *reducer, const struct digest *digest)
 {
     VEC_EACH (rank, &digest->summed_up)
-        if (!map_get(&tally->ranks, (uint64_t)*rank))
+        if (!map_get(&reducer->ranks, (uint64_t)*rank))
             return false;
     return digest->summed_up.count;
 }
 
-static struct error *add_digest(struct tally *tally, const struct unit *unit, const struct digest *digest)
+static struct error *add_digest(struct run_reducer *reducer, const struct worker_input *input,
+                                const struct digest *digest)
 {
-    const struct pipeline *pipeline = tally->pipeline;
-    const struct table **streamed = HEAP_ARRAY(&tally->heap, const struct table *, pipeline->request_count);
-    if (heap_failed(&tally->heap))
+    const struct pipeline *pipeline = reducer->pipeline;
+    const struct table **streamed = HEAP_ARRAY(&reducer->heap, const struct table *, pipeline->request_count);
+    if (heap_failed(&reducer->heap))
         return error_no_memory();
-    for (size_t i = 0; digest->tables && i < tally->plan->entries.count; i++) {
-        if (tally->plan->entries.items[i].rows)
-            table_append(&tally->rows[i], &digest->tables[i], NULL);
-        if (tally->plan->entries.items[i].merged)
-            table_merge(&tally->merged[i], &digest->tables[i]);
+    for (size_t i = 0; digest->tables && i < reducer->plan->entries.count; i++) {
+        if (reducer->plan->entries.items[i].rows)
+            table_append(&reducer->rows[i], &digest->tables[i], NULL);
+        if (reducer->plan->entries.items[i].merged)
+            table_merge(&reducer->merged[i], &digest->tables[i]);
     }
     for (size_t i = 0; digest->tables && i < pipeline->request_count; i++)
         if (pipeline->requests[i].delivery == DELIVER_STREAM)
-            streamed[i] = &digest->tables[plan_find(tally->plan, pipeline->requests[i].analysis)];
+            streamed[i] = &digest->tables[plan_find(reducer->plan, pipeline->requests[i].analysis)];
     if (digest->has_data)
-        *map_at(&tally->ranks, (uint64_t)digest->rank) = true;
-    tally->study.worker_count += digest->has_data;
-    tally->file_bytes += digest->has_data ? unit->inputs->file_bytes : 0;
+        *map_at(&reducer->ranks, (uint64_t)digest->rank) = true;
+    reducer->ctx.worker_count += digest->has_data;
+    reducer->file_bytes += digest->has_data ? input->files->file_bytes : 0;
 
-    struct worker_result result = {tally->run, unit,         &digest->notices, digest->has_data,
-                                   streamed,   digest->rank, digest->traits};
+    struct worker_result result = {reducer->run, input,        &digest->notices, digest->has_data,
+                                   streamed,     digest->rank, digest->traits};
     struct error *err =
         pipeline->listener.worker_done ? pipeline->listener.worker_done(pipeline->listener.context, &result) : NULL;
-    heap_free(&tally->heap, streamed);
+    heap_free(&reducer->heap, streamed);
     return err;
 }
 
 // Profiles are added up only if they measure the same thing.
-static void keep_one_unit(struct tally *tally, struct job *job)
+static void keep_one_unit(struct run_reducer *reducer, struct job *job)
 {
-    const char *unit = job->digest.weight_unit, *event = job->digest.event;
-    if (unit && !tally->weight_unit)
-        tally->weight_unit = heap_text(&tally->heap, bytes_of(unit));
-    if (unit && strcmp(unit, tally->weight_unit) != 0)
+    const char *input = job->digest.weight_unit, *event = job->digest.event;
+    if (input && !reducer->weight_unit)
+        reducer->weight_unit = heap_text(&reducer->heap, bytes_of(input));
+    if (input && strcmp(input, reducer->weight_unit) != 0)
         job_leave_out(job, NOTICE_unit_differs,
-                      heap_format(&tally->heap, "its unit is %s, but that of the run's first profile is %s", unit,
-                                  tally->weight_unit));
-    else if (event && !tally->event)
-        tally->event = heap_text(&tally->heap, bytes_of(event));
-    else if (event && !events_are_alike(event, tally->event))
-        job_leave_out(job, NOTICE_unit_differs,
-                      heap_format(&tally->heap, "it sampled %s, but the run's first profile %s", event, tally->event));
+                      heap_format(&reducer->heap, "its unit is %s, but that of the run's first profile is %s", input,
+                                  reducer->weight_unit));
+    else if (event && !reducer->event)
+        reducer->event = heap_text(&reducer->heap, bytes_of(event));
+    else if (event && !events_are_alike(event, reducer->event))
+        job_leave_out(
+            job, NOTICE_unit_differs,
+            heap_format(&reducer->heap, "it sampled %s, but the run's first profile %s", event, reducer->event));
 }
 
-struct error *tally_take(struct tally *tally, struct job *job)
+struct error *run_reducer_take(struct run_reducer *reducer, struct job *job)
 {
-    const struct listener *listener = &tally->pipeline->listener;
-    keep_one_unit(tally, job);
+    const struct listener *listener = &reducer->pipeline->listener;
+    keep_one_unit(reducer, job);
     struct error *err = heap_failed(&job->digest.heap) ? error_no_memory() : shortage_check(&job->digest.notices);
     if (err)
         return err;
     int64_t start_ns = job->digest.start_ns; // it counts even if none of the worker's time is selected
-    if (start_ns != UNKNOWN && (tally->study.start_ns == UNKNOWN || start_ns < tally->study.start_ns))
-        tally->study.start_ns = start_ns;
-    if (job->digest.unselected || supersedes(tally, &job->digest))
+    if (start_ns != UNKNOWN && (reducer->ctx.start_ns == UNKNOWN || start_ns < reducer->ctx.start_ns))
+        reducer->ctx.start_ns = start_ns;
+    if (job->digest.unselected || supersedes(reducer, &job->digest))
         return NULL;
-    err = add_digest(tally, job->unit, &job->digest);
-    if (err || !job->loan.is_open)
+    err = add_digest(reducer, job->input, &job->digest);
+    if (err || !job->loaded.is_open)
         return err;
-    struct study *study = &job->loan.study;
-    err = listener->worker_loaded(listener->context, study);
-    return !err && heap_failed(study->heap) ? error_prefix(error_no_memory(), "%s", study->worker->file) : err;
+    struct worker_context *ctx = &job->loaded.ctx;
+    err = listener->worker_loaded(listener->context, ctx);
+    return !err && heap_failed(ctx->heap) ? error_prefix(error_no_memory(), "%s", ctx->worker->file) : err;
 }
 
 static void move_times(struct table *table, int64_t start_ns)
@@ -147,13 +151,13 @@ static void move_times(struct table *table, int64_t start_ns)
     }
 }
 
-static void finish_entry(struct tally *tally, size_t index)
+static void finish_entry(struct run_reducer *reducer, size_t index)
 {
-    const struct plan_entry *entry = &tally->plan->entries.items[index];
-    struct table *rows = &tally->rows[index], *merged = &tally->merged[index];
+    const struct plan_entry *entry = &reducer->plan->entries.items[index];
+    struct table *rows = &reducer->rows[index], *merged = &reducer->merged[index];
     if (entry->analysis->conclude) {
-        entry->analysis->conclude(&tally->study, rows);
-        table_complete(rows, tally->run->name, NULL);
+        entry->analysis->conclude(&reducer->ctx, rows);
+        table_complete(rows, reducer->run->name, NULL);
         table_sort_as_declared(rows);
         merged->note = rows->note;
         if (entry->merged)
@@ -162,28 +166,28 @@ static void finish_entry(struct tally *tally, size_t index)
     table_close_merge(merged);
     table_sort_as_declared(merged);
     if (!entry->analysis->conclude) { // the inputs of the others were moved already
-        move_times(rows, tally->study.start_ns);
-        move_times(merged, tally->study.start_ns);
+        move_times(rows, reducer->ctx.start_ns);
+        move_times(merged, reducer->ctx.start_ns);
     }
 }
 
-struct error *tally_finish(struct tally *tally)
+struct error *run_reducer_finish(struct run_reducer *reducer)
 {
-    const struct pipeline *pipeline = tally->pipeline;
-    if (!tally->study.worker_count || !pipeline->listener.run_done)
+    const struct pipeline *pipeline = reducer->pipeline;
+    if (!reducer->ctx.worker_count || !pipeline->listener.run_done)
         return NULL;
-    for (size_t i = 0; i < tally->plan->entries.count && !heap_failed(&tally->heap); i++)
-        finish_entry(tally, i);
-    struct error *err = tally->failure;
-    tally->failure = NULL;
-    const struct table **tables = HEAP_ARRAY(&tally->heap, const struct table *, pipeline->request_count);
-    if (err || heap_failed(&tally->heap))
+    for (size_t i = 0; i < reducer->plan->entries.count && !heap_failed(&reducer->heap); i++)
+        finish_entry(reducer, i);
+    struct error *err = reducer->failure;
+    reducer->failure = NULL;
+    const struct table **tables = HEAP_ARRAY(&reducer->heap, const struct table *, pipeline->request_count);
+    if (err || heap_failed(&reducer->heap))
         return err ? err : error_no_memory();
     for (size_t i = 0; i < pipeline->request_count; i++)
         if (pipeline->requests[i].delivery != DELIVER_STREAM)
-            tables[i] = table_of(&tally->study, pipeline->requests[i].analysis,
+            tables[i] = table_of(&reducer->ctx, pipeline->requests[i].analysis,
                                  pipeline->requests[i].delivery == DELIVER_MERGED);
-    struct run_result result = {tally->run, tally->study.worker_count, tally->file_bytes, tables,
-                                tally->study.start_ns};
+    struct run_result result = {reducer->run, reducer->ctx.worker_count, reducer->file_bytes, tables,
+                                reducer->ctx.start_ns};
     return pipeline->listener.run_done(pipeline->listener.context, &result);
 }

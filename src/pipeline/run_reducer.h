@@ -3,14 +3,14 @@
 
 #include "pipeline/job.h"
 
-struct tally {
+struct run_reducer {
     struct heap heap;
     const struct pipeline *pipeline;
     const struct plan *plan;
     const struct run *run;
     struct budget *budget;
     struct table *rows, *merged; // by entry of the plan
-    struct run_study study;
+    struct run_context ctx;
     struct map ranks; // of the workers that gave data
     uint64_t file_bytes;
     const char *weight_unit; // of the first worker with stack samples
@@ -19,9 +19,9 @@ struct tally {
 };
 
 // The tally must not move afterwards.
-void tally_init(struct tally *tally, struct job_board *board, const struct run *run);
-void tally_deinit(struct tally *tally);
+void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, const struct run *run);
+void run_reducer_deinit(struct run_reducer *reducer);
 // Adds the digest of the run's next unit, if it belongs there, and hands the worker to the listener.
-MUST_USE struct error *tally_take(struct tally *tally, struct job *job);
+MUST_USE struct error *run_reducer_take(struct run_reducer *reducer, struct job *job);
 // Concludes, and hands the run to the listener if any worker gave data.
-MUST_USE struct error *tally_finish(struct tally *tally);
+MUST_USE struct error *run_reducer_finish(struct run_reducer *reducer);

@@ -4,4 +4,4 @@
 #include "pipeline/job.h"
 
 // The units of the first `run_count` runs start in order, a bounded number ahead of the one that is awaited.
-MUST_USE struct error *schedule_runs(struct job_board *board, size_t run_count);
+MUST_USE struct error *schedule_runs(struct scheduler *scheduler, size_t run_count);

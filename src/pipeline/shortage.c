@@ -38,8 +38,8 @@ struct error *shortage_check(const struct notices *notices)
 struct error *shortage_check_discovery(const struct discovery *discovery)
 {
     struct error *err = NULL;
-    VEC_EACH (unit, &discovery->units) {
-        struct notice notice = {NOTICE_input_unreadable, .file = unit->inputs->file.path, .detail = unit->problem};
+    VEC_EACH (input, &discovery->inputs) {
+        struct notice notice = {NOTICE_input_unreadable, .file = input->files->file.path, .detail = input->problem};
         err = err ? err : shortage_check(&(struct notices){.items = &notice, .count = 1});
     }
     return err;

@@ -16,16 +16,16 @@ struct bytes name_without_suffixes(struct bytes name)
     return stem.size ? stem : name;
 }
 
-struct offer *probe_offer(struct probe *probe)
+struct candidate *probe_add_candidate(struct probe *probe)
 {
-    struct offer offer = {
+    struct candidate candidate = {
         .input = {.file = probe->file, .reader = probe->reader, .file_bytes = probe->file_bytes},
         .worker = heap_text(probe->heap, name_without_suffixes(bytes_of(probe->name))),
         .identity = heap_text(probe->heap, without_compression(bytes_of(probe->file.path))),
         .rank = UNKNOWN,
         .world_size = UNKNOWN,
     };
-    return vec_push(probe->heap, &probe->offers, offer) ? vec_last(&probe->offers) : NULL;
+    return vec_push(probe->heap, &probe->candidates, candidate) ? vec_last(&probe->candidates) : NULL;
 }
 
 void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset)

@@ -6,7 +6,7 @@
 #include "model/worker.h"
 
 struct read_options {
-    struct crew *crew;
+    struct thread_pool *pool;
     const struct json_scanner *scanner;
     size_t chunk_bytes;               // 0 for the tuned size
     _Atomic uint64_t *progress_bytes; // for a source's field of that name
@@ -14,7 +14,7 @@ struct read_options {
 };
 
 // A file that can give a worker.
-struct input {
+struct input_file {
     struct file_ref file;
     const struct reader *reader;
     uint64_t file_bytes;
@@ -24,8 +24,8 @@ struct input {
 };
 
 // What sniffing tells discovery about one worker in a file. Texts are static or on the probe's heap.
-struct offer {
-    struct input input;
+struct candidate {
+    struct input_file input;
     const char *worker; // its name
     // Offers in one run with the same identity are inputs of one worker. The default is the path less ".gz" or ".zst".
     const char *identity;
@@ -52,11 +52,11 @@ struct probe {
     struct bytes head; // its first bytes, decompressed
     const struct reader *reader;
     const struct json_outline *outline; // see outline.h
-    VEC(struct offer) offers;
+    VEC(struct candidate) candidates;
 };
 
 // Adds an offer of the whole file, named after it, for the caller to adjust. Null when the heap fails.
-struct offer *probe_offer(struct probe *probe);
+struct candidate *probe_add_candidate(struct probe *probe);
 // A file's name less ".gz" or ".zst", and then less its format's suffix.
 struct bytes name_without_suffixes(struct bytes name);
 
@@ -65,12 +65,12 @@ struct reader {
     // Whether the file is of this format. If it is, this offers each worker in it; there may be none.
     bool (*sniff)(struct probe *probe);
     // Adds the input to a new worker. Damage is a notice; an error means that nothing of it can be used.
-    struct error *(*read)(const struct input *input, const struct read_options *options, struct worker *worker);
+    struct error *(*read)(const struct input_file *input, const struct read_options *options, struct worker *worker);
     // May be null. Looks further than sniffing may for the rank and world size, where they would decide the runs.
-    void (*find_rank)(struct offer *offer, const struct json_scanner *scanner);
+    void (*find_rank)(struct candidate *candidate, const struct json_scanner *scanner);
     // May be null. Among the other offers of the folder, finds those that were converted from this one. It gives them
     // this one's identity, and each a preference.
-    void (*find_conversions)(struct offer *offer, struct offer *const *others, size_t count);
+    void (*find_conversions)(struct candidate *candidate, struct candidate *const *others, size_t count);
     // Whether it chooses among a file's events by the filter's `event`.
     bool chooses_event;
     // Whether an input that gives anything wins even if it is not whole.

@@ -120,47 +120,47 @@ static bool answer_table(struct asking *asking, const struct run *run, struct by
     return not_found(asking);
 }
 
-static struct interval window_of(const struct board *board, const int64_t *numbers)
+static struct interval window_of(const struct timeline_layout *layout, const int64_t *numbers)
 {
-    return (struct interval){board->origin_ns + numbers[0], board->origin_ns + max_i64(numbers[0], numbers[1])};
+    return (struct interval){layout->origin_ns + numbers[0], layout->origin_ns + max_i64(numbers[0], numbers[1])};
 }
 
-static bool answer_board(struct asking *asking, const struct board *board, struct bytes verb)
+static bool answer_timeline(struct asking *asking, const struct timeline_layout *layout, struct bytes verb)
 {
     struct pack *pack = &asking->pack;
     int64_t n[5];
     if (bytes_is(verb, "layout") && take_numbers(asking, n, 0)) {
-        pack_layout(pack, board);
+        pack_layout(pack, layout);
     } else if (bytes_is(verb, "scene") && take_numbers(asking, n, 5) && n[3] >= 0 && n[4] >= 0) {
-        struct interval window = window_of(board, n);
+        struct interval window = window_of(layout, n);
         struct viewport viewport = {window, max_i64(n[2], interval_length(window) / MOST_COLUMNS_IN_SCENE + 1)};
-        pack_scene(pack, board, (struct scene){viewport, (size_t)n[3], (size_t)n[4], MOST_ARROWS, MOST_PIECES});
+        pack_scene(pack, layout, (struct scene){viewport, (size_t)n[3], (size_t)n[4], MOST_ARROWS, MOST_PIECES});
     } else if (bytes_is(verb, "span") && take_numbers(asking, n, 2)) {
-        pack_span_details(pack, board, (struct span_ref){(uint32_t)n[0], (uint32_t)n[1]});
+        pack_span_details(pack, layout, (struct span_ref){(uint32_t)n[0], (uint32_t)n[1]});
     } else if (bytes_is(verb, "totals") && take_numbers(asking, n, 2)) {
-        pack_totals(pack, board, window_of(board, n));
+        pack_totals(pack, layout, window_of(layout, n));
     } else if (bytes_is(verb, "find") && take_numbers(asking, n, 2)) {
-        pack_match(pack, board, (struct span_search){asking->question.body.data, board->origin_ns + n[0], n[1] != 0});
+        pack_match(pack, layout, (struct span_search){asking->question.body.data, layout->origin_ns + n[0], n[1] != 0});
     } else {
         return fail(asking, STATUS_BAD_REQUEST, "That is not something to ask of a worker.");
     }
     return send_pack(asking);
 }
 
-static bool answer_worker(struct asking *asking, const struct run *run, const struct unit *unit)
+static bool answer_worker(struct asking *asking, const struct run *run, const struct worker_input *input)
 {
     struct bytes verb = take_word(asking);
-    struct stamp stamp = library_unit_stamp(asking->library, unit);
+    struct stamp stamp = library_unit_stamp(asking->library, input);
     const struct holding *holding = find_holding(asking, stamp, bytes_is(verb, "layout"));
     if (!holding) {
         if (!asking->may_wait)
             return false;
-        struct error *err = library_read_worker(asking->library, run, unit);
+        struct error *err = library_read_worker(asking->library, run, input);
         if (err)
             return fail_with(asking, err);
         holding = library_find(asking->library, stamp.id);
     }
-    return answer_board(asking, &holding->board, verb);
+    return answer_timeline(asking, &holding->layout, verb);
 }
 
 static bool answer_query(struct asking *asking, const struct run *run)
@@ -190,8 +190,8 @@ static bool route(struct asking *asking)
         return answer_table(asking, run, name);
     if (bytes_is(name, "query"))
         return answer_query(asking, run);
-    const struct unit *unit = library_unit(asking->library, run, id_of(take_word(asking)));
-    return unit ? answer_worker(asking, run, unit) : not_found(asking);
+    const struct worker_input *input = library_unit(asking->library, run, id_of(take_word(asking)));
+    return input ? answer_worker(asking, run, input) : not_found(asking);
 }
 
 static bool answer_question(void *context, struct question question, bool may_wait, struct answer *answer)

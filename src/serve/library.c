@@ -19,14 +19,14 @@ enum { SURVEY_GAP_FACTOR = 20 };
 
 static uint64_t hash_text(const char *text, uint64_t seed) { return XXH64(text, strlen(text), seed); }
 
-static uint64_t version_of(const struct unit *unit)
+static uint64_t version_of(const struct worker_input *input)
 {
     uint64_t version = 0;
-    for (size_t i = 0; i < unit->input_count; i++) {
+    for (size_t i = 0; i < input->file_count; i++) {
         struct stat status = {0};
-        stat(unit->inputs[i].file.path, &status);
+        stat(input->files[i].file.path, &status);
         int64_t facts[] = {status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec, (int64_t)status.st_ino};
-        version = XXH64(facts, sizeof facts, hash_text(unit->inputs[i].file.path, version));
+        version = XXH64(facts, sizeof facts, hash_text(input->files[i].file.path, version));
     }
     return version;
 }
@@ -44,14 +44,14 @@ static bool stamp_all(struct survey *survey)
 {
     const struct discovery *discovery = survey->discovery;
     survey->runs = HEAP_ARRAY(&survey->heap, struct stamp, discovery->runs.count);
-    survey->units = HEAP_ARRAY(&survey->heap, struct stamp, discovery->units.count);
-    for (size_t r = 0; survey->runs && survey->units && r < discovery->runs.count; r++) {
+    survey->inputs = HEAP_ARRAY(&survey->heap, struct stamp, discovery->inputs.count);
+    for (size_t r = 0; survey->runs && survey->inputs && r < discovery->runs.count; r++) {
         const struct run *run = &discovery->runs.items[r];
-        struct stamp *stamp = &survey->runs[r], *units = survey->units + (run->units - discovery->units.items);
+        struct stamp *stamp = &survey->runs[r], *inputs = survey->inputs + (run->inputs - discovery->inputs.items);
         stamp->id = hash_text(run->name, hash_text(run->folder, 0));
-        for (size_t i = 0; i < run->unit_count; i++)
-            units[i] = (struct stamp){hash_text(run->units[i].name, stamp->id), version_of(&run->units[i])};
-        stamp->version = XXH64(units, run->unit_count * sizeof *units, 0);
+        for (size_t i = 0; i < run->input_count; i++)
+            inputs[i] = (struct stamp){hash_text(run->inputs[i].name, stamp->id), version_of(&run->inputs[i])};
+        stamp->version = XXH64(inputs, run->input_count * sizeof *inputs, 0);
     }
     return !heap_failed(&survey->heap);
 }
@@ -77,7 +77,8 @@ void library_survey(struct library *library)
     if (!survey)
         return;
     survey->discovery = &survey->own;
-    struct error *err = discover(&survey->own, library->paths, library->pipeline.selection, &library->pipeline.reading);
+    struct error *err =
+        discover(&survey->own, library->paths, library->pipeline.selection, &library->pipeline.read_options);
     err = err ? err : saved_open_all(&survey->own, library->pipeline.selection);
     if (!err && stamp_all(survey)) {
         struct survey *old = library->survey;
@@ -97,9 +98,9 @@ struct stamp library_run_stamp(const struct library *library, const struct run *
     return library->survey->runs[run - library->survey->discovery->runs.items];
 }
 
-struct stamp library_unit_stamp(const struct library *library, const struct unit *unit)
+struct stamp library_unit_stamp(const struct library *library, const struct worker_input *input)
 {
-    return library->survey->units[unit - library->survey->discovery->units.items];
+    return library->survey->inputs[input - library->survey->discovery->inputs.items];
 }
 
 const struct run *library_run(const struct library *library, uint64_t id)
@@ -110,11 +111,11 @@ const struct run *library_run(const struct library *library, uint64_t id)
     return NULL;
 }
 
-const struct unit *library_unit(const struct library *library, const struct run *run, uint64_t id)
+const struct worker_input *library_unit(const struct library *library, const struct run *run, uint64_t id)
 {
-    for (size_t i = 0; i < run->unit_count; i++)
-        if (library_unit_stamp(library, &run->units[i]).id == id)
-            return &run->units[i];
+    for (size_t i = 0; i < run->input_count; i++)
+        if (library_unit_stamp(library, &run->inputs[i]).id == id)
+            return &run->inputs[i];
     return NULL;
 }
 
@@ -135,8 +136,8 @@ const struct holding *library_find(struct library *library, uint64_t id)
 
 static void holding_destroy(struct holding *holding)
 {
-    if (holding->loan.is_open) {
-        loan_close(&holding->loan);
+    if (holding->loaded.is_open) {
+        loaded_worker_close(&holding->loaded);
         budget_deinit(&holding->budget);
     }
     heap_deinit(&holding->heap);
@@ -198,7 +199,7 @@ struct pipeline library_pipeline(struct library *library, const struct run *run,
 {
     struct pipeline pipeline = library->pipeline;
     shrink_to(library, budget_shared_bytes(pipeline.memory_bytes) / 4);
-    *view = (struct discovery){.runs = {(struct run *)run, 1}, .units = {run->units, run->unit_count}};
+    *view = (struct discovery){.runs = {(struct run *)run, 1}, .inputs = {run->inputs, run->input_count}};
     pipeline.discovery = view;
     pipeline.memory_bytes -= library->held_bytes;
     return pipeline;
@@ -213,12 +214,12 @@ struct digesting {
     const char *first_problem;
 };
 
-static void worker_studied(void *context, const struct unit *unit, struct study *study)
+static void worker_analysed(void *context, const struct worker_input *input, struct worker_context *ctx)
 {
     const struct digesting *digesting = context;
-    const struct worker *worker = study->worker;
-    digesting->has_timeline[unit - digesting->run->units] =
-        worker->extent.start_ns != UNKNOWN || worker->mark_count || worker->memory.count;
+    const struct worker *worker = ctx->worker;
+    digesting->has_timeline[input - digesting->run->inputs] =
+        worker->extent.start_ns != UNKNOWN || worker->trace.mark_count || worker->trace.memory.count;
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)
@@ -235,15 +236,16 @@ static struct error *run_done(void *context, const struct run_result *result)
 {
     struct digesting *digesting = context;
     struct holding *holding = digesting->holding;
-    packed_run_fill(&digesting->packed, result, NULL, digesting->library->pipeline.reading.crew);
+    packed_run_fill(&digesting->packed, result, NULL, digesting->library->pipeline.read_options.pool);
     holding->start_ns = result->start_ns;
     packed_run_bundle(&digesting->packed, "", &holding->bundle);
     CLEANUP(pack_deinit) struct pack pack = {.out.heap = &holding->heap};
-    pack_contents(&pack, &digesting->packed, result->run->unit_count);
-    for (size_t i = 0; i < result->run->unit_count; i++) {
+    pack_contents(&pack, &digesting->packed, result->run->input_count);
+    for (size_t i = 0; i < result->run->input_count; i++) {
         char id[24];
-        snprintf(id, sizeof id, "%" PRIx64, library_unit_stamp(digesting->library, &result->run->units[i]).id);
-        pack_worker(&pack, result->run->units[i].name, id, digesting->has_timeline[i] ? TIMELINE_WHOLE : TIMELINE_NONE);
+        snprintf(id, sizeof id, "%" PRIx64, library_unit_stamp(digesting->library, &result->run->inputs[i]).id);
+        pack_worker(&pack, result->run->inputs[i].name, id,
+                    digesting->has_timeline[i] ? TIMELINE_WHOLE : TIMELINE_NONE);
     }
     bundle_add(&holding->bundle, "/contents", pack_finish(&pack, &holding->heap));
     VEC_EACH (entry, &holding->bundle)
@@ -258,12 +260,12 @@ struct error *library_read_run(struct library *library, const struct run *run)
         return error_no_memory();
     struct heap *heap = holding->bundle.heap = &holding->heap;
     holding->stamp = library_run_stamp(library, run);
-    struct digesting digesting = {library, run, holding, {.heap = heap}, HEAP_ARRAY(heap, bool, run->unit_count)};
+    struct digesting digesting = {library, run, holding, {.heap = heap}, HEAP_ARRAY(heap, bool, run->input_count)};
     struct discovery view;
     struct pipeline pipeline = library_pipeline(library, run, &view);
     pipeline.requests = page_requests(heap, &pipeline.request_count);
     pipeline.listener =
-        (struct listener){&digesting, worker_done, run_done, .needs = NEED_SPANS, .worker_studied = worker_studied};
+        (struct listener){&digesting, worker_done, run_done, .needs = NEED_SPANS, .worker_analysed = worker_analysed};
     struct error *err = heap_failed(heap) ? NULL : pipeline_run(&pipeline);
     if (!err && heap_failed(heap))
         err = error_no_memory();
@@ -279,35 +281,36 @@ struct error *library_read_run(struct library *library, const struct run *run)
 // ---- Workers
 
 // Fails if it does not fit beside what is held.
-static struct error *load(struct library *library, const struct run *run, const struct unit *unit, int64_t start_ns,
-                          struct holding **result)
+static struct error *load(struct library *library, const struct run *run, const struct worker_input *input,
+                          int64_t start_ns, struct holding **result)
 {
     struct holding *holding = calloc(1, sizeof *holding);
     if (!holding)
         return error_no_memory();
     const struct pipeline *pipeline = &library->pipeline;
-    struct loan *loan = &holding->loan;
-    struct heap *heap = &loan->worker.heap;
+    struct loaded_worker *loaded = &holding->loaded;
+    struct heap *heap = &loaded->worker.heap;
     budget_init(&holding->budget, pipeline->memory_bytes - min_size(library->held_bytes, pipeline->memory_bytes));
-    struct loan_terms terms = {pipeline, &pipeline->reading, &holding->budget, 0, BOARD_NEEDS | NEED_ARGS, start_ns};
-    loan_open(loan, &terms, run, unit);
+    struct load_options terms = {pipeline, &pipeline->read_options,           &holding->budget,
+                                 0,        TIMELINE_LAYOUT_NEEDS | NEED_ARGS, start_ns};
+    loaded_worker_open(loaded, &terms, run, input);
     if (!heap_failed(heap))
-        board_init(&holding->board, &loan->study, true);
-    holding->stamp = library_unit_stamp(library, unit);
-    holding->bytes = loan->account.used_bytes;
-    if (!loan_ran_short(loan)) {
+        timeline_layout_init(&holding->layout, &loaded->ctx, true);
+    holding->stamp = library_unit_stamp(library, input);
+    holding->bytes = loaded->account.used_bytes;
+    if (!loaded_worker_ran_short(loaded)) {
         *result = holding;
         return NULL;
     }
-    struct error *err = loan->account.state == ACCOUNT_OPEN
-                            ? shortage_check(&loan->worker.notices)
+    struct error *err = loaded->account.state == ACCOUNT_OPEN
+                            ? shortage_check(&loaded->worker.notices)
                             : error_new("%s needs more memory than the limit of %.1f MiB, which --memory sets",
-                                        unit->name, (double)pipeline->memory_bytes / (double)MIB);
+                                        input->name, (double)pipeline->memory_bytes / (double)MIB);
     holding_destroy(holding);
-    return err ? err : error_prefix(error_no_memory(), "%s", unit->name);
+    return err ? err : error_prefix(error_no_memory(), "%s", input->name);
 }
 
-struct error *library_read_worker(struct library *library, const struct run *run, const struct unit *unit)
+struct error *library_read_worker(struct library *library, const struct run *run, const struct worker_input *input)
 {
     if (run->saved)
         return error_new("%s is a saved run, which has no timeline", run->name);
@@ -321,12 +324,12 @@ struct error *library_read_worker(struct library *library, const struct run *run
     }
     const struct holding *tables = library_find(library, run_id);
     int64_t start_ns = tables ? tables->start_ns : UNKNOWN;
-    let_go_of(library, library_unit_stamp(library, unit).id);
+    let_go_of(library, library_unit_stamp(library, input).id);
     size_t shared_bytes = budget_shared_bytes(pipeline->memory_bytes);
     shrink_to(library, shared_bytes / 4 * 3);
     struct holding *holding = NULL;
     struct error *err;
-    while ((err = load(library, run, unit, start_ns, &holding)) && library->holdings) {
+    while ((err = load(library, run, input, start_ns, &holding)) && library->holdings) {
         error_destroy(err);
         shrink_to(library, library->held_bytes > shared_bytes / 16 ? shared_bytes / 16 : 0);
     }

@@ -24,8 +24,8 @@ struct holding {
     int64_t start_ns;
 
     struct budget budget;
-    struct loan loan;
-    struct board board;
+    struct loaded_worker loaded;
+    struct timeline_layout layout;
 };
 
 // One look at the PATHs.
@@ -33,7 +33,7 @@ struct survey {
     struct heap heap;
     struct discovery own; // unused by the first survey, which borrows the command's
     const struct discovery *discovery;
-    struct stamp *runs, *units;
+    struct stamp *runs, *inputs;
 };
 
 struct library {
@@ -57,9 +57,9 @@ void library_release(struct library *library);
 bool library_survey_is_due(const struct library *library);
 // The run or the unit with this id, or null.
 const struct run *library_run(const struct library *library, uint64_t id);
-const struct unit *library_unit(const struct library *library, const struct run *run, uint64_t id);
+const struct worker_input *library_unit(const struct library *library, const struct run *run, uint64_t id);
 struct stamp library_run_stamp(const struct library *library, const struct run *run);
-struct stamp library_unit_stamp(const struct library *library, const struct unit *unit);
+struct stamp library_unit_stamp(const struct library *library, const struct worker_input *input);
 // Of whatever version; null if there is none.
 const struct holding *library_find(struct library *library, uint64_t id);
 
@@ -68,6 +68,7 @@ const struct holding *library_find(struct library *library, uint64_t id);
 // If the PATHs cannot be searched just now, the runs stay as they were.
 void library_survey(struct library *library);
 MUST_USE struct error *library_read_run(struct library *library, const struct run *run);
-MUST_USE struct error *library_read_worker(struct library *library, const struct run *run, const struct unit *unit);
+MUST_USE struct error *library_read_worker(struct library *library, const struct run *run,
+                                           const struct worker_input *input);
 // Makes room, and gives a pipeline over just that run, without requests. `*view` must outlive it.
 struct pipeline library_pipeline(struct library *library, const struct run *run, struct discovery *view);

@@ -108,7 +108,7 @@ static void run_query(struct pack *pack, struct pipeline pipeline, const char *s
     struct database *database = NULL;
     struct error *err = begin(&result, NULL, 0);
     // The server's threads are not in this process.
-    err = err ? err : crew_create(crew_size(pipeline.reading.crew), &pipeline.reading.crew);
+    err = err ? err : thread_pool_create(thread_pool_size(pipeline.read_options.pool), &pipeline.read_options.pool);
     err = err ? err : database_open(&pipeline, &database);
     if (!err) {
         database_watch_reading(database, pause_timer, &left);

@@ -42,7 +42,7 @@ struct server {
     struct event_base *base;
     struct evhttp *http;
     struct event *answered;
-    struct crew *quick, *slow;
+    struct thread_pool *quick, *slow;
     int finished[2]; // a pipe of pointers to jobs. It holds MOST_PENDING of them, so a write never waits
     size_t pending_count;
     atomic_bool stopping;
@@ -104,7 +104,7 @@ static void run_job(struct task *task)
         answer_failure(&job->answer, HTTP_SERVUNAVAIL, "The client has closed its side of the connection.");
     } else if (!service->answer(service->context, job->question, job->may_wait, &job->answer) && !job->may_wait) {
         job->may_wait = true;
-        crew_submit(server->slow, task);
+        thread_pool_submit(server->slow, task);
         return;
     }
     while (write(server->finished[1], &job, sizeof job) < 0 && errno == EINTR) {
@@ -158,7 +158,7 @@ static void start_job(struct server *server, struct evhttp_request *request, con
     job->question.hung_up = &job->hung_up;
     job->question.stopping = &server->stopping;
     server->pending_count++;
-    crew_submit(server->quick, &job->task);
+    thread_pool_submit(server->quick, &job->task);
 }
 
 static void take_request(struct evhttp_request *request, void *context)
@@ -266,8 +266,9 @@ static struct error *start(struct server *server)
 {
     struct error *err = guard_make_prefix(server->prefix);
     // With few threads to be had, the one for slow work comes first.
-    err = err ? err : crew_create_background(1, &server->slow);
-    err = err ? err : crew_create_background(machine_thread_limit() < FEW_THREADS ? 1 : QUICK_THREADS, &server->quick);
+    err = err ? err : thread_pool_create_background(1, &server->slow);
+    err = err ? err
+              : thread_pool_create_background(machine_thread_limit() < FEW_THREADS ? 1 : QUICK_THREADS, &server->quick);
     if (err)
         return err;
     allow_more_descriptors();
@@ -305,8 +306,8 @@ void server_destroy(struct server *server)
     if (!server)
         return;
     atomic_store(&server->stopping, true);
-    crew_destroy(server->quick);
-    crew_destroy(server->slow);
+    thread_pool_destroy(server->quick);
+    thread_pool_destroy(server->slow);
     if (server->answered) {
         send_answers(server->finished[0], EV_READ, server);
         event_free(server->answered);

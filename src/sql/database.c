@@ -43,11 +43,11 @@ static void list_workers(struct database *database)
 {
     struct heap *heap = &database->heap;
     const struct discovery *discovery = database->pipeline->discovery;
-    struct shelf *shelf = database->shelves = HEAP_ARRAY(heap, struct shelf, discovery->units.count);
+    struct shelf *shelf = database->shelves = HEAP_ARRAY(heap, struct shelf, discovery->inputs.count);
     VEC_EACH (run, &discovery->runs) {
         struct bytes name = utf8_valid_copy(heap, bytes_of(run->name));
-        for (size_t i = 0; shelf && i < run->unit_count; i++)
-            *shelf++ = (struct shelf){run, name, utf8_valid_copy(heap, bytes_of(run->units[i].name))};
+        for (size_t i = 0; shelf && i < run->input_count; i++)
+            *shelf++ = (struct shelf){run, name, utf8_valid_copy(heap, bytes_of(run->inputs[i].name))};
     }
 }
 
@@ -72,7 +72,7 @@ static int set_up(struct database *database)
     // Or a mistyped "column" would silently be a string.
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_limit(database->sqlite, SQLITE_LIMIT_WORKER_THREADS,
-                  (int)min_size(crew_size(database->pipeline->reading.crew) - 1, 8));
+                  (int)min_size(thread_pool_size(database->pipeline->read_options.pool) - 1, 8));
     sqlite3_hard_heap_limit64((sqlite3_int64)database->budget.limit_bytes);
     sqlite3_progress_handler(database->sqlite, STEPS_BETWEEN_CHECKS, should_stop, database);
     return sqlite3_set_authorizer(database->sqlite, authorize, NULL);

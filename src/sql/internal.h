@@ -16,14 +16,14 @@ struct unit_rows {
 struct stored {
     const struct analysis *analysis;
     struct unit_rows rows;
-    bool wanted, loaded;
+    bool wanted, is_loaded;
 };
 
 // What is known of one unit.
 struct shelf {
     const struct run *run;
-    struct bytes run_name, name; // as tables spell them
-    struct loan *loan;           // null unless it is in memory
+    struct bytes run_name, name;  // as tables spell them
+    struct loaded_worker *loaded; // null unless it is in memory
     struct budget budget;
     size_t held_bytes;
     unsigned needs; // that it was read with
@@ -59,7 +59,7 @@ MUST_USE struct error *load_stored(struct database *database);
 MUST_USE struct error *load_worker_rows(struct database *database, size_t unit, struct unit_rows *rows,
                                         const struct analysis *analysis);
 // Sets `*study` to null if the worker has nothing to show. Otherwise the caller gives it back.
-MUST_USE struct error *borrow_worker(struct database *database, size_t unit, struct study **study);
+MUST_USE struct error *borrow_worker(struct database *database, size_t unit, struct worker_context **ctx);
 void give_back_worker(struct database *database, size_t unit);
 void drop_workers(struct database *database);
 

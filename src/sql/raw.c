@@ -40,8 +40,8 @@ struct cursor {
     uint64_t columns;
     enum grouping grouping;
 
-    size_t *order;          // of the units, where it must be that of their names' bytes; otherwise null
-    size_t next_unit, unit; // `unit` is the one in hand, while `rows.study` is set
+    size_t *order;           // of the units, where it must be that of their names' bytes; otherwise null
+    size_t next_unit, input; // `unit` is the one in hand, while `rows.study` is set
     struct raw_rows rows;
     size_t row, end;
     VEC(char) verdicts; // by a name's key: 'y' or 'n' once it has been tested
@@ -152,10 +152,10 @@ static void take_argument(struct cursor *c, enum use use, sqlite3_value *value)
 
 static void leave_worker(struct cursor *c)
 {
-    if (!c->rows.study)
+    if (!c->rows.ctx)
         return;
     raw_rows_close(&c->rows);
-    give_back_worker(c->table->database, c->unit);
+    give_back_worker(c->table->database, c->input);
 }
 
 static bool is_wanted(struct bytes wanted, struct bytes name) { return !wanted.data || bytes_equal(wanted, name); }
@@ -165,22 +165,22 @@ static struct error *enter_next_worker(struct cursor *c, bool *entered)
 {
     struct database *database = c->table->database;
     const struct conditions *wanted = &c->wanted;
-    size_t count = wanted->impossible ? 0 : database->pipeline->discovery->units.count;
+    size_t count = wanted->impossible ? 0 : database->pipeline->discovery->inputs.count;
     for (*entered = false; !*entered && c->next_unit < count; c->next_unit++) {
-        size_t unit = c->order ? c->order[c->next_unit] : c->next_unit;
-        const struct shelf *shelf = &database->shelves[unit];
+        size_t input = c->order ? c->order[c->next_unit] : c->next_unit;
+        const struct shelf *shelf = &database->shelves[input];
         if (!is_wanted(wanted->worker, shelf->name) || !is_wanted(wanted->run, shelf->run_name))
             continue;
-        if (!c->rows.study || c->unit != unit) {
-            struct study *study;
+        if (!c->rows.ctx || c->input != input) {
+            struct worker_context *ctx;
             leave_worker(c);
-            struct error *err = borrow_worker(database, c->unit = unit, &study);
+            struct error *err = borrow_worker(database, c->input = input, &ctx);
             if (err)
                 return err;
-            if (study)
-                raw_rows_open(&c->rows, c->table->source, study);
+            if (ctx)
+                raw_rows_open(&c->rows, c->table->source, ctx);
         }
-        *entered = c->rows.study;
+        *entered = c->rows.ctx;
     }
     c->verdicts.count = c->row = 0;
     c->end = *entered ? c->rows.count : 0;
@@ -231,7 +231,7 @@ static struct error *check_memory(const struct cursor *c)
         return error_new("there is not enough memory to gather the rows by name; see --memory, or write +name for "
                          "name in GROUP BY or ORDER BY, so that they are sorted on disk");
     bool failed =
-        heap_failed(&c->heap) || (c->rows.study && (heap_failed(&c->rows.heap) || heap_failed(c->rows.study->heap)));
+        heap_failed(&c->heap) || (c->rows.ctx && (heap_failed(&c->rows.heap) || heap_failed(c->rows.ctx->heap)));
     return failed ? error_no_memory() : NULL;
 }
 
@@ -298,7 +298,7 @@ static bool shelf_before(const void *left, const void *right, const void *shelve
 
 static size_t *order_units(struct heap *heap, const struct database *database)
 {
-    size_t count = database->pipeline->discovery->units.count, *order = HEAP_ARRAY(heap, size_t, count);
+    size_t count = database->pipeline->discovery->inputs.count, *order = HEAP_ARRAY(heap, size_t, count);
     for (size_t i = 0; order && i < count; i++)
         order[i] = i;
     if (order)
@@ -346,7 +346,7 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
     const struct cursor *c = (struct cursor *)base;
     if (c->grouping)
         return module_result(c->table, error_usage("with rowid, write +name for name in GROUP BY or ORDER BY"));
-    *rowid = (sqlite3_int64)(c->unit << 32 | c->row);
+    *rowid = (sqlite3_int64)(c->input << 32 | c->row);
     return SQLITE_OK;
 }
 

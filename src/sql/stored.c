@@ -123,15 +123,15 @@ static struct error *find_rows(struct cursor *c, const struct virtual_table *tab
     const struct discovery *discovery = database->pipeline->discovery;
     const struct settings *settings = &database->pipeline->settings;
     struct bytes worker;
-    bool by_worker = !c->filter_count++ && !stored->loaded && columns >> WORKER_COLUMN & 1 &&
+    bool by_worker = !c->filter_count++ && !stored->is_loaded && columns >> WORKER_COLUMN & 1 &&
                      table_decl_has_worker(table->decl) && analysis_can_stream(stored->analysis) &&
                      !discovery->saved_files.count && !settings->has_from && !settings->has_to &&
                      module_wanted_text(values[columns & 1], &worker);
     c->source = by_worker ? &c->own : &stored->rows;
     c->rows = &c->source->table;
     stored->wanted = true;
-    struct error *err = by_worker || stored->loaded ? NULL : load_stored(database);
-    for (size_t i = 0; !err && by_worker && i < discovery->units.count; i++)
+    struct error *err = by_worker || stored->is_loaded ? NULL : load_stored(database);
+    for (size_t i = 0; !err && by_worker && i < discovery->inputs.count; i++)
         if (bytes_equal(database->shelves[i].name, worker))
             err = load_worker_rows(database, i, &c->own, stored->analysis);
     return err;
@@ -183,15 +183,15 @@ static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
     const struct cursor *c = (struct cursor *)base;
     const size_t *ends = c->source->ends.items;
-    size_t unit = 0;
-    for (size_t high = c->source->ends.count; unit < high;) {
-        size_t middle = unit + (high - unit) / 2;
+    size_t input = 0;
+    for (size_t high = c->source->ends.count; input < high;) {
+        size_t middle = input + (high - input) / 2;
         if (ends[middle] < c->row)
-            unit = middle + 1;
+            input = middle + 1;
         else
             high = middle;
     }
-    *rowid = (sqlite3_int64)((unit << 32) + c->row - (unit ? ends[unit - 1] : 0));
+    *rowid = (sqlite3_int64)((input << 32) + c->row - (input ? ends[input - 1] : 0));
     return SQLITE_OK;
 }
 

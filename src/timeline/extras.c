@@ -20,16 +20,16 @@ static bool span_before(const void *a, const void *b, const void *context)
     return first->start_ns != second->start_ns ? first->start_ns < second->start_ns : first->end_ns > second->end_ns;
 }
 
-void board_add_marks(struct board *board, struct heap *heap)
+void timeline_layout_add_marks(struct timeline_layout *layout, struct heap *heap)
 {
-    const struct worker *worker = board->worker;
+    const struct worker *worker = layout->worker;
     CLEANUP(map_deinit) struct map found = {.heap = heap};
     VEC(struct gathered) all = {0};
-    VEC_EACH (mark, &worker->timeline.marks) {
+    VEC_EACH (mark, &worker->trace.timeline.marks) {
         if (mark->kind == MARK_COUNTER)
             continue;
         enum strip_kind kind = mark->kind == MARK_INSTANT ? STRIP_MARKERS : STRIP_ASYNC;
-        uint32_t owner = kind == STRIP_ASYNC ? worker->tracks.items[mark->track].pid : mark->track;
+        uint32_t owner = kind == STRIP_ASYNC ? worker->trace.tracks.items[mark->track].pid : mark->track;
         struct gathered *strip = map_item(&found, map_pair(kind, owner), &all, (struct gathered){kind, mark->track});
         struct span span = {mark->time_ns, mark->kind == MARK_ASYNC ? mark->end_ns : mark->time_ns, mark->name,
                             mark->attrs, .category = mark->category};
@@ -38,7 +38,7 @@ void board_add_marks(struct board *board, struct heap *heap)
     }
     VEC_EACH (strip, &all) {
         vec_sort(heap, &strip->spans, span_before, NULL);
-        vec_push(heap, &board->strips,
+        vec_push(heap, &layout->strips,
                  (struct strip){strip->kind, strip->track, strip->spans.items, strip->spans.count});
     }
     vec_free(heap, &all);
@@ -47,7 +47,7 @@ void board_add_marks(struct board *board, struct heap *heap)
 // ---- The critical path
 
 struct pathing {
-    struct study *study;
+    struct worker_context *ctx;
     VEC(struct span) spans;
 };
 
@@ -58,24 +58,24 @@ static void add_segments(void *context, const struct step_path *path)
         const struct segment *segment = &path->segments[i];
         bool is_in_order = !pathing->spans.count || segment->interval.start_ns >= vec_last(&pathing->spans)->end_ns;
         if (segment->span.index != NO_SPAN && is_in_order)
-            vec_push(pathing->study->heap, &pathing->spans,
+            vec_push(pathing->ctx->heap, &pathing->spans,
                      (struct span){segment->interval.start_ns, segment->interval.end_ns,
-                                   worker_span(pathing->study->worker, segment->span)->name, .role = segment->kind});
+                                   worker_span(pathing->ctx->worker, segment->span)->name, .role = segment->kind});
     }
 }
 
-void board_add_path(struct board *board, struct study *study)
+void timeline_layout_add_path(struct timeline_layout *layout, struct worker_context *ctx)
 {
-    struct pathing pathing = {study};
-    critical_path_walk(study, add_segments, &pathing);
+    struct pathing pathing = {ctx};
+    critical_path_walk(ctx, add_segments, &pathing);
     if (pathing.spans.count)
-        vec_push(study->heap, &board->strips, (struct strip){STRIP_PATH, 0, pathing.spans.items, pathing.spans.count});
+        vec_push(ctx->heap, &layout->strips, (struct strip){STRIP_PATH, 0, pathing.spans.items, pathing.spans.count});
 }
 
 // ---- Counters
 
 struct counting {
-    struct board *board;
+    struct timeline_layout *layout;
     struct heap *heap;
     struct pathtree keys; // gives a number to each (process, name, series)
     struct map counters;
@@ -84,10 +84,10 @@ struct counting {
 static void count(struct counting *counting, uint64_t key, const uint32_t names[2], const char *series,
                   struct counter_point point)
 {
-    const struct worker *worker = counting->board->worker;
+    const struct worker *worker = counting->layout->worker;
     struct counter *counter = !isfinite(point.value)
                                   ? NULL
-                                  : map_item(&counting->counters, key, &counting->board->counters,
+                                  : map_item(&counting->counters, key, &counting->layout->counters,
                                              (struct counter){.least = point.value, .most = point.value});
     if (!counter)
         return;
@@ -104,7 +104,7 @@ static void count(struct counting *counting, uint64_t key, const uint32_t names[
 static void count_memory(struct counting *counting)
 {
     CLEANUP(map_deinit) struct map levels = {.heap = counting->heap};
-    VEC_EACH (event, &counting->board->worker->memory) {
+    VEC_EACH (event, &counting->layout->worker->trace.memory) {
         if (event->refused)
             continue;
         uint64_t *level = map_at(&levels, event->device);
@@ -119,15 +119,15 @@ static void count_memory(struct counting *counting)
     }
 }
 
-void board_add_counters(struct board *board, struct heap *heap)
+void timeline_layout_add_counters(struct timeline_layout *layout, struct heap *heap)
 {
-    const struct worker *worker = board->worker;
-    struct counting counting = {board, heap, {.heap = heap}, {.heap = heap}};
+    const struct worker *worker = layout->worker;
+    struct counting counting = {layout, heap, {.heap = heap}, {.heap = heap}};
     count_memory(&counting);
-    VEC_EACH (mark, &worker->timeline.marks) {
+    VEC_EACH (mark, &worker->trace.timeline.marks) {
         if (mark->kind != MARK_COUNTER)
             continue;
-        uint32_t key = pathtree_child(&counting.keys, 0, worker->tracks.items[mark->track].pid);
+        uint32_t key = pathtree_child(&counting.keys, 0, worker->trace.tracks.items[mark->track].pid);
         key = pathtree_child(&counting.keys, pathtree_child(&counting.keys, key, mark->name), mark->series);
         count(&counting, key, (const uint32_t[]){mark->name, mark->series}, NULL,
               (struct counter_point){mark->time_ns, mark->value});
@@ -143,29 +143,29 @@ static bool arrow_before(const void *a, const void *b, const void *context)
     return ((const struct arrow *)a)->time_ns < ((const struct arrow *)b)->time_ns;
 }
 
-static void add_arrow(struct board *board, struct heap *heap, struct span_ref from, struct span_ref to)
+static void add_arrow(struct timeline_layout *layout, struct heap *heap, struct span_ref from, struct span_ref to)
 {
-    const struct strip *strips = board->strips.items;
+    const struct strip *strips = layout->strips.items;
     if (from.index == NO_SPAN || strips[from.track].lane_of[from.index] == NO_LANE ||
         strips[to.track].lane_of[to.index] == NO_LANE)
         return;
-    vec_push(heap, &board->leaving, (struct arrow){worker_span(board->worker, from)->start_ns, from, to});
-    vec_push(heap, &board->arriving, (struct arrow){worker_span(board->worker, to)->start_ns, from, to});
+    vec_push(heap, &layout->leaving, (struct arrow){worker_span(layout->worker, from)->start_ns, from, to});
+    vec_push(heap, &layout->arriving, (struct arrow){worker_span(layout->worker, to)->start_ns, from, to});
 }
 
-void board_add_arrows(struct board *board, struct heap *heap)
+void timeline_layout_add_arrows(struct timeline_layout *layout, struct heap *heap)
 {
-    const struct worker *worker = board->worker;
-    VEC_EACH (track, &worker->tracks)
+    const struct worker *worker = layout->worker;
+    VEC_EACH (track, &worker->trace.tracks)
         if (track->roles & ROLES_DEVICE)
             VEC_EACH (span, &track->spans)
                 if (span_is(span, ROLES_DEVICE))
-                    add_arrow(board, heap, worker_launch(worker, span), span_ref_in(worker, track, span));
-    VEC_EACH (flow, &worker->timeline.flows) {
+                    add_arrow(layout, heap, worker_launch(worker, span), span_ref_in(worker, track, span));
+    VEC_EACH (flow, &worker->trace.timeline.flows) {
         const struct span *to = worker_span(worker, flow->to);
         if (!span_is(to, ROLES_DEVICE) || worker_launch(worker, to).index == NO_SPAN)
-            add_arrow(board, heap, flow->from, flow->to);
+            add_arrow(layout, heap, flow->from, flow->to);
     }
-    vec_sort(heap, &board->leaving, arrow_before, NULL);
-    vec_sort(heap, &board->arriving, arrow_before, NULL);
+    vec_sort(heap, &layout->leaving, arrow_before, NULL);
+    vec_sort(heap, &layout->arriving, arrow_before, NULL);
 }

@@ -4,8 +4,8 @@
 #include "timeline/layout.h"
 
 // Adds strips, without their lanes.
-void board_add_marks(struct board *board, struct heap *heap);
-void board_add_samples(struct board *board, struct heap *heap);
-void board_add_path(struct board *board, struct study *study);
-void board_add_counters(struct board *board, struct heap *heap);
-void board_add_arrows(struct board *board, struct heap *heap);
+void timeline_layout_add_marks(struct timeline_layout *layout, struct heap *heap);
+void timeline_layout_add_samples(struct timeline_layout *layout, struct heap *heap);
+void timeline_layout_add_path(struct timeline_layout *layout, struct worker_context *ctx);
+void timeline_layout_add_counters(struct timeline_layout *layout, struct heap *heap);
+void timeline_layout_add_arrows(struct timeline_layout *layout, struct heap *heap);

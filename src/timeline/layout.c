@@ -30,14 +30,14 @@ static size_t choose_lanes(struct strip *strip)
 }
 
 struct laying {
-    struct board *board;
+    struct timeline_layout *layout;
     struct heap *heap;
 };
 
 static void lay_strip(void *argument, size_t index)
 {
     const struct laying *laying = argument;
-    struct strip *strip = &laying->board->strips.items[index];
+    struct strip *strip = &laying->layout->strips.items[index];
     uint32_t *indexes = HEAP_ARRAY(laying->heap, uint32_t, strip->count);
     strip->lane_of = HEAP_ARRAY(laying->heap, uint16_t, strip->count);
     size_t lane_count = indexes && strip->lane_of ? choose_lanes(strip) : 0;
@@ -64,43 +64,43 @@ static void widen(struct interval *extent, int64_t start_ns, int64_t end_ns)
     *extent = (struct interval){min_i64(extent->start_ns, start_ns), max_i64(extent->end_ns, end_ns)};
 }
 
-static void measure(struct board *board)
+static void measure(struct timeline_layout *layout)
 {
     struct interval extent = {INT64_MAX, INT64_MIN};
-    VEC_EACH (strip, &board->strips) {
-        board->span_count += strip->count;
+    VEC_EACH (strip, &layout->strips) {
+        layout->span_count += strip->count;
         VEC_EACH (lane, &strip->lanes)
             widen(&extent, lane_span(strip, lane, 0)->start_ns, lane_span(strip, lane, lane->count - 1)->end_ns);
     }
-    VEC_EACH (counter, &board->counters)
+    VEC_EACH (counter, &layout->counters)
         if (counter->points.count)
             widen(&extent, counter->points.items[0].time_ns, vec_last(&counter->points)->time_ns);
-    board->extent = extent.start_ns <= extent.end_ns ? extent : (struct interval){0, 0};
-    int64_t start_ns = board->worker->extent.start_ns;
-    board->origin_ns = start_ns != UNKNOWN ? start_ns : board->extent.start_ns;
+    layout->extent = extent.start_ns <= extent.end_ns ? extent : (struct interval){0, 0};
+    int64_t start_ns = layout->worker->extent.start_ns;
+    layout->origin_ns = start_ns != UNKNOWN ? start_ns : layout->extent.start_ns;
 }
 
-void board_init(struct board *board, struct study *study, bool arrows)
+void timeline_layout_init(struct timeline_layout *layout, struct worker_context *ctx, bool arrows)
 {
-    const struct worker *worker = study->worker;
-    struct heap *heap = study->heap;
-    *board = (struct board){.worker = worker};
-    for (uint32_t i = 0; i < worker->tracks.count; i++) {
-        const struct track *track = &worker->tracks.items[i];
-        vec_push(heap, &board->strips, (struct strip){STRIP_SPANS, i, track->spans.items, track->spans.count});
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
+    *layout = (struct timeline_layout){.worker = worker};
+    for (uint32_t i = 0; i < worker->trace.tracks.count; i++) {
+        const struct track *track = &worker->trace.tracks.items[i];
+        vec_push(heap, &layout->strips, (struct strip){STRIP_SPANS, i, track->spans.items, track->spans.count});
     }
-    board_add_marks(board, heap);
-    board_add_samples(board, heap);
-    board_add_path(board, study);
-    board_add_counters(board, heap);
+    timeline_layout_add_marks(layout, heap);
+    timeline_layout_add_samples(layout, heap);
+    timeline_layout_add_path(layout, ctx);
+    timeline_layout_add_counters(layout, heap);
     if (heap_failed(heap))
         return;
-    crew_for(study->crew, board->strips.count, lay_strip, &(struct laying){board, heap});
+    parallel_for(ctx->pool, layout->strips.count, lay_strip, &(struct laying){layout, heap});
     if (heap_failed(heap))
         return;
     if (arrows)
-        board_add_arrows(board, heap);
-    measure(board);
+        timeline_layout_add_arrows(layout, heap);
+    measure(layout);
 }
 
 size_t lane_first_reaching(const struct strip *strip, const struct lane *lane, int64_t time_ns)

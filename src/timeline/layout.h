@@ -54,7 +54,7 @@ struct arrows {
     size_t count, capacity;
 };
 
-struct board {
+struct timeline_layout {
     const struct worker *worker;
     int64_t origin_ns;        // the worker's start, which is `workers.start_ns`
     struct interval extent;   // of all that it holds
@@ -65,10 +65,10 @@ struct board {
 };
 
 // What a reader must keep for a board to be complete.
-#define BOARD_NEEDS (NEED_TIMELINE | NEED_SAMPLES | CRITICAL_PATH_NEEDS)
+#define TIMELINE_LAYOUT_NEEDS (NEED_TIMELINE | NEED_SAMPLES | CRITICAL_PATH_NEEDS)
 
 // Check the worker's heap afterwards. Without `arrows` it is quicker to build.
-void board_init(struct board *board, struct study *study, bool arrows);
+void timeline_layout_init(struct timeline_layout *layout, struct worker_context *ctx, bool arrows);
 
 static inline const struct span *lane_span(const struct strip *strip, const struct lane *lane, size_t place)
 {

@@ -13,13 +13,14 @@ static void add_lane(const struct strip *strip, const struct lane *lane, struct 
     }
 }
 
-void board_totals(const struct board *board, struct interval window, struct heap *heap, struct name_totals *totals)
+void timeline_layout_totals(const struct timeline_layout *layout, struct interval window, struct heap *heap,
+                            struct name_totals *totals)
 {
-    size_t name_count = strpool_size(&board->worker->strings);
+    size_t name_count = strpool_size(&layout->worker->strings);
     struct name_total *sums = HEAP_ARRAY(heap, struct name_total, name_count);
     if (!sums)
         return;
-    VEC_EACH (strip, &board->strips)
+    VEC_EACH (strip, &layout->strips)
         if (strip->kind == STRIP_SPANS || strip->kind == STRIP_SAMPLES)
             VEC_EACH (lane, &strip->lanes)
                 add_lane(strip, lane, window, sums);
@@ -29,18 +30,19 @@ void board_totals(const struct board *board, struct interval window, struct heap
     heap_free(heap, sums);
 }
 
-struct span_match board_find(const struct board *board, struct span_search search, struct heap *heap)
+struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
+                                       struct heap *heap)
 {
     struct span_match match = {.ref.index = NO_SPAN};
-    size_t name_count = strpool_size(&board->worker->strings);
+    size_t name_count = strpool_size(&layout->worker->strings);
     bool *matches = HEAP_ARRAY(heap, bool, name_count);
     if (!matches)
         return match;
     for (uint32_t name = 0; name < name_count; name++)
-        matches[name] = strcasestr(worker_text(board->worker, name).data, search.text);
+        matches[name] = strcasestr(worker_text(layout->worker, name).data, search.text);
     int64_t least_ns = INT64_MAX;
-    for (uint32_t s = 0; s < board->strips.count; s++) {
-        const struct strip *strip = &board->strips.items[s];
+    for (uint32_t s = 0; s < layout->strips.count; s++) {
+        const struct strip *strip = &layout->strips.items[s];
         for (uint32_t i = 0; strip->kind != STRIP_PATH && i < strip->count; i++) {
             if (!matches[strip->spans[i].name] || strip->lane_of[i] == NO_LANE)
                 continue;

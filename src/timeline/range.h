@@ -14,7 +14,8 @@ struct name_totals {
 };
 
 // By name, the spans of threads and streams that have time inside the window, and that time.
-void board_totals(const struct board *board, struct interval window, struct heap *heap, struct name_totals *totals);
+void timeline_layout_totals(const struct timeline_layout *layout, struct interval window, struct heap *heap,
+                            struct name_totals *totals);
 
 struct span_search {
     const char *text; // a part of the name, in any ASCII case
@@ -27,4 +28,5 @@ struct span_match {
     size_t count;        // of all that match, wherever they are
 };
 
-struct span_match board_find(const struct board *board, struct span_search search, struct heap *heap);
+struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
+                                       struct heap *heap);

@@ -86,9 +86,9 @@ static int64_t end_of(const struct tracing *tracing, const struct stack_sample *
     return min_i64(sample->time_ns + length_ns, INT64_MAX / 2);
 }
 
-void board_add_samples(struct board *board, struct heap *heap)
+void timeline_layout_add_samples(struct timeline_layout *layout, struct heap *heap)
 {
-    const struct samples *samples = &board->worker->samples;
+    const struct samples *samples = &layout->worker->samples;
     struct sample_list list = {0};
     VEC_EACH (sample, &samples->list)
         if (sample->time_ns != UNKNOWN && !samples->stackless)
@@ -107,7 +107,7 @@ void board_add_samples(struct board *board, struct heap *heap)
         if (!next || next->time_ns > end_ns)
             move_to(&tracing, 0, end_ns);
         if (!next) {
-            vec_push(heap, &board->strips,
+            vec_push(heap, &layout->strips,
                      (struct strip){STRIP_SAMPLES, sample->thread, tracing.spans.items, tracing.spans.count});
             memset(&tracing.spans, 0, sizeof tracing.spans);
         }

@@ -85,19 +85,19 @@ void viewport_fold_counter(struct viewport viewport, const struct counter *count
     }
 }
 
-void viewport_arrows(struct viewport viewport, const struct board *board, size_t most, struct heap *heap,
+void viewport_arrows(struct viewport viewport, const struct timeline_layout *layout, size_t most, struct heap *heap,
                      struct arrows *arrows)
 {
     int64_t start_ns = viewport.window.start_ns, after_ns = add_saturating(viewport.window.end_ns, 1);
-    size_t leaving = FIRST_FROM(&board->leaving, start_ns), left = FIRST_FROM(&board->leaving, after_ns);
-    size_t arriving = FIRST_FROM(&board->arriving, start_ns), arrived = FIRST_FROM(&board->arriving, after_ns);
+    size_t leaving = FIRST_FROM(&layout->leaving, start_ns), left = FIRST_FROM(&layout->leaving, after_ns);
+    size_t arriving = FIRST_FROM(&layout->arriving, start_ns), arrived = FIRST_FROM(&layout->arriving, after_ns);
     if (left - leaving > most || arrived - arriving > most)
         return;
     for (; leaving < left; leaving++)
-        vec_push(heap, arrows, board->leaving.items[leaving]);
+        vec_push(heap, arrows, layout->leaving.items[leaving]);
     for (; arriving < arrived; arriving++) {
-        int64_t from_ns = worker_span(board->worker, board->arriving.items[arriving].from)->start_ns;
+        int64_t from_ns = worker_span(layout->worker, layout->arriving.items[arriving].from)->start_ns;
         if (from_ns < start_ns || from_ns >= after_ns)
-            vec_push(heap, arrows, board->arriving.items[arriving]);
+            vec_push(heap, arrows, layout->arriving.items[arriving]);
     }
 }

@@ -37,5 +37,5 @@ struct levels {
 void viewport_fold_counter(struct viewport viewport, const struct counter *counter, struct heap *heap,
                            struct levels *levels);
 // The arrows that leave or reach a span that starts in the window; none if there are more than `most`.
-void viewport_arrows(struct viewport viewport, const struct board *board, size_t most, struct heap *heap,
+void viewport_arrows(struct viewport viewport, const struct timeline_layout *layout, size_t most, struct heap *heap,
                      struct arrows *arrows);

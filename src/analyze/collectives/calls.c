@@ -18,39 +18,40 @@ struct calls {
     size_t count, capacity;
 };
 
-static void list_ops(struct study *study, const struct exchanges *exchanges, struct calls *calls)
+static void list_ops(struct worker_context *ctx, const struct exchanges *exchanges, struct calls *calls)
 {
     VEC_EACH (exchange, &exchanges->of_ops) {
-        const struct span *op = worker_span(study->worker, exchange->op);
-        vec_push(study->heap, calls,
+        const struct span *op = worker_span(ctx->worker, exchange->op);
+        vec_push(ctx->heap, calls,
                  (struct call){op->start_ns, intervals_length(&exchange->active), exchange->bytes, op->name,
                                exchange->description, exchange->kernel_count > 0});
     }
 }
 
 // Without an op, as in a graph launch or a compiled program, a kernel is a call.
-static void list_kernels(struct study *study, const struct exchanges *exchanges, struct calls *calls)
+static void list_kernels(struct worker_context *ctx, const struct exchanges *exchanges, struct calls *calls)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     VEC_EACH (ref, &exchanges->orphans) {
         const struct span *kernel = worker_span(worker, *ref);
         struct span_ref launch = worker_launch(worker, kernel);
-        if (!worker->compiled && launch.index == NO_SPAN)
+        if (!worker->trace.compiled && launch.index == NO_SPAN)
             continue;
-        uint32_t op = worker_attr_text(worker, kernel->attrs, worker->compiled ? ATTR_OPERATOR : ATTR_COLLECTIVE_NAME);
+        uint32_t op =
+            worker_attr_text(worker, kernel->attrs, worker->trace.compiled ? ATTR_OPERATOR : ATTR_COLLECTIVE_NAME);
         struct call call = {.length_ns = span_length(kernel),
                             .name = op ? op : kernel->name,
                             .description = kernel->attrs,
                             .on_device = true};
-        if (worker->compiled) {
+        if (worker->trace.compiled) {
             call.start_ns = kernel->start_ns;
             call.bytes = max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0);
-            call.device = worker->tracks.items[ref->track].pid;
+            call.device = worker->trace.tracks.items[ref->track].pid;
         } else {
             call.start_ns = worker_span(worker, launch)->start_ns;
             call.bytes = message_bytes(worker, kernel->attrs);
         }
-        vec_push(study->heap, calls, call);
+        vec_push(ctx->heap, calls, call);
     }
 }
 
@@ -75,29 +76,29 @@ struct kind {
     bool between_two;
 };
 
-static struct kind kind_of(struct study *study, struct table *table, const struct call *call)
+static struct kind kind_of(struct worker_context *ctx, struct table *table, const struct call *call)
 {
-    uint32_t category = worker_attr_text(study->worker, call->description, ATTR_OP_CATEGORY);
-    const struct pattern *pattern = pattern_of(worker_text(study->worker, category));
-    pattern = pattern->type ? pattern : pattern_of(worker_text(study->worker, call->name));
-    int64_t name = study_text(study, table, call->name);
+    uint32_t category = worker_attr_text(ctx->worker, call->description, ATTR_OP_CATEGORY);
+    const struct pattern *pattern = pattern_of(worker_text(ctx->worker, category));
+    pattern = pattern->type ? pattern : pattern_of(worker_text(ctx->worker, call->name));
+    int64_t name = context_text(ctx, table, call->name);
     return (struct kind){name, pattern->type ? table_intern_text(table, pattern->type) : name, pattern->between_two};
 }
 
-static void add_row(struct study *study, struct table *table, const struct call *call, const struct kind *kind,
+static void add_row(struct worker_context *ctx, struct table *table, const struct call *call, const struct kind *kind,
                     const struct step *step)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     int64_t sequence = worker_attr_integer(worker, call->description, ATTR_GROUP_SEQUENCE);
     int64_t group_size = worker_attr_integer(worker, call->description, ATTR_GROUP_SIZE);
     struct calls_row *row = table_add(table);
-    row->cycle = study_cycle(study);
-    row->process_group = study_text(study, table, worker_attr_text(worker, call->description, ATTR_GROUP_NAME));
+    row->cycle = context_cycle(ctx);
+    row->process_group = context_text(ctx, table, worker_attr_text(worker, call->description, ATTR_GROUP_NAME));
     row->name = kind->name;
     row->type = kind->type;
     row->step = step ? table_label(table, step->label) : UNKNOWN;
     row->series = sequence >= 0 && row->process_group != UNKNOWN ? sequence : row->step;
-    row->last_worker = table_intern_text(table, study->identity.worker);
+    row->last_worker = table_intern_text(table, ctx->identity.worker);
     if (row->series == UNKNOWN || kind->between_two)
         row->alone = row->last_worker;
     row->workers = 1;
@@ -145,29 +146,29 @@ static void join_devices(struct heap *heap, struct table *table)
     table_truncate(table, kept);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct exchanges *exchanges = worker_communicates(study->worker) ? study_exchanges(study) : NULL;
-    const struct step_windows *windows = exchanges ? study_step_windows(study) : NULL;
+    const struct exchanges *exchanges = worker_communicates(ctx->worker) ? context_exchanges(ctx) : NULL;
+    const struct step_windows *windows = exchanges ? context_step_windows(ctx) : NULL;
     if (!windows)
         return;
     struct calls calls = {0};
-    list_ops(study, exchanges, &calls);
-    list_kernels(study, exchanges, &calls);
-    vec_sort(study->heap, &calls, call_before, NULL);
+    list_ops(ctx, exchanges, &calls);
+    list_kernels(ctx, exchanges, &calls);
+    vec_sort(ctx->heap, &calls, call_before, NULL);
     size_t started = 0;
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct kind) kinds = {0};
     VEC_EACH (call, &calls) {
-        const struct kind *kind = map_item(&numbers, call->name, &kinds, kind_of(study, table, call));
+        const struct kind *kind = map_item(&numbers, call->name, &kinds, kind_of(ctx, table, call));
         if (!kind)
             return;
-        add_row(study, table, call, kind, step_at(windows, call->start_ns, &started));
+        add_row(ctx, table, call, kind, step_at(windows, call->start_ns, &started));
     }
-    number_series(study->heap, table, calls.items);
-    vec_free(study->heap, &calls);
-    if (study->worker->compiled)
-        join_devices(study->heap, table);
+    number_series(ctx->heap, table, calls.items);
+    vec_free(ctx->heap, &calls);
+    if (ctx->worker->trace.compiled)
+        join_devices(ctx->heap, table);
 }
 
 static const struct column columns[] = {CALLS_COLUMNS(COLUMN)};

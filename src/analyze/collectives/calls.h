@@ -37,7 +37,7 @@ extern const struct analysis calls_analysis;
 // Whether the worker may have any.
 static inline bool worker_communicates(const struct worker *worker)
 {
-    return worker->roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL));
+    return worker->trace.roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL));
 }
 
-static inline int64_t study_cycle(const struct study *study) { return max_i64(study->identity.cycle, 1); }
+static inline int64_t context_cycle(const struct worker_context *ctx) { return max_i64(ctx->identity.cycle, 1); }

@@ -8,24 +8,24 @@ struct group {
     struct intervals active;
 };
 
-static void add_row(struct study *study, struct table *table, struct group *group)
+static void add_row(struct worker_context *ctx, struct table *table, struct group *group)
 {
-    intervals_settle(study->heap, &group->active);
+    intervals_settle(ctx->heap, &group->active);
     struct collectives_row *row = table_add(table);
     row->name = table_intern(table, group->name);
     row->calls = group->calls;
     row->bytes = group->bytes ? group->bytes : UNKNOWN;
     row->total_ns = intervals_length(&group->active);
-    vec_free(study->heap, &group->active);
+    vec_free(ctx->heap, &group->active);
 }
 
-static void digest_ops(struct study *study, struct table *table)
+static void digest_ops(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    const struct exchanges *exchanges = study_exchanges(study);
+    const struct worker *worker = ctx->worker;
+    const struct exchanges *exchanges = context_exchanges(ctx);
     if (!exchanges)
         return;
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct group) groups = {0};
     VEC_EACH (exchange, &exchanges->of_ops) {
         uint32_t name = worker_span(worker, exchange->op)->name;
@@ -34,24 +34,24 @@ static void digest_ops(struct study *study, struct table *table)
             return;
         group->calls++;
         accumulate(&group->bytes, exchange->bytes);
-        intervals_add_all(study->heap, &group->active, &exchange->active);
+        intervals_add_all(ctx->heap, &group->active, &exchange->active);
     }
     VEC_EACH (group, &groups)
-        add_row(study, table, group);
+        add_row(ctx, table, group);
 
     struct group orphans = {.name = BYTES("(unattributed)"), .calls = (int64_t)exchanges->orphans.count};
     VEC_EACH (kernel, &exchanges->orphans)
-        intervals_add(study->heap, &orphans.active, worker_span(worker, *kernel)->start_ns,
+        intervals_add(ctx->heap, &orphans.active, worker_span(worker, *kernel)->start_ns,
                       worker_span(worker, *kernel)->end_ns);
     if (orphans.calls)
-        add_row(study, table, &orphans);
+        add_row(ctx, table, &orphans);
 }
 
 // A compiled program has no ops around its collectives.
-static void digest_kernels(struct study *study, struct table *table)
+static void digest_kernels(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    const struct worker *worker = ctx->worker;
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct group) groups = {0};
     EACH_SPAN (kernel, worker, ROLES(ROLE_COMM_KERNEL)) {
         struct group *group =
@@ -60,15 +60,15 @@ static void digest_kernels(struct study *study, struct table *table)
             return;
         group->calls++;
         accumulate(&group->bytes, max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
-        intervals_add(study->heap, &group->active, kernel->start_ns, kernel->end_ns);
+        intervals_add(ctx->heap, &group->active, kernel->start_ns, kernel->end_ns);
     }
     VEC_EACH (group, &groups)
-        add_row(study, table, group);
+        add_row(ctx, table, group);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    (study->worker->compiled ? digest_kernels : digest_ops)(study, table);
+    (ctx->worker->trace.compiled ? digest_kernels : digest_ops)(ctx, table);
 }
 
 static const struct column columns[] = {COLLECTIVES_COLUMNS(COLUMN)};

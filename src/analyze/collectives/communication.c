@@ -32,7 +32,7 @@ static const char *advice_on_waits(enum share share)
            "step, and keep other jobs off the hosts.";
 }
 
-static struct reason find_reason(const struct run_study *run, const struct cohort *cohort)
+static struct reason find_reason(const struct run_context *run, const struct cohort *cohort)
 {
     struct heap *heap = run->heap;
     struct reason reason = {.advice = advice_on_transfers(cohort->members.items[0]->row), .table = "transfers"};
@@ -78,7 +78,7 @@ static void add_member(const struct matching *matching, const struct member *mem
     finding_add(table, &finding);
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct matching matching;
     if (!matching_init(&matching, run))

@@ -38,26 +38,26 @@ static void add_step(struct table *table, const struct step *step, const struct 
     row->other_ns = row->total_ns - shares_ns[0] - shares_ns[1];
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    if (!worker_communicates(study->worker))
+    if (!worker_communicates(ctx->worker))
         return;
-    const struct activity *activity = study_activity(study);
-    const struct exchanges *exchanges = study_exchanges(study);
-    const struct step_windows *windows = study_step_windows(study);
+    const struct activity *activity = context_activity(ctx);
+    const struct exchanges *exchanges = context_exchanges(ctx);
+    const struct step_windows *windows = context_step_windows(ctx);
     if (!activity || !exchanges || !windows)
         return;
     struct intervals ops = {0}, communication = {0};
-    bool has_kernels = study->worker->roles & ROLES(ROLE_KERNEL);
+    bool has_kernels = ctx->worker->trace.roles & ROLES(ROLE_KERNEL);
     if (!has_kernels) {
-        intervals_add_all(study->heap, &ops, &activity->of[ROLE_OP]);
-        intervals_add_all(study->heap, &ops, &activity->of[ROLE_LOADER]);
-        intervals_settle(study->heap, &ops);
+        intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_OP]);
+        intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_LOADER]);
+        intervals_settle(ctx->heap, &ops);
     }
-    intervals_add_all(study->heap, &communication, &activity->of[ROLE_COMM_KERNEL]);
+    intervals_add_all(ctx->heap, &communication, &activity->of[ROLE_COMM_KERNEL]);
     VEC_EACH (exchange, &exchanges->of_ops)
-        intervals_add_all(study->heap, &communication, &exchange->active);
-    intervals_settle(study->heap, &communication);
+        intervals_add_all(ctx->heap, &communication, &exchange->active);
+    intervals_settle(ctx->heap, &communication);
     VEC_EACH (step, &windows->steps)
         add_step(table, step, has_kernels ? &activity->of[ROLE_KERNEL] : &ops, &communication);
 }

@@ -38,17 +38,17 @@ static size_t exchange_above(const struct op_tree *tree, struct map *numbers, st
     return number == NO_EXCHANGE ? 0 : number;
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
-    const struct worker *worker = study->worker;
-    struct heap *heap = study->heap;
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
     struct exchanges *exchanges = part;
     const struct op_tree *tree =
-        worker->roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL)) ? study_op_tree(study) : NULL;
+        worker->trace.roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL)) ? context_op_tree(ctx) : NULL;
     if (!tree)
         return;
     CLEANUP(map_deinit) struct map numbers = {.heap = heap};
-    VEC_EACH (op, &worker->rare)
+    VEC_EACH (op, &worker->trace.rare)
         if (worker_span(worker, *op)->role == ROLE_COLLECTIVE &&
             !(tree->tracks[op->track].flags[op->index] & OP_FOLDED) &&
             vec_push(heap, &exchanges->of_ops, exchange_of(worker, tree, *op)))
@@ -70,8 +70,8 @@ static void build(struct study *study, void *part)
     }
 }
 
-const struct exchanges *study_exchanges(struct study *study)
+const struct exchanges *context_exchanges(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct exchanges), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct exchanges), build};
+    return context_cached(ctx, &part);
 }

@@ -16,6 +16,6 @@ struct exchanges {
     VEC(struct span_ref) orphans; // the communication kernels that belong to no op, in the same order
 };
 
-const struct exchanges *study_exchanges(struct study *study);
+const struct exchanges *context_exchanges(struct worker_context *ctx);
 // The size of the input that these attributes state, of an op around a collective or of its kernel; or 0.
 int64_t message_bytes(const struct worker *worker, uint32_t description);

@@ -104,7 +104,7 @@ static const char *partial_note(const struct matching *matching, struct heap *he
     return note.count ? buffer_text(&note) : NULL;
 }
 
-bool matching_init(struct matching *matching, const struct run_study *run)
+bool matching_init(struct matching *matching, const struct run_context *run)
 {
     const struct table *members = run->input(run, &members_analysis, false);
     *matching = (struct matching){.matches = run->input(run, &calls_analysis, true),

@@ -33,7 +33,7 @@ struct matching {
 };
 
 // It lives on the run's heap. Returns false when that has failed.
-bool matching_init(struct matching *matching, const struct run_study *run);
+bool matching_init(struct matching *matching, const struct run_context *run);
 // That of the worker which came last to the match; null if there is none.
 const struct cohort *matching_cohort(const struct matching *matching, const struct calls_row *match);
 // Null if there is none of this name.

@@ -171,7 +171,7 @@ static void diagnose(struct diagnosis *d, const struct table *loads, struct tabl
     claim_time(d, table);
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct matching matching;
     if (!matching_init(&matching, run))

@@ -14,15 +14,15 @@ struct spread_row {
     SPREAD_COLUMNS(ROW_FIELD)
 };
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    bool has_peers = worker_communicates(study->worker) && study->worker->world_size != 1;
-    const struct step_shares *shares = has_peers ? study_step_shares(study) : NULL;
+    bool has_peers = worker_communicates(ctx->worker) && ctx->worker->world_size != 1;
+    const struct step_shares *shares = has_peers ? context_step_shares(ctx) : NULL;
     for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];
         for (int share = 0; step->counted && share < SHARE_COUNT; share++) {
             struct spread_row *row = table_add(table);
-            row->cycle = study_cycle(study);
+            row->cycle = context_cycle(ctx);
             row->step = table_label(table, step->label);
             row->share = share;
             row->mean_ns = row->most_ns = shares->of_step[i][share];

@@ -16,7 +16,7 @@ struct stragglers_row {
     STRAGGLERS_COLUMNS(ROW_FIELD)
 };
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct matching matching;
     if (!matching_init(&matching, run))

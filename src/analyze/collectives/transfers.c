@@ -59,7 +59,7 @@ static void add_match(struct strpool *keys, struct table *table, struct transfer
     row->ranks_read = min_i64(row->ranks_read, match->workers);
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct matching matching;
     if (!matching_init(&matching, run))

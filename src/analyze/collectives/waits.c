@@ -62,7 +62,7 @@ static void add_to(int64_t *cell, int64_t amount)
         *cell = add_saturating(max_i64(*cell, 0), amount);
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct matching matching;
     if (!matching_init(&matching, run))

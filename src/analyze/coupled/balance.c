@@ -4,11 +4,11 @@
 
 static const struct column columns[] = {BALANCE_COLUMNS(COLUMN)};
 
-static void digest_own(struct study *study, struct table *table)
+static void digest_own(struct worker_context *ctx, struct table *table)
 {
     size_t count;
-    const struct path_totals *totals = call_tree_in_table(study, table, &count);
-    int64_t worker = table_intern_text(table, study->identity.worker);
+    const struct path_totals *totals = call_tree_in_table(ctx, table, &count);
+    int64_t worker = table_intern_text(table, ctx->identity.worker);
     table->distinct = true;
     for (uint32_t path = 1; path < count; path++) {
         struct balance_row *row = table_add(table);
@@ -16,7 +16,7 @@ static void digest_own(struct study *study, struct table *table)
         row->workers = 1;
         row->mean_ns = row->min_ns = row->max_ns = totals[path].total_ns;
         row->min_worker = row->max_worker = worker;
-        row->cycle = max_i64(study->identity.cycle, 1);
+        row->cycle = max_i64(ctx->identity.cycle, 1);
     }
 }
 
@@ -27,10 +27,10 @@ static int64_t rank_name(struct table *table, int64_t rank)
     return table_intern(table, buffer_bytes(&name));
 }
 
-static void digest_stated(struct study *study, struct table *table)
+static void digest_stated(struct worker_context *ctx, struct table *table)
 {
     size_t count;
-    const struct path_spread *spreads = spreads_in_table(study, table, &count);
+    const struct path_spread *spreads = spreads_in_table(ctx, table, &count);
     for (uint32_t path = 1; path < count; path++) {
         struct balance_row *row = table_add(table);
         row->path = path;
@@ -54,7 +54,7 @@ static const struct analysis stated = {.table = {"stated_balance", "", TABLE_COL
                                        .internal = true};
 
 // A summary of the run is read only if it knows of workers that are missing, so its rows win.
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     table_append(table, run->input(run, &stated, true), NULL);
     size_t stated_count = table->row_count, kept = stated_count;

@@ -40,10 +40,10 @@ static void add_summed(const struct coupled_run *run, struct table *table)
     }
 }
 
-static void conclude(const struct run_study *study, struct table *table)
+static void conclude(const struct run_context *ctx, struct table *table)
 {
     struct coupled_run run;
-    if (coupled_run_of(study, &run))
+    if (coupled_run_of(ctx, &run))
         (run.source == SOURCE_SUMMARY ? add_summed : add_groups)(&run, table);
 }
 

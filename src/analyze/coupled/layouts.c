@@ -13,50 +13,50 @@ static enum pet_source source_of(const struct totals *totals)
     return totals->spreads.count ? SOURCE_SUMMARY : totals->partial ? SOURCE_PARTIAL_PET : SOURCE_WHOLE_PET;
 }
 
-static void hash_layout(struct study *study, void *part)
+static void hash_layout(struct worker_context *ctx, void *part)
 {
-    const struct pathtree *paths = &study->worker->totals.paths;
-    uint64_t *hashes = HEAP_ARRAY(study->heap, uint64_t, pathtree_size(paths)), sum = source_of(&study->worker->totals);
+    const struct pathtree *paths = &ctx->worker->totals.paths;
+    uint64_t *hashes = HEAP_ARRAY(ctx->heap, uint64_t, pathtree_size(paths)), sum = source_of(&ctx->worker->totals);
     for (uint32_t id = 1; hashes && id < pathtree_size(paths); id++) {
         struct path_node node = pathtree_node(paths, id);
-        struct bytes name = worker_text(study->worker, node.name);
+        struct bytes name = worker_text(ctx->worker, node.name);
         hashes[id] = member_hash(name, hashes[node.parent]);
         sum += region_component(name).size ? hashes[id] : 0;
     }
-    heap_free(study->heap, hashes);
+    heap_free(ctx->heap, hashes);
     *(int64_t *)part = (int64_t)(sum & INT64_MAX);
 }
 
-static int64_t layout_of(struct study *study)
+static int64_t layout_of(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(int64_t), hash_layout};
-    const int64_t *layout = study_part(study, &part);
+    static const struct cached part = {sizeof(int64_t), hash_layout};
+    const int64_t *layout = context_cached(ctx, &part);
     return layout ? *layout : 0;
 }
 
-static void digest_layout(struct study *study, struct table *table)
+static void digest_layout(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     if (!totals_exist(&worker->totals))
         return;
     struct pet_layouts_row *row = table_add(table);
     row->pet = worker->rank;
-    row->host = table_intern_text(table, study->identity.host);
+    row->host = table_intern_text(table, ctx->identity.host);
     row->source = source_of(&worker->totals);
     row->partial = worker->totals.partial;
-    row->layout = layout_of(study);
+    row->layout = layout_of(ctx);
 }
 
-static void add_own_paths(struct study *study, struct table *table, int64_t layout)
+static void add_own_paths(struct worker_context *ctx, struct table *table, int64_t layout)
 {
     size_t count;
-    const struct path_totals *totals = call_tree_in_table(study, table, &count);
-    int64_t pet = study->worker->rank;
+    const struct path_totals *totals = call_tree_in_table(ctx, table, &count);
+    int64_t pet = ctx->worker->rank;
     for (uint32_t path = 1; path < count; path++) {
         struct layout_paths_row *row = table_add(table);
         row->layout = layout;
         row->path = path;
-        row->source = source_of(&study->worker->totals);
+        row->source = source_of(&ctx->worker->totals);
         row->pets = 1;
         row->mean_ns = row->min_ns = row->max_ns = totals[path].total_ns;
         row->min_pet = row->max_pet = row->least_self_pet = row->most_self_pet = pet;
@@ -74,10 +74,10 @@ static void add_own_paths(struct study *study, struct table *table, int64_t layo
 static void take_off(int64_t *ns, int64_t part_ns) { *ns -= min_i64(*ns, part_ns); }
 
 // A summary has no self times. Each is taken to be the figure less that of the children.
-static void add_summed_up_paths(struct study *study, struct table *table, int64_t layout)
+static void add_summed_up_paths(struct worker_context *ctx, struct table *table, int64_t layout)
 {
     size_t count;
-    const struct path_spread *spreads = spreads_in_table(study, table, &count);
+    const struct path_spread *spreads = spreads_in_table(ctx, table, &count);
     for (uint32_t path = 1; path < count && !heap_failed(table->heap); path++) {
         const struct path_spread *spread = &spreads[path];
         uint32_t above = pathtree_node(&table->paths, path).parent;
@@ -102,11 +102,11 @@ static void add_summed_up_paths(struct study *study, struct table *table, int64_
     }
 }
 
-static void digest_paths(struct study *study, struct table *table)
+static void digest_paths(struct worker_context *ctx, struct table *table)
 {
-    const struct totals *totals = &study->worker->totals;
+    const struct totals *totals = &ctx->worker->totals;
     if (totals_exist(totals))
-        (totals->spreads.count ? add_summed_up_paths : add_own_paths)(study, table, layout_of(study));
+        (totals->spreads.count ? add_summed_up_paths : add_own_paths)(ctx, table, layout_of(ctx));
 }
 
 static const struct column layout_columns[] = {PET_LAYOUTS_COLUMNS(COLUMN)};

@@ -7,7 +7,7 @@ enum { LEAST_CALLS = 4, LEAST_RATIO_TO_OTHER_CALLS = 5, LEAST_PETS_OF_A_RAMP = 5
 #define LEAST_CORRELATION 0.9
 
 struct suspect {
-    const struct run_study *study;
+    const struct run_context *ctx;
     const struct coupled_run *run;
     struct heap *heap;
     struct imbalance imbalance;
@@ -32,17 +32,17 @@ static bool spells(struct bytes in_path, struct bytes name)
     return in_path.size == name.size;
 }
 
-static void find_longest_call(struct study *study, void *context)
+static void find_longest_call(struct worker_context *ctx, void *context)
 {
     struct search *search = context;
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     const struct coupled_run *run = search->run;
-    if (!worker->span_count)
+    if (!worker->trace.span_count)
         return;
-    const struct track *track = worker->tracks.items;
-    uint32_t *parents = nest_parents(study->heap, track);
-    uint32_t *next = HEAP_ARRAY(study->heap, uint32_t, run->path_count);     // on the way to the path
-    uint32_t *paths = HEAP_ARRAY(study->heap, uint32_t, track->spans.count); // by span, on that way; else the path's
+    const struct track *track = worker->trace.tracks.items;
+    uint32_t *parents = nest_parents(ctx->heap, track);
+    uint32_t *next = HEAP_ARRAY(ctx->heap, uint32_t, run->path_count);     // on the way to the path
+    uint32_t *paths = HEAP_ARRAY(ctx->heap, uint32_t, track->spans.count); // by span, on that way; else the path's
     if (!parents || !next || !paths)
         return;
     for (uint32_t id = search->path; id; id = run->paths[id].parent)
@@ -62,7 +62,7 @@ static void find_longest_call(struct study *study, void *context)
         }
     }
     uint32_t date = 0;
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         if (longest && mark->kind == MARK_INSTANT && mark->time_ns <= longest->start_ns)
             date = mark->name;
     search->date = date ? heap_text(run->heap, worker_text(worker, date)) : NULL;
@@ -71,7 +71,7 @@ static void find_longest_call(struct study *study, void *context)
 static const char *which_call(const struct suspect *suspect)
 {
     struct search search = {suspect->run, suspect->imbalance.path, 0, NULL};
-    suspect->study->borrow(suspect->study, bytes_of(suspect->pet), NEED_TIMELINE, find_longest_call, &search);
+    suspect->ctx->borrow(suspect->ctx, bytes_of(suspect->pet), NEED_TIMELINE, find_longest_call, &search);
     if (!search.number)
         return "With ESMF_RUNTIME_TRACE=ON the trace would tell which.";
     return heap_format(suspect->heap, "That is step %lld%s%s.", (long long)search.number,
@@ -183,16 +183,16 @@ static const char *name_of(const struct coupled_run *run, const struct coupled_p
     return heap_format(run->heap, "%s (in %s)", name, say_name(run->heap, phase->name));
 }
 
-static void conclude(const struct run_study *study, struct table *table)
+static void conclude(const struct run_context *ctx, struct table *table)
 {
     struct coupled_run run;
-    if (!coupled_run_of(study, &run))
+    if (!coupled_run_of(ctx, &run))
         return;
     struct imbalances imbalances = imbalances_of(&run);
     VEC_EACH (imbalance, &imbalances) {
         const struct coupled_path *path = &run.paths[imbalance->path];
         const char *pet = heap_format(run.heap, "%lld", (long long)path->most.pet);
-        add_finding(&(struct suspect){study, &run, run.heap, *imbalance, path, name_of(&run, path), pet}, table);
+        add_finding(&(struct suspect){ctx, &run, run.heap, *imbalance, path, name_of(&run, path), pet}, table);
     }
 }
 

@@ -92,11 +92,11 @@ static void mark_run_phase(struct coupled_run *run)
     }
 }
 
-bool coupled_run_of(const struct run_study *study, struct coupled_run *run)
+bool coupled_run_of(const struct run_context *ctx, struct coupled_run *run)
 {
-    *run = (struct coupled_run){.heap = study->heap,
-                                .layouts = study->input(study, &pet_layouts_analysis, false),
-                                .rows = study->input(study, &layout_paths_analysis, true)};
+    *run = (struct coupled_run){.heap = ctx->heap,
+                                .layouts = ctx->input(ctx, &pet_layouts_analysis, false),
+                                .rows = ctx->input(ctx, &layout_paths_analysis, true)};
     run->path_count = (uint32_t)pathtree_size(&run->rows->paths);
     if (!run->rows->row_count || !(run->paths = HEAP_ARRAY(run->heap, struct coupled_path, run->path_count)))
         return false;

@@ -43,7 +43,7 @@ struct coupled_run {
 };
 
 // For an analysis with COUPLED_INPUTS. False if no worker of the run states totals, or if the heap fails.
-bool coupled_run_of(const struct run_study *study, struct coupled_run *run);
+bool coupled_run_of(const struct run_context *ctx, struct coupled_run *run);
 // Its names, joined by ';'. It lives on the heap.
 struct bytes coupled_path_text(const struct coupled_run *run, uint32_t path);
 // Null for a PET that was not read.

@@ -2,10 +2,10 @@
 
 #include "analyze/coupled/run.h"
 
-static void conclude(const struct run_study *study, struct table *table)
+static void conclude(const struct run_context *ctx, struct table *table)
 {
     struct coupled_run run;
-    uint32_t *paths = coupled_run_of(study, &run) ? HEAP_ARRAY(study->heap, uint32_t, run.path_count) : NULL;
+    uint32_t *paths = coupled_run_of(ctx, &run) ? HEAP_ARRAY(ctx->heap, uint32_t, run.path_count) : NULL;
     for (uint32_t id = 1; paths && id < run.path_count; id++) {
         const struct coupled_path *path = &run.paths[id];
         if (!path->in_run && id != run.driver)

@@ -139,10 +139,10 @@ static void judge_summary(const struct coupled_run *run, struct table *table)
                 });
 }
 
-static void conclude(const struct run_study *study, struct table *table)
+static void conclude(const struct run_context *ctx, struct table *table)
 {
     struct coupled_run run;
-    if (coupled_run_of(study, &run))
+    if (coupled_run_of(ctx, &run))
         (run.source == SOURCE_SUMMARY ? judge_summary : judge_groups)(&run, table);
 }
 

@@ -27,11 +27,11 @@ static void sum_stages(const struct coupled_run *run, int64_t *stages_ns)
     stages_ns[STAGE_OTHER] = max_i64(run->whole_ns - known_ns, 0);
 }
 
-static void conclude(const struct run_study *study, struct table *table)
+static void conclude(const struct run_context *ctx, struct table *table)
 {
     static const char *const words[STAGE_COUNT] = {"run", "initialize", "finalize", "other"};
     struct coupled_run run;
-    if (!coupled_run_of(study, &run))
+    if (!coupled_run_of(ctx, &run))
         return;
     int64_t stages_ns[STAGE_COUNT] = {0}, all_ns = 0;
     sum_stages(&run, stages_ns);

@@ -2,17 +2,17 @@
 
 #include "analyze/operators/row_groups.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    struct groups groups = groups_of(study, table);
+    const struct worker *worker = ctx->worker;
+    struct groups groups = groups_of(ctx, table);
     EACH_SPAN (copy, worker, ROLES_COPIES) {
         uint32_t key[] = {copy_kind_of(worker, copy)};
         bool is_new;
         struct copies_row *row = groups_row(&groups, KEY_OF(key), &is_new);
         if (is_new)
             *row = (struct copies_row){.kind = table_intern_text(table, copy_kind_words[key[0]]), .bytes = UNKNOWN};
-        int64_t size_bytes = copy_bytes(study, copy);
+        int64_t size_bytes = copy_bytes(ctx, copy);
         row->calls++;
         accumulate(&row->total_ns, span_length(copy));
         if (bytes_find(worker_text(worker, copy->name), "Pageable"))

@@ -37,36 +37,36 @@ static void measure_device(void *argument, size_t index)
         vec_free(m->heap, &activity.of[role]);
 }
 
-static void describe_device(struct study *study, const struct track *stream, struct table *table,
+static void describe_device(struct worker_context *ctx, const struct track *stream, struct table *table,
                             struct devices_row *row)
 {
-    const struct device *device = stream_device(study->worker, stream);
+    const struct device *device = stream_device(ctx->worker, stream);
     if (!device)
         return;
-    row->name = study_text(study, table, device->name);
+    row->name = context_text(ctx, table, device->name);
     row->memory_bytes = device->memory_bytes;
     row->peak_tflops = device->peak_tflops > 0 ? real_cell(device->peak_tflops) : UNKNOWN;
     row->peak_gbps = device->peak_gbps > 0 ? real_cell(device->peak_gbps) : UNKNOWN;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    struct measuring m = {.heap = study->heap};
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
-    VEC_EACH (track, &worker->tracks) {
+    const struct worker *worker = ctx->worker;
+    struct measuring m = {.heap = ctx->heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
+    VEC_EACH (track, &worker->trace.tracks) {
         struct usage *usage =
             track->roles & ROLES_DEVICE ? map_item(&numbers, track->pid, &m.usages, (struct usage){0}) : NULL;
-        if (usage && !vec_push(study->heap, &usage->streams, track))
+        if (usage && !vec_push(ctx->heap, &usage->streams, track))
             return;
     }
-    crew_for(study->crew, m.usages.count, measure_device, &m);
+    parallel_for(ctx->pool, m.usages.count, measure_device, &m);
     VEC_EACH (usage, &m.usages) {
         struct devices_row *row = table_add(table);
         row->device = table_label(table, worker_text(worker, usage->streams.items[0]->pid));
         row->events = usage->event_count;
         memcpy((char *)row + offsetof(struct devices_row, span_ns), &usage->use, sizeof usage->use);
-        describe_device(study, usage->streams.items[0], table, row);
+        describe_device(ctx, usage->streams.items[0], table, row);
     }
 }
 

@@ -1,12 +1,12 @@
 #include "analyze/device/gpu.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct activity *activity = study->worker->roles & ROLES_DEVICE ? study_activity(study) : NULL;
+    const struct activity *activity = ctx->worker->trace.roles & ROLES_DEVICE ? context_activity(ctx) : NULL;
     if (!activity)
         return;
     struct interval extent = {INT64_MAX, INT64_MIN};
-    EACH_SPAN (event, study->worker, ROLES_DEVICE)
+    EACH_SPAN (event, ctx->worker, ROLES_DEVICE)
         extent = (struct interval){min_i64(extent.start_ns, event->start_ns), max_i64(extent.end_ns, event->end_ns)};
     struct device_use use = device_use_of(activity, extent);
     memcpy((char *)table_add(table) + offsetof(struct gpu_row, span_ns), &use, sizeof use);

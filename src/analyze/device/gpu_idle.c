@@ -44,30 +44,30 @@ static void measure_stream(const struct worker *worker, const struct track *trac
 }
 
 // Sorts the gaps in which no stream ran by the event that ended each.
-static struct idleness measure_idleness(struct study *study, const struct counted_steps *steps, int64_t idle_ns)
+static struct idleness measure_idleness(struct worker_context *ctx, const struct counted_steps *steps, int64_t idle_ns)
 {
     struct idleness idleness = {0};
-    const struct activity *activity = study_activity(study);
+    const struct activity *activity = context_activity(ctx);
     struct intervals busy = {0};
     for (int role = 0; activity && role < ROLE_COUNT; role++)
         if (ROLES(role) & ROLES_DEVICE)
-            intervals_add_all(study->heap, &busy, &activity->of[role]);
-    intervals_settle(study->heap, &busy);
-    bool *seen = HEAP_ARRAY(study->heap, bool, busy.count);
-    VEC_EACH (track, &study->worker->tracks)
+            intervals_add_all(ctx->heap, &busy, &activity->of[role]);
+    intervals_settle(ctx->heap, &busy);
+    bool *seen = HEAP_ARRAY(ctx->heap, bool, busy.count);
+    VEC_EACH (track, &ctx->worker->trace.tracks)
         if (seen && track->roles & ROLES_DEVICE)
-            measure_stream(study->worker, track, &steps->windows.set, &busy, seen, &idleness);
-    heap_free(study->heap, seen);
+            measure_stream(ctx->worker, track, &steps->windows.set, &busy, seen, &idleness);
+    heap_free(ctx->heap, seen);
     // Before the first event and after the last, too, there was nothing to run.
     idleness.causes_ns[IDLE_HOST_WAIT] =
         idle_ns - idleness.causes_ns[IDLE_KERNEL_WAIT] - idleness.causes_ns[IDLE_OTHER];
-    vec_free(study->heap, &busy);
+    vec_free(ctx->heap, &busy);
     return idleness;
 }
 
 static const char *advice_for(const struct worker *worker, enum idle_cause cause, bool short_kernels)
 {
-    if (worker->compiled)
+    if (worker->trace.compiled)
         return "Put more of the step into one jitted function, and keep the host from waiting on each result.";
     if (cause == IDLE_OTHER)
         return "Look for waits between streams, and for another process that shares the device.";
@@ -77,21 +77,21 @@ static const char *advice_for(const struct worker *worker, enum idle_cause cause
     return "Shorten the host's work at the top of the critical path, or move it out of the step.";
 }
 
-static void describe(struct study *study, const struct counted_steps *steps, struct finding *finding)
+static void describe(struct worker_context *ctx, const struct counted_steps *steps, struct finding *finding)
 {
     static const char *const causes[IDLE_CAUSE_COUNT] = {
         [IDLE_HOST_WAIT] = "the host has not launched the next kernel yet",
         [IDLE_KERNEL_WAIT] = "it pauses between kernels that are queued",
         [IDLE_OTHER] = "it waits for something else, or the trace has no launch to tell by",
     };
-    struct idleness idleness = measure_idleness(study, steps, finding->at_stake_ns);
+    struct idleness idleness = measure_idleness(ctx, steps, finding->at_stake_ns);
     enum idle_cause cause = IDLE_HOST_WAIT;
     for (enum idle_cause other = 1; other < IDLE_CAUSE_COUNT; other++)
         cause = idleness.causes_ns[other] > idleness.causes_ns[cause] ? other : cause;
     int64_t mean_ns = idleness.kernel_ns / max_i64(idleness.kernel_count, 1);
-    struct heap *heap = study->heap;
+    struct heap *heap = ctx->heap;
     struct buffer message = {.heap = heap};
-    buffer_format(&message, "The device of %s is idle for %s, mostly because %s.", study->identity.worker,
+    buffer_format(&message, "The device of %s is idle for %s, mostly because %s.", ctx->identity.worker,
                   say_of_step(heap, steps, finding->at_stake_ns), causes[cause]);
     if (idleness.kernel_count >= steps->count)
         buffer_format(&message, " It runs %s%s, of %s on average.",
@@ -100,22 +100,22 @@ static void describe(struct study *study, const struct counted_steps *steps, str
     finding->message = buffer_text(&message);
     // Launches explain the idleness only if there are enough of them.
     bool launch_bound = mean_ns < SHORT_KERNEL_NS && idleness.kernel_count > finding->at_stake_ns / SLOWEST_LAUNCH_NS;
-    finding->advice = advice_for(study->worker, cause, launch_bound);
+    finding->advice = advice_for(ctx->worker, cause, launch_bound);
     finding->evidence.table = cause == IDLE_HOST_WAIT && !launch_bound ? "critical_path" : "idle";
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct counted_steps *steps = study->worker->roles & ROLES_KERNELS ? study_counted_steps(study) : NULL;
+    const struct counted_steps *steps = ctx->worker->trace.roles & ROLES_KERNELS ? context_counted_steps(ctx) : NULL;
     if (!steps)
         return;
-    struct finding finding = finding_in_steps(study, steps, FINDING_gpu_idle, LEAST_PCT);
+    struct finding finding = finding_in_steps(ctx, steps, FINDING_gpu_idle, LEAST_PCT);
     static const enum share idle_shares[] = {SHARE_RUNTIME, SHARE_CPU, SHARE_OTHER};
     for (size_t i = 0; i < COUNT_OF(idle_shares); i++)
         accumulate(&finding.at_stake_ns, finding.claims_ns[idle_shares[i]] = steps->shares_ns[idle_shares[i]]);
     if (finding.at_stake_ns <= finding.least_ns)
         return;
-    describe(study, steps, &finding);
+    describe(ctx, steps, &finding);
     // Once it is known that the device is idle, what a more specific finding leaves of that is still worth telling.
     finding.least_ns /= 2;
     finding_add(table, &finding);

@@ -19,7 +19,7 @@ struct syncs {
 
 static void search_track(struct syncs *syncs, const struct track *track, const uint32_t *parents)
 {
-    struct heap *heap = syncs->ops.study->heap;
+    struct heap *heap = syncs->ops.ctx->heap;
     uint32_t *fetchers = HEAP_ARRAY(heap, uint32_t, track->spans.count); // by op: the name of the one at or above it
     for (size_t i = 0; fetchers && i < track->spans.count; i++) {
         const struct span *op = &track->spans.items[i];
@@ -34,34 +34,34 @@ static void search_track(struct syncs *syncs, const struct track *track, const u
     heap_free(heap, fetchers);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    const struct counted_steps *steps = worker->roles & ROLES(ROLE_CALL) ? study_counted_steps(study) : NULL;
+    const struct worker *worker = ctx->worker;
+    const struct counted_steps *steps = worker->trace.roles & ROLES(ROLE_CALL) ? context_counted_steps(ctx) : NULL;
     if (!steps)
         return;
-    struct finding finding = finding_in_steps(study, steps, FINDING_host_sync, LEAST_PCT);
+    struct finding finding = finding_in_steps(ctx, steps, FINDING_host_sync, LEAST_PCT);
     if (steps->shares_ns[SHARE_RUNTIME] <= finding.least_ns)
         return;
-    struct syncs syncs = {suspects_of(study, steps, ROLES_DEVICE | ROLES(ROLE_COLLECTIVE)),
-                          {.study = study},
-                          names_where(study, blocks),
-                          names_where(study, fetches)};
-    const struct op_tree *tree = study_op_tree(study);
+    struct syncs syncs = {suspects_of(ctx, steps, ROLES_DEVICE | ROLES(ROLE_COLLECTIVE)),
+                          {.ctx = ctx},
+                          names_where(ctx, blocks),
+                          names_where(ctx, fetches)};
+    const struct op_tree *tree = context_op_tree(ctx);
     if (!tree)
         return;
-    for (size_t i = 0; i < worker->tracks.count; i++)
-        if (worker->tracks.items[i].roles & ROLES(ROLE_CALL))
-            search_track(&syncs, &worker->tracks.items[i], tree->tracks[i].parents);
+    for (size_t i = 0; i < worker->trace.tracks.count; i++)
+        if (worker->trace.tracks.items[i].roles & ROLES(ROLE_CALL))
+            search_track(&syncs, &worker->trace.tracks.items[i], tree->tracks[i].parents);
     finding.at_stake_ns = finding.claims_ns[SHARE_RUNTIME] = suspects_exposed_ns(&syncs.calls);
     if (finding.at_stake_ns <= finding.least_ns)
         return;
-    struct heap *heap = study->heap;
+    struct heap *heap = ctx->heap;
     struct bytes op = name_times_largest(&syncs.ops);
     finding.subject = name_times_largest(&syncs.calls.names);
     finding.message =
         heap_format(heap, "%s blocks for %s while its device is idle: %s in all, most of all %s under %s.",
-                    study->identity.worker, say_of_step(heap, steps, finding.at_stake_ns),
+                    ctx->identity.worker, say_of_step(heap, steps, finding.at_stake_ns),
                     say_counted(heap, syncs.calls.count, "call"), say_name(heap, finding.subject), say_name(heap, op));
     finding.advice = bytes_is(op, "aten::to")
                          ? "Move fewer, larger tensors, from pinned memory and with non_blocking=True, and create "

@@ -18,7 +18,7 @@ struct idle_row {
     IDLE_COLUMNS(ROW_FIELD)
 };
 
-static void add_stream(struct study *study, struct table *table, const struct track *track)
+static void add_stream(struct worker_context *ctx, struct table *table, const struct track *track)
 {
     int64_t causes_ns[IDLE_CAUSE_COUNT] = {0}, gaps = 0, first_ns = UNKNOWN, until_ns = UNKNOWN;
     VEC_EACH (event, &track->spans) {
@@ -27,14 +27,14 @@ static void add_stream(struct study *study, struct table *table, const struct tr
         if (first_ns == UNKNOWN) {
             first_ns = event->start_ns;
         } else if (event->start_ns > until_ns) {
-            causes_ns[idle_cause_of(study->worker, until_ns, event)] += event->start_ns - until_ns;
+            causes_ns[idle_cause_of(ctx->worker, until_ns, event)] += event->start_ns - until_ns;
             gaps++;
         }
         until_ns = max_i64(until_ns, event->end_ns);
     }
     struct idle_row *row = table_add(table);
-    row->device = table_label(table, worker_text(study->worker, track->pid));
-    row->stream = table_label(table, worker_text(study->worker, track->tid));
+    row->device = table_label(table, worker_text(ctx->worker, track->pid));
+    row->stream = table_label(table, worker_text(ctx->worker, track->tid));
     row->span_ns = until_ns - first_ns;
     row->host_wait_ns = causes_ns[IDLE_HOST_WAIT];
     row->kernel_wait_ns = causes_ns[IDLE_KERNEL_WAIT];
@@ -44,11 +44,11 @@ static void add_stream(struct study *study, struct table *table, const struct tr
     row->gaps = gaps;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    VEC_EACH (track, &study->worker->tracks)
+    VEC_EACH (track, &ctx->worker->trace.tracks)
         if (track->roles & ROLES_DEVICE)
-            add_stream(study, table, track);
+            add_stream(ctx, table, track);
 }
 
 static const struct column columns[] = {IDLE_COLUMNS(COLUMN)};

@@ -24,25 +24,25 @@ static void count_track(const struct worker *worker, const struct track *track, 
     }
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     const struct counted_steps *steps =
-        worker->roles & ROLES_KERNELS && !worker->compiled ? study_counted_steps(study) : NULL;
+        worker->trace.roles & ROLES_KERNELS && !worker->trace.compiled ? context_counted_steps(ctx) : NULL;
     if (!steps)
         return;
     struct kernel_counts counts = {0};
-    VEC_EACH (track, &worker->tracks)
+    VEC_EACH (track, &worker->trace.tracks)
         if (track->roles & ROLES_KERNELS)
             count_track(worker, track, &steps->windows.set, &counts);
     // --from takes launches away, which is no fault of the trace.
-    bool unlaunched = !earlier_ops_exist(study) && counts.unlaunched * 100 > counts.all * LEAST_PCT;
+    bool unlaunched = !earlier_ops_exist(ctx) && counts.unlaunched * 100 > counts.all * LEAST_PCT;
     if (!unlaunched && counts.early * 100 <= counts.all * LEAST_PCT)
         return;
-    struct finding finding = {.kind = FINDING_incomplete_trace, .worker = bytes_of(study->identity.worker)};
+    struct finding finding = {.kind = FINDING_incomplete_trace, .worker = bytes_of(ctx->identity.worker)};
     finding.message = heap_format(
-        study->heap, "Of the %s in the steps of %s, %s %s.", say_counted(study->heap, counts.all, "kernel"),
-        study->identity.worker, say_share(study->heap, unlaunched ? counts.unlaunched : counts.early, counts.all),
+        ctx->heap, "Of the %s in the steps of %s, %s %s.", say_counted(ctx->heap, counts.all, "kernel"),
+        ctx->identity.worker, say_share(ctx->heap, unlaunched ? counts.unlaunched : counts.early, counts.all),
         unlaunched ? "have no launch, so the device time of operators is too low"
                    : "start before their launch: the device's clock is off, and so are launch delays and idle causes");
     finding.advice = unlaunched ? "Record with both CPU and CUDA activities, and call torch.cuda.synchronize() before "

@@ -10,8 +10,8 @@ struct means {
 
 static struct kernel_details_row *row_for(struct groups *groups, const struct span *kernel, uint32_t op)
 {
-    const struct study *study = groups->study;
-    const struct worker *worker = study->worker;
+    const struct worker_context *ctx = groups->ctx;
+    const struct worker *worker = ctx->worker;
     uint32_t grid = worker_attr_text(worker, kernel->attrs, ATTR_GRID);
     uint32_t block = worker_attr_text(worker, kernel->attrs, ATTR_BLOCK);
     int64_t registers = worker_attr_integer(worker, kernel->attrs, ATTR_REGISTERS);
@@ -21,10 +21,10 @@ static struct kernel_details_row *row_for(struct groups *groups, const struct sp
     struct kernel_details_row *row = groups_row(groups, KEY_OF(key), &is_new);
     if (is_new)
         *row = (struct kernel_details_row){
-            .name = study_text(study, groups->table, kernel->name),
-            .op = study_text(study, groups->table, op),
-            .grid = study_text(study, groups->table, grid),
-            .block = study_text(study, groups->table, block),
+            .name = context_text(ctx, groups->table, kernel->name),
+            .op = context_text(ctx, groups->table, op),
+            .grid = context_text(ctx, groups->table, grid),
+            .block = context_text(ctx, groups->table, block),
             .registers = registers,
             .shared_bytes = shared_bytes,
             .min_ns = INT64_MAX,
@@ -32,18 +32,18 @@ static struct kernel_details_row *row_for(struct groups *groups, const struct sp
     return row;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    const struct tensor_cores *cores = worker->roles & ROLES_KERNELS ? study_tensor_cores(study) : NULL;
-    const struct op_tree *tree = cores ? study_op_tree(study) : NULL;
+    const struct worker *worker = ctx->worker;
+    const struct tensor_cores *cores = worker->trace.roles & ROLES_KERNELS ? context_tensor_cores(ctx) : NULL;
+    const struct op_tree *tree = cores ? context_op_tree(ctx) : NULL;
     if (!tree)
         return;
-    struct groups groups = groups_of(study, table);
+    struct groups groups = groups_of(ctx, table);
     VEC(struct means) means = {0}; // by row
     EACH_SPAN (kernel, worker, ROLES_KERNELS) {
         struct kernel_details_row *row = row_for(&groups, kernel, launching_op_name(worker, tree, kernel));
-        if (heap_failed(table->heap) || !vec_extend(study->heap, &means, table->row_count) || !means.items)
+        if (heap_failed(table->heap) || !vec_extend(ctx->heap, &means, table->row_count) || !means.items)
             return;
         int64_t length_ns = span_length(kernel);
         row->calls++;
@@ -60,7 +60,7 @@ static void digest(struct study *study, struct table *table)
         row->blocks_per_sm = real_cell(weighted_mean(means.items[i].blocks_per_sm));
         row->occupancy_pct = share_cell(weighted_mean(means.items[i].occupancy_pct) / 100);
     }
-    vec_free(study->heap, &means);
+    vec_free(ctx->heap, &means);
 }
 
 static void derive(void *cells)

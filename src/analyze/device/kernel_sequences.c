@@ -13,7 +13,7 @@ struct member {
 };
 
 struct rooting {
-    struct study *study;
+    struct worker_context *ctx;
     const struct op_tree *tree;
     const bool *is_label; // by category
     bool *matches;        // by name; null if no op was named
@@ -23,9 +23,9 @@ struct rooting {
 static void find_roots(void *argument, size_t index)
 {
     const struct rooting *rooting = argument;
-    const struct track *track = &rooting->study->worker->tracks.items[index];
+    const struct track *track = &rooting->ctx->worker->trace.tracks.items[index];
     const uint32_t *parents = rooting->tree->tracks[index].parents;
-    uint32_t *roots = rooting->roots[index] = HEAP_ARRAY(rooting->study->heap, uint32_t, track->spans.count);
+    uint32_t *roots = rooting->roots[index] = HEAP_ARRAY(rooting->ctx->heap, uint32_t, track->spans.count);
     for (uint32_t i = 0; roots && i < track->spans.count; i++) {
         const struct span *op = &track->spans.items[i];
         if (!span_is(op, ROLES_OPS))
@@ -37,19 +37,19 @@ static void find_roots(void *argument, size_t index)
     }
 }
 
-static bool root_ops(struct study *study, struct rooting *rooting)
+static bool root_ops(struct worker_context *ctx, struct rooting *rooting)
 {
-    const struct worker *worker = study->worker;
-    const char *wanted = study->settings.sequence_op;
-    *rooting = (struct rooting){study, study_op_tree(study), label_categories(study->heap, worker),
-                                wanted ? HEAP_ARRAY(study->heap, bool, strpool_size(&worker->strings)) : NULL,
-                                HEAP_ARRAY(study->heap, uint32_t *, worker->tracks.count)};
-    if (heap_failed(study->heap))
+    const struct worker *worker = ctx->worker;
+    const char *wanted = ctx->settings.sequence_op;
+    *rooting = (struct rooting){ctx, context_op_tree(ctx), label_categories(ctx->heap, worker),
+                                wanted ? HEAP_ARRAY(ctx->heap, bool, strpool_size(&worker->strings)) : NULL,
+                                HEAP_ARRAY(ctx->heap, uint32_t *, worker->trace.tracks.count)};
+    if (heap_failed(ctx->heap))
         return false;
     for (uint32_t name = 0; wanted && name < strpool_size(&worker->strings); name++)
         rooting->matches[name] = bytes_find(worker_text(worker, name), wanted);
-    study_each_track(study, ROLES_OPS, find_roots, rooting);
-    return !heap_failed(study->heap);
+    context_each_track(ctx, ROLES_OPS, find_roots, rooting);
+    return !heap_failed(ctx->heap);
 }
 
 static uint64_t root_order(const struct member *member) { return map_pair(member->root.track, member->root.index); }
@@ -63,7 +63,7 @@ static ALWAYS_INLINE bool member_before(const void *left, const void *right, con
 
 static void add_sequence(struct groups *groups, const struct member *members, size_t count)
 {
-    const struct worker *worker = groups->study->worker;
+    const struct worker *worker = groups->ctx->worker;
     const struct span *op = worker_span(worker, members->root);
     uint32_t path = 0;
     int64_t device_ns = 0;
@@ -76,35 +76,35 @@ static void add_sequence(struct groups *groups, const struct member *members, si
     struct kernel_sequences_row *row = groups_row(groups, KEY_OF(key), &is_new);
     if (is_new)
         *row = (struct kernel_sequences_row){
-            .name = study_text(groups->study, groups->table, op->name), .kernels = (int64_t)count, .sequence = path};
+            .name = context_text(groups->ctx, groups->table, op->name), .kernels = (int64_t)count, .sequence = path};
     row->calls++;
     accumulate(&row->device_ns, device_ns);
     accumulate(&row->host_ns, span_length(op));
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct rooting rooting;
-    if (!(worker->roles & ROLES_KERNELS) || !root_ops(study, &rooting))
+    if (!(worker->trace.roles & ROLES_KERNELS) || !root_ops(ctx, &rooting))
         return;
     VEC(struct member) members = {0};
     EACH_SPAN (kernel, worker, ROLES_KERNELS) {
         struct span_ref op = op_tree_parent(rooting.tree, worker_launch(worker, kernel));
         if (op.index != NO_SPAN && (op.index = rooting.roots[op.track][op.index]) != NO_SPAN)
-            vec_push(study->heap, &members, (struct member){op, kernel});
+            vec_push(ctx->heap, &members, (struct member){op, kernel});
     }
-    for (size_t i = 0; i < worker->tracks.count; i++)
-        heap_free(study->heap, rooting.roots[i]);
-    sort_inline(study->heap, members.items, members.count, sizeof *members.items, member_before, NULL);
-    struct groups groups = groups_of(study, table);
+    for (size_t i = 0; i < worker->trace.tracks.count; i++)
+        heap_free(ctx->heap, rooting.roots[i]);
+    sort_inline(ctx->heap, members.items, members.count, sizeof *members.items, member_before, NULL);
+    struct groups groups = groups_of(ctx, table);
     for (size_t first = 0, end = 0; first < members.count; first = end) {
         while (end < members.count && root_order(&members.items[end]) == root_order(&members.items[first]))
             end++;
         if (end - first >= SHORTEST_SEQUENCE)
             add_sequence(&groups, &members.items[first], end - first);
     }
-    vec_free(study->heap, &members);
+    vec_free(ctx->heap, &members);
 }
 
 static const struct column columns[] = {KERNEL_SEQUENCES_COLUMNS(COLUMN)};

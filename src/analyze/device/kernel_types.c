@@ -24,18 +24,18 @@ static int64_t union_ns(const struct activity *activity, unsigned types, struct 
     return length_ns;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
     static const char *const words[ALL_TYPES + 1] = {
         NULL,   "compute",      "communication",      "compute+communication",
         "copy", "compute+copy", "communication+copy", "compute+communication+copy"};
-    const struct activity *activity = study->worker->roles & ROLES_DEVICE ? study_activity(study) : NULL;
+    const struct activity *activity = ctx->worker->trace.roles & ROLES_DEVICE ? context_activity(ctx) : NULL;
     if (!activity)
         return;
-    int64_t busy_ns = union_ns(activity, ALL_TYPES, study->worker->work_extent), exactly_ns[ALL_TYPES + 1] = {0};
+    int64_t busy_ns = union_ns(activity, ALL_TYPES, ctx->worker->trace.work_extent), exactly_ns[ALL_TYPES + 1] = {0};
     for (unsigned types = 1; types <= ALL_TYPES; types++) {
         // The time when no other type is active, less that of each smaller combination within this one.
-        exactly_ns[types] = busy_ns - union_ns(activity, ALL_TYPES & ~types, study->worker->work_extent);
+        exactly_ns[types] = busy_ns - union_ns(activity, ALL_TYPES & ~types, ctx->worker->trace.work_extent);
         for (unsigned fewer = 1; fewer < types; fewer++)
             exactly_ns[types] -= fewer & ~types ? 0 : exactly_ns[fewer];
         // Empty combinations are listed too, so that a mean over workers counts them.

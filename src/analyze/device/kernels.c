@@ -6,16 +6,16 @@ static void derive(void *cells)
     row->mean_ns = row->total_ns / row->calls;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    size_t *row_numbers = HEAP_ARRAY(study->heap, size_t, strpool_size(&worker->strings));
+    const struct worker *worker = ctx->worker;
+    size_t *row_numbers = HEAP_ARRAY(ctx->heap, size_t, strpool_size(&worker->strings));
     if (!row_numbers)
         return;
     EACH_SPAN (kernel, worker, ROLES_KERNELS) {
         if (UNLIKELY(!row_numbers[kernel->name])) {
             *(struct kernels_row *)table_add(table) =
-                (struct kernels_row){.name = study_text(study, table, kernel->name), .min_ns = INT64_MAX};
+                (struct kernels_row){.name = context_text(ctx, table, kernel->name), .min_ns = INT64_MAX};
             if (heap_failed(table->heap))
                 return;
             row_numbers[kernel->name] = table->row_count;
@@ -26,7 +26,7 @@ static void digest(struct study *study, struct table *table)
         row->min_ns = min_i64(row->min_ns, span_length(kernel));
         row->max_ns = max_i64(row->max_ns, span_length(kernel));
     }
-    heap_free(study->heap, row_numbers);
+    heap_free(ctx->heap, row_numbers);
 }
 
 static const struct column columns[] = {KERNELS_COLUMNS(COLUMN)};

@@ -11,8 +11,8 @@ static void add_launch(struct groups *groups, const struct span *call, const str
     bool is_new;
     struct launches_row *row = groups_row(groups, KEY_OF(key), &is_new);
     if (is_new)
-        *row = (struct launches_row){.name = study_text(groups->study, groups->table, event->name),
-                                     .call = study_text(groups->study, groups->table, call->name)};
+        *row = (struct launches_row){.name = context_text(groups->ctx, groups->table, event->name),
+                                     .call = context_text(groups->ctx, groups->table, call->name)};
     int64_t delay_ns = launch_delay_ns(call, event);
     row->launches++;
     accumulate(&row->call_ns, call_ns);
@@ -24,18 +24,18 @@ static void add_launch(struct groups *groups, const struct span *call, const str
     row->late_starts += delay_ns > LATE_START_NS;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    struct groups groups = groups_of(study, table);
-    struct call_share *shares = call_shares_create(study);
-    EACH_SPAN (event, study->worker, shares ? ROLES_DEVICE : 0) {
-        struct span_ref launch = worker_launch(study->worker, event);
+    struct groups groups = groups_of(ctx, table);
+    struct call_share *shares = call_shares_create(ctx);
+    EACH_SPAN (event, ctx->worker, shares ? ROLES_DEVICE : 0) {
+        struct span_ref launch = worker_launch(ctx->worker, event);
         if (launch.index == NO_SPAN)
             continue;
-        const struct span *call = worker_span(study->worker, launch);
-        add_launch(&groups, call, event, call_shares_take(shares, study->worker, call));
+        const struct span *call = worker_span(ctx->worker, launch);
+        add_launch(&groups, call, event, call_shares_take(shares, ctx->worker, call));
     }
-    heap_free(study->heap, shares);
+    heap_free(ctx->heap, shares);
 }
 
 static void derive(void *cells)

@@ -12,34 +12,34 @@ static bool calls_cuda(const struct worker *worker)
     return false;
 }
 
-static bool uses_them(struct study *study)
+static bool uses_them(struct worker_context *ctx)
 {
-    bool *seen = HEAP_ARRAY(study->heap, bool, strpool_size(&study->worker->strings));
-    EACH_SPAN (kernel, study->worker, seen ? ROLES(ROLE_KERNEL) : 0) {
-        if (!seen[kernel->name] && kernel_uses_tensor_cores(worker_text(study->worker, kernel->name)))
+    bool *seen = HEAP_ARRAY(ctx->heap, bool, strpool_size(&ctx->worker->strings));
+    EACH_SPAN (kernel, ctx->worker, seen ? ROLES(ROLE_KERNEL) : 0) {
+        if (!seen[kernel->name] && kernel_uses_tensor_cores(worker_text(ctx->worker, kernel->name)))
             return true;
         seen[kernel->name] = true;
     }
     return false;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    int64_t major = worker->devices.count ? INT64_MAX : UNKNOWN;
-    VEC_EACH (device, &worker->devices)
+    const struct worker *worker = ctx->worker;
+    int64_t major = worker->trace.devices.count ? INT64_MAX : UNKNOWN;
+    VEC_EACH (device, &worker->trace.devices)
         major = min_i64(major, device->compute_major);
-    if (major < FIRST_WITH_CORES || !calls_cuda(worker) || uses_them(study))
+    if (major < FIRST_WITH_CORES || !calls_cuda(worker) || uses_them(ctx))
         return;
-    const struct tensor_cores *cores = study_tensor_cores(study);
+    const struct tensor_cores *cores = context_tensor_cores(ctx);
     if (!cores || cores->all.eligible_ns <= percent_of(cores->all.kernel_ns, LEAST_PCT))
         return;
-    struct finding finding = {.kind = FINDING_no_tensor_cores, .worker = bytes_of(study->identity.worker)};
+    struct finding finding = {.kind = FINDING_no_tensor_cores, .worker = bytes_of(ctx->identity.worker)};
     finding.message =
-        heap_format(study->heap,
+        heap_format(ctx->heap,
                     "Matrix products and convolutions take %s of the kernel time of %s, and going by the "
                     "kernels' names none uses tensor cores.",
-                    say_share(study->heap, cores->all.eligible_ns, cores->all.kernel_ns), study->identity.worker);
+                    say_share(ctx->heap, cores->all.eligible_ns, cores->all.kernel_ns), ctx->identity.worker);
     finding.advice = major >= FIRST_WITH_TF32
                          ? "Run the model under torch.autocast(\"cuda\", dtype=torch.bfloat16), or allow TF32 with "
                            "torch.set_float32_matmul_precision(\"high\")."

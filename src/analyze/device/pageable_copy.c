@@ -5,29 +5,29 @@ enum { LEAST_PCT = 2 };
 
 static bool is_pageable(struct bytes name) { return bytes_find(name, "Pageable"); }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct counted_steps *steps = study->worker->roles & ROLES(ROLE_MEMCPY) ? study_counted_steps(study) : NULL;
+    const struct counted_steps *steps =
+        ctx->worker->trace.roles & ROLES(ROLE_MEMCPY) ? context_counted_steps(ctx) : NULL;
     if (!steps)
         return;
-    struct finding finding = finding_in_steps(study, steps, FINDING_pageable_copy, LEAST_PCT);
+    struct finding finding = finding_in_steps(ctx, steps, FINDING_pageable_copy, LEAST_PCT);
     if (steps->shares_ns[SHARE_MEMCPY] <= finding.least_ns)
         return;
-    struct suspects copies = suspects_of(study, steps, ROLES(ROLE_KERNEL));
-    const bool *pageable = names_where(study, is_pageable);
-    if (heap_failed(study->heap))
+    struct suspects copies = suspects_of(ctx, steps, ROLES(ROLE_KERNEL));
+    const bool *pageable = names_where(ctx, is_pageable);
+    if (heap_failed(ctx->heap))
         return;
-    EACH_SPAN (copy, study->worker, ROLES(ROLE_MEMCPY))
+    EACH_SPAN (copy, ctx->worker, ROLES(ROLE_MEMCPY))
         if (pageable[copy->name])
             suspects_add(&copies, copy);
     finding.at_stake_ns = finding.claims_ns[SHARE_MEMCPY] = suspects_exposed_ns(&copies);
     if (finding.at_stake_ns <= finding.least_ns)
         return;
     finding.subject = name_times_largest(&copies.names);
-    finding.message =
-        heap_format(study->heap, "%s copies pageable memory, while no kernel runs, for %s; most of all in %s.",
-                    study->identity.worker, say_of_step(study->heap, steps, finding.at_stake_ns),
-                    say_name(study->heap, finding.subject));
+    finding.message = heap_format(
+        ctx->heap, "%s copies pageable memory, while no kernel runs, for %s; most of all in %s.", ctx->identity.worker,
+        say_of_step(ctx->heap, steps, finding.at_stake_ns), say_name(ctx->heap, finding.subject));
     finding.advice =
         bytes_find(finding.subject, "DtoH")
             ? "Copy results into a tensor made with pin_memory=True, and pass non_blocking=True."

@@ -1,21 +1,21 @@
 #include "analyze/device/queue_curve.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
     struct curve curve;
-    VEC_EACH (track, &study->worker->tracks) {
-        struct load queue = stream_queue(study, track);
+    VEC_EACH (track, &ctx->worker->trace.tracks) {
+        struct load queue = stream_queue(ctx, track);
         if (!queue.rises.count)
             continue;
-        curve_of_load(&curve, study->worker->work_extent, &queue);
-        load_free(study->heap, &queue);
+        curve_of_load(&curve, ctx->worker->trace.work_extent, &queue);
+        load_free(ctx->heap, &queue);
         for (size_t i = 0; i < curve.count; i++) {
             if (!curve_turns_at(&curve, i))
                 continue;
             struct queue_curve_row *row = table_add(table);
-            row->device = table_label(table, worker_text(study->worker, track->pid));
-            row->stream = table_label(table, stream_name(study->worker, track));
-            row->time_ns = study_time(study, curve_bucket_time(&curve, i).start_ns);
+            row->device = table_label(table, worker_text(ctx->worker, track->pid));
+            row->stream = table_label(table, stream_name(ctx->worker, track));
+            row->time_ns = context_time(ctx, curve_bucket_time(&curve, i).start_ns);
             row->max_length = (int64_t)curve.buckets[i].most;
             row->mean_length = real_cell(curve_mean(&curve, i));
         }

@@ -16,18 +16,18 @@ static void measure(const struct load *queue, struct queues_row *row)
     row->mean_length = real_cell(area / (double)row->window_ns);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    VEC_EACH (track, &study->worker->tracks) {
-        struct load queue = stream_queue(study, track);
+    VEC_EACH (track, &ctx->worker->trace.tracks) {
+        struct load queue = stream_queue(ctx, track);
         if (!queue.rises.count)
             continue;
         struct queues_row *row = table_add(table);
-        *row = (struct queues_row){.device = table_label(table, worker_text(study->worker, track->pid)),
-                                   .stream = table_label(table, stream_name(study->worker, track)),
+        *row = (struct queues_row){.device = table_label(table, worker_text(ctx->worker, track->pid)),
+                                   .stream = table_label(table, stream_name(ctx->worker, track)),
                                    .launches = (int64_t)queue.rises.count};
         measure(&queue, row);
-        load_free(study->heap, &queue);
+        load_free(ctx->heap, &queue);
     }
 }
 

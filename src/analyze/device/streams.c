@@ -12,11 +12,11 @@ const struct device *stream_device(const struct worker *worker, const struct tra
 {
     int64_t id;
     uint64_t number =
-        text_to_integer(worker_text(worker, track->pid), &id) ? map_get(&worker->devices_by_id, (uint64_t)id) : 0;
-    return number ? &worker->devices.items[number - 1] : NULL;
+        text_to_integer(worker_text(worker, track->pid), &id) ? map_get(&worker->trace.devices_by_id, (uint64_t)id) : 0;
+    return number ? &worker->trace.devices.items[number - 1] : NULL;
 }
 
-struct load stream_queue(struct study *study, const struct track *track)
+struct load stream_queue(struct worker_context *ctx, const struct track *track)
 {
     struct load queue = {0};
     if (!(track->roles & ROLES_DEVICE))
@@ -24,20 +24,20 @@ struct load stream_queue(struct study *study, const struct track *track)
     VEC_EACH (event, &track->spans) {
         if (!span_is(event, ROLES_DEVICE))
             continue;
-        struct span_ref launch = worker_launch(study->worker, event);
+        struct span_ref launch = worker_launch(ctx->worker, event);
         if (launch.index != NO_SPAN)
-            load_add(study->heap, &queue, worker_span(study->worker, launch)->start_ns, event->start_ns, 1);
+            load_add(ctx->heap, &queue, worker_span(ctx->worker, launch)->start_ns, event->start_ns, 1);
     }
-    load_settle(study->heap, &queue);
+    load_settle(ctx->heap, &queue);
     return queue;
 }
 
-struct call_share *call_shares_create(struct study *study)
+struct call_share *call_shares_create(struct worker_context *ctx)
 {
-    const struct worker *worker = study->worker;
-    struct call_share *shares = HEAP_ARRAY(study->heap, struct call_share, worker->links.call_count);
+    const struct worker *worker = ctx->worker;
+    struct call_share *shares = HEAP_ARRAY(ctx->heap, struct call_share, worker->trace.links.call_count);
     EACH_SPAN (event, worker, shares ? ROLES_DEVICE : 0) {
-        uint32_t launch = links_launch(&worker->links, event->link);
+        uint32_t launch = links_launch(&worker->trace.links, event->link);
         if (launch != NO_SPAN)
             shares[launch].event_count++;
     }
@@ -46,7 +46,7 @@ struct call_share *call_shares_create(struct study *study)
 
 int64_t call_shares_take(struct call_share *shares, const struct worker *worker, const struct span *call)
 {
-    struct call_share *share = &shares[links_launch(&worker->links, call->link)];
+    struct call_share *share = &shares[links_launch(&worker->trace.links, call->link)];
     int64_t share_ns = (span_length(call) - share->taken_ns) / share->event_count--;
     share->taken_ns += share_ns;
     return share_ns;

@@ -16,7 +16,7 @@ struct bytes stream_name(const struct worker *worker, const struct track *track)
 const struct device *stream_device(const struct worker *worker, const struct track *track);
 
 // Settled. An item of 1 for each event of the track whose launch is known, from the launch's start to its own.
-struct load stream_queue(struct study *study, const struct track *track);
+struct load stream_queue(struct worker_context *ctx, const struct track *track);
 
 // A graph's one call launches many events, and each bears an equal share of the call's time.
 struct call_share {
@@ -24,7 +24,7 @@ struct call_share {
 };
 
 // By launch number. Null when the heap fails.
-struct call_share *call_shares_create(struct study *study);
+struct call_share *call_shares_create(struct worker_context *ctx);
 // Call it once for each device event that has a launch. The shares of a call add up to its length.
 int64_t call_shares_take(struct call_share *shares, const struct worker *worker, const struct span *call);
 
@@ -35,17 +35,17 @@ static inline int64_t launch_delay_ns(const struct span *launch, const struct sp
 }
 
 // Whether `--from` or `--to` may have taken a part of the span, so that its size over its length is no rate.
-static inline bool span_is_clipped(const struct study *study, const struct span *span)
+static inline bool span_is_clipped(const struct worker_context *ctx, const struct span *span)
 {
-    return (study->settings.has_from && span->start_ns == study->worker->work_extent.start_ns) ||
-           (study->settings.has_to && span->end_ns == study->worker->work_extent.end_ns);
+    return (ctx->settings.has_from && span->start_ns == ctx->worker->trace.work_extent.start_ns) ||
+           (ctx->settings.has_to && span->end_ns == ctx->worker->trace.work_extent.end_ns);
 }
 
 // UNKNOWN if the trace does not say, or if the copy is clipped.
-static inline int64_t copy_bytes(const struct study *study, const struct span *copy)
+static inline int64_t copy_bytes(const struct worker_context *ctx, const struct span *copy)
 {
-    int64_t size_bytes = worker_attr_integer(study->worker, copy->attrs, ATTR_BYTES);
-    return size_bytes < 0 || span_is_clipped(study, copy) ? UNKNOWN : size_bytes;
+    int64_t size_bytes = worker_attr_integer(ctx->worker, copy->attrs, ATTR_BYTES);
+    return size_bytes < 0 || span_is_clipped(ctx, copy) ? UNKNOWN : size_bytes;
 }
 
 #define ROLES_COPIES (ROLES(ROLE_MEMCPY) | ROLES(ROLE_MEMSET))

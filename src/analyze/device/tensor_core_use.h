@@ -25,7 +25,7 @@ struct tensor_cores {
 // The kernels of a TPU, which no call launches, are compiled ops whose names tell nothing of the kind.
 static inline bool tensor_cores_can_be_guessed(const struct worker *worker)
 {
-    return !worker->compiled || worker->roles & ROLES(ROLE_CALL);
+    return !worker->trace.compiled || worker->trace.roles & ROLES(ROLE_CALL);
 }
 
-const struct tensor_cores *study_tensor_cores(struct study *study);
+const struct tensor_cores *context_tensor_cores(struct worker_context *ctx);

@@ -2,20 +2,20 @@
 
 #include "analyze/device/tensor_core_use.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    if (!(study->worker->roles & ROLES_KERNELS) || !tensor_cores_can_be_guessed(study->worker))
+    if (!(ctx->worker->trace.roles & ROLES_KERNELS) || !tensor_cores_can_be_guessed(ctx->worker))
         return;
-    const struct tensor_cores *cores = study_tensor_cores(study);
-    for (uint32_t name = 0; cores && name < strpool_size(&study->worker->strings); name++) {
+    const struct tensor_cores *cores = context_tensor_cores(ctx);
+    for (uint32_t name = 0; cores && name < strpool_size(&ctx->worker->strings); name++) {
         const struct core_times *times = &cores->by_op[name];
         if (!times->kernel_ns)
             continue;
         struct tensor_cores_row *row = table_add(table);
-        row->name = study_text(study, table, name);
+        row->name = context_text(ctx, table, name);
         row->kernel_ns = times->kernel_ns;
         row->tensor_core_ns = times->tensor_core_ns;
-        if (study->worker->compiled) // the names of its ops do not say what they compute
+        if (ctx->worker->trace.compiled) // the names of its ops do not say what they compute
             continue;
         row->eligible_ns = times->eligible_ns;
         row->missed_ns = times->missed_ns;

@@ -29,13 +29,13 @@ struct tally {
 
 static void add_work(struct tally *tally, const struct work *work)
 {
-    struct study *study = tally->rows.study;
+    struct worker_context *ctx = tally->rows.ctx;
     struct table *table = tally->rows.table;
-    int64_t key[] = {study_text(study, table, work->name), table_intern(table, work->shapes),
+    int64_t key[] = {context_text(ctx, table, work->name), table_intern(table, work->shapes),
                      table_intern(table, work->type), table_intern(table, work->kind)};
     bool is_new;
     struct throughput_row *row = groups_row(&tally->rows, KEY_OF(key), &is_new);
-    if (heap_failed(table->heap) || !vec_extend(study->heap, &tally->sums, table->row_count))
+    if (heap_failed(table->heap) || !vec_extend(ctx->heap, &tally->sums, table->row_count))
         return;
     row->name = key[0];
     row->shapes = key[1];
@@ -43,8 +43,8 @@ static void add_work(struct tally *tally, const struct work *work)
     row->kind = key[3];
     cell_add(&row->calls, work->calls);
     cell_add(&row->total_ns, work->total_ns);
-    double tflops = study->settings.peak_tflops > 0 ? study->settings.peak_tflops : work->peaks.tflops;
-    double gbps = study->settings.peak_gbps > 0 ? study->settings.peak_gbps : work->peaks.gbps;
+    double tflops = ctx->settings.peak_tflops > 0 ? ctx->settings.peak_tflops : work->peaks.tflops;
+    double gbps = ctx->settings.peak_gbps > 0 ? ctx->settings.peak_gbps : work->peaks.gbps;
     struct sums *sums = &tally->sums.items[row - (struct throughput_row *)table_row(table, 0)];
     sums->flops += work->flops;
     sums->bytes += work->bytes;
@@ -70,7 +70,7 @@ enum {
 enum { LAUNCH_EMPTY, LAUNCH_WHOLE, LAUNCH_CLIPPED };
 
 struct gathering {
-    struct study *study;
+    struct worker_context *ctx;
     const struct op_tree *tree;
     const struct op_formula **formulas; // by name
     struct strpool keys;
@@ -84,13 +84,14 @@ struct gathering {
 static void gather_op(void *context, const struct span *op, const struct op_times *times)
 {
     struct gathering *gathering = context;
-    const struct worker *worker = gathering->study->worker;
+    const struct worker *worker = gathering->ctx->worker;
     const struct op_formula *formula = gathering->formulas[op->name];
-    struct span_ref ref = span_ref_in(worker, &worker->tracks.items[gathering->track], op);
+    struct span_ref ref = span_ref_in(worker, &worker->trace.tracks.items[gathering->track], op);
     if (!formula || gathering->flaws[ref.index])
         return;
     // Beside a device the host's time is only that of launching, so an op whose kernels are missing has none.
-    int64_t time_ns = worker->roles & (ROLES_DEVICE | ROLES(ROLE_CALL)) ? times->device_total_ns : span_length(op);
+    int64_t time_ns =
+        worker->trace.roles & (ROLES_DEVICE | ROLES(ROLE_CALL)) ? times->device_total_ns : span_length(op);
     ref = op_formula_reads_parent(formula) ? op_tree_parent(gathering->tree, ref) : ref;
     uint32_t attrs = ref.index == NO_SPAN ? 0 : worker_span(worker, ref)->attrs;
     uint32_t key[] = {op->name, worker_attr_text(worker, attrs, ATTR_INPUT_DIMS),
@@ -98,7 +99,7 @@ static void gather_op(void *context, const struct span *op, const struct op_time
                       worker_attr_text(worker, attrs, ATTR_INPUT_VALUES)};
     uint32_t number = time_ns && key[1] ? strpool_intern(&gathering->keys, KEY_OF(key)) : 0;
     if (number > gathering->alike.count)
-        vec_push(gathering->study->heap, &gathering->alike, (struct alike){formula, op->name, attrs});
+        vec_push(gathering->ctx->heap, &gathering->alike, (struct alike){formula, op->name, attrs});
     if (number && number <= gathering->alike.count) {
         gathering->alike.items[number - 1].calls++;
         accumulate(&gathering->alike.items[number - 1].total_ns, time_ns);
@@ -107,21 +108,21 @@ static void gather_op(void *context, const struct span *op, const struct op_time
 
 static bool is_partial(const struct gathering *gathering, const struct span *span)
 {
-    const struct worker *worker = gathering->study->worker;
-    uint32_t launch = span->role == ROLE_CALL ? links_launch(&worker->links, span->link) : NO_SPAN;
+    const struct worker *worker = gathering->ctx->worker;
+    uint32_t launch = span->role == ROLE_CALL ? links_launch(&worker->trace.links, span->link) : NO_SPAN;
     if (launch == NO_SPAN)
-        return span_is_clipped(gathering->study, span);
+        return span_is_clipped(gathering->ctx, span);
     return gathering->launches[launch] == LAUNCH_CLIPPED ||
            (gathering->launches[launch] == LAUNCH_EMPTY && gathering->launching[span->name]);
 }
 
 static void gather_track(struct gathering *gathering)
 {
-    struct study *study = gathering->study;
-    const struct track *track = &study->worker->tracks.items[gathering->track];
+    struct worker_context *ctx = gathering->ctx;
+    const struct track *track = &ctx->worker->trace.tracks.items[gathering->track];
     const struct span *spans = track->spans.items;
     const uint32_t *parents = gathering->tree->tracks[gathering->track].parents;
-    uint8_t *flaws = gathering->flaws = HEAP_ARRAY(study->heap, uint8_t, track->spans.count);
+    uint8_t *flaws = gathering->flaws = HEAP_ARRAY(ctx->heap, uint8_t, track->spans.count);
     if (!flaws)
         return;
     for (size_t i = 0; i < track->spans.count; i++)
@@ -132,48 +133,48 @@ static void gather_track(struct gathering *gathering)
         if (parents[i] != NO_SPAN)
             flaws[parents[i]] |= flaws[i] & PARTIAL;
     }
-    op_tree_walk(study, gathering->tree, gathering->track, gather_op, gathering);
-    heap_free(study->heap, flaws);
+    op_tree_walk(ctx, gathering->tree, gathering->track, gather_op, gathering);
+    heap_free(ctx->heap, flaws);
 }
 
-static bool gathering_init(struct gathering *gathering, struct study *study)
+static bool gathering_init(struct gathering *gathering, struct worker_context *ctx)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     size_t name_count = strpool_size(&worker->strings);
-    *gathering = (struct gathering){.study = study,
-                                    .tree = study_op_tree(study),
-                                    .formulas = HEAP_ARRAY(study->heap, const struct op_formula *, name_count),
-                                    .launching = HEAP_ARRAY(study->heap, bool, name_count),
-                                    .launches = HEAP_ARRAY(study->heap, uint8_t, worker->links.call_count),
-                                    .keys.heap = study->heap};
-    if (heap_failed(study->heap))
+    *gathering = (struct gathering){.ctx = ctx,
+                                    .tree = context_op_tree(ctx),
+                                    .formulas = HEAP_ARRAY(ctx->heap, const struct op_formula *, name_count),
+                                    .launching = HEAP_ARRAY(ctx->heap, bool, name_count),
+                                    .launches = HEAP_ARRAY(ctx->heap, uint8_t, worker->trace.links.call_count),
+                                    .keys.heap = ctx->heap};
+    if (heap_failed(ctx->heap))
         return false;
     for (uint32_t name = 0; name < name_count; name++) {
         gathering->formulas[name] = op_formula_named(worker_text(worker, name));
         gathering->launching[name] = bytes_find(worker_text(worker, name), "Launch");
     }
     EACH_SPAN (event, worker, ROLES_DEVICE) {
-        uint32_t launch = links_launch(&worker->links, event->link);
+        uint32_t launch = links_launch(&worker->trace.links, event->link);
         if (launch != NO_SPAN && gathering->launches[launch] != LAUNCH_CLIPPED)
-            gathering->launches[launch] = span_is_clipped(study, event) ? LAUNCH_CLIPPED : LAUNCH_WHOLE;
+            gathering->launches[launch] = span_is_clipped(ctx, event) ? LAUNCH_CLIPPED : LAUNCH_WHOLE;
     }
     return true;
 }
 
-static void add_shaped_ops(struct study *study, struct tally *tally)
+static void add_shaped_ops(struct worker_context *ctx, struct tally *tally)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct gathering gathering;
-    if (!gathering_init(&gathering, study))
+    if (!gathering_init(&gathering, ctx))
         return;
-    for (; gathering.track < worker->tracks.count; gathering.track++)
-        if (worker->tracks.items[gathering.track].roles & ROLES_OPS)
+    for (; gathering.track < worker->trace.tracks.count; gathering.track++)
+        if (worker->trace.tracks.items[gathering.track].roles & ROLES_OPS)
             gather_track(&gathering);
 
-    struct known_outputs known = {.shapes.heap = study->heap};
+    struct known_outputs known = {.shapes.heap = ctx->heap};
     VEC_EACH (alike, &gathering.alike)
         known_outputs_learn(&known, worker, alike->formula, alike->attrs);
-    CLEANUP(buffer_deinit) struct buffer shapes = {.heap = study->heap};
+    CLEANUP(buffer_deinit) struct buffer shapes = {.heap = ctx->heap};
     VEC_EACH (alike, &gathering.alike) {
         shapes.count = 0;
         struct op_cost cost = op_cost_of(worker, alike->formula, alike->attrs, &known, &shapes);
@@ -188,12 +189,12 @@ static void add_shaped_ops(struct study *study, struct tally *tally)
 
 static void add_compiled_ops(struct tally *tally, const struct track *track)
 {
-    const struct worker *worker = tally->rows.study->worker;
+    const struct worker *worker = tally->rows.ctx->worker;
     const struct device *device = stream_device(worker, track);
     struct peaks peaks = {device ? device->peak_tflops : 0, device ? device->peak_gbps : 0};
     VEC_EACH (kernel, &track->spans) {
         double flops = kernel->role == ROLE_KERNEL ? worker_attr_real(worker, kernel->attrs, ATTR_FLOPS) : 0;
-        if (!(flops > 0) || span_is_clipped(tally->rows.study, kernel))
+        if (!(flops > 0) || span_is_clipped(tally->rows.ctx, kernel))
             continue;
         uint32_t name = worker_attr_text(worker, kernel->attrs, ATTR_OPERATOR);
         struct bytes kind = worker_text(worker, worker_attr_text(worker, kernel->attrs, ATTR_OP_CATEGORY));
@@ -237,16 +238,16 @@ static void close_rows(const struct tally *tally)
         row->best_tflops = real_cell(best_tflops);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    struct tally tally = {.rows = groups_of(study, table)};
-    if (worker->compiled) {
-        VEC_EACH (track, &worker->tracks)
+    const struct worker *worker = ctx->worker;
+    struct tally tally = {.rows = groups_of(ctx, table)};
+    if (worker->trace.compiled) {
+        VEC_EACH (track, &worker->trace.tracks)
             if (track->roles & ROLES(ROLE_KERNEL))
                 add_compiled_ops(&tally, track);
     } else if (worker_has_attr(worker, ATTR_INPUT_DIMS)) {
-        add_shaped_ops(study, &tally);
+        add_shaped_ops(ctx, &tally);
     }
     close_rows(&tally);
 }

@@ -138,7 +138,7 @@ static void rank(struct table *table)
         row->priority = ++priority;
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     struct table all;
     table_init(&all, &rules[0]->table, run->heap);

@@ -7,7 +7,7 @@
     X(approximate, FLAG, MAX, "Waits between streams were guessed, as the trace has no `cuda_sync` events.")
 
 struct tabling {
-    struct study *study;
+    struct worker_context *ctx;
     struct table *table;
     int64_t (*by_name_ns)[SEGMENT_KIND_COUNT];
 };
@@ -36,18 +36,18 @@ static void sum_by_name(void *context, const struct step_path *path)
     const struct tabling *tabling = context;
     for (size_t i = 0; path->step->counted && i < path->count; i++) {
         const struct segment *segment = &path->segments[i];
-        accumulate(&tabling->by_name_ns[name_of(tabling->study->worker, segment)][segment->kind],
+        accumulate(&tabling->by_name_ns[name_of(tabling->ctx->worker, segment)][segment->kind],
                    interval_length(segment->interval));
     }
 }
 
-static void digest_path(struct study *study, struct table *table)
+static void digest_path(struct worker_context *ctx, struct table *table)
 {
-    size_t name_count = strpool_size(&study->worker->strings);
-    struct tabling tabling = {study, table, heap_alloc(study->heap, name_count, sizeof *tabling.by_name_ns)};
+    size_t name_count = strpool_size(&ctx->worker->strings);
+    struct tabling tabling = {ctx, table, heap_alloc(ctx->heap, name_count, sizeof *tabling.by_name_ns)};
     if (!tabling.by_name_ns)
         return;
-    critical_path_walk(study, sum_by_name, &tabling);
+    critical_path_walk(ctx, sum_by_name, &tabling);
     int64_t whole_ns = 0;
     for (uint32_t name = 0; name < name_count; name++) {
         for (int kind = 0; kind < SEGMENT_KIND_COUNT; kind++) {
@@ -55,9 +55,9 @@ static void digest_path(struct study *study, struct table *table)
                 continue;
             struct path_row *row = table_add(table);
             row->kind = table_intern_text(table, segment_words[kind]);
-            row->name = study_text(study, table, name);
+            row->name = context_text(ctx, table, name);
             row->path_ns = tabling.by_name_ns[name][kind];
-            row->approximate = critical_path_is_approximate(study->worker);
+            row->approximate = critical_path_is_approximate(ctx->worker);
             accumulate(&whole_ns, row->path_ns);
         }
     }
@@ -99,12 +99,12 @@ static void sum_by_kind(void *context, const struct step_path *path)
     memset(row->kinds_ns, 0, sizeof row->kinds_ns);
     for (size_t i = 0; i < path->count; i++)
         row->kinds_ns[path->segments[i].kind] += interval_length(path->segments[i].interval);
-    row->approximate = critical_path_is_approximate(tabling->study->worker);
+    row->approximate = critical_path_is_approximate(tabling->ctx->worker);
 }
 
-static void digest_steps(struct study *study, struct table *table)
+static void digest_steps(struct worker_context *ctx, struct table *table)
 {
-    critical_path_walk(study, sum_by_kind, &(struct tabling){study, table});
+    critical_path_walk(ctx, sum_by_kind, &(struct tabling){ctx, table});
 }
 
 static const struct column step_columns[] = {STEP_COLUMNS(COLUMN) SEGMENT_KINDS(KIND_COLUMN)
@@ -136,25 +136,25 @@ struct segment_row {
 static void list_segments(void *context, const struct step_path *path)
 {
     const struct tabling *tabling = context;
-    const struct worker *worker = tabling->study->worker;
+    const struct worker *worker = tabling->ctx->worker;
     struct table *table = tabling->table;
     int64_t step = table_label(table, path->step->label);
     for (const struct segment *segment = path->segments; segment && segment < path->segments + path->count; segment++) {
-        const struct track *track = &worker->tracks.items[segment->span.track];
+        const struct track *track = &worker->trace.tracks.items[segment->span.track];
         struct segment_row *row = table_add(table);
         row->step = step;
-        row->start_ns = study_time(tabling->study, segment->interval.start_ns);
+        row->start_ns = context_time(tabling->ctx, segment->interval.start_ns);
         row->dur_ns = interval_length(segment->interval);
         row->kind = table_intern_text(table, segment_words[segment->kind]);
         row->process = table_label(table, worker_text(worker, track->pid));
         row->thread = table_label(table, worker_text(worker, track->tid));
-        row->name = study_text(tabling->study, table, name_of(worker, segment));
+        row->name = context_text(tabling->ctx, table, name_of(worker, segment));
     }
 }
 
-static void digest_segments(struct study *study, struct table *table)
+static void digest_segments(struct worker_context *ctx, struct table *table)
 {
-    critical_path_walk(study, list_segments, &(struct tabling){study, table});
+    critical_path_walk(ctx, list_segments, &(struct tabling){ctx, table});
 }
 
 static const struct column segment_columns[] = {SEGMENT_COLUMNS(COLUMN)};

@@ -35,7 +35,7 @@ static void index_streams(struct crowd *crowd, const struct lanes *lanes)
 {
     struct turns *turns = &crowd->streams;
     for (uint32_t lane = 0; lane < lanes->streams.count; lane++) {
-        const struct span *spans = lanes->worker->tracks.items[lanes->streams.items[lane].track].spans.items;
+        const struct span *spans = lanes->worker->trace.tracks.items[lanes->streams.items[lane].track].spans.items;
         VEC_EACH (event, &lanes->streams.items[lane].events)
             vec_push(lanes->heap, turns, (struct turn){spans[event->span].end_ns, lane, event->span});
     }

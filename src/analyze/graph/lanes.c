@@ -107,7 +107,7 @@ static uint32_t choose_main_thread(const struct lanes *lanes)
     uint32_t busiest = NO_SPAN;
     for (uint32_t i = 0; i < lanes->threads.count; i++) {
         const struct thread_lane *thread = &lanes->threads.items[i];
-        if (lanes->worker->tracks.items[thread->track].roles & ROLES(ROLE_STEP))
+        if (lanes->worker->trace.tracks.items[thread->track].roles & ROLES(ROLE_STEP))
             return i;
         if (busiest == NO_SPAN || thread->pieces.count > lanes->threads.items[busiest].pieces.count)
             busiest = i;
@@ -119,7 +119,7 @@ static uint32_t choose_main_thread(const struct lanes *lanes)
 
 static struct stream_lane stream_lane_of(struct heap *heap, const struct worker *worker, uint32_t index)
 {
-    const struct track *track = &worker->tracks.items[index];
+    const struct track *track = &worker->trace.tracks.items[index];
     struct stream_lane lane = {.track = index};
     int64_t issued_ns = INT64_MIN;
     for (uint32_t i = 0; i < track->spans.count; i++) {
@@ -140,7 +140,7 @@ static uint64_t stream_key(const struct track *track, int64_t number) { return m
 static void number_streams(const struct lanes *lanes, struct map *by_number)
 {
     for (size_t i = 0; i < lanes->streams.count; i++) {
-        const struct track *track = &lanes->worker->tracks.items[lanes->streams.items[i].track];
+        const struct track *track = &lanes->worker->trace.tracks.items[lanes->streams.items[i].track];
         struct bytes tid = worker_text(lanes->worker, track->tid);
         int64_t number;
         if (text_to_integer(bytes_after(tid, tid.size - bytes_trailing_digits(tid)), &number))
@@ -156,7 +156,7 @@ static void note_wait(struct lanes *lanes, const struct stream_lane *waiting, co
     int64_t record_id = worker_attr_integer(worker, wait->attrs, ATTR_WAIT_CORRELATION);
     struct span_ref call = worker_launch(worker, wait);
     struct span_ref record =
-        worker_launch(worker, &(struct span){.link = record_id > 0 ? links_find(&worker->links, record_id) : 0});
+        worker_launch(worker, &(struct span){.link = record_id > 0 ? links_find(&worker->trace.links, record_id) : 0});
     if (call.index == NO_SPAN || record.index == NO_SPAN)
         return;
     size_t next = issued_before(waiting, worker_span(worker, call)->start_ns);
@@ -175,7 +175,7 @@ static void note_waits(struct lanes *lanes, struct heap *heap)
     CLEANUP(map_deinit) struct map by_number = {.heap = heap};
     number_streams(lanes, &by_number);
     EACH_SPAN (wait, worker, ROLES(ROLE_SYNC)) {
-        uint32_t own = lanes->stream_of[wait_track - worker->tracks.items];
+        uint32_t own = lanes->stream_of[wait_track - worker->trace.tracks.items];
         int64_t number = worker_attr_integer(worker, wait->attrs, ATTR_WAIT_STREAM);
         uint64_t other = number < 0 ? 0 : map_get(&by_number, stream_key(wait_track, number));
         if (own != NO_SPAN && other)
@@ -188,29 +188,29 @@ static void fill_lanes(void *argument, size_t track)
     struct lanes *lanes = argument;
     if (lanes->thread_of[track] != NO_SPAN)
         lanes->threads.items[lanes->thread_of[track]] =
-            thread_lane_of(lanes->heap, &lanes->worker->tracks.items[track], (uint32_t)track);
+            thread_lane_of(lanes->heap, &lanes->worker->trace.tracks.items[track], (uint32_t)track);
     if (lanes->stream_of[track] != NO_SPAN)
         lanes->streams.items[lanes->stream_of[track]] = stream_lane_of(lanes->heap, lanes->worker, (uint32_t)track);
 }
 
-bool lanes_init(struct lanes *lanes, struct study *study)
+bool lanes_init(struct lanes *lanes, struct worker_context *ctx)
 {
-    const struct worker *worker = study->worker;
-    struct heap *heap = study->heap;
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
     *lanes = (struct lanes){.worker = worker,
                             .heap = heap,
-                            .thread_of = HEAP_ARRAY(heap, uint32_t, worker->tracks.count),
-                            .stream_of = HEAP_ARRAY(heap, uint32_t, worker->tracks.count),
+                            .thread_of = HEAP_ARRAY(heap, uint32_t, worker->trace.tracks.count),
+                            .stream_of = HEAP_ARRAY(heap, uint32_t, worker->trace.tracks.count),
                             .awaited.heap = heap};
     uint32_t thread_count = 0, stream_count = 0;
-    for (size_t i = 0; i < worker->tracks.count && lanes->thread_of && lanes->stream_of; i++) {
-        unsigned roles = worker->tracks.items[i].roles;
+    for (size_t i = 0; i < worker->trace.tracks.count && lanes->thread_of && lanes->stream_of; i++) {
+        unsigned roles = worker->trace.tracks.items[i].roles;
         lanes->thread_of[i] = roles & (ROLES_HOST | ROLES(ROLE_STEP)) ? thread_count++ : NO_SPAN;
         lanes->stream_of[i] = roles & ROLES_DEVICE ? stream_count++ : NO_SPAN;
     }
     if (vec_extend(heap, &lanes->threads, thread_count) && vec_extend(heap, &lanes->streams, stream_count) &&
         !heap_failed(heap))
-        study_each_track(study, ROLES_WORK, fill_lanes, lanes);
+        context_each_track(ctx, ROLES_WORK, fill_lanes, lanes);
     if (heap_failed(heap))
         return false;
     lanes->main_thread = choose_main_thread(lanes);

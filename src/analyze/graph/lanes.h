@@ -38,7 +38,7 @@ struct lanes {
 };
 
 // They live on the study's heap. Returns false when that has failed.
-bool lanes_init(struct lanes *lanes, struct study *study);
+bool lanes_init(struct lanes *lanes, struct worker_context *ctx);
 void lanes_deinit(struct lanes *lanes);
 
 // The piece that holds the last instant before `time_ns`.

@@ -47,7 +47,7 @@ static unsigned traits_of(struct walk *walk, const struct span *span)
     uint8_t *traits = &walk->traits[span->name];
     if (!*traits) {
         struct bytes name = worker_text(walk->worker, span->name);
-        *traits = TRAIT_KNOWN | (bytes_starts(name, "aten::") || walk->worker->compiled ? TRAIT_COMPUTES : 0) |
+        *traits = TRAIT_KNOWN | (bytes_starts(name, "aten::") || walk->worker->trace.compiled ? TRAIT_COMPUTES : 0) |
                   (bytes_find(name, "Synchronize") ? TRAIT_SYNCS : 0) | (bytes_find(name, "Memcpy") ? TRAIT_COPIES : 0);
     }
     return *traits;
@@ -112,7 +112,7 @@ static struct place leave_device_event(struct walk *walk, struct span_ref ref)
     next = later_of(next, launch_of(walk, event));
     // A late start just after another stream's event has ended is taken for a wait that the trace does not state. With
     // no launch to explain it either, whatever ran last is the best guess.
-    if (next.time_ns < walk->now_ns - LONGEST_KERNEL_WAIT_NS && !(walk->worker->roles & ROLES(ROLE_SYNC))) {
+    if (next.time_ns < walk->now_ns - LONGEST_KERNEL_WAIT_NS && !(walk->worker->trace.roles & ROLES(ROLE_SYNC))) {
         struct place other = last_device_event(walk, false);
         if (other.time_ns >= walk->now_ns - LONGEST_KERNEL_WAIT_NS)
             next = other;
@@ -192,10 +192,10 @@ static struct place leave_wait(struct walk *walk, uint32_t index, const struct p
     struct thread_lane *thread = &walk->lanes.threads.items[index];
     const struct span *label = span_in(walk, thread, piece);
     // Where the host's waits are not traced, or nothing on it is known to come before, the device is all there is.
-    struct place device = !label && walk->worker->compiled ? last_device_event(walk, true) : nowhere;
+    struct place device = !label && walk->worker->trace.compiled ? last_device_event(walk, true) : nowhere;
     struct place next =
         last_handover(walk, on_thread(index, piece->start_ns), label, max_i64(walk->start_ns, device.time_ns));
-    if (!label && !walk->worker->compiled && next.time_ns <= walk->start_ns)
+    if (!label && !walk->worker->trace.compiled && next.time_ns <= walk->start_ns)
         device = last_device_event(walk, false);
     next = later_of(next, device);
     struct span_ref holder = {thread->track, piece->span};
@@ -261,20 +261,21 @@ static void walk_step(struct walk *walk, struct interval window)
     }
 }
 
-static void walk_steps(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
+static void walk_steps(struct worker_context *ctx, void (*visit)(void *context, const struct step_path *path),
+                       void *context)
 {
-    const struct step_windows *windows = study->worker->roles & ROLES_WORK ? study_step_windows(study) : NULL;
-    struct walk walk = {.worker = study->worker,
-                        .heap = study->heap,
-                        .traits = HEAP_ARRAY(study->heap, uint8_t, strpool_size(&study->worker->strings))};
-    if (!windows || !walk.traits || !lanes_init(&walk.lanes, study) || !crowd_init(&walk.crowd, &walk.lanes))
+    const struct step_windows *windows = ctx->worker->trace.roles & ROLES_WORK ? context_step_windows(ctx) : NULL;
+    struct walk walk = {.worker = ctx->worker,
+                        .heap = ctx->heap,
+                        .traits = HEAP_ARRAY(ctx->heap, uint8_t, strpool_size(&ctx->worker->strings))};
+    if (!windows || !walk.traits || !lanes_init(&walk.lanes, ctx) || !crowd_init(&walk.crowd, &walk.lanes))
         return;
     VEC_EACH (step, &windows->steps) {
         walk_step(&walk, step->window);
         visit(context, &(struct step_path){step, walk.segments.items, walk.segments.count});
     }
-    vec_free(study->heap, &walk.segments);
-    crowd_deinit(&walk.crowd, study->heap);
+    vec_free(ctx->heap, &walk.segments);
+    crowd_deinit(&walk.crowd, ctx->heap);
     lanes_deinit(&walk.lanes);
 }
 
@@ -293,21 +294,22 @@ static void keep_path(void *context, const struct step_path *path)
         kept->segments.items[kept->segments.count++] = path->segments[i];
 }
 
-static void keep_paths(struct study *study, void *part)
+static void keep_paths(struct worker_context *ctx, void *part)
 {
-    ((struct kept_paths *)part)->heap = study->heap;
-    walk_steps(study, keep_path, part);
+    ((struct kept_paths *)part)->heap = ctx->heap;
+    walk_steps(ctx, keep_path, part);
 }
 
-void critical_path_walk(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context)
+void critical_path_walk(struct worker_context *ctx, void (*visit)(void *context, const struct step_path *path),
+                        void *context)
 {
     // A worker that is read for its timeline is asked three times, which is worth the memory of walking once.
-    static const struct part part = {sizeof(struct kept_paths), keep_paths};
-    if (!(study->worker->needs & NEED_TIMELINE)) {
-        walk_steps(study, visit, context);
+    static const struct cached part = {sizeof(struct kept_paths), keep_paths};
+    if (!(ctx->worker->needs & NEED_TIMELINE)) {
+        walk_steps(ctx, visit, context);
         return;
     }
-    const struct kept_paths *kept = study_part(study, &part);
+    const struct kept_paths *kept = context_cached(ctx, &part);
     for (size_t i = 0, first = 0; kept && i < kept->paths.count; first += kept->paths.items[i++].count)
         visit(context,
               &(struct step_path){kept->paths.items[i].step, kept->segments.items + first, kept->paths.items[i].count});
@@ -315,5 +317,5 @@ void critical_path_walk(struct study *study, void (*visit)(void *context, const 
 
 bool critical_path_is_approximate(const struct worker *worker)
 {
-    return worker->roles & ROLES_DEVICE && !(worker->roles & ROLES(ROLE_SYNC));
+    return worker->trace.roles & ROLES_DEVICE && !(worker->trace.roles & ROLES(ROLE_SYNC));
 }

@@ -34,7 +34,8 @@ struct step_path {
 };
 
 // Visits the steps in order. A path holds only during its call. The worker is to be read with CRITICAL_PATH_NEEDS.
-void critical_path_walk(struct study *study, void (*visit)(void *context, const struct step_path *path), void *context);
+void critical_path_walk(struct worker_context *ctx, void (*visit)(void *context, const struct step_path *path),
+                        void *context);
 enum { CRITICAL_PATH_NEEDS = NEED_DEVICE_DETAILS };
 
 // Whether waits between streams have to be guessed from their timing, as the trace does not state them.

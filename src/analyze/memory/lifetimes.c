@@ -38,45 +38,45 @@ static void follow_event(struct allocations *allocations, struct memory_device *
     *live = event->bytes > 0 ? index + 1 : 0;
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct allocations *allocations = part;
-    const struct op_tree *tree = study_op_tree(study);
-    struct place *places = HEAP_ARRAY(study->heap, struct place, worker->tracks.count);
-    allocations->of = HEAP_ARRAY(study->heap, struct allocation, worker->memory.count);
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
-    for (size_t i = 0; i < worker->memory.count && !heap_failed(study->heap); i++) {
-        const struct memory_event *event = &worker->memory.items[i];
+    const struct op_tree *tree = context_op_tree(ctx);
+    struct place *places = HEAP_ARRAY(ctx->heap, struct place, worker->trace.tracks.count);
+    allocations->of = HEAP_ARRAY(ctx->heap, struct allocation, worker->trace.memory.count);
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
+    for (size_t i = 0; i < worker->trace.memory.count && !heap_failed(ctx->heap); i++) {
+        const struct memory_event *event = &worker->trace.memory.items[i];
         struct memory_device *device =
             map_item(&numbers, event->device, &allocations->devices,
-                     (struct memory_device){.name = event->device, .peak = NO_EVENT, .live.heap = study->heap});
+                     (struct memory_device){.name = event->device, .peak = NO_EVENT, .live.heap = ctx->heap});
         if (!device)
             return;
-        uint32_t op = op_at(&worker->tracks.items[event->track], &tree->tracks[event->track], &places[event->track],
-                            event->time_ns);
+        uint32_t op = op_at(&worker->trace.tracks.items[event->track], &tree->tracks[event->track],
+                            &places[event->track], event->time_ns);
         allocations->of[i] = (struct allocation){NO_EVENT, op, (uint32_t)(device - allocations->devices.items)};
         if (!event->refused)
             follow_event(allocations, device, event, i);
     }
     VEC_EACH (device, &allocations->devices)
         map_deinit(&device->live);
-    heap_free(study->heap, places);
+    heap_free(ctx->heap, places);
 }
 
-const struct allocations *study_allocations(struct study *study)
+const struct allocations *context_allocations(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct allocations), build};
-    return study->worker->memory.count ? study_part(study, &part) : NULL;
+    static const struct cached part = {sizeof(struct allocations), build};
+    return ctx->worker->trace.memory.count ? context_cached(ctx, &part) : NULL;
 }
 
 uint32_t event_path(struct event_paths *paths, size_t event)
 {
-    const struct study *study = paths->groups.study;
-    uint32_t op = paths->allocations->of[event].op, track = study->worker->memory.items[event].track;
-    if (op == NO_SPAN || heap_failed(study->heap))
+    const struct worker_context *ctx = paths->groups.ctx;
+    uint32_t op = paths->allocations->of[event].op, track = ctx->worker->trace.memory.items[event].track;
+    if (op == NO_SPAN || heap_failed(ctx->heap))
         return 0;
-    if (!paths->by_track && !(paths->by_track = HEAP_ARRAY(study->heap, uint32_t *, study->worker->tracks.count)))
+    if (!paths->by_track && !(paths->by_track = HEAP_ARRAY(ctx->heap, uint32_t *, ctx->worker->trace.tracks.count)))
         return 0;
     if (!paths->by_track[track])
         paths->by_track[track] = groups_op_paths(&paths->groups, track);

@@ -25,7 +25,7 @@ struct allocations {
 };
 
 // Null, too, for a worker without memory events.
-const struct allocations *study_allocations(struct study *study);
+const struct allocations *context_allocations(struct worker_context *ctx);
 
 static inline bool event_allocates(const struct memory_event *event) { return !event->refused && event->bytes > 0; }
 

@@ -6,11 +6,11 @@ struct level {
     bool stated; // the allocator gave its total
 };
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct level) levels = {0};
-    VEC_EACH (event, &study->worker->memory) {
+    VEC_EACH (event, &ctx->worker->trace.memory) {
         if (event->refused)
             continue;
         struct level *level = map_item(&numbers, event->device, &levels,
@@ -24,10 +24,10 @@ static void digest(struct study *study, struct table *table)
     }
     VEC_EACH (level, &levels) {
         struct memory_row *row = table_add(table);
-        row->device = study_text(study, table, level->device);
+        row->device = context_text(ctx, table, level->device);
         row->peak_bytes = level->peak_bytes;
         // PyTorch's CPU allocator caches nothing, and counts only while it is profiled.
-        bool on_host = bytes_is(worker_text(study->worker, level->device), "cpu");
+        bool on_host = bytes_is(worker_text(ctx->worker, level->device), "cpu");
         row->reserved_bytes = on_host ? UNKNOWN : level->reserved_bytes;
         row->absolute = level->stated && !on_host;
     }

@@ -5,29 +5,29 @@
 static void add_live(struct groups *groups, const struct memory_device *device, uint32_t path, int64_t size_bytes,
                      int64_t allocations)
 {
-    const struct study *study = groups->study;
+    const struct worker_context *ctx = groups->ctx;
     uint32_t key[] = {device->name, path};
     bool is_new;
     struct memory_at_peak_row *row = groups_row(groups, KEY_OF(key), &is_new);
     if (is_new) {
-        row->device = study_text(study, groups->table, device->name);
+        row->device = context_text(ctx, groups->table, device->name);
         row->path = path_cell(path);
-        row->peak_time_ns = study_time(study, study->worker->memory.items[device->peak].time_ns);
+        row->peak_time_ns = context_time(ctx, ctx->worker->trace.memory.items[device->peak].time_ns);
     }
     cell_add(&row->live_bytes, size_bytes);
     cell_add(&row->allocations, allocations);
     row->share_pct = percent_cell(row->live_bytes, device->peak_bytes);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct allocations *allocations = study_allocations(study);
-    int64_t *live_bytes = allocations ? HEAP_ARRAY(study->heap, int64_t, allocations->devices.count) : NULL;
+    const struct allocations *allocations = context_allocations(ctx);
+    int64_t *live_bytes = allocations ? HEAP_ARRAY(ctx->heap, int64_t, allocations->devices.count) : NULL;
     if (!live_bytes)
         return;
-    struct event_paths paths = {groups_of(study, table), allocations};
-    for (size_t i = 0; i < study->worker->memory.count; i++) {
-        const struct memory_event *event = &study->worker->memory.items[i];
+    struct event_paths paths = {groups_of(ctx, table), allocations};
+    for (size_t i = 0; i < ctx->worker->trace.memory.count; i++) {
+        const struct memory_event *event = &ctx->worker->trace.memory.items[i];
         const struct allocation *allocation = &allocations->of[i];
         const struct memory_device *device = &allocations->devices.items[allocation->device];
         if (!event_allocates(event) || event->address == UNKNOWN || device->peak == NO_EVENT || i > device->peak ||

@@ -51,19 +51,19 @@ static bool same_as_next(const struct device_curves *curves, size_t index)
            !curves->refused[index + 1];
 }
 
-static void add_rows(const struct study *study, struct device_curves *curves, struct table *table)
+static void add_rows(const struct worker_context *ctx, struct device_curves *curves, struct table *table)
 {
     const struct curve *curve = &curves->allocated.curve;
     trail_move(&curves->allocated, curve->extent.end_ns, UNKNOWN);
     trail_move(&curves->reserved, curve->extent.end_ns, UNKNOWN);
-    bool on_host = bytes_is(worker_text(study->worker, curves->device), "cpu"); // whose allocator caches nothing
+    bool on_host = bytes_is(worker_text(ctx->worker, curves->device), "cpu"); // whose allocator caches nothing
     for (size_t i = 0; i < curve->count; i++) {
         if ((most_cell(&curves->allocated, i) == UNKNOWN && !curves->refused[i]) ||
             (i > 0 && i + 1 < curve->count && same_as_next(curves, i - 1) && same_as_next(curves, i)))
             continue;
         struct memory_curve_row *row = table_add(table);
-        row->device = study_text(study, table, curves->device);
-        row->time_ns = study_time(study, curve_bucket_time(curve, i).start_ns);
+        row->device = context_text(ctx, table, curves->device);
+        row->time_ns = context_time(ctx, curve_bucket_time(curve, i).start_ns);
         row->allocated_bytes = most_cell(&curves->allocated, i);
         row->reserved_bytes = on_host ? UNKNOWN : most_cell(&curves->reserved, i);
         row->out_of_memory = curves->refused[i];
@@ -76,42 +76,42 @@ struct chain {
 };
 
 // Curves are large, so only one device at a time has them.
-static void add_device(const struct study *study, struct interval extent, struct chain chain, const size_t *next,
+static void add_device(const struct worker_context *ctx, struct interval extent, struct chain chain, const size_t *next,
                        struct table *table)
 {
-    const struct memory_event *events = study->worker->memory.items;
+    const struct memory_event *events = ctx->worker->trace.memory.items;
     struct device_curves curves = {.device = events[chain.first].device};
     trail_init(&curves.allocated, extent);
     trail_init(&curves.reserved, extent);
     for (size_t i = chain.first; i != chain.last; i = next[i])
         add_event(&curves, &events[i]);
     add_event(&curves, &events[chain.last]);
-    add_rows(study, &curves, table);
+    add_rows(ctx, &curves, table);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    if (!worker->memory.count)
+    const struct worker *worker = ctx->worker;
+    if (!worker->trace.memory.count)
         return;
-    struct interval extent = {worker->memory.items[0].time_ns, vec_last(&worker->memory)->time_ns};
-    if (worker->work_extent.start_ns != UNKNOWN) // so that all of a worker's curves have the same buckets
-        extent = (struct interval){min_i64(extent.start_ns, worker->work_extent.start_ns),
-                                   max_i64(extent.end_ns, worker->work_extent.end_ns)};
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    struct interval extent = {worker->trace.memory.items[0].time_ns, vec_last(&worker->trace.memory)->time_ns};
+    if (worker->trace.work_extent.start_ns != UNKNOWN) // so that all of a worker's curves have the same buckets
+        extent = (struct interval){min_i64(extent.start_ns, worker->trace.work_extent.start_ns),
+                                   max_i64(extent.end_ns, worker->trace.work_extent.end_ns)};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct chain) chains = {0};
-    size_t *next = HEAP_ARRAY(study->heap, size_t, worker->memory.count);
-    for (size_t i = 0; next && i < worker->memory.count; i++) {
-        struct chain *chain = map_item(&numbers, worker->memory.items[i].device, &chains, (struct chain){i, i});
+    size_t *next = HEAP_ARRAY(ctx->heap, size_t, worker->trace.memory.count);
+    for (size_t i = 0; next && i < worker->trace.memory.count; i++) {
+        struct chain *chain = map_item(&numbers, worker->trace.memory.items[i].device, &chains, (struct chain){i, i});
         if (!chain)
             return;
         next[chain->last] = i;
         chain->last = i;
     }
     VEC_EACH (chain, &chains)
-        add_device(study, extent, *chain, next, table);
-    vec_free(study->heap, &chains);
-    heap_free(study->heap, next);
+        add_device(ctx, extent, *chain, next, table);
+    vec_free(ctx->heap, &chains);
+    heap_free(ctx->heap, next);
 }
 
 static const struct column columns[] = {MEMORY_CURVE_COLUMNS(COLUMN)};

@@ -7,7 +7,7 @@ enum { LEAST_PCT = 90 };
 
 static bool is_on_host(struct bytes device) { return bytes_find(device, "cpu") || bytes_find(device, "host"); }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     const struct table *memory = run->input(run, &memory_analysis, false);
     const struct table *workers = run->input(run, &workers_analysis, false);

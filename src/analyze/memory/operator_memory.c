@@ -52,7 +52,7 @@ static void add_site(struct groups *rows, const struct site *site)
     struct operator_memory_row *row = groups_row(rows, KEY_OF(key), &is_new);
     if (is_new)
         *row = (struct operator_memory_row){.name = key[0] ? key[0] : UNKNOWN,
-                                            .device = study_text(rows->study, table, site->device)};
+                                            .device = context_text(rows->ctx, table, site->device)};
     row->allocations += site->total.allocations;
     accumulate(&row->allocated_bytes, site->total.allocated_bytes);
     accumulate(&row->net_bytes, site->total.net_bytes);
@@ -61,11 +61,11 @@ static void add_site(struct groups *rows, const struct site *site)
     accumulate(&row->self_net_bytes, site->self.net_bytes);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    struct sites sites = {.paths = {groups_of(study, table), study_allocations(study)}, .numbers.heap = study->heap};
-    for (size_t i = 0; sites.paths.allocations && i < study->worker->memory.count; i++) {
-        const struct memory_event *event = &study->worker->memory.items[i];
+    struct sites sites = {.paths = {groups_of(ctx, table), context_allocations(ctx)}, .numbers.heap = ctx->heap};
+    for (size_t i = 0; sites.paths.allocations && i < ctx->worker->trace.memory.count; i++) {
+        const struct memory_event *event = &ctx->worker->trace.memory.items[i];
         if (event->refused || event->bytes == UNKNOWN)
             continue;
         struct site *site = site_of(&sites, event_path(&sites.paths, i), event->device);

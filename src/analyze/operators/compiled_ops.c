@@ -62,17 +62,17 @@ static ALWAYS_INLINE void leave(struct walk *walk)
 }
 
 struct building {
-    struct study *study;
+    struct worker_context *ctx;
     struct compiled_ops *by_track;
 };
 
 static void walk_track(void *argument, size_t index)
 {
     const struct building *building = argument;
-    struct heap *heap = building->study->heap;
+    struct heap *heap = building->ctx->heap;
     struct walk walk = {
-        .worker = building->study->worker, .heap = heap, .ops_by_attrs.heap = heap, .counters_by_name.heap = heap};
-    VEC_EACH (span, &walk.worker->tracks.items[index].spans) {
+        .worker = building->ctx->worker, .heap = heap, .ops_by_attrs.heap = heap, .counters_by_name.heap = heap};
+    VEC_EACH (span, &walk.worker->trace.tracks.items[index].spans) {
         while (walk.stack.count && !span_contains(vec_last(&walk.stack)->span, span))
             leave(&walk);
         uint32_t op = op_of(&walk, span);
@@ -93,26 +93,26 @@ static void walk_track(void *argument, size_t index)
     vec_free(heap, &walk.stack);
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
     struct compiled_ops *ops = part;
-    size_t track_count = study->worker->compiled ? study->worker->tracks.count : 0;
-    struct building building = {study, HEAP_ARRAY(study->heap, struct compiled_ops, track_count)};
+    size_t track_count = ctx->worker->trace.compiled ? ctx->worker->trace.tracks.count : 0;
+    struct building building = {ctx, HEAP_ARRAY(ctx->heap, struct compiled_ops, track_count)};
     if (!building.by_track)
         return;
-    crew_for(study->crew, track_count, walk_track, &building);
+    parallel_for(ctx->pool, track_count, walk_track, &building);
     for (size_t i = 0; i < track_count; i++) {
         VEC_EACH (op, &building.by_track[i].parts)
-            vec_push(study->heap, &ops->parts, *op);
-        vec_free(study->heap, &building.by_track[i].parts);
+            vec_push(ctx->heap, &ops->parts, *op);
+        vec_free(ctx->heap, &building.by_track[i].parts);
     }
-    heap_free(study->heap, building.by_track);
+    heap_free(ctx->heap, building.by_track);
 }
 
-const struct compiled_ops *study_compiled_ops(struct study *study)
+const struct compiled_ops *context_compiled_ops(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct compiled_ops), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct compiled_ops), build};
+    return context_cached(ctx, &part);
 }
 
 // ---- Sums
@@ -128,21 +128,21 @@ void compiled_totals_add(struct compiled_totals *sum, const struct worker *worke
     accumulate(&sum->bytes_accessed, multiply_saturating(bytes, op->on_device * op->calls));
 }
 
-struct compiled_groups compiled_ops_by(struct study *study, enum attr_key key)
+struct compiled_groups compiled_ops_by(struct worker_context *ctx, enum attr_key key)
 {
-    const struct compiled_ops *ops = study_compiled_ops(study);
+    const struct compiled_ops *ops = context_compiled_ops(ctx);
     struct compiled_groups groups = {0};
     if (!ops)
         return groups;
-    CLEANUP(map_deinit) struct map numbers = {.heap = study->heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC_EACH (op, &ops->parts) {
-        uint32_t text = worker_attr_text(study->worker, op->attrs, key);
+        uint32_t text = worker_attr_text(ctx->worker, op->attrs, key);
         struct compiled_group *group = map_item(&numbers, text, &groups, (struct compiled_group){text, op->attrs, {0}});
         if (!group)
             break;
         if (op->on_device && !group->totals.device_calls)
             group->attrs = op->attrs;
-        compiled_totals_add(&group->totals, study->worker, op);
+        compiled_totals_add(&group->totals, ctx->worker, op);
     }
     return groups;
 }

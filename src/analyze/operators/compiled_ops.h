@@ -17,7 +17,7 @@ struct compiled_ops {
 };
 
 // Empty unless the worker is `compiled`.
-const struct compiled_ops *study_compiled_ops(struct study *study);
+const struct compiled_ops *context_compiled_ops(struct worker_context *ctx);
 
 #define NEEDS_COMPILED_OPS "HLO ops: a JAX, TensorFlow or PyTorch/XLA capture in which a compiled program ran"
 
@@ -49,4 +49,4 @@ struct compiled_groups {
 };
 
 // On the study's heap.
-struct compiled_groups compiled_ops_by(struct study *study, enum attr_key key);
+struct compiled_groups compiled_ops_by(struct worker_context *ctx, enum attr_key key);

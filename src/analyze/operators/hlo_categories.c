@@ -1,14 +1,14 @@
 #include "analyze/operators/hlo_categories.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    struct compiled_groups groups = compiled_ops_by(study, ATTR_OP_CATEGORY);
+    struct compiled_groups groups = compiled_ops_by(ctx, ATTR_OP_CATEGORY);
     VEC_EACH (group, &groups) {
         struct hlo_categories_row *row = table_add(table);
-        row->category = study_text(study, table, group->text);
+        row->category = context_text(ctx, table, group->text);
         SET_HLO_FIGURES(row, &group->totals);
     }
-    vec_free(study->heap, &groups);
+    vec_free(ctx->heap, &groups);
 }
 
 static const struct column columns[] = {HLO_CATEGORIES_COLUMNS(COLUMN)};

@@ -1,18 +1,18 @@
 #include "analyze/operators/hlo_ops.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    struct compiled_groups groups = compiled_ops_by(study, ATTR_OPERATOR);
+    const struct worker *worker = ctx->worker;
+    struct compiled_groups groups = compiled_ops_by(ctx, ATTR_OPERATOR);
     VEC_EACH (group, &groups) {
         struct hlo_ops_row *row = table_add(table);
-        row->name = study_text(study, table, group->text);
-        row->category = study_text(study, table, worker_attr_text(worker, group->attrs, ATTR_OP_CATEGORY));
+        row->name = context_text(ctx, table, group->text);
+        row->category = context_text(ctx, table, worker_attr_text(worker, group->attrs, ATTR_OP_CATEGORY));
         SET_HLO_FIGURES(row, &group->totals);
-        row->scope = study_text(study, table, worker_attr_text(worker, group->attrs, ATTR_SCOPE));
-        row->source = study_text(study, table, worker_attr_text(worker, group->attrs, ATTR_SOURCE));
+        row->scope = context_text(ctx, table, worker_attr_text(worker, group->attrs, ATTR_SCOPE));
+        row->source = context_text(ctx, table, worker_attr_text(worker, group->attrs, ATTR_SOURCE));
     }
-    vec_free(study->heap, &groups);
+    vec_free(ctx->heap, &groups);
 }
 
 static const struct column columns[] = {HLO_OPS_COLUMNS(COLUMN)};

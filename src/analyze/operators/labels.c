@@ -17,18 +17,18 @@ static void add_op(void *context, const struct span *op, const struct op_times *
     bool is_new;
     struct labels_row *row = groups_row(&labelling->groups, KEY_OF(key), &is_new);
     if (is_new)
-        row->name = study_text(labelling->groups.study, labelling->groups.table, op->name);
+        row->name = context_text(labelling->groups.ctx, labelling->groups.table, op->name);
     OP_ROW_ADD(row, op, times);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct op_tree *tree = study->worker->roles & ROLES_OPS ? study_op_tree(study) : NULL;
-    struct labelling labelling = {groups_of(study, table), label_categories(study->heap, study->worker)};
-    for (size_t track = 0; tree && labelling.is_label && track < study->worker->tracks.count; track++)
-        op_tree_walk(study, tree, track, add_op, &labelling);
+    const struct op_tree *tree = ctx->worker->trace.roles & ROLES_OPS ? context_op_tree(ctx) : NULL;
+    struct labelling labelling = {groups_of(ctx, table), label_categories(ctx->heap, ctx->worker)};
+    for (size_t track = 0; tree && labelling.is_label && track < ctx->worker->trace.tracks.count; track++)
+        op_tree_walk(ctx, tree, track, add_op, &labelling);
     if (labelling.is_label)
-        earlier_ops_walk(study, add_op, &labelling);
+        earlier_ops_walk(ctx, add_op, &labelling);
 }
 
 static const struct column columns[] = {LABELS_COLUMNS(COLUMN)};

@@ -30,18 +30,18 @@ static struct modules_row *row_of(const struct module_tree *tree, uint32_t path)
 }
 
 // With stacks on, each module that Lightning labels has a frame too. The labels have the better names.
-static bool *choose_modules(struct study *study)
+static bool *choose_modules(struct worker_context *ctx)
 {
-    size_t count = strpool_size(&study->worker->strings);
+    size_t count = strpool_size(&ctx->worker->strings);
     bool labelled = false, any = false;
     for (uint32_t name = 0; name < count; name++) {
-        enum module_kind kind = module_mark_of(worker_text(study->worker, name)).kind;
+        enum module_kind kind = module_mark_of(worker_text(ctx->worker, name)).kind;
         labelled |= kind == MODULE_LABEL;
         any |= kind != MODULE_NONE;
     }
-    bool *is_module = any ? HEAP_ARRAY(study->heap, bool, count) : NULL;
+    bool *is_module = any ? HEAP_ARRAY(ctx->heap, bool, count) : NULL;
     for (uint32_t name = 0; is_module && name < count; name++) {
-        enum module_kind kind = module_mark_of(worker_text(study->worker, name)).kind;
+        enum module_kind kind = module_mark_of(worker_text(ctx->worker, name)).kind;
         is_module[name] = kind != MODULE_NONE && !(labelled && kind == MODULE_FRAME);
     }
     return is_module;
@@ -58,7 +58,7 @@ static bool marks_module(const struct module_tree *tree, const struct span *span
 static uint32_t add_call(struct module_tree *tree, const struct span *span, uint32_t parent)
 {
     struct table *table = tree->groups.table;
-    struct module_mark mark = module_mark_of(worker_text(tree->groups.study->worker, span->name));
+    struct module_mark mark = module_mark_of(worker_text(tree->groups.ctx->worker, span->name));
     uint32_t path = groups_path(&tree->groups, parent, span->name, mark.name);
     if (path > table->row_count)
         *(struct modules_row *)table_add(table) =
@@ -79,7 +79,7 @@ struct open_module {
 
 static bool add_calls(struct module_tree *tree, const struct track *track, const uint32_t *holders, uint32_t *paths)
 {
-    struct heap *heap = tree->groups.study->heap;
+    struct heap *heap = tree->groups.ctx->heap;
     VEC(struct open_module) open = {0};
     for (uint32_t i = 0; i < track->spans.count; i++) {
         const struct span *span = &track->spans.items[i];
@@ -103,15 +103,15 @@ static bool add_calls(struct module_tree *tree, const struct track *track, const
 
 static void add_contents(struct module_tree *tree, size_t index, const uint32_t *holders, uint32_t *paths)
 {
-    const struct worker *worker = tree->groups.study->worker;
-    const struct track *track = &worker->tracks.items[index];
+    const struct worker *worker = tree->groups.ctx->worker;
+    const struct track *track = &worker->trace.tracks.items[index];
     for (uint32_t i = 0; i < track->spans.count; i++) {
         const struct span *span = &track->spans.items[i];
         if (holders[i] == NO_SPAN || marks_module(tree, span))
             continue;
         struct modules_row *row = row_of(tree, paths[i] = paths[holders[i]]);
         if (span->role == ROLE_CALL && span->link) {
-            accumulate(&row->device_self_ns, tree->ops->launched_ns[links_launch(&worker->links, span->link)]);
+            accumulate(&row->device_self_ns, tree->ops->launched_ns[links_launch(&worker->trace.links, span->link)]);
         } else if (span_is(span, ROLES_OPS)) {
             uint32_t parent = tree->ops->tracks[index].parents[i];
             row->ops += parent == NO_SPAN || holders[parent] != holders[i];
@@ -121,22 +121,22 @@ static void add_contents(struct module_tree *tree, size_t index, const uint32_t 
 
 static void add_track(struct module_tree *tree, size_t index)
 {
-    struct study *study = tree->groups.study;
-    const struct track *track = &study->worker->tracks.items[index];
-    uint32_t *holders = find_holders(study->heap, track, MODULE_ROLES, tree->is_module);
-    uint32_t *paths = tree->tracks[index].paths = HEAP_ARRAY(study->heap, uint32_t, track->spans.count);
+    struct worker_context *ctx = tree->groups.ctx;
+    const struct track *track = &ctx->worker->trace.tracks.items[index];
+    uint32_t *holders = find_holders(ctx->heap, track, MODULE_ROLES, tree->is_module);
+    uint32_t *paths = tree->tracks[index].paths = HEAP_ARRAY(ctx->heap, uint32_t, track->spans.count);
     if (holders && paths && add_calls(tree, track, holders, paths))
         add_contents(tree, index, holders, paths);
-    heap_free(study->heap, holders);
+    heap_free(ctx->heap, holders);
 }
 
 // ---- The backward pass
 
 static bool find_engines(struct module_tree *tree, size_t index)
 {
-    struct study *study = tree->groups.study;
-    const struct track *track = &study->worker->tracks.items[index];
-    uint32_t *engines = HEAP_ARRAY(study->heap, uint32_t, 2 * track->spans.count);
+    struct worker_context *ctx = tree->groups.ctx;
+    const struct track *track = &ctx->worker->trace.tracks.items[index];
+    uint32_t *engines = HEAP_ARRAY(ctx->heap, uint32_t, 2 * track->spans.count);
     if (!engines)
         return false;
     for (uint32_t i = 0; i < track->spans.count; i++) {
@@ -147,7 +147,7 @@ static bool find_engines(struct module_tree *tree, size_t index)
             continue;
         }
         uint32_t parent = tree->ops->tracks[index].parents[i], above = parent == NO_SPAN ? NO_SPAN : engines[parent];
-        engines[i] = op_evaluates_gradient(worker_text(study->worker, span->name)) ? i : above;
+        engines[i] = op_evaluates_gradient(worker_text(ctx->worker, span->name)) ? i : above;
     }
     tree->tracks[index].engines = engines;
     tree->tracks[index].charged = engines + track->spans.count;
@@ -157,7 +157,7 @@ static bool find_engines(struct module_tree *tree, size_t index)
 static void charge_op(void *context, const struct span *op, const struct op_times *times)
 {
     struct module_tree *tree = context;
-    const struct span *spans = tree->groups.study->worker->tracks.items[tree->walked].spans.items;
+    const struct span *spans = tree->groups.ctx->worker->trace.tracks.items[tree->walked].spans.items;
     uint32_t path = tree->tracks[tree->walked].charged[op - spans];
     if (path) {
         accumulate(&row_of(tree, path)->backward_host_ns, span_length(op));
@@ -168,9 +168,9 @@ static void charge_op(void *context, const struct span *op, const struct op_time
 // Returns whether the trace has any arrow to follow.
 static bool add_backward(struct module_tree *tree)
 {
-    struct study *study = tree->groups.study;
+    struct worker_context *ctx = tree->groups.ctx;
     bool any = false;
-    VEC_EACH (flow, &study->worker->timeline.flows) {
+    VEC_EACH (flow, &ctx->worker->trace.timeline.flows) {
         const struct module_track *from = &tree->tracks[flow->from.track], *to = &tree->tracks[flow->to.track];
         any |= flow->backward;
         if (!flow->backward || !from->paths || (!to->engines && !find_engines(tree, flow->to.track)))
@@ -179,9 +179,9 @@ static bool add_backward(struct module_tree *tree)
         if (!to->charged[op])
             to->charged[op] = from->paths[flow->from.index];
     }
-    for (tree->walked = 0; tree->walked < study->worker->tracks.count; tree->walked++)
+    for (tree->walked = 0; tree->walked < ctx->worker->trace.tracks.count; tree->walked++)
         if (tree->tracks[tree->walked].charged)
-            op_tree_walk(study, tree->ops, tree->walked, charge_op, tree);
+            op_tree_walk(ctx, tree->ops, tree->walked, charge_op, tree);
     return any;
 }
 
@@ -202,26 +202,26 @@ static void add_up(struct module_tree *tree, bool has_backward)
     }
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = study->worker;
-    struct module_tree tree = {.groups = groups_of(study, table)};
-    if (!(worker->roles & MODULE_ROLES) || !(tree.is_module = choose_modules(study)) ||
-        !(tree.ops = study_op_tree(study)) ||
-        !(tree.tracks = HEAP_ARRAY(study->heap, struct module_track, worker->tracks.count)))
+    const struct worker *worker = ctx->worker;
+    struct module_tree tree = {.groups = groups_of(ctx, table)};
+    if (!(worker->trace.roles & MODULE_ROLES) || !(tree.is_module = choose_modules(ctx)) ||
+        !(tree.ops = context_op_tree(ctx)) ||
+        !(tree.tracks = HEAP_ARRAY(ctx->heap, struct module_track, worker->trace.tracks.count)))
         return;
-    for (size_t i = 0; i < worker->tracks.count; i++)
-        if (worker->tracks.items[i].roles & MODULE_ROLES)
+    for (size_t i = 0; i < worker->trace.tracks.count; i++)
+        if (worker->trace.tracks.items[i].roles & MODULE_ROLES)
             add_track(&tree, i);
-    if (!heap_failed(study->heap) && !heap_failed(table->heap))
+    if (!heap_failed(ctx->heap) && !heap_failed(table->heap))
         add_up(&tree, add_backward(&tree));
-    if (earlier_ops_exist(study)) { // their modules were cut away, so any sum could be too low
+    if (earlier_ops_exist(ctx)) { // their modules were cut away, so any sum could be too low
         TABLE_EACH (struct modules_row, row, table)
             row->device_total_ns = row->device_self_ns = row->backward_device_ns = UNKNOWN;
     }
-    for (size_t i = 0; i < worker->tracks.count; i++) {
-        heap_free(study->heap, tree.tracks[i].paths);
-        heap_free(study->heap, tree.tracks[i].engines);
+    for (size_t i = 0; i < worker->trace.tracks.count; i++) {
+        heap_free(ctx->heap, tree.tracks[i].paths);
+        heap_free(ctx->heap, tree.tracks[i].engines);
     }
 }
 

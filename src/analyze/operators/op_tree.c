@@ -111,15 +111,15 @@ static void fold_ops(struct heap *heap, struct op_track *track, const struct tra
 }
 
 struct building {
-    struct study *study;
+    struct worker_context *ctx;
     struct op_tree *tree;
 };
 
 static void build_track(void *argument, size_t index)
 {
     const struct building *building = argument;
-    struct heap *heap = building->study->heap;
-    const struct track *from = &building->study->worker->tracks.items[index];
+    struct heap *heap = building->ctx->heap;
+    const struct track *from = &building->ctx->worker->trace.tracks.items[index];
     struct op_track track = {heap_resize(heap, NULL, from->spans.count, sizeof(uint32_t)),
                              HEAP_ARRAY(heap, uint8_t, from->spans.count)};
     if (!track.parents || !track.flags)
@@ -129,26 +129,26 @@ static void build_track(void *argument, size_t index)
     building->tree->tracks[index] = track;
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct op_tree *tree = part;
-    tree->tracks = HEAP_ARRAY(study->heap, struct op_track, worker->tracks.count);
-    tree->launched_ns = HEAP_ARRAY(study->heap, int64_t, worker->links.call_count);
-    if (heap_failed(study->heap))
+    tree->tracks = HEAP_ARRAY(ctx->heap, struct op_track, worker->trace.tracks.count);
+    tree->launched_ns = HEAP_ARRAY(ctx->heap, int64_t, worker->trace.links.call_count);
+    if (heap_failed(ctx->heap))
         return;
-    study_each_track(study, ROLES_OPS | ROLES(ROLE_CALL), build_track, &(struct building){study, tree});
+    context_each_track(ctx, ROLES_OPS | ROLES(ROLE_CALL), build_track, &(struct building){ctx, tree});
     EACH_SPAN (event, worker, ROLES_DEVICE) {
-        uint32_t launch = links_launch(&worker->links, event->link);
+        uint32_t launch = links_launch(&worker->trace.links, event->link);
         if (launch != NO_SPAN)
             accumulate(&tree->launched_ns[launch], span_length(event));
     }
 }
 
-const struct op_tree *study_op_tree(struct study *study)
+const struct op_tree *context_op_tree(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct op_tree), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct op_tree), build};
+    return context_cached(ctx, &part);
 }
 
 // ---- Walking
@@ -198,13 +198,13 @@ static ALWAYS_INLINE struct frame *frame_of(const struct walk *walk, uint32_t in
     return high;
 }
 
-void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
+void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t index,
                   void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context)
 {
-    const struct track *from = &study->worker->tracks.items[index];
+    const struct track *from = &ctx->worker->trace.tracks.items[index];
     const struct op_track track = tree->tracks[index];
     const struct span *spans = from->spans.items;
-    struct walk walk = {&study->worker->links, tree, spans, {0}, visit, context};
+    struct walk walk = {&ctx->worker->trace.links, tree, spans, {0}, visit, context};
     for (uint32_t i = 0; track.parents && i < from->spans.count; i++) {
         uint32_t parent = track.parents[i];
         if (spans[i].role == ROLE_CALL && parent < i && walk.stack.count)
@@ -215,7 +215,7 @@ void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
             leave_op(&walk);
         if (walk.stack.count)
             cover_add(&vec_last(&walk.stack)->covered, &spans[i]);
-        if (!vec_push(study->heap, &walk.stack, (struct frame){.index = i, .covered = cover_of(&spans[i])}))
+        if (!vec_push(ctx->heap, &walk.stack, (struct frame){.index = i, .covered = cover_of(&spans[i])}))
             return;
         for (uint32_t call = i;
              UNLIKELY(track.flags[i] & OP_OWNS_EARLIER) && call-- > 0 && same_interval(&spans[call], &spans[i]);)
@@ -224,5 +224,5 @@ void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
     }
     while (walk.stack.count)
         leave_op(&walk);
-    vec_free(study->heap, &walk.stack);
+    vec_free(ctx->heap, &walk.stack);
 }

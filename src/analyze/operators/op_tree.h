@@ -23,7 +23,7 @@ struct op_tree {
     int64_t *launched_ns; // by launch number: the summed durations of its device events
 };
 
-const struct op_tree *study_op_tree(struct study *study);
+const struct op_tree *context_op_tree(struct worker_context *ctx);
 
 // The op above an op or a call. Its index is NO_SPAN if there is none, or if `ref` is none.
 static inline struct span_ref op_tree_parent(const struct op_tree *tree, struct span_ref ref)
@@ -39,7 +39,7 @@ struct op_times {
 };
 
 // Visits each op of track `index` that is not folded, children before their parents.
-void op_tree_walk(struct study *study, const struct op_tree *tree, size_t index,
+void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t index,
                   void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context);
 
 #define OP_COLUMNS(X) \

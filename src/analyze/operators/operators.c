@@ -10,7 +10,7 @@ static void add_op(void *context, const struct span *op, const struct op_times *
 }
 
 struct summing {
-    struct study *study;
+    struct worker_context *ctx;
     const struct op_tree *tree;
     atomic_size_t next_track;
     pthread_mutex_t lock;
@@ -21,56 +21,56 @@ struct summing {
 static void sum_tracks(void *argument)
 {
     struct summing *summing = argument;
-    const struct worker *worker = summing->study->worker;
-    struct op_totals *own = HEAP_ARRAY(summing->study->heap, struct op_totals, strpool_size(&worker->strings));
+    const struct worker *worker = summing->ctx->worker;
+    struct op_totals *own = HEAP_ARRAY(summing->ctx->heap, struct op_totals, strpool_size(&worker->strings));
     if (!own)
         return;
-    for (size_t track; (track = atomic_fetch_add(&summing->next_track, 1)) < worker->tracks.count;)
-        op_tree_walk(summing->study, summing->tree, track, add_op, own);
+    for (size_t track; (track = atomic_fetch_add(&summing->next_track, 1)) < worker->trace.tracks.count;)
+        op_tree_walk(summing->ctx, summing->tree, track, add_op, own);
     pthread_mutex_lock(&summing->lock);
     for (size_t name = 0; name < strpool_size(&worker->strings); name++)
         op_totals_add(&summing->totals[name], own[name]);
     pthread_mutex_unlock(&summing->lock);
-    heap_free(summing->study->heap, own);
+    heap_free(summing->ctx->heap, own);
 }
 
-static void digest_nested(struct study *study, struct table *table)
+static void digest_nested(struct worker_context *ctx, struct table *table)
 {
-    size_t name_count = strpool_size(&study->worker->strings);
-    struct summing summing = {.study = study, .lock = PTHREAD_MUTEX_INITIALIZER};
-    if (!(study->worker->roles & ROLES_OPS || earlier_ops_exist(study)) || !(summing.tree = study_op_tree(study)) ||
-        !(summing.totals = HEAP_ARRAY(study->heap, struct op_totals, name_count)))
+    size_t name_count = strpool_size(&ctx->worker->strings);
+    struct summing summing = {.ctx = ctx, .lock = PTHREAD_MUTEX_INITIALIZER};
+    if (!(ctx->worker->trace.roles & ROLES_OPS || earlier_ops_exist(ctx)) || !(summing.tree = context_op_tree(ctx)) ||
+        !(summing.totals = HEAP_ARRAY(ctx->heap, struct op_totals, name_count)))
         return;
-    crew_share(study->crew, sum_tracks, &summing);
-    earlier_ops_walk(study, add_op, summing.totals);
+    parallel_run(ctx->pool, sum_tracks, &summing);
+    earlier_ops_walk(ctx, add_op, summing.totals);
     for (uint32_t name = 0; name < name_count; name++) {
         if (!summing.totals[name].calls && !summing.totals[name].device_total_ns)
             continue;
         struct operators_row *row = table_add(table);
-        row->name = study_text(study, table, name);
+        row->name = context_text(ctx, table, name);
         memcpy((char *)row + offsetof(struct operators_row, calls), &summing.totals[name], sizeof *summing.totals);
     }
-    heap_free(study->heap, summing.totals);
+    heap_free(ctx->heap, summing.totals);
 }
 
-static void digest_compiled(struct study *study, struct table *table)
+static void digest_compiled(struct worker_context *ctx, struct table *table)
 {
-    struct compiled_groups groups = compiled_ops_by(study, ATTR_OPERATOR);
+    struct compiled_groups groups = compiled_ops_by(ctx, ATTR_OPERATOR);
     VEC_EACH (group, &groups) {
         struct operators_row *row = table_add(table);
-        row->name = study_text(study, table, group->text);
+        row->name = context_text(ctx, table, group->text);
         row->calls = compiled_calls(&group->totals);
         row->host_total_ns = group->totals.host_total_ns;
         row->host_self_ns = group->totals.host_self_ns;
         row->device_total_ns = group->totals.device_total_ns;
         row->device_self_ns = group->totals.device_self_ns;
     }
-    vec_free(study->heap, &groups);
+    vec_free(ctx->heap, &groups);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    (study->worker->compiled ? digest_compiled : digest_nested)(study, table);
+    (ctx->worker->trace.compiled ? digest_compiled : digest_nested)(ctx, table);
 }
 
 static const struct column columns[] = {OPERATORS_COLUMNS(COLUMN)};

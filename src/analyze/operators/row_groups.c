@@ -19,12 +19,12 @@ uint32_t groups_path(struct groups *groups, uint32_t parent, uint32_t name, stru
 
 uint32_t *groups_op_paths(struct groups *groups, size_t track)
 {
-    const struct worker *worker = groups->study->worker;
-    const struct op_tree *tree = study_op_tree(groups->study);
-    size_t count = worker->tracks.items[track].spans.count;
-    uint32_t *paths = tree ? HEAP_ARRAY(groups->study->heap, uint32_t, count) : NULL;
+    const struct worker *worker = groups->ctx->worker;
+    const struct op_tree *tree = context_op_tree(groups->ctx);
+    size_t count = worker->trace.tracks.items[track].spans.count;
+    uint32_t *paths = tree ? HEAP_ARRAY(groups->ctx->heap, uint32_t, count) : NULL;
     for (size_t i = 0; paths && i < count; i++) {
-        const struct span *op = &worker->tracks.items[track].spans.items[i];
+        const struct span *op = &worker->trace.tracks.items[track].spans.items[i];
         if (!span_is(op, ROLES_OPS))
             continue;
         uint32_t parent = tree->tracks[track].parents[i], above = parent == NO_SPAN ? 0 : paths[parent];

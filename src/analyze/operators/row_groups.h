@@ -5,15 +5,15 @@
 
 // It lives on the study's heap, and belongs to one thread.
 struct groups {
-    struct study *study;
+    struct worker_context *ctx;
     struct table *table; // has no rows but those added here
     struct strpool keys;
     struct map paths;
 };
 
-static inline struct groups groups_of(struct study *study, struct table *table)
+static inline struct groups groups_of(struct worker_context *ctx, struct table *table)
 {
-    return (struct groups){study, table, {.heap = study->heap}, {.heap = study->heap}};
+    return (struct groups){ctx, table, {.heap = ctx->heap}, {.heap = ctx->heap}};
 }
 
 // The row for a key, which is compared as bytes. A new one is all nulls. It holds until the next call, and is never

@@ -26,9 +26,9 @@ static uint32_t path_of(struct table *table, struct bytes scopes)
     return path ? path : table_path(table, 0, BYTES("(no scope)"));
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    struct compiled_groups groups = compiled_ops_by(study, ATTR_SCOPE);
+    struct compiled_groups groups = compiled_ops_by(ctx, ATTR_SCOPE);
     VEC(struct scopes_row) rows = {0}; // by path
     bool has_scope = false;
     VEC_EACH (group, &groups)
@@ -36,8 +36,8 @@ static void digest(struct study *study, struct table *table)
     VEC_EACH (group, &groups) {
         if (!has_scope || !group->totals.device_calls)
             continue;
-        uint32_t path = path_of(table, worker_text(study->worker, group->text));
-        if (!vec_extend(study->heap, &rows, pathtree_size(&table->paths)) || !rows.items)
+        uint32_t path = path_of(table, worker_text(ctx->worker, group->text));
+        if (!vec_extend(ctx->heap, &rows, pathtree_size(&table->paths)) || !rows.items)
             return;
         rows.items[path].calls += group->totals.device_calls;
         accumulate(&rows.items[path].self_ns, group->totals.device_self_ns);
@@ -51,8 +51,8 @@ static void digest(struct study *study, struct table *table)
     }
     for (size_t path = 1; path < rows.count; path++)
         *(struct scopes_row *)table_add(table) = rows.items[path];
-    vec_free(study->heap, &rows);
-    vec_free(study->heap, &groups);
+    vec_free(ctx->heap, &rows);
+    vec_free(ctx->heap, &groups);
 }
 
 static const struct column columns[] = {SCOPES_COLUMNS(COLUMN)};

@@ -7,24 +7,24 @@ static void add_op(void *context, const struct span *op, const struct op_times *
     struct groups *groups = context;
     if (op->role == ROLE_STEP)
         return;
-    uint32_t key[] = {op->name, worker_attr_text(groups->study->worker, op->attrs, ATTR_INPUT_DIMS)};
+    uint32_t key[] = {op->name, worker_attr_text(groups->ctx->worker, op->attrs, ATTR_INPUT_DIMS)};
     bool is_new;
     struct shapes_row *row = groups_row(groups, KEY_OF(key), &is_new);
     if (is_new) {
-        row->name = study_text(groups->study, groups->table, key[0]);
-        row->shapes = study_text(groups->study, groups->table, key[1]);
+        row->name = context_text(groups->ctx, groups->table, key[0]);
+        row->shapes = context_text(groups->ctx, groups->table, key[1]);
     }
     OP_ROW_ADD(row, op, times);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct op_tree *tree = worker_has_attr(study->worker, ATTR_INPUT_DIMS) ? study_op_tree(study) : NULL;
-    struct groups groups = groups_of(study, table);
-    for (size_t track = 0; tree && track < study->worker->tracks.count; track++)
-        op_tree_walk(study, tree, track, add_op, &groups);
+    const struct op_tree *tree = worker_has_attr(ctx->worker, ATTR_INPUT_DIMS) ? context_op_tree(ctx) : NULL;
+    struct groups groups = groups_of(ctx, table);
+    for (size_t track = 0; tree && track < ctx->worker->trace.tracks.count; track++)
+        op_tree_walk(ctx, tree, track, add_op, &groups);
     if (tree)
-        earlier_ops_walk(study, add_op, &groups);
+        earlier_ops_walk(ctx, add_op, &groups);
 }
 
 static const struct column columns[] = {SHAPES_COLUMNS(COLUMN)};

@@ -19,14 +19,14 @@ struct reading {
 
 static void open_counters(struct raw_rows *rows)
 {
-    const struct worker *worker = rows->study->worker;
+    const struct worker *worker = rows->ctx->worker;
     VEC(struct reading) readings = {0};
     struct map levels = {.heap = &rows->heap};
-    VEC_EACH (mark, &worker->timeline.marks)
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         if (mark->kind == MARK_COUNTER && mark->name && isfinite(mark->value))
             vec_push(&rows->heap, &readings,
                      (struct reading){mark->time_ns, mark->value, mark->track, mark->name, mark->series});
-    VEC_EACH (event, &worker->memory) {
+    VEC_EACH (event, &worker->trace.memory) {
         int64_t *level_bytes = (int64_t *)map_at(&levels, event->device);
         if (event->refused)
             continue;
@@ -41,10 +41,10 @@ static void open_counters(struct raw_rows *rows)
 static struct value get(struct raw_rows *rows, size_t row, size_t column)
 {
     const struct reading *reading = (const struct reading *)rows->index + row;
-    const struct worker *worker = rows->study->worker;
+    const struct worker *worker = rows->ctx->worker;
     switch (column) {
     case AT_process:
-        return raw_text(rows, worker->tracks.items[reading->track].pid);
+        return raw_text(rows, worker->trace.tracks.items[reading->track].pid);
     case AT_name:
         return reading->name ? raw_text(rows, reading->name) : value_of_text(BYTES("[memory]"), 0);
     case AT_series:

@@ -22,12 +22,12 @@ enum { EVENTS_COLUMNS(COLUMN_INDEX) };
 
 // ---- Where each track's rows start
 
-static void build_firsts(struct study *study, void *part)
+static void build_firsts(struct worker_context *ctx, void *part)
 {
-    const struct worker *worker = study->worker;
-    size_t *firsts = *(size_t **)part = HEAP_ARRAY(study->heap, size_t, worker->tracks.count + 1);
-    for (size_t i = 0; firsts && i < worker->tracks.count; i++)
-        firsts[i + 1] = firsts[i] + worker->tracks.items[i].spans.count;
+    const struct worker *worker = ctx->worker;
+    size_t *firsts = *(size_t **)part = HEAP_ARRAY(ctx->heap, size_t, worker->trace.tracks.count + 1);
+    for (size_t i = 0; firsts && i < worker->trace.tracks.count; i++)
+        firsts[i + 1] = firsts[i] + worker->trace.tracks.items[i].spans.count;
 }
 
 struct index {
@@ -37,21 +37,21 @@ struct index {
 
 static void open_events(struct raw_rows *rows)
 {
-    static const struct part part = {sizeof(size_t *), build_firsts};
-    size_t *const *firsts = study_part(rows->study, &part);
+    static const struct cached part = {sizeof(size_t *), build_firsts};
+    size_t *const *firsts = context_cached(rows->ctx, &part);
     struct index *index = HEAP_ARRAY(&rows->heap, struct index, 1);
     if (!firsts || !index)
         return;
     index->firsts = *firsts;
     rows->index = index;
-    rows->count = rows->study->worker->span_count;
+    rows->count = rows->ctx->worker->trace.span_count;
 }
 
 static ALWAYS_INLINE struct span_ref ref_of(struct raw_rows *rows, size_t row)
 {
     const size_t *firsts = ((const struct index *)rows->index)->firsts;
     if (UNLIKELY(row < firsts[rows->track] || row >= firsts[rows->track + 1])) {
-        size_t low = 0, high = rows->study->worker->tracks.count;
+        size_t low = 0, high = rows->ctx->worker->trace.tracks.count;
         while (low + 1 < high) {
             size_t middle = low + (high - low) / 2;
             *(firsts[middle] <= row ? &low : &high) = middle;
@@ -75,15 +75,15 @@ struct nesting {
 };
 
 struct nesting_job {
-    struct study *study;
+    struct worker_context *ctx;
     struct nesting *tracks;
 };
 
 static void nest_track(void *argument, size_t index)
 {
     const struct nesting_job *job = argument;
-    struct heap *heap = job->study->heap;
-    const struct track *track = &job->study->worker->tracks.items[index];
+    struct heap *heap = job->ctx->heap;
+    const struct track *track = &job->ctx->worker->trace.tracks.items[index];
     struct nesting own = {nest_parents(heap, track), HEAP_ARRAY(heap, uint32_t, track->spans.count),
                           HEAP_ARRAY(heap, int64_t, track->spans.count)};
     VEC(struct cover) covers = {0}; // by depth
@@ -103,20 +103,20 @@ static void nest_track(void *argument, size_t index)
     job->tracks[index] = own;
 }
 
-static void build_nesting(struct study *study, void *part)
+static void build_nesting(struct worker_context *ctx, void *part)
 {
     struct nesting *tracks = *(struct nesting **)part =
-        HEAP_ARRAY(study->heap, struct nesting, study->worker->tracks.count);
+        HEAP_ARRAY(ctx->heap, struct nesting, ctx->worker->trace.tracks.count);
     if (tracks)
-        study_each_track(study, ROLES_ALL, nest_track, &(struct nesting_job){study, tracks});
+        context_each_track(ctx, ROLES_ALL, nest_track, &(struct nesting_job){ctx, tracks});
 }
 
 static struct value get_nested(struct raw_rows *rows, struct span_ref ref, size_t column)
 {
-    static const struct part part = {sizeof(struct nesting *), build_nesting};
+    static const struct cached part = {sizeof(struct nesting *), build_nesting};
     struct index *index = (struct index *)rows->index;
     if (UNLIKELY(!index->nesting)) {
-        struct nesting *const *tracks = study_part(rows->study, &part);
+        struct nesting *const *tracks = context_cached(rows->ctx, &part);
         if (!tracks)
             return (struct value){VALUE_NULL};
         index->nesting = *tracks;
@@ -131,9 +131,9 @@ static struct value get_nested(struct raw_rows *rows, struct span_ref ref, size_
 
 static struct value get(struct raw_rows *rows, size_t row, size_t column)
 {
-    const struct worker *worker = rows->study->worker;
+    const struct worker *worker = rows->ctx->worker;
     struct span_ref ref = ref_of(rows, row);
-    const struct track *track = &worker->tracks.items[ref.track];
+    const struct track *track = &worker->trace.tracks.items[ref.track];
     const struct span *span = &track->spans.items[ref.index];
     switch (column) {
     case AT_id:
@@ -144,7 +144,7 @@ static struct value get(struct raw_rows *rows, size_t row, size_t column)
     case AT_track:
         return raw_text(rows, track->name);
     case AT_category:
-        return value_of_text(strpool_get(&worker->categories, span->category), span->category);
+        return value_of_text(strpool_get(&worker->trace.categories, span->category), span->category);
     case AT_name:
         return raw_text(rows, span->name);
     case AT_start_ns:
@@ -165,17 +165,17 @@ static struct value get(struct raw_rows *rows, size_t row, size_t column)
 size_t events_end_of_children(struct raw_rows *rows, size_t row)
 {
     struct span_ref ref = ref_of(rows, row);
-    const struct worker *worker = rows->study->worker;
-    return row - ref.index + track_first_from(&worker->tracks.items[ref.track], worker_span(worker, ref)->end_ns);
+    const struct worker *worker = rows->ctx->worker;
+    return row - ref.index + track_first_from(&worker->trace.tracks.items[ref.track], worker_span(worker, ref)->end_ns);
 }
 
 size_t events_next_within(struct raw_rows *rows, size_t row, struct interval starts)
 {
-    const struct worker *worker = rows->study->worker;
-    int64_t zero_ns = add_saturating(rows->study->run_start_ns, -worker->base_ns);
+    const struct worker *worker = rows->ctx->worker;
+    int64_t zero_ns = add_saturating(rows->ctx->run_start_ns, -worker->base_ns);
     while (row < rows->count) {
         struct span_ref ref = ref_of(rows, row);
-        const struct track *track = &worker->tracks.items[ref.track];
+        const struct track *track = &worker->trace.tracks.items[ref.track];
         int64_t start_ns = track->spans.items[ref.index].start_ns, least_ns = add_saturating(zero_ns, starts.start_ns);
         if (start_ns < least_ns)
             row += track_first_from(track, least_ns) - ref.index;

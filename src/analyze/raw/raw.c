@@ -13,15 +13,15 @@ const struct raw_table *raw_table_at(size_t index)
     return index < COUNT_OF(tables) ? tables[index] : NULL;
 }
 
-void raw_rows_open(struct raw_rows *rows, const struct raw_table *table, struct study *study)
+void raw_rows_open(struct raw_rows *rows, const struct raw_table *table, struct worker_context *ctx)
 {
     struct heap *heap = &rows->heap;
-    *rows = (struct raw_rows){.table = table, .study = study, .scratch.heap = heap};
-    rows->arguments = arguments_reader_of(study->worker, heap);
-    rows->run = utf8_valid_copy(heap, bytes_of(study->identity.run));
-    rows->worker = utf8_valid_copy(heap, bytes_of(study->identity.worker));
+    *rows = (struct raw_rows){.table = table, .ctx = ctx, .scratch.heap = heap};
+    rows->arguments = arguments_reader_of(ctx->worker, heap);
+    rows->run = utf8_valid_copy(heap, bytes_of(ctx->identity.run));
+    rows->worker = utf8_valid_copy(heap, bytes_of(ctx->identity.worker));
     table->open(rows);
-    rows->count = heap_failed(study->heap) ? 0 : rows->count;
+    rows->count = heap_failed(ctx->heap) ? 0 : rows->count;
 }
 
 void raw_rows_close(struct raw_rows *rows)

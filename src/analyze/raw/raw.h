@@ -33,7 +33,7 @@ struct value table_value(const struct table *table, size_t row, size_t column, s
 struct raw_rows {
     struct heap heap;
     const struct raw_table *table;
-    struct study *study;
+    struct worker_context *ctx;
     size_t count;
     struct bytes run, worker;
     struct arguments_reader arguments;
@@ -54,7 +54,7 @@ struct raw_table {
 const struct raw_table *raw_table_at(size_t index);
 
 // The rows must not move afterwards. Check both their heap and the study's.
-void raw_rows_open(struct raw_rows *rows, const struct raw_table *table, struct study *study);
+void raw_rows_open(struct raw_rows *rows, const struct raw_table *table, struct worker_context *ctx);
 void raw_rows_close(struct raw_rows *rows);
 
 static inline struct value raw_value(struct raw_rows *rows, size_t row, size_t column)
@@ -67,12 +67,12 @@ static inline struct value raw_value(struct raw_rows *rows, size_t row, size_t c
 
 static inline struct value raw_text(const struct raw_rows *rows, uint32_t id)
 {
-    return value_of_text(worker_text(rows->study->worker, id), id);
+    return value_of_text(worker_text(rows->ctx->worker, id), id);
 }
 
 static inline struct value raw_time(const struct raw_rows *rows, int64_t time_ns)
 {
-    bool known = time_ns != UNKNOWN && rows->study->run_start_ns != UNKNOWN;
-    return value_of_integer(known ? add_saturating(study_time(rows->study, time_ns), -rows->study->run_start_ns)
+    bool known = time_ns != UNKNOWN && rows->ctx->run_start_ns != UNKNOWN;
+    return value_of_integer(known ? add_saturating(context_time(rows->ctx, time_ns), -rows->ctx->run_start_ns)
                                   : UNKNOWN);
 }

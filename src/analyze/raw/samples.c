@@ -17,12 +17,12 @@
 
 enum { SAMPLES_COLUMNS(COLUMN_INDEX) };
 
-static void open_samples(struct raw_rows *rows) { rows->count = rows->study->worker->samples.list.count; }
+static void open_samples(struct raw_rows *rows) { rows->count = rows->ctx->worker->samples.list.count; }
 
 // Written backwards from its end, as the tree leads from the leaf to the root.
 static struct value stack_text(struct raw_rows *rows, uint32_t stack)
 {
-    const struct worker *worker = rows->study->worker;
+    const struct worker *worker = rows->ctx->worker;
     size_t size = 0;
     for (uint32_t at = stack; at; at = samples_caller(&worker->samples, at))
         size += worker_text(worker, samples_leaf(&worker->samples, at)->name).size + 1;
@@ -41,7 +41,7 @@ static struct value stack_text(struct raw_rows *rows, uint32_t stack)
 
 static struct value get(struct raw_rows *rows, size_t row, size_t column)
 {
-    const struct samples *samples = &rows->study->worker->samples;
+    const struct samples *samples = &rows->ctx->worker->samples;
     const struct stack_sample *sample = &samples->list.items[row];
     const struct sample_thread *thread = &samples->threads.items[sample->thread];
     const struct stack_frame *leaf = samples_leaf(samples, sample->stack);

@@ -15,16 +15,15 @@ struct call_edges_row {
 };
 
 // By node: the first one that is the same call. Nodes are taken caller by caller, so an array by callee can tell.
-static uint32_t *first_calls(struct study *study, const struct stack_tree *tree)
+static uint32_t *first_calls(struct worker_context *ctx, const struct stack_tree *tree)
 {
-    size_t name_count = strpool_size(&study->worker->strings);
+    size_t name_count = strpool_size(&ctx->worker->strings);
     uint32_t count = (uint32_t)tree->nodes.count;
     struct call {
         uint32_t node, callee;
-    } *calls = HEAP_ARRAY(study->heap, struct call, count);
-    uint32_t *firsts = HEAP_ARRAY(study->heap, uint32_t, count),
-             *ends = HEAP_ARRAY(study->heap, uint32_t, name_count + 1);
-    uint32_t *by_callee = HEAP_ARRAY(study->heap, uint32_t, name_count); // the place of the first call, from 1
+    } *calls = HEAP_ARRAY(ctx->heap, struct call, count);
+    uint32_t *firsts = HEAP_ARRAY(ctx->heap, uint32_t, count), *ends = HEAP_ARRAY(ctx->heap, uint32_t, name_count + 1);
+    uint32_t *by_callee = HEAP_ARRAY(ctx->heap, uint32_t, name_count); // the place of the first call, from 1
     if (!calls || !firsts || !ends || !by_callee)
         return NULL;
     const struct stack_node *nodes = tree->nodes.items;
@@ -41,41 +40,41 @@ static uint32_t *first_calls(struct study *study, const struct stack_tree *tree)
             firsts[calls[i].node] = calls[*first - 1].node;
         }
     }
-    heap_free(study->heap, by_callee);
-    heap_free(study->heap, ends);
-    heap_free(study->heap, calls);
+    heap_free(ctx->heap, by_callee);
+    heap_free(ctx->heap, ends);
+    heap_free(ctx->heap, calls);
     return firsts;
 }
 
-static int64_t name_cell(struct study *study, struct table *table, int64_t *cells, uint32_t name)
+static int64_t name_cell(struct worker_context *ctx, struct table *table, int64_t *cells, uint32_t name)
 {
-    return cells[name] = cells[name] ? cells[name] : study_text(study, table, name);
+    return cells[name] = cells[name] ? cells[name] : context_text(ctx, table, name);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct stack_tree *tree = study_stack_tree(study);
-    uint32_t *keys = tree ? first_calls(study, tree) : NULL;
-    int64_t *cells = keys ? HEAP_ARRAY(study->heap, int64_t, strpool_size(&study->worker->strings)) : NULL;
+    const struct stack_tree *tree = context_stack_tree(ctx);
+    uint32_t *keys = tree ? first_calls(ctx, tree) : NULL;
+    int64_t *cells = keys ? HEAP_ARRAY(ctx->heap, int64_t, strpool_size(&ctx->worker->strings)) : NULL;
     if (!cells)
         return;
-    struct weight_sums *sums = stack_tree_sums(study, tree, keys, tree->nodes.count);
+    struct weight_sums *sums = stack_tree_sums(ctx, tree, keys, tree->nodes.count);
     const struct stack_node *nodes = tree->nodes.items;
-    int64_t unit = study_weight_unit(study, table);
+    int64_t unit = context_weight_unit(ctx, table);
     table->distinct = true;
     for (size_t i = 1; sums && i < tree->nodes.count; i++) {
         if (!sums[i].sampled || !nodes[nodes[i].parent].name)
             continue;
         struct call_edges_row *row = table_add(table);
-        row->caller = name_cell(study, table, cells, nodes[nodes[i].parent].name);
-        row->callee = name_cell(study, table, cells, nodes[i].name);
+        row->caller = name_cell(ctx, table, cells, nodes[nodes[i].parent].name);
+        row->callee = name_cell(ctx, table, cells, nodes[i].name);
         row->self = sums[i].self;
         row->total = sums[i].total;
         row->unit = unit;
     }
-    heap_free(study->heap, sums);
-    heap_free(study->heap, cells);
-    heap_free(study->heap, keys);
+    heap_free(ctx->heap, sums);
+    heap_free(ctx->heap, cells);
+    heap_free(ctx->heap, keys);
 }
 
 static const struct column columns[] = {CALL_EDGES_COLUMNS(COLUMN)};

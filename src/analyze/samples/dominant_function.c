@@ -53,7 +53,7 @@ static const char *advice_for(struct bytes name, enum weight_unit unit)
 }
 
 // The one that leads to more than half of the function's own weight, or nothing.
-static struct bytes main_caller(const struct run_study *run, struct bytes name, int64_t self)
+static struct bytes main_caller(const struct run_context *run, struct bytes name, int64_t self)
 {
     const struct table *heavy = run->input(run, &heavy_paths_analysis, true);
     int64_t *by_caller = HEAP_ARRAY(run->heap, int64_t, strpool_size(&heavy->strings));
@@ -77,8 +77,8 @@ static const char *say_weight(struct heap *heap, enum weight_unit unit, int64_t 
     return say_counted(heap, weight, unit == WEIGHT_SAMPLES ? "sample" : "event");
 }
 
-static void add_finding(const struct run_study *run, struct table *table, struct finding finding, enum weight_unit unit,
-                        int64_t busy)
+static void add_finding(const struct run_context *run, struct table *table, struct finding finding,
+                        enum weight_unit unit, int64_t busy)
 {
     struct heap *heap = run->heap;
     struct bytes caller = main_caller(run, finding.subject, finding.at_stake_ns);
@@ -101,7 +101,7 @@ static void add_finding(const struct run_study *run, struct table *table, struct
     finding_add(table, &finding);
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     enum weight_unit unit;
     const struct profiles_row *profile = run_profile(run, &unit);

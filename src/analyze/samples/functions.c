@@ -2,26 +2,26 @@
 
 #include "analyze/samples/stack_tree.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct samples *samples = &study->worker->samples;
-    size_t count = strpool_size(&study->worker->strings);
-    struct weight_sums *sums = stack_tree_sums(study, study_stack_tree(study), NULL, count);
+    const struct samples *samples = &ctx->worker->samples;
+    size_t count = strpool_size(&ctx->worker->strings);
+    struct weight_sums *sums = stack_tree_sums(ctx, context_stack_tree(ctx), NULL, count);
     if (!sums)
         return;
     table->distinct = true;
-    int64_t unit = study_weight_unit(study, table);
+    int64_t unit = context_weight_unit(ctx, table);
     for (uint32_t name = 1; name < count; name++) {
         int64_t stated = name < samples->stackless_totals.count ? samples->stackless_totals.items[name] : 0;
         if (!sums[name].sampled && !stated)
             continue;
         struct functions_row *row = table_add(table);
-        row->name = study_text(study, table, name);
+        row->name = context_text(ctx, table, name);
         row->self = sums[name].self;
         row->total = stated ? stated : sums[name].total;
         row->unit = unit;
     }
-    heap_free(study->heap, sums);
+    heap_free(ctx->heap, sums);
 }
 
 static const struct column columns[] = {FUNCTIONS_COLUMNS(COLUMN)};
@@ -62,7 +62,7 @@ bool function_is_unnamed(struct bytes name)
            !bytes_ends(name, "_[j]");
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     table_append(table, run->input(run, &function_sums_analysis, true), NULL);
     int64_t whole = functions_whole(table);

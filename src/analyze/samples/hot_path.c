@@ -6,10 +6,10 @@
 // A profile may have millions of stacks. A branch with less than one part in so many of its worker's weight is dropped.
 enum { LIGHTEST_PART = 10000, LEAST_HOT_HUNDREDTHS_PCT = 100 };
 
-static void digest_heavy(struct study *study, struct table *table)
+static void digest_heavy(struct worker_context *ctx, struct table *table)
 {
-    const struct stack_tree *tree = study->worker->samples.stackless ? NULL : study_stack_tree(study);
-    uint32_t *paths = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
+    const struct stack_tree *tree = ctx->worker->samples.stackless ? NULL : context_stack_tree(ctx);
+    uint32_t *paths = tree ? HEAP_ARRAY(ctx->heap, uint32_t, tree->nodes.count) : NULL;
     if (!paths)
         return;
     const struct stack_node *nodes = tree->nodes.items;
@@ -19,13 +19,13 @@ static void digest_heavy(struct study *study, struct table *table)
         if (node->total < lightest || (node->parent && !paths[node->parent]))
             continue;
         struct heavy_paths_row *row = table_add(table);
-        row->path = paths[i] = table_path(table, paths[node->parent], worker_text(study->worker, node->name));
-        row->name = study_text(study, table, node->name);
-        row->caller = study_text(study, table, nodes[node->parent].name);
+        row->path = paths[i] = table_path(table, paths[node->parent], worker_text(ctx->worker, node->name));
+        row->name = context_text(ctx, table, node->name);
+        row->caller = context_text(ctx, table, nodes[node->parent].name);
         row->self = node->self;
         row->total = node->total;
     }
-    heap_free(study->heap, paths);
+    heap_free(ctx->heap, paths);
 }
 
 static const struct column heavy_columns[] = {HEAVY_PATHS_COLUMNS(COLUMN)};
@@ -38,7 +38,7 @@ const struct analysis heavy_paths_analysis = {
     .internal = true,
 };
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     const struct table *heavy = run->input(run, &heavy_paths_analysis, true);
     const struct table *functions = run->input(run, &functions_analysis, false);

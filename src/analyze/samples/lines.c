@@ -2,26 +2,26 @@
 
 #include "analyze/samples/stack_tree.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct samples *samples = &study->worker->samples;
-    struct weight_sums *sums = stack_tree_sums(study, study_frame_tree(study), NULL, samples->frames.count);
+    const struct samples *samples = &ctx->worker->samples;
+    struct weight_sums *sums = stack_tree_sums(ctx, context_frame_tree(ctx), NULL, samples->frames.count);
     if (!sums)
         return;
-    int64_t unit = study_weight_unit(study, table);
+    int64_t unit = context_weight_unit(ctx, table);
     for (size_t i = 0; i < samples->frames.count; i++) {
         const struct stack_frame *frame = &samples->frames.items[i];
         if (!sums[i].sampled || frame->line <= 0)
             continue;
         struct lines_row *row = table_add(table);
-        row->name = study_text(study, table, frame->name);
-        row->file = study_text(study, table, frame->file);
+        row->name = context_text(ctx, table, frame->name);
+        row->file = context_text(ctx, table, frame->file);
         row->line = frame->line;
         row->self = sums[i].self;
         row->total = samples->stackless ? UNKNOWN : sums[i].total;
         row->unit = unit;
     }
-    heap_free(study->heap, sums);
+    heap_free(ctx->heap, sums);
 }
 
 static const struct column columns[] = {LINES_COLUMNS(COLUMN)};

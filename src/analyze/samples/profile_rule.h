@@ -8,7 +8,7 @@
 enum { FEWEST_SAMPLES = 100 };
 
 // The run's profiles as one, or null. The rule has `profiles` among its merged inputs.
-static inline const struct profiles_row *run_profile(const struct run_study *run, enum weight_unit *unit)
+static inline const struct profiles_row *run_profile(const struct run_context *run, enum weight_unit *unit)
 {
     const struct table *profiles = run->input(run, &profiles_analysis, true);
     const struct profiles_row *profile = profiles->row_count ? table_row(profiles, 0) : NULL;

@@ -3,14 +3,14 @@
 #include "analyze/samples/functions.h"
 #include "analyze/samples/stack_tree.h"
 
-static void judge_stacks(struct study *study, struct profiles_row *row)
+static void judge_stacks(struct worker_context *ctx, struct profiles_row *row)
 {
-    const struct samples *samples = &study->worker->samples;
-    bool *unnamed = HEAP_ARRAY(study->heap, bool, samples->frames.count), has_callers = false;
+    const struct samples *samples = &ctx->worker->samples;
+    bool *unnamed = HEAP_ARRAY(ctx->heap, bool, samples->frames.count), has_callers = false;
     if (!unnamed)
         return;
     for (size_t i = 0; i < samples->frames.count; i++)
-        unnamed[i] = function_is_unnamed(worker_text(study->worker, samples->frames.items[i].name));
+        unnamed[i] = function_is_unnamed(worker_text(ctx->worker, samples->frames.items[i].name));
     int64_t shallow = row->unnamed = 0;
     VEC_EACH (weight, &samples->weights) {
         struct path_node leaf = pathtree_node(&samples->stacks, weight->stack);
@@ -20,25 +20,25 @@ static void judge_stacks(struct study *study, struct profiles_row *row)
             accumulate(&shallow, weight->weight);
     }
     row->shallow = samples->origin.native && has_callers ? shallow : UNKNOWN;
-    heap_free(study->heap, unnamed);
+    heap_free(ctx->heap, unnamed);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct samples *samples = &study->worker->samples;
+    const struct samples *samples = &ctx->worker->samples;
     const struct sample_origin *origin = &samples->origin;
     if (!samples->weights.count)
         return;
     struct profiles_row *row = table_add(table);
-    row->event = study_text(study, table, origin->event);
+    row->event = context_text(ctx, table, origin->event);
     row->period_ns = origin->period_ns ? origin->period_ns : UNKNOWN;
     row->total = samples->whole;
-    row->unit = study_weight_unit(study, table);
+    row->unit = context_weight_unit(ctx, table);
     row->lost = origin->lost_count ? origin->lost_count : UNKNOWN;
     row->incomplete = samples->incomplete;
     row->traced = origin->trigger != TRIGGER_TIMER;
     row->samples = samples_taken(samples);
-    judge_stacks(study, row);
+    judge_stacks(ctx, row);
 }
 
 static const struct column columns[] = {PROFILES_COLUMNS(COLUMN)};

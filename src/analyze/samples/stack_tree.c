@@ -1,22 +1,22 @@
 #include "analyze/samples/stack_tree.h"
 
-static bool names_are_distinct(struct study *study)
+static bool names_are_distinct(struct worker_context *ctx)
 {
-    bool *seen = HEAP_ARRAY(study->heap, bool, strpool_size(&study->worker->strings)), distinct = true;
-    VEC_EACH (frame, &study->worker->samples.frames) {
+    bool *seen = HEAP_ARRAY(ctx->heap, bool, strpool_size(&ctx->worker->strings)), distinct = true;
+    VEC_EACH (frame, &ctx->worker->samples.frames) {
         distinct = distinct && seen && !seen[frame->name];
         if (distinct)
             seen[frame->name] = true;
     }
-    heap_free(study->heap, seen);
+    heap_free(ctx->heap, seen);
     return distinct;
 }
 
-static void add_nodes(struct study *study, struct stack_tree *tree, bool by_name)
+static void add_nodes(struct worker_context *ctx, struct stack_tree *tree, bool by_name)
 {
-    const struct samples *samples = &study->worker->samples;
-    bool distinct = !by_name || names_are_distinct(study); // then no two stacks fall together
-    CLEANUP(map_deinit) struct map children = {.heap = study->heap};
+    const struct samples *samples = &ctx->worker->samples;
+    bool distinct = !by_name || names_are_distinct(ctx); // then no two stacks fall together
+    CLEANUP(map_deinit) struct map children = {.heap = ctx->heap};
     for (uint32_t stack = 1; stack < pathtree_size(&samples->stacks); stack++) {
         struct path_node path = pathtree_node(&samples->stacks, stack);
         uint32_t parent = tree->node_of_stack[path.parent];
@@ -30,16 +30,16 @@ static void add_nodes(struct study *study, struct stack_tree *tree, bool by_name
     }
 }
 
-static void build(struct study *study, struct stack_tree *tree, bool by_name)
+static void build(struct worker_context *ctx, struct stack_tree *tree, bool by_name)
 {
-    const struct samples *samples = &study->worker->samples;
+    const struct samples *samples = &ctx->worker->samples;
     size_t most = pathtree_size(&samples->stacks);
-    tree->node_of_stack = HEAP_ARRAY(study->heap, uint32_t, most);
-    if (!tree->node_of_stack || !vec_reserve(study->heap, &tree->nodes, most))
+    tree->node_of_stack = HEAP_ARRAY(ctx->heap, uint32_t, most);
+    if (!tree->node_of_stack || !vec_reserve(ctx->heap, &tree->nodes, most))
         return;
     struct stack_node *nodes = tree->nodes.items;
     nodes[tree->nodes.count++] = (struct stack_node){0};
-    add_nodes(study, tree, by_name);
+    add_nodes(ctx, tree, by_name);
     VEC_EACH (weight, &samples->weights)
         accumulate(&nodes[tree->node_of_stack[weight->stack]].self, weight->weight);
     for (uint32_t i = (uint32_t)tree->nodes.count - 1; i > 0; i--) {
@@ -53,26 +53,26 @@ static void build(struct study *study, struct stack_tree *tree, bool by_name)
     }
 }
 
-static void build_by_name(struct study *study, void *tree) { build(study, tree, true); }
-static void build_by_frame(struct study *study, void *tree) { build(study, tree, false); }
+static void build_by_name(struct worker_context *ctx, void *tree) { build(ctx, tree, true); }
+static void build_by_frame(struct worker_context *ctx, void *tree) { build(ctx, tree, false); }
 
-const struct stack_tree *study_stack_tree(struct study *study)
+const struct stack_tree *context_stack_tree(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct stack_tree), build_by_name};
-    return study->worker->samples.weights.count ? study_part(study, &part) : NULL;
+    static const struct cached part = {sizeof(struct stack_tree), build_by_name};
+    return ctx->worker->samples.weights.count ? context_cached(ctx, &part) : NULL;
 }
 
-const struct stack_tree *study_frame_tree(struct study *study)
+const struct stack_tree *context_frame_tree(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct stack_tree), build_by_frame};
-    return study->worker->samples.weights.count ? study_part(study, &part) : NULL;
+    static const struct cached part = {sizeof(struct stack_tree), build_by_frame};
+    return ctx->worker->samples.weights.count ? context_cached(ctx, &part) : NULL;
 }
 
 // Visits each node on the way down and again on the way up, and counts how often each key is on the path in hand.
-struct weight_sums *stack_tree_sums(struct study *study, const struct stack_tree *tree, const uint32_t *keys,
+struct weight_sums *stack_tree_sums(struct worker_context *ctx, const struct stack_tree *tree, const uint32_t *keys,
                                     size_t key_count)
 {
-    struct weight_sums *sums = tree ? HEAP_ARRAY(study->heap, struct weight_sums, key_count) : NULL;
+    struct weight_sums *sums = tree ? HEAP_ARRAY(ctx->heap, struct weight_sums, key_count) : NULL;
     bool leaving = false;
     for (uint32_t at = sums ? tree->nodes.items->first_child : 0; at;) {
         const struct stack_node *node = &tree->nodes.items[at];
@@ -92,7 +92,7 @@ struct weight_sums *stack_tree_sums(struct study *study, const struct stack_tree
     return sums;
 }
 
-int64_t study_weight_unit(const struct study *study, struct table *table)
+int64_t context_weight_unit(const struct worker_context *ctx, struct table *table)
 {
-    return table_intern_text(table, weight_unit_word(study->worker->samples.unit));
+    return table_intern_text(table, weight_unit_word(ctx->worker->samples.unit));
 }

@@ -17,10 +17,10 @@ struct stack_tree {
 };
 
 // Null for a worker without samples, and when the heap has failed.
-const struct stack_tree *study_stack_tree(struct study *study);
+const struct stack_tree *context_stack_tree(struct worker_context *ctx);
 
 // The same with lines told apart: each `name` is the index of a frame.
-const struct stack_tree *study_frame_tree(struct study *study);
+const struct stack_tree *context_frame_tree(struct worker_context *ctx);
 
 struct weight_sums {
     int64_t self;        // of the stacks that end in a node with this key
@@ -30,8 +30,8 @@ struct weight_sums {
 };
 
 // By key, on the study's heap, or null. `keys` is by node, or null to use the names.
-struct weight_sums *stack_tree_sums(struct study *study, const struct stack_tree *tree, const uint32_t *keys,
+struct weight_sums *stack_tree_sums(struct worker_context *ctx, const struct stack_tree *tree, const uint32_t *keys,
                                     size_t key_count);
 
 // The cell that names the unit of the worker's weights.
-int64_t study_weight_unit(const struct study *study, struct table *table);
+int64_t context_weight_unit(const struct worker_context *ctx, struct table *table);

@@ -2,18 +2,18 @@
 
 #include "analyze/samples/stack_tree.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct stack_tree *tree = study->worker->samples.stackless ? NULL : study_stack_tree(study);
-    uint32_t *paths = tree ? HEAP_ARRAY(study->heap, uint32_t, tree->nodes.count) : NULL;
-    uint32_t *names = paths ? HEAP_ARRAY(study->heap, uint32_t, strpool_size(&study->worker->strings)) : NULL;
+    const struct stack_tree *tree = ctx->worker->samples.stackless ? NULL : context_stack_tree(ctx);
+    uint32_t *paths = tree ? HEAP_ARRAY(ctx->heap, uint32_t, tree->nodes.count) : NULL;
+    uint32_t *names = paths ? HEAP_ARRAY(ctx->heap, uint32_t, strpool_size(&ctx->worker->strings)) : NULL;
     if (!names)
         return;
-    int64_t unit = study_weight_unit(study, table);
+    int64_t unit = context_weight_unit(ctx, table);
     for (size_t i = 1; i < tree->nodes.count; i++) {
         const struct stack_node *node = &tree->nodes.items[i];
         if (!names[node->name])
-            names[node->name] = table_path_name(table, worker_text(study->worker, node->name));
+            names[node->name] = table_path_name(table, worker_text(ctx->worker, node->name));
         paths[i] = pathtree_child(&table->paths, paths[node->parent], names[node->name]);
         if (!node->self)
             continue;
@@ -23,8 +23,8 @@ static void digest(struct study *study, struct table *table)
         row->unit = unit;
     }
     table->distinct = pathtree_size(&table->paths) == tree->nodes.count;
-    heap_free(study->heap, names);
-    heap_free(study->heap, paths);
+    heap_free(ctx->heap, names);
+    heap_free(ctx->heap, paths);
 }
 
 static const struct column columns[] = {STACKS_COLUMNS(COLUMN)};

@@ -2,10 +2,10 @@
 
 #include "analyze/samples/stack_tree.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct samples *samples = &study->worker->samples;
-    int64_t *totals = samples->weights.count ? HEAP_ARRAY(study->heap, int64_t, samples->threads.count) : NULL;
+    const struct samples *samples = &ctx->worker->samples;
+    int64_t *totals = samples->weights.count ? HEAP_ARRAY(ctx->heap, int64_t, samples->threads.count) : NULL;
     if (!totals)
         return;
     VEC_EACH (weight, &samples->weights)
@@ -15,12 +15,12 @@ static void digest(struct study *study, struct table *table)
         if (!totals[i])
             continue;
         struct threads_row *row = table_add(table);
-        row->name = study_text(study, table, thread->name);
+        row->name = context_text(ctx, table, thread->name);
         row->pid = thread->pid;
         row->tid = thread->tid;
         row->total = totals[i];
         row->total_pct = percent_cell(totals[i], samples->whole);
-        row->unit = study_weight_unit(study, table);
+        row->unit = context_weight_unit(ctx, table);
     }
 }
 

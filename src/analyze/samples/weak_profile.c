@@ -60,7 +60,7 @@ static void look_for_breakage(struct table *table, const struct profiles_row *pr
                                   .evidence.table = "profiles"});
 }
 
-static void conclude(const struct run_study *run, struct table *table)
+static void conclude(const struct run_context *run, struct table *table)
 {
     enum weight_unit unit;
     const struct profiles_row *profile = run_profile(run, &unit);

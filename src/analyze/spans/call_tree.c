@@ -4,7 +4,7 @@
 
 // Each track gets a tree of its own, so that threads share nothing.
 struct growing {
-    struct study *study;
+    struct worker_context *ctx;
     const uint32_t *names; // by the worker's string
     struct call_tree *trees;
 };
@@ -25,10 +25,10 @@ static ALWAYS_INLINE void close_span(struct call_tree *tree, const struct open_s
 static void grow_tree(void *argument, size_t index)
 {
     const struct growing *growing = argument;
-    struct heap *heap = growing->study->heap;
+    struct heap *heap = growing->ctx->heap;
     struct call_tree tree = {.paths.heap = heap};
     VEC(struct open_span) stack = {0};
-    VEC_EACH (span, &growing->study->worker->tracks.items[index].spans) {
+    VEC_EACH (span, &growing->ctx->worker->trace.tracks.items[index].spans) {
         bool overlaps = false;
         for (; stack.count && !span_contains(vec_last(&stack)->span, span); stack.count--) {
             overlaps |= span->start_ns < vec_last(&stack)->span->end_ns;
@@ -77,10 +77,10 @@ static void copy_totals(const struct worker *worker, struct call_tree *tree)
     }
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
-    const struct worker *worker = study->worker;
-    struct heap *heap = study->heap;
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
     struct call_tree *tree = part;
     *tree = (struct call_tree){.names.heap = heap, .paths.heap = heap};
     if (totals_exist(&worker->totals)) {
@@ -88,53 +88,53 @@ static void build(struct study *study, void *part)
         return;
     }
     uint32_t *names = HEAP_ARRAY(heap, uint32_t, strpool_size(&worker->strings));
-    struct growing growing = {study, names, HEAP_ARRAY(heap, struct call_tree, worker->tracks.count)};
+    struct growing growing = {ctx, names, HEAP_ARRAY(heap, struct call_tree, worker->trace.tracks.count)};
     if (heap_failed(heap))
         return;
     for (uint32_t id = 1; id < strpool_size(&worker->strings); id++)
         names[id] = strpool_intern(&tree->names, name_without_step(worker_text(worker, id)));
-    study_each_track(study, ROLES_ALL, grow_tree, &growing);
-    for (size_t i = 0; i < worker->tracks.count; i++)
+    context_each_track(ctx, ROLES_ALL, grow_tree, &growing);
+    for (size_t i = 0; i < worker->trace.tracks.count; i++)
         graft(heap, tree, &growing.trees[i]);
     heap_free(heap, growing.trees);
     heap_free(heap, names);
 }
 
-const struct call_tree *study_call_tree(struct study *study)
+const struct call_tree *context_call_tree(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct call_tree), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct call_tree), build};
+    return context_cached(ctx, &part);
 }
 
-const struct path_totals *call_tree_in_table(struct study *study, struct table *table, size_t *count)
+const struct path_totals *call_tree_in_table(struct worker_context *ctx, struct table *table, size_t *count)
 {
-    const struct call_tree *tree = study_call_tree(study);
+    const struct call_tree *tree = context_call_tree(ctx);
     size_t size = tree ? pathtree_size(&tree->paths) : 0;
-    uint32_t *paths = HEAP_ARRAY(study->heap, uint32_t, size);
-    struct path_totals *totals = HEAP_ARRAY(study->heap, struct path_totals, size);
+    uint32_t *paths = HEAP_ARRAY(ctx->heap, uint32_t, size);
+    struct path_totals *totals = HEAP_ARRAY(ctx->heap, struct path_totals, size);
     for (uint32_t id = 1; paths && totals && id < size; id++) {
         struct path_node node = pathtree_node(&tree->paths, id);
         paths[id] = table_path(table, paths[node.parent], strpool_get(&tree->names, node.name));
         path_totals_add(&totals[paths[id]], tree->totals.items[id]);
     }
-    heap_free(study->heap, paths);
+    heap_free(ctx->heap, paths);
     *count = totals ? pathtree_size(&table->paths) : 0;
     return totals;
 }
 
-const struct path_spread *spreads_in_table(struct study *study, struct table *table, size_t *count)
+const struct path_spread *spreads_in_table(struct worker_context *ctx, struct table *table, size_t *count)
 {
-    const struct totals *totals = &study->worker->totals;
+    const struct totals *totals = &ctx->worker->totals;
     size_t size = totals->spreads.count;
-    uint32_t *paths = size ? HEAP_ARRAY(study->heap, uint32_t, size) : NULL;
-    struct path_spread *spreads = paths ? HEAP_ARRAY(study->heap, struct path_spread, size) : NULL;
+    uint32_t *paths = size ? HEAP_ARRAY(ctx->heap, uint32_t, size) : NULL;
+    struct path_spread *spreads = paths ? HEAP_ARRAY(ctx->heap, struct path_spread, size) : NULL;
     for (uint32_t id = 1; spreads && id < size; id++) {
         struct path_node node = pathtree_node(&totals->paths, id);
-        paths[id] = table_path(table, paths[node.parent], worker_text(study->worker, node.name));
+        paths[id] = table_path(table, paths[node.parent], worker_text(ctx->worker, node.name));
         if (totals->spreads.items[id].max_ns >= spreads[paths[id]].max_ns)
             spreads[paths[id]] = totals->spreads.items[id];
     }
-    heap_free(study->heap, paths);
+    heap_free(ctx->heap, paths);
     *count = spreads ? pathtree_size(&table->paths) : 0;
     return spreads;
 }

@@ -2,10 +2,10 @@
 
 #include "analyze/spans/call_tree.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
     size_t count;
-    const struct path_totals *totals = call_tree_in_table(study, table, &count);
+    const struct path_totals *totals = call_tree_in_table(ctx, table, &count);
     table->distinct = true;
     for (uint32_t path = 1; path < count; path++) {
         struct regions_row *row = table_add(table);

@@ -34,13 +34,13 @@ static void sum_by_name(struct heap *heap, const struct call_tree *tree, struct 
     heap_free(heap, first_child);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct call_tree *tree = study_call_tree(study);
-    struct name_totals *totals = tree ? HEAP_ARRAY(study->heap, struct name_totals, strpool_size(&tree->names)) : NULL;
+    const struct call_tree *tree = context_call_tree(ctx);
+    struct name_totals *totals = tree ? HEAP_ARRAY(ctx->heap, struct name_totals, strpool_size(&tree->names)) : NULL;
     if (!totals)
         return;
-    sum_by_name(study->heap, tree, totals);
+    sum_by_name(ctx->heap, tree, totals);
     table->distinct = true;
     for (uint32_t id = 0; id < strpool_size(&tree->names); id++) {
         if (!totals[id].calls && !totals[id].total_ns)
@@ -51,7 +51,7 @@ static void digest(struct study *study, struct table *table)
         row->total_ns = totals[id].total_ns;
         row->self_ns = totals[id].self_ns;
     }
-    heap_free(study->heap, totals);
+    heap_free(ctx->heap, totals);
 }
 
 static const struct column columns[] = {SPANS_COLUMNS(COLUMN)};

@@ -7,4 +7,4 @@ struct activity {
     struct intervals of[ROLE_COUNT]; // those of ROLES_WORK, but for step markers; the others are empty
 };
 
-const struct activity *study_activity(struct study *study);
+const struct activity *context_activity(struct worker_context *ctx);

@@ -1,10 +1,10 @@
 #include "analyze/steps/counted_steps.h"
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
     struct counted_steps *counted = part;
-    const struct step_shares *shares = study_step_shares(study);
-    if (!shares || (study->worker->compiled && !shares->windows->marked))
+    const struct step_shares *shares = context_step_shares(ctx);
+    if (!shares || (ctx->worker->trace.compiled && !shares->windows->marked))
         return;
     struct intervals windows = {0};
     for (size_t i = 0; i < shares->windows->steps.count; i++) {
@@ -16,15 +16,15 @@ static void build(struct study *study, void *part)
         accumulate(&counted->total_ns, interval_length(step->window));
         for (int share = 0; share < SHARE_COUNT; share++)
             accumulate(&counted->shares_ns[share], shares->of_step[i][share]);
-        intervals_add(study->heap, &windows, step->window.start_ns, step->window.end_ns);
+        intervals_add(ctx->heap, &windows, step->window.start_ns, step->window.end_ns);
     }
-    intervals_settle(study->heap, &windows);
-    counted->windows = ruler_of(study->heap, windows);
+    intervals_settle(ctx->heap, &windows);
+    counted->windows = ruler_of(ctx->heap, windows);
 }
 
-const struct counted_steps *study_counted_steps(struct study *study)
+const struct counted_steps *context_counted_steps(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct counted_steps), build};
-    const struct counted_steps *counted = study_part(study, &part);
+    static const struct cached part = {sizeof(struct counted_steps), build};
+    const struct counted_steps *counted = context_cached(ctx, &part);
     return counted && counted->total_ns > 0 ? counted : NULL;
 }

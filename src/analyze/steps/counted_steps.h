@@ -11,7 +11,7 @@ struct counted_steps {
 };
 
 // Null, too, for a worker without steps.
-const struct counted_steps *study_counted_steps(struct study *study);
+const struct counted_steps *context_counted_steps(struct worker_context *ctx);
 
 // The time of the span that lies in them.
 static inline int64_t counted_time(const struct counted_steps *steps, const struct span *span)

@@ -12,21 +12,22 @@ static const char *advice_for(struct bytes loader)
            "make its transforms cheaper, or move the data to a faster disk.";
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct counted_steps *steps = study->worker->roles & ROLES(ROLE_LOADER) ? study_counted_steps(study) : NULL;
+    const struct counted_steps *steps =
+        ctx->worker->trace.roles & ROLES(ROLE_LOADER) ? context_counted_steps(ctx) : NULL;
     if (!steps)
         return;
-    struct finding finding = finding_in_steps(study, steps, FINDING_data_loader, LEAST_PCT);
+    struct finding finding = finding_in_steps(ctx, steps, FINDING_data_loader, LEAST_PCT);
     finding.at_stake_ns = finding.claims_ns[SHARE_LOADER] = steps->shares_ns[SHARE_LOADER];
     if (finding.at_stake_ns <= finding.least_ns)
         return;
-    struct name_times loaders = {.study = study};
-    EACH_SPAN (loader, study->worker, ROLES(ROLE_LOADER))
+    struct name_times loaders = {.ctx = ctx};
+    EACH_SPAN (loader, ctx->worker, ROLES(ROLE_LOADER))
         name_times_add(&loaders, loader->name, counted_time(steps, loader));
     finding.subject = name_times_largest(&loaders);
-    finding.message = heap_format(study->heap, "%s waits for its data loader for %s.", study->identity.worker,
-                                  say_of_step(study->heap, steps, finding.at_stake_ns));
+    finding.message = heap_format(ctx->heap, "%s waits for its data loader for %s.", ctx->identity.worker,
+                                  say_of_step(ctx->heap, steps, finding.at_stake_ns));
     finding.advice = advice_for(finding.subject);
     finding_add(table, &finding);
 }

@@ -4,10 +4,10 @@
 #include "analyze/steps/step_shares.h"
 #include "base/text.h"
 
-static struct interval wanted_time(const struct study *study)
+static struct interval wanted_time(const struct worker_context *ctx)
 {
-    const struct settings *settings = &study->settings;
-    int64_t zero_ns = add_saturating(study->run_start_ns, -study->worker->base_ns);
+    const struct settings *settings = &ctx->settings;
+    int64_t zero_ns = add_saturating(ctx->run_start_ns, -ctx->worker->base_ns);
     return (struct interval){settings->has_from ? add_saturating(zero_ns, settings->from_ns) : -INT64_MAX,
                              settings->has_to ? add_saturating(zero_ns, settings->to_ns) : INT64_MAX};
 }
@@ -35,8 +35,8 @@ static void add_step(struct heap *heap, struct intervals *set, struct interval i
 
 // A step that is asked for by its number counts even if it is warm-up, and a part of one counts only if there is no
 // whole one.
-static void keep_steps(struct study *study, struct step_windows *windows, struct step_shares *shares, struct cut *cut,
-                       struct interval time)
+static void keep_steps(struct worker_context *ctx, struct step_windows *windows, struct step_shares *shares,
+                       struct cut *cut, struct interval time)
 {
     size_t count = 0, counted_count = 0;
     bool follows = false;
@@ -45,11 +45,11 @@ static void keep_steps(struct study *study, struct step_windows *windows, struct
         int64_t length_ns = interval_length(step.window);
         step.window = within(step.window, time);
         step.marker = within(step.marker, time);
-        bool kept = is_wanted(&study->settings, &step) && interval_length(step.window) > 0;
+        bool kept = is_wanted(&ctx->settings, &step) && interval_length(step.window) > 0;
         if (kept) {
-            add_step(study->heap, &cut->host, step.marker, follows);
-            add_step(study->heap, &cut->device, step.window, follows);
-            step.counted = (step.counted || study->settings.steps.count) && interval_length(step.window) == length_ns;
+            add_step(ctx->heap, &cut->host, step.marker, follows);
+            add_step(ctx->heap, &cut->device, step.window, follows);
+            step.counted = (step.counted || ctx->settings.steps.count) && interval_length(step.window) == length_ns;
             counted_count += step.counted;
             if (shares)
                 memmove(shares->of_step[count], shares->of_step[i], sizeof *shares->of_step);
@@ -60,28 +60,28 @@ static void keep_steps(struct study *study, struct step_windows *windows, struct
     windows->steps.count = count;
     VEC_EACH (step, &windows->steps)
         step->counted |= !counted_count;
-    intervals_settle(study->heap, &cut->host);
-    intervals_settle(study->heap, &cut->device);
+    intervals_settle(ctx->heap, &cut->host);
+    intervals_settle(ctx->heap, &cut->device);
 }
 
-void study_focus(struct study *study, struct worker *worker)
+void context_focus(struct worker_context *ctx, struct worker *worker)
 {
-    const struct settings *settings = &study->settings;
-    struct interval time = wanted_time(study);
-    struct cut cut = {.by_launch = !settings->has_from && !settings->has_to && !worker->compiled};
+    const struct settings *settings = &ctx->settings;
+    struct interval time = wanted_time(ctx);
+    struct cut cut = {.by_launch = !settings->has_from && !settings->has_to && !worker->trace.compiled};
     // By launch, the host's work for later steps goes although it lies in a window. So the shares are taken first.
-    struct step_windows *windows = (struct step_windows *)study_step_windows(study);
-    struct step_shares *shares = cut.by_launch ? (struct step_shares *)study_step_shares(study) : NULL;
-    if (!windows || heap_failed(study->heap))
+    struct step_windows *windows = (struct step_windows *)context_step_windows(ctx);
+    struct step_shares *shares = cut.by_launch ? (struct step_shares *)context_step_shares(ctx) : NULL;
+    if (!windows || heap_failed(ctx->heap))
         return;
-    keep_steps(study, windows, shares, &cut, time);
+    keep_steps(ctx, windows, shares, &cut, time);
     if (!settings->steps.count) {
         cut.device = (struct intervals){0};
-        intervals_add(study->heap, &cut.device, time.start_ns, time.end_ns);
+        intervals_add(ctx->heap, &cut.device, time.start_ns, time.end_ns);
     }
     cut.host = cut.by_launch ? cut.host : cut.device;
-    const void *kept = cut.by_launch ? (const void *)shares : earlier_ops_gather(study, &cut.host);
-    worker_cut(worker, &cut, study->crew);
-    study_forget_parts(study, windows, kept);
-    worker_notice(worker, NOTICE_launched_earlier, earlier_ops_exist(study), UNKNOWN, NULL);
+    const void *kept = cut.by_launch ? (const void *)shares : earlier_ops_gather(ctx, &cut.host);
+    worker_cut(worker, &cut, ctx->pool);
+    context_forget_cached(ctx, windows, kept);
+    worker_notice(worker, NOTICE_launched_earlier, earlier_ops_exist(ctx), UNKNOWN, NULL);
 }

@@ -11,4 +11,4 @@ static inline bool settings_have_focus(const struct settings *settings)
 
 // Cuts the study's worker as its settings say, before any part is asked for. The steps that are left lie where they lay
 // in the whole trace.
-void study_focus(struct study *study, struct worker *worker);
+void context_focus(struct worker_context *ctx, struct worker *worker);

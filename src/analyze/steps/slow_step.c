@@ -19,7 +19,7 @@ struct typical {
 };
 
 struct outliers {
-    struct study *study;
+    struct worker_context *ctx;
     const struct step_shares *shares;
     size_t count;     // of counted steps
     int64_t *scratch; // a value for each
@@ -44,7 +44,7 @@ static int64_t median_distance(const struct outliers *o, int share, int64_t cent
         if (o->shares->windows->steps.items[i].counted)
             o->scratch[count++] = max_i64(ns - centre_ns, centre_ns - ns);
     }
-    return median_of(o->study->heap, o->scratch, count);
+    return median_of(o->ctx->heap, o->scratch, count);
 }
 
 static int64_t share_excess(const struct outliers *o, size_t step, int share)
@@ -65,7 +65,7 @@ static void judge_step(struct outliers *o, uint32_t step)
     }
     if (!o->slow.count || length_of(o, step) > length_of(o, o->longest))
         o->longest = step;
-    vec_push(o->study->heap, &o->slow, step);
+    vec_push(o->ctx->heap, &o->slow, step);
     accumulate(&o->excess_ns, excess_ns);
     for (int share = 0; share < SHARE_COUNT; share++)
         accumulate(&o->claims_ns[share], share_excess(o, step, share));
@@ -109,7 +109,7 @@ static uint8_t *weigh_paths(struct heap *heap, const struct step_times *times)
 static struct suspect find_suspect(const struct outliers *o, const struct step_times *times)
 {
     struct suspect worst = {0};
-    const uint8_t *weights = weigh_paths(o->study->heap, times);
+    const uint8_t *weights = weigh_paths(o->ctx->heap, times);
     for (size_t first = 0, end; weights && first < times->times.count; first = end) {
         end = step_times_key_end(times, first);
         struct suspect suspect = {.path = times->times.items[first].key};
@@ -124,7 +124,7 @@ static struct suspect find_suspect(const struct outliers *o, const struct step_t
         // The steps without it count as zeros. If they are the most, that is the median.
         if (end - first > o->count / 2) {
             memset(o->scratch + (end - first), 0, (o->count - (end - first)) * sizeof *o->scratch);
-            suspect.median_ns = median_of(o->study->heap, o->scratch, o->count);
+            suspect.median_ns = median_of(o->ctx->heap, o->scratch, o->count);
         }
         suspect.score = percent_of(suspect.time_ns - suspect.median_ns, weights[suspect.path]);
         if (suspect.score > worst.score)
@@ -156,11 +156,11 @@ static void add_steps(const struct outliers *o, struct buffer *out)
 
 static void describe(const struct outliers *o, const struct step_times *times, struct finding *finding)
 {
-    struct heap *heap = o->study->heap;
+    struct heap *heap = o->ctx->heap;
     struct suspect suspect = find_suspect(o, times);
     struct buffer message = {.heap = heap}, path = {.heap = heap};
     add_steps(o, &message);
-    buffer_format(&message, " of %s %s %s; the median step takes %s.", o->study->identity.worker,
+    buffer_format(&message, " of %s %s %s; the median step takes %s.", o->ctx->identity.worker,
                   o->slow.count > 1 ? "take up to" : "takes", say_duration(heap, length_of(o, o->longest)),
                   say_duration(heap, o->typical.total_ns));
     finding->advice = "Look at what runs only in such steps: a checkpoint, an evaluation, logging, compiling for a new "
@@ -178,24 +178,24 @@ static void describe(const struct outliers *o, const struct step_times *times, s
     finding->message = buffer_text(&message);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct counted_steps *steps = study_counted_steps(study);
+    const struct counted_steps *steps = context_counted_steps(ctx);
     if (!steps || steps->count < LEAST_STEPS)
         return;
-    struct outliers o = {study, study_step_shares(study), (size_t)steps->count,
-                         HEAP_ARRAY(study->heap, int64_t, (size_t)steps->count)};
+    struct outliers o = {ctx, context_step_shares(ctx), (size_t)steps->count,
+                         HEAP_ARRAY(ctx->heap, int64_t, (size_t)steps->count)};
     if (!o.shares || !o.scratch)
         return;
     find_outliers(&o);
-    struct finding finding = finding_in_steps(study, steps, FINDING_slow_step, LEAST_PCT);
+    struct finding finding = finding_in_steps(ctx, steps, FINDING_slow_step, LEAST_PCT);
     if (o.waited_ns)
         finding_claim(table, finding.kind, finding.worker, (int64_t[SHARE_COUNT]){[SHARE_COMMUNICATION] = o.waited_ns});
     // A loader with N processes that cannot keep up stalls every Nth step. That is the loader's finding.
     bool loader_lags = o.slow.count > 1 && o.claims_ns[SHARE_LOADER] > max_i64(o.excess_ns / 2, finding.least_ns);
     const struct step_times *times = NULL;
     if (!o.slow.count || o.excess_ns < finding.least_ns || loader_lags ||
-        !(times = study_step_times(study, MEASURE_PATHS)))
+        !(times = context_step_times(ctx, MEASURE_PATHS)))
         return;
     finding.at_stake_ns = o.excess_ns;
     memcpy(finding.claims_ns, o.claims_ns, sizeof o.claims_ns);

@@ -1,8 +1,8 @@
 #include "analyze/steps/step_means.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct step_shares *shares = study_step_shares(study);
+    const struct step_shares *shares = context_step_shares(ctx);
     int64_t count = 0, total_ns = 0, sums_ns[SHARE_COUNT] = {0};
     for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];

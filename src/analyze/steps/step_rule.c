@@ -2,10 +2,10 @@
 
 #include "analyze/steps/activity.h"
 
-struct finding finding_in_steps(const struct study *study, const struct counted_steps *steps, enum finding_kind kind,
-                                int least_pct)
+struct finding finding_in_steps(const struct worker_context *ctx, const struct counted_steps *steps,
+                                enum finding_kind kind, int least_pct)
 {
-    struct bytes worker = bytes_of(study->identity.worker);
+    struct bytes worker = bytes_of(ctx->identity.worker);
     return (struct finding){.kind = kind,
                             .worker = worker,
                             .whole_ns = steps->total_ns,
@@ -33,39 +33,39 @@ const char *say_share_name(enum share share)
     return names[share];
 }
 
-const bool *names_where(struct study *study, bool (*test)(struct bytes name))
+const bool *names_where(struct worker_context *ctx, bool (*test)(struct bytes name))
 {
-    size_t count = strpool_size(&study->worker->strings);
-    bool *passed = HEAP_ARRAY(study->heap, bool, count);
+    size_t count = strpool_size(&ctx->worker->strings);
+    bool *passed = HEAP_ARRAY(ctx->heap, bool, count);
     for (uint32_t id = 1; passed && id < count; id++)
-        passed[id] = test(worker_text(study->worker, id));
+        passed[id] = test(worker_text(ctx->worker, id));
     return passed;
 }
 
-struct suspects suspects_of(struct study *study, const struct counted_steps *steps, unsigned hiding_roles)
+struct suspects suspects_of(struct worker_context *ctx, const struct counted_steps *steps, unsigned hiding_roles)
 {
-    return (struct suspects){.names.study = study, .steps = steps, .hiding_roles = hiding_roles};
+    return (struct suspects){.names.ctx = ctx, .steps = steps, .hiding_roles = hiding_roles};
 }
 
 static struct ruler measure_exposed(const struct suspects *suspects)
 {
-    struct study *study = suspects->names.study;
-    const struct activity *activity = study_activity(study);
+    struct worker_context *ctx = suspects->names.ctx;
+    const struct activity *activity = context_activity(ctx);
     struct intervals exposed = {0};
-    intervals_add_all(study->heap, &exposed, &suspects->steps->windows.set);
+    intervals_add_all(ctx->heap, &exposed, &suspects->steps->windows.set);
     for (int role = 0; activity && role < ROLE_COUNT; role++) {
         if (!(ROLES(role) & suspects->hiding_roles) || !activity->of[role].count)
             continue;
-        struct intervals rest = intervals_without(study->heap, &exposed, &activity->of[role]);
-        vec_free(study->heap, &exposed);
+        struct intervals rest = intervals_without(ctx->heap, &exposed, &activity->of[role]);
+        vec_free(ctx->heap, &exposed);
         exposed = rest;
     }
-    return ruler_of(study->heap, exposed);
+    return ruler_of(ctx->heap, exposed);
 }
 
 static int64_t exposed_in(struct suspects *suspects, struct interval stretch)
 {
-    if (!suspects->exposed.before_ns && !heap_failed(suspects->names.study->heap))
+    if (!suspects->exposed.before_ns && !heap_failed(suspects->names.ctx->heap))
         suspects->exposed = measure_exposed(suspects);
     return ruler_length_within(&suspects->exposed, stretch);
 }
@@ -76,7 +76,7 @@ int64_t suspects_add(struct suspects *suspects, const struct span *span)
     if (ns) {
         suspects->count++;
         name_times_add(&suspects->names, span->name, ns);
-        intervals_add(suspects->names.study->heap, &suspects->active, span->start_ns, span->end_ns);
+        intervals_add(suspects->names.ctx->heap, &suspects->active, span->start_ns, span->end_ns);
     }
     return ns;
 }
@@ -84,7 +84,7 @@ int64_t suspects_add(struct suspects *suspects, const struct span *span)
 int64_t suspects_exposed_ns(struct suspects *suspects)
 {
     int64_t ns = 0;
-    intervals_settle(suspects->names.study->heap, &suspects->active);
+    intervals_settle(suspects->names.ctx->heap, &suspects->active);
     VEC_EACH (stretch, &suspects->active)
         ns += exposed_in(suspects, *stretch);
     return ns;

@@ -34,21 +34,21 @@ static void share_step(void *argument, size_t index)
     }
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
     struct step_shares *shares = part;
-    const struct activity *activity = study_activity(study);
-    if (!activity || !(shares->windows = study_step_windows(study)) ||
-        !(shares->of_step = heap_alloc(study->heap, shares->windows->steps.count, sizeof *shares->of_step)))
+    const struct activity *activity = context_activity(ctx);
+    if (!activity || !(shares->windows = context_step_windows(ctx)) ||
+        !(shares->of_step = heap_alloc(ctx->heap, shares->windows->steps.count, sizeof *shares->of_step)))
         return;
     struct sharing sharing = {.shares = shares};
     for (size_t i = 0; i < COUNT_OF(ranking); i++)
         sharing.sets[i] = &activity->of[ranking[i].role];
-    crew_for(study->crew, shares->windows->steps.count, share_step, &sharing);
+    parallel_for(ctx->pool, shares->windows->steps.count, share_step, &sharing);
 }
 
-const struct step_shares *study_step_shares(struct study *study)
+const struct step_shares *context_step_shares(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct step_shares), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct step_shares), build};
+    return context_cached(ctx, &part);
 }

@@ -32,4 +32,4 @@ struct step_shares {
     int64_t (*of_step)[SHARE_COUNT];
 };
 
-const struct step_shares *study_step_shares(struct study *study);
+const struct step_shares *context_step_shares(struct worker_context *ctx);

@@ -19,7 +19,7 @@ struct edge_of_cover {
 };
 
 struct measuring {
-    struct study *study;
+    struct worker_context *ctx;
     enum step_measure measure;
     struct step_times *times;
     VEC(struct window) windows; // by start
@@ -41,8 +41,8 @@ static void list_windows(struct measuring *m)
     const struct step_windows *windows = m->times->windows;
     for (uint32_t i = 0; i < windows->steps.count; i++)
         if (windows->steps.items[i].counted)
-            vec_push(m->study->heap, &m->windows, (struct window){windows->steps.items[i].window, 0, i});
-    vec_sort(m->study->heap, &m->windows, window_before, NULL);
+            vec_push(m->ctx->heap, &m->windows, (struct window){windows->steps.items[i].window, 0, i});
+    vec_sort(m->ctx->heap, &m->windows, window_before, NULL);
     int64_t latest_end_ns = INT64_MIN;
     VEC_EACH (window, &m->windows)
         latest_end_ns = window->latest_end_ns = max_i64(latest_end_ns, window->interval.end_ns);
@@ -69,7 +69,7 @@ static ALWAYS_INLINE size_t first_window(struct measuring *m, int64_t time_ns)
 
 static ALWAYS_INLINE struct step_time *time_of(struct measuring *m, uint32_t key, uint32_t step)
 {
-    if (!vec_extend(m->study->heap, &m->latest, (size_t)key + 1))
+    if (!vec_extend(m->ctx->heap, &m->latest, (size_t)key + 1))
         return NULL;
     uint32_t number = m->latest.items[key];
     if (number && m->times->times.items[number - 1].step == step)
@@ -86,8 +86,8 @@ static NEVER_INLINE size_t note_cover(struct measuring *m, const struct span *sp
                                       int64_t end_ns)
 {
     size_t end = first_window(m, end_ns);
-    vec_push(m->study->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)first, 1, span->role});
-    vec_push(m->study->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)end, -1, span->role});
+    vec_push(m->ctx->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)first, 1, span->role});
+    vec_push(m->ctx->heap, &m->covers, (struct edge_of_cover){key, (uint32_t)end, -1, span->role});
     return end;
 }
 
@@ -100,10 +100,10 @@ static bool edge_before(const void *left, const void *right, const void *context
 
 static void charge_covers(struct measuring *m)
 {
-    vec_sort(m->study->heap, &m->covers, edge_before, NULL);
+    vec_sort(m->ctx->heap, &m->covers, edge_before, NULL);
     int64_t count = 0, counts[ROLE_COUNT] = {0};
     unsigned roles = 0;
-    for (size_t i = 0; i + 1 < m->covers.count && !heap_failed(m->study->heap); i++) {
+    for (size_t i = 0; i + 1 < m->covers.count && !heap_failed(m->ctx->heap); i++) {
         const struct edge_of_cover *edge = &m->covers.items[i];
         count += edge->change;
         roles = (counts[edge->role] += edge->change) ? roles | ROLES(edge->role) : roles & ~ROLES(edge->role);
@@ -160,7 +160,7 @@ static uint32_t key_of(struct measuring *m, struct nesting nesting, const struct
 // A span's self time is the stretches before, between and after its children.
 static void measure_track(struct measuring *m, const struct track *track, struct nesting nesting)
 {
-    struct heap *heap = m->study->heap;
+    struct heap *heap = m->ctx->heap;
     const struct span *spans = track->spans.items;
     size_t count = track->spans.count;
     uint32_t *keys = HEAP_ARRAY(heap, uint32_t, count);
@@ -189,21 +189,21 @@ static void measure_track(struct measuring *m, const struct track *track, struct
 
 static void measure_tracks(struct measuring *m)
 {
-    const struct worker *worker = m->study->worker;
+    const struct worker *worker = m->ctx->worker;
     if (m->measure == MEASURE_KERNELS) {
         EACH_SPAN (kernel, worker, ROLES_KERNELS)
             charge(m, kernel, m->names[kernel->name], (struct interval){kernel->start_ns, kernel->end_ns}, true);
     } else if (m->measure == MEASURE_OPERATORS) {
-        const struct op_tree *tree = study_op_tree(m->study);
-        for (size_t i = 0; tree && i < worker->tracks.count; i++)
-            if (worker->tracks.items[i].roles & ROLES_OPS)
-                measure_track(m, &worker->tracks.items[i],
+        const struct op_tree *tree = context_op_tree(m->ctx);
+        for (size_t i = 0; tree && i < worker->trace.tracks.count; i++)
+            if (worker->trace.tracks.items[i].roles & ROLES_OPS)
+                measure_track(m, &worker->trace.tracks.items[i],
                               (struct nesting){tree->tracks[i].parents, tree->tracks[i].flags});
     } else {
-        VEC_EACH (track, &worker->tracks) {
-            uint32_t *parents = nest_parents(m->study->heap, track);
+        VEC_EACH (track, &worker->trace.tracks) {
+            uint32_t *parents = nest_parents(m->ctx->heap, track);
             measure_track(m, track, (struct nesting){parents, NULL});
-            heap_free(m->study->heap, parents);
+            heap_free(m->ctx->heap, parents);
         }
     }
 }
@@ -215,13 +215,13 @@ static bool time_before(const void *left, const void *right, const void *context
     return a->key != b->key ? a->key < b->key : a->step < b->step;
 }
 
-static void build(struct study *study, struct step_times *times, enum step_measure measure)
+static void build(struct worker_context *ctx, struct step_times *times, enum step_measure measure)
 {
-    const struct worker *worker = study->worker;
-    struct heap *heap = study->heap;
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
     *times = (struct step_times){
-        .windows = study_step_windows(study), .names.heap = heap, .paths = {.heap = heap, .children.heap = heap}};
-    struct measuring m = {.study = study, .measure = measure, .times = times, .numbers.heap = heap};
+        .windows = context_step_windows(ctx), .names.heap = heap, .paths = {.heap = heap, .children.heap = heap}};
+    struct measuring m = {.ctx = ctx, .measure = measure, .times = times, .numbers.heap = heap};
     if (!times->windows || !(m.names = HEAP_ARRAY(heap, uint32_t, strpool_size(&worker->strings))))
         return;
     for (uint32_t id = 1; id < strpool_size(&worker->strings); id++)
@@ -238,20 +238,20 @@ static void build(struct study *study, struct step_times *times, enum step_measu
     heap_free(heap, m.names);
 }
 
-static void build_paths(struct study *study, void *part) { build(study, part, MEASURE_PATHS); }
-static void build_spans(struct study *study, void *part) { build(study, part, MEASURE_SPANS); }
-static void build_operators(struct study *study, void *part) { build(study, part, MEASURE_OPERATORS); }
-static void build_kernels(struct study *study, void *part) { build(study, part, MEASURE_KERNELS); }
+static void build_paths(struct worker_context *ctx, void *part) { build(ctx, part, MEASURE_PATHS); }
+static void build_spans(struct worker_context *ctx, void *part) { build(ctx, part, MEASURE_SPANS); }
+static void build_operators(struct worker_context *ctx, void *part) { build(ctx, part, MEASURE_OPERATORS); }
+static void build_kernels(struct worker_context *ctx, void *part) { build(ctx, part, MEASURE_KERNELS); }
 
-const struct step_times *study_step_times(struct study *study, enum step_measure measure)
+const struct step_times *context_step_times(struct worker_context *ctx, enum step_measure measure)
 {
-    static const struct part parts[] = {
+    static const struct cached parts[] = {
         [MEASURE_PATHS] = {sizeof(struct step_times), build_paths},
         [MEASURE_SPANS] = {sizeof(struct step_times), build_spans},
         [MEASURE_OPERATORS] = {sizeof(struct step_times), build_operators},
         [MEASURE_KERNELS] = {sizeof(struct step_times), build_kernels},
     };
-    return study_part(study, &parts[measure]);
+    return context_cached(ctx, &parts[measure]);
 }
 
 size_t step_times_key_end(const struct step_times *times, size_t first)

@@ -29,6 +29,6 @@ struct step_times {
     times; // by key and then by step; only where there is time or a call
 };
 
-const struct step_times *study_step_times(struct study *study, enum step_measure measure);
+const struct step_times *context_step_times(struct worker_context *ctx, enum step_measure measure);
 // The index after the last of the times that have the key of times[first].
 size_t step_times_key_end(const struct step_times *times, size_t first);

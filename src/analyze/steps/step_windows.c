@@ -16,26 +16,26 @@ static bool marker_before(const void *left, const void *right, const void *conte
     return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
 }
 
-static void build_marker_names(struct study *study, void *part)
+static void build_marker_names(struct worker_context *ctx, void *part)
 {
-    const struct strpool *strings = &study->worker->strings;
-    bool *matches = *(bool **)part = HEAP_ARRAY(study->heap, bool, strpool_size(strings));
+    const struct strpool *strings = &ctx->worker->strings;
+    bool *matches = *(bool **)part = HEAP_ARRAY(ctx->heap, bool, strpool_size(strings));
     for (uint32_t id = 1; matches && id < strpool_size(strings); id++)
-        matches[id] = regex_matches(study->settings.step_marker, strpool_get(strings, id).data);
+        matches[id] = regex_matches(ctx->settings.step_marker, strpool_get(strings, id).data);
 }
 
-const bool *study_marker_names(struct study *study)
+const bool *context_marker_names(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(bool *), build_marker_names};
-    bool *const *names = study->settings.step_marker ? study_part(study, &part) : NULL;
+    static const struct cached part = {sizeof(bool *), build_marker_names};
+    bool *const *names = ctx->settings.step_marker ? context_cached(ctx, &part) : NULL;
     return names ? *names : NULL;
 }
 
 // One inside another is no step of its own, and nor is the copy of a label that is drawn over a device's stream.
-static void find_named_markers(struct study *study, struct step_windows *windows, const bool *names)
+static void find_named_markers(struct worker_context *ctx, struct step_windows *windows, const bool *names)
 {
     for (int on_device = 0; on_device < 2 && !windows->steps.count; on_device++) {
-        VEC_EACH (track, &study->worker->tracks) {
+        VEC_EACH (track, &ctx->worker->trace.tracks) {
             const struct span *outer = NULL;
             if (((track->roles & ROLES_DEVICE) != 0) != on_device)
                 continue;
@@ -44,12 +44,12 @@ static void find_named_markers(struct study *study, struct step_windows *windows
                 if (!names[span->name] || (outer && span_contains(outer, span)))
                     continue;
                 outer = span;
-                vec_push(study->heap, &windows->steps, (struct step){.marker = marker, .window = marker});
+                vec_push(ctx->heap, &windows->steps, (struct step){.marker = marker, .window = marker});
             }
         }
     }
-    vec_sort(study->heap, &windows->steps, marker_before, NULL);
-    struct strpool labels = {.heap = study->heap};
+    vec_sort(ctx->heap, &windows->steps, marker_before, NULL);
+    struct strpool labels = {.heap = ctx->heap};
     VEC_EACH (step, &windows->steps) {
         char digits[24];
         snprintf(digits, sizeof digits, "%td", step - windows->steps.items);
@@ -71,7 +71,8 @@ struct bytes step_number(const struct step *step)
 // Markers of one number are one step if they overlap, as those of several threads or ranks do. A later one is a step of
 // its own, as when the count restarts with a new recording or epoch. But in a compiled program each device marks the
 // step when it gets to it, and a thread may mark it more than once; so there a track must come back to the number.
-static void gather_steps(struct study *study, struct step_windows *windows, const struct marker *markers, size_t count)
+static void gather_steps(struct worker_context *ctx, struct step_windows *windows, const struct marker *markers,
+                         size_t count)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct strpool numbers = {.heap = &scratch};
@@ -83,13 +84,13 @@ static void gather_steps(struct study *study, struct step_windows *windows, cons
         bool is_later = same && step.marker.start_ns >= max_i64(same->marker.end_ns, same->marker.start_ns + 1);
         bool comes_back = map_get(&marked, map_pair(marker->track, (uint32_t)*latest)) &&
                           map_get(&latest_by_track, marker->track) != *latest;
-        if (same && !(is_later && (comes_back || !study->worker->compiled))) {
+        if (same && !(is_later && (comes_back || !ctx->worker->trace.compiled))) {
             same->window.end_ns = same->marker.end_ns = max_i64(same->marker.end_ns, step.marker.end_ns);
         } else {
             step.repeats = same ? same->repeats + 1 : 0;
             if (same)
-                step.label = bytes_of(heap_format(study->heap, "%.*s (%u)", BYTES_ARG(step.label), step.repeats + 1));
-            if (!vec_push(study->heap, &windows->steps, step))
+                step.label = bytes_of(heap_format(ctx->heap, "%.*s (%u)", BYTES_ARG(step.label), step.repeats + 1));
+            if (!vec_push(ctx->heap, &windows->steps, step))
                 return;
             *latest = windows->steps.count;
         }
@@ -97,14 +98,14 @@ static void gather_steps(struct study *study, struct step_windows *windows, cons
         *map_at(&latest_by_track, marker->track) = *latest;
     }
     if (heap_failed(&scratch))
-        heap_fail(study->heap);
+        heap_fail(ctx->heap);
 }
 
-static void find_markers(struct study *study, struct step_windows *windows)
+static void find_markers(struct worker_context *ctx, struct step_windows *windows)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     VEC(struct marker) markers = {0};
-    VEC_EACH (ref, &worker->rare) {
+    VEC_EACH (ref, &worker->trace.rare) {
         const struct span *span = worker_span(worker, *ref);
         struct interval marker = {span->start_ns, span->end_ns};
         struct bytes label = step_marker_number(worker_text(worker, span->name));
@@ -113,13 +114,13 @@ static void find_markers(struct study *study, struct step_windows *windows)
         uint32_t stated = worker_attr_text(worker, span->attrs, ATTR_STEP_LABEL);
         label = stated ? worker_text(worker, stated) : label;
         if (span->role == ROLE_STEP && label.size)
-            vec_push(study->heap, &markers,
+            vec_push(ctx->heap, &markers,
                      (struct marker){{.label = label, .marker = marker, .window = marker}, ref->track});
     }
-    vec_sort(study->heap, &markers, marker_before, NULL);
+    vec_sort(ctx->heap, &markers, marker_before, NULL);
     if (markers.count)
-        gather_steps(study, windows, markers.items, markers.count);
-    vec_free(study->heap, &markers);
+        gather_steps(ctx, windows, markers.items, markers.count);
+    vec_free(ctx->heap, &markers);
 }
 
 // How many steps start at or before the instant. The answer for the previous launch is nearly always still right.
@@ -156,11 +157,11 @@ static size_t first_lasting(const int64_t *latest_end_ns, size_t count, int64_t 
 
 // Lengthens each window to the end of what its step launched. Of several markers around a launch the first is enough,
 // as later windows end no earlier. Returns the start of what the first step launched.
-static int64_t cover_launches(struct study *study, struct step_windows *windows)
+static int64_t cover_launches(struct worker_context *ctx, struct step_windows *windows)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct step *steps = windows->steps.items;
-    int64_t *latest_end_ns = HEAP_ARRAY(study->heap, int64_t, windows->steps.count), first_start_ns = INT64_MAX;
+    int64_t *latest_end_ns = HEAP_ARRAY(ctx->heap, int64_t, windows->steps.count), first_start_ns = INT64_MAX;
     if (!latest_end_ns)
         return first_start_ns;
     for (size_t i = 0; i < windows->steps.count; i++)
@@ -180,15 +181,15 @@ static int64_t cover_launches(struct study *study, struct step_windows *windows)
         for (size_t i = count - min_size(count, 2); i < started; i++)
             steps[i].launched_count += steps[i].marker.end_ns >= launch->end_ns;
     }
-    heap_free(study->heap, latest_end_ns);
+    heap_free(ctx->heap, latest_end_ns);
     return first_start_ns;
 }
 
 // The device runs behind the host, so a step starts only when the work before it has ended.
-static void place_windows(struct study *study, struct step_windows *windows)
+static void place_windows(struct worker_context *ctx, struct step_windows *windows)
 {
-    int64_t first_start_ns = cover_launches(study, windows), previous_end_ns = INT64_MIN;
-    EACH_SPAN (event, study->worker, first_start_ns == INT64_MAX ? 0 : ROLES_DEVICE) {
+    int64_t first_start_ns = cover_launches(ctx, windows), previous_end_ns = INT64_MIN;
+    EACH_SPAN (event, ctx->worker, first_start_ns == INT64_MAX ? 0 : ROLES_DEVICE) {
         if (event->start_ns >= first_start_ns)
             break;
         if (event->end_ns < first_start_ns)
@@ -230,26 +231,26 @@ static void choose_counted(struct heap *heap, struct step *steps, size_t count)
     }
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
     struct step_windows *windows = part;
-    struct interval work = study->worker->work_extent;
-    const bool *names = study_marker_names(study);
+    struct interval work = ctx->worker->trace.work_extent;
+    const bool *names = context_marker_names(ctx);
     if (names)
-        find_named_markers(study, windows, names);
+        find_named_markers(ctx, windows, names);
     else
-        find_markers(study, windows);
+        find_markers(ctx, windows);
     windows->marked = windows->steps.count;
-    if (windows->marked && !study->worker->compiled && (!names || study->worker->roles & ROLES_DEVICE))
-        place_windows(study, windows);
+    if (windows->marked && !ctx->worker->trace.compiled && (!names || ctx->worker->trace.roles & ROLES_DEVICE))
+        place_windows(ctx, windows);
     else if (!windows->marked && work.start_ns != UNKNOWN)
-        vec_push(study->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});
+        vec_push(ctx->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});
     if (windows->steps.count)
-        choose_counted(study->heap, windows->steps.items, windows->steps.count);
+        choose_counted(ctx->heap, windows->steps.items, windows->steps.count);
 }
 
-const struct step_windows *study_step_windows(struct study *study)
+const struct step_windows *context_step_windows(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct step_windows), build};
-    return study_part(study, &part);
+    static const struct cached part = {sizeof(struct step_windows), build};
+    return context_cached(ctx, &part);
 }

@@ -19,6 +19,6 @@ struct step_windows {
 // Its label as the trace has it.
 struct bytes step_number(const struct step *step);
 
-const struct step_windows *study_step_windows(struct study *study);
+const struct step_windows *context_step_windows(struct worker_context *ctx);
 // By the worker's string, whether it matches `--step-marker`. Null without that option.
-const bool *study_marker_names(struct study *study);
+const bool *context_marker_names(struct worker_context *ctx);

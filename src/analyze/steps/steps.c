@@ -1,9 +1,9 @@
 #include "analyze/steps/steps.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct step_shares *shares = study_step_shares(study);
-    if (!shares || (study->worker->compiled && !shares->windows->marked))
+    const struct step_shares *shares = context_step_shares(ctx);
+    if (!shares || (ctx->worker->trace.compiled && !shares->windows->marked))
         return;
     for (size_t i = 0; i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];
@@ -11,7 +11,7 @@ static void digest(struct study *study, struct table *table)
         row->step = table_label(table, step->label);
         row->total_ns = interval_length(step->window);
         memcpy((char *)row + offsetof(struct steps_row, kernel_ns), shares->of_step[i], sizeof shares->of_step[i]);
-        row->start_ns = study_time(study, step->window.start_ns);
+        row->start_ns = context_time(ctx, step->window.start_ns);
         row->counted = step->counted;
     }
 }

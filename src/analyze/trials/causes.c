@@ -1,14 +1,14 @@
 #include "analyze/trials/causes.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    VEC_EACH (cause, &study->worker->trials.causes) {
+    VEC_EACH (cause, &ctx->worker->trials.causes) {
         struct causes_row *row = table_add(table);
-        row->subject = study_text(study, table, cause->subject);
-        row->baseline = study_text(study, table, cause->baseline);
-        row->profiler = study_text(study, table, cause->profiler);
-        row->kind = study_text(study, table, cause->kind);
-        row->name = study_text(study, table, cause->name);
+        row->subject = context_text(ctx, table, cause->subject);
+        row->baseline = context_text(ctx, table, cause->baseline);
+        row->profiler = context_text(ctx, table, cause->profiler);
+        row->kind = context_text(ctx, table, cause->kind);
+        row->name = context_text(ctx, table, cause->name);
         row->baseline_ns = cause->baseline_ns;
         row->subject_ns = cause->subject_ns;
         row->change_ns = cause->subject_ns - cause->baseline_ns;

@@ -76,24 +76,24 @@ static const struct metric_series *first_like(struct baselines *baselines, const
     return number && number <= baselines->firsts.count ? baselines->firsts.items[number - 1] : series;
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
     static const char *const factor_names[FACTOR_COUNT] = {"subject", "browser", "device"};
-    const struct trial_series *all = trial_series_of(study);
+    const struct trial_series *all = trial_series_of(ctx);
     if (!all)
         return;
-    struct baselines baselines = {.keys.heap = study->heap};
-    struct bootstrap bootstrap = {.heap = study->heap};
+    struct baselines baselines = {.keys.heap = ctx->heap};
+    struct bootstrap bootstrap = {.heap = ctx->heap};
     VEC_EACH (series, &all->list) {
-        if (!series->in_order.count || bytes_is(worker_text(study->worker, series->first->profiler), TRIAL_CONDITIONS))
+        if (!series->in_order.count || bytes_is(worker_text(ctx->worker, series->first->profiler), TRIAL_CONDITIONS))
             continue;
         for (enum factor factor = 0; factor < FACTOR_COUNT; factor++) {
             const struct metric_series *baseline = first_like(&baselines, series, factor);
             if (baseline == series)
                 continue;
             struct comparisons_row *row = table_add(table);
-            SERIES_FILL(row, study, table, series->first);
-            row->baseline = study_text(study, table, level_of(baseline->first, factor));
+            SERIES_FILL(row, ctx, table, series->first);
+            row->baseline = context_text(ctx, table, level_of(baseline->first, factor));
             row->varies = table_intern_text(table, factor_names[factor]);
             row->better = table_intern_text(table, direction_word(metric_direction(table_text(table, row->profiler),
                                                                                    table_text(table, row->metric))));

@@ -23,14 +23,14 @@ static void fill_figures(struct metrics_row *row, const struct metric_series *se
     row->drift = real_cell(distribution_drift(d, series->in_order.items));
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct trial_series *all = trial_series_of(study);
+    const struct trial_series *all = trial_series_of(ctx);
     if (!all)
         return;
     VEC_EACH (series, &all->list) {
         struct metrics_row *row = table_add(table);
-        SERIES_FILL(row, study, table, series->first);
+        SERIES_FILL(row, ctx, table, series->first);
         fill_figures(row, series, metric_direction(table_text(table, row->profiler), table_text(table, row->metric)));
     }
 }

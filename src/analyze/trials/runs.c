@@ -1,19 +1,19 @@
 #include "analyze/trials/runs.h"
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct trial_series *all = trial_series_of(study);
+    const struct trial_series *all = trial_series_of(ctx);
     for (size_t i = 0; all && i < all->by_measurement.count; i++) {
-        const struct measurement *m = &study->worker->trials.measurements.items[i];
+        const struct measurement *m = &ctx->worker->trials.measurements.items[i];
         size_t number = all->by_measurement.items[i];
         struct runs_row *row = table_add(table);
         row->run_id = m->run_id;
         row->position = m->position;
         row->repetition = m->repetition;
-        row->status = study_text(study, table, m->status);
-        SERIES_FILL(row, study, table, m);
+        row->status = context_text(ctx, table, m->status);
+        SERIES_FILL(row, ctx, table, m);
         row->value = real_cell(m->value);
-        if (number && bytes_is_caseless(worker_text(study->worker, m->status), TRIAL_OK))
+        if (number && bytes_is_caseless(worker_text(ctx->worker, m->status), TRIAL_OK))
             row->outlier = distribution_is_outlier(&all->list.items[number - 1].distribution, m->value);
     }
 }

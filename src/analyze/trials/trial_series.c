@@ -50,11 +50,11 @@ static bool was_earlier(const void *a, const void *b, const void *context)
     return (*(const struct measurement *const *)a)->position < (*(const struct measurement *const *)b)->position;
 }
 
-static void gather(struct study *study, struct numbering *numbering, struct trial_series *all)
+static void gather(struct worker_context *ctx, struct numbering *numbering, struct trial_series *all)
 {
-    struct heap *heap = study->heap;
+    struct heap *heap = ctx->heap;
     VEC(const struct measurement *) ordered = {0}; // a spreadsheet may have sorted the rows
-    VEC_EACH (m, &study->worker->trials.measurements)
+    VEC_EACH (m, &ctx->worker->trials.measurements)
         vec_push(heap, &ordered, m);
     vec_sort(heap, &ordered, was_earlier, NULL);
     VEC_EACH (each, &ordered) {
@@ -71,19 +71,19 @@ static void gather(struct study *study, struct numbering *numbering, struct tria
         if (heap_failed(heap) || !numbering->first_run_ids.items)
             return;
         numbering->first_run_ids.items[arm - 1] = min_i64(numbering->first_run_ids.items[arm - 1], m->run_id);
-        if (number && bytes_is_caseless(worker_text(study->worker, m->status), TRIAL_OK))
+        if (number && bytes_is_caseless(worker_text(ctx->worker, m->status), TRIAL_OK))
             vec_push(heap, &all->list.items[number - 1].in_order, m->value);
         else if (number)
             all->list.items[number - 1].failed_count++;
     }
 }
 
-static void build(struct study *study, void *part)
+static void build(struct worker_context *ctx, void *part)
 {
-    struct heap *heap = study->heap;
+    struct heap *heap = ctx->heap;
     struct trial_series *all = part;
     struct numbering numbering = {.series.heap = heap, .arms.heap = heap, .profilers.heap = heap, .metrics.heap = heap};
-    gather(study, &numbering, all);
+    gather(ctx, &numbering, all);
     VEC_EACH (series, &all->list) {
         size_t count = series->in_order.count;
         double *sorted = HEAP_ARRAY(heap, double, count);
@@ -98,12 +98,12 @@ static void build(struct study *study, void *part)
     struct map places = {.heap = heap};
     for (size_t i = 0; i < all->list.count; i++)
         *map_at(&places, series_of(&numbering, all->list.items[i].first)) = i + 1;
-    VEC_EACH (m, &study->worker->trials.measurements)
+    VEC_EACH (m, &ctx->worker->trials.measurements)
         vec_push(heap, &all->by_measurement, isnan(m->value) ? 0 : map_get(&places, series_of(&numbering, m)));
 }
 
-const struct trial_series *trial_series_of(struct study *study)
+const struct trial_series *trial_series_of(struct worker_context *ctx)
 {
-    static const struct part part = {sizeof(struct trial_series), build};
-    return study->worker->trials.measurements.count ? study_part(study, &part) : NULL;
+    static const struct cached part = {sizeof(struct trial_series), build};
+    return ctx->worker->trials.measurements.count ? context_cached(ctx, &part) : NULL;
 }

@@ -22,7 +22,7 @@ struct trial_series {
 };
 
 // Null if the worker is no experiment, or the heap has failed.
-const struct trial_series *trial_series_of(struct study *study);
+const struct trial_series *trial_series_of(struct worker_context *ctx);
 
 // What a metric's name says of its unit: "ns" for wall_ns. Null if it says nothing.
 const char *metric_unit(struct bytes metric);
@@ -37,12 +37,12 @@ const char *metric_unit(struct bytes metric);
     X(subject, TEXT, KEY, "The command's name, the app or the URL.") \
     X(browser, TEXT, KEY, "The browser, in a web experiment.")
 
-#define SERIES_FILL(row, study, table, measurement) \
-    ((row)->profiler = study_text(study, table, (measurement)->profiler), \
-     (row)->metric = study_text(study, table, (measurement)->metric), \
-     (row)->unit = table_intern_text(table, metric_unit(worker_text((study)->worker, (measurement)->metric))), \
-     (row)->device = study_text(study, table, (measurement)->device), \
-     (row)->subject = study_text(study, table, (measurement)->subject), \
-     (row)->browser = study_text(study, table, (measurement)->browser))
+#define SERIES_FILL(row, ctx, table, measurement) \
+    ((row)->profiler = context_text(ctx, table, (measurement)->profiler), \
+     (row)->metric = context_text(ctx, table, (measurement)->metric), \
+     (row)->unit = table_intern_text(table, metric_unit(worker_text((ctx)->worker, (measurement)->metric))), \
+     (row)->device = context_text(ctx, table, (measurement)->device), \
+     (row)->subject = context_text(ctx, table, (measurement)->subject), \
+     (row)->browser = context_text(ctx, table, (measurement)->browser))
 
 #define EXPERIMENT_WHEN_EMPTY "the folder of an experiment"

@@ -2,7 +2,7 @@
 
 #include "analyze/spans/call_tree.h"
 
-static void add_row(struct study *study, struct table *table, const struct notice *notice)
+static void add_row(struct worker_context *ctx, struct table *table, const struct notice *notice)
 {
     const struct notice_type *type = &notice_types[notice->kind];
     struct notices_row *row = table_add(table);
@@ -11,17 +11,17 @@ static void add_row(struct study *study, struct table *table, const struct notic
     row->count = notice->count;
     row->first_offset = notice->first_offset;
     row->file = table_intern_text(table, notice->file);
-    row->message = table_intern_text(table, notice_message(study->heap, notice));
+    row->message = table_intern_text(table, notice_message(ctx->heap, notice));
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
-    VEC_EACH (notice, &study->worker->notices)
-        add_row(study, table, notice);
-    const struct call_tree *tree = study_call_tree(study);
+    VEC_EACH (notice, &ctx->worker->notices)
+        add_row(ctx, table, notice);
+    const struct call_tree *tree = context_call_tree(ctx);
     if (tree && tree->overlap_count)
-        add_row(study, table,
-                &(struct notice){NOTICE_span_overlap, tree->overlap_count, UNKNOWN, study->worker->file, NULL});
+        add_row(ctx, table,
+                &(struct notice){NOTICE_span_overlap, tree->overlap_count, UNKNOWN, ctx->worker->file, NULL});
 }
 
 static const struct column columns[] = {NOTICES_COLUMNS(COLUMN)};

@@ -69,8 +69,8 @@ static bool is_trace(const char *path)
     CLEANUP(discovery_deinit) struct discovery discovery;
     struct error *err = discover(&discovery, (struct texts){&path, 1}, &(struct selection){0},
                                  &(struct read_options){.scanner = json_scanner_at(0)});
-    bool is_known = !err && discovery.units.count && !discovery.units.items->problem &&
-                    strcmp(discovery.units.items->inputs->reader->format, "folded") != 0;
+    bool is_known = !err && discovery.inputs.count && !discovery.inputs.items->problem &&
+                    strcmp(discovery.inputs.items->files->reader->format, "folded") != 0;
     error_destroy(err);
     return is_known;
 }

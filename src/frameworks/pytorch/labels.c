@@ -2,9 +2,9 @@
 
 bool *label_categories(struct heap *heap, const struct worker *worker)
 {
-    bool *is_label = HEAP_ARRAY(heap, bool, strpool_size(&worker->categories));
-    for (uint32_t id = 0; is_label && id < strpool_size(&worker->categories); id++)
-        is_label[id] = bytes_is_caseless(strpool_get(&worker->categories, id), "user_annotation");
+    bool *is_label = HEAP_ARRAY(heap, bool, strpool_size(&worker->trace.categories));
+    for (uint32_t id = 0; is_label && id < strpool_size(&worker->trace.categories); id++)
+        is_label[id] = bytes_is_caseless(strpool_get(&worker->trace.categories, id), "user_annotation");
     return is_label;
 }
 

@@ -47,7 +47,7 @@ static void start_timed(struct writing *w, char phase, size_t track, uint32_t ca
 {
     start_event(w, phase, track);
     if (category)
-        add_member(w, ",\"cat\":", strpool_get(&w->worker->categories, category));
+        add_member(w, ",\"cat\":", strpool_get(&w->worker->trace.categories, category));
     add_member(w, ",\"name\":", worker_text(w->worker, name));
     buffer_add_text(w->out, ",\"ts\":");
     add_microseconds(w->out, add_saturating(time_ns, w->shift_ns));
@@ -74,8 +74,8 @@ static void write_naming(struct writing *w, size_t track, const char *what, cons
 
 static void write_tracks(struct writing *w, struct heap *heap, const char *worker_name)
 {
-    const struct track *tracks = w->worker->tracks.items;
-    for (size_t i = 0; i < w->worker->tracks.count; i++) {
+    const struct track *tracks = w->worker->trace.tracks.items;
+    for (size_t i = 0; i < w->worker->trace.tracks.count; i++) {
         const struct track *track = &tracks[i];
         bool is_first = !i || track->pid != track[-1].pid;
         w->processes[i] = w->state->process_count += is_first;
@@ -142,7 +142,7 @@ static void write_flow(struct writing *w, const struct flow *flow)
 static void write_memory(struct writing *w, struct heap *heap)
 {
     struct map levels = {.heap = heap};
-    VEC_EACH (event, &w->worker->memory) {
+    VEC_EACH (event, &w->worker->trace.memory) {
         int64_t *level_bytes = (int64_t *)map_at(&levels, event->device);
         if (event->refused)
             continue;
@@ -160,13 +160,13 @@ static int64_t shift_for(const struct state *state, int64_t start_ns, int64_t ba
                           shared ? 0 : add_saturating(state->first_start_ns, -start_ns));
 }
 
-static struct error *add_worker(struct export *export, struct study *study)
+static struct error *add_worker(struct export *export, struct worker_context *ctx)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     struct state *state = export->state;
-    if (!worker->span_count && !worker->timeline.marks.count && !worker->memory.count)
+    if (!worker->trace.span_count && !worker->trace.timeline.marks.count && !worker->trace.memory.count)
         return NULL;
-    int64_t start_ns = study_time(study, worker->span_count ? worker->extent.start_ns : 0);
+    int64_t start_ns = context_time(ctx, worker->trace.span_count ? worker->extent.start_ns : 0);
     if (!state->thread_count) {
         state->first_start_ns = start_ns;
         state->origin_ns = start_ns < 0 ? start_ns : max_i64(0, start_ns - HEAD_ROOM_NS) / 1000 * 1000;
@@ -180,20 +180,20 @@ static struct error *add_worker(struct export *export, struct study *study)
                         state,
                         export->sink,
                         &export->sink->text,
-                        arguments_reader_of(worker, study->heap),
+                        arguments_reader_of(worker, ctx->heap),
                         shift_for(state, start_ns, worker->base_ns),
                         1 + state->thread_count,
-                        HEAP_ARRAY(study->heap, int64_t, worker->tracks.count),
-                        {.heap = study->heap}};
+                        HEAP_ARRAY(ctx->heap, int64_t, worker->trace.tracks.count),
+                        {.heap = ctx->heap}};
     if (!w.processes)
         return error_no_memory();
-    state->thread_count += (int64_t)worker->tracks.count;
-    write_tracks(&w, study->heap, study->identity.worker);
-    VEC_EACH (mark, &worker->timeline.marks)
+    state->thread_count += (int64_t)worker->trace.tracks.count;
+    write_tracks(&w, ctx->heap, ctx->identity.worker);
+    VEC_EACH (mark, &worker->trace.timeline.marks)
         write_mark(&w, mark);
-    VEC_EACH (flow, &worker->timeline.flows)
+    VEC_EACH (flow, &worker->trace.timeline.flows)
         write_flow(&w, flow);
-    write_memory(&w, study->heap);
+    write_memory(&w, ctx->heap);
     return NULL;
 }
 

@@ -26,7 +26,7 @@ struct exporter {
     size_t state_bytes;
     const char *mark; // how its files start, if no other program's do: only those are replaced by a new export
     // Called with each worker in order, and then `finish`, which may be null. A worker is gone after its call.
-    struct error *(*add)(struct export *export, struct study *study);
+    struct error *(*add)(struct export *export, struct worker_context *ctx);
     struct error *(*finish)(struct export *export);
 };
 

@@ -19,9 +19,9 @@ struct boxes {
     size_t count, capacity;
 };
 
-static struct error *add(struct export *export, struct study *study)
+static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    return gathered_add(export->state, export, study, GATHER_BY_NAME);
+    return gathered_add(export->state, export, ctx, GATHER_BY_NAME);
 }
 
 static struct bytes name_of(const struct gathered *gathered, uint32_t stack)

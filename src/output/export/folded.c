@@ -15,9 +15,9 @@ struct level {
     size_t prefix_bytes;
 };
 
-static struct error *add(struct export *export, struct study *study)
+static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    return gathered_add(export->state, export, study, GATHER_BY_NAME | GATHER_ONE_LINE);
+    return gathered_add(export->state, export, ctx, GATHER_BY_NAME | GATHER_ONE_LINE);
 }
 
 // What the entry adds to the text of its parent.

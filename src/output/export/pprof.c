@@ -6,9 +6,9 @@
 
 #define PIECE_BYTES (256 * KIB)
 
-static struct error *add(struct export *export, struct study *study)
+static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    return gathered_add(export->state, export, study, GATHER_NEGATIVE);
+    return gathered_add(export->state, export, ctx, GATHER_NEGATIVE);
 }
 
 static void add_value_type(struct gathered *gathered, uint32_t number, uint32_t name, const char *unit,

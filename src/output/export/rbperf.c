@@ -32,15 +32,15 @@ static struct rbperf_header header_of(const struct gathered *gathered)
                                   origin->lost_count};
 }
 
-static struct error *gather(struct export *export, struct study *study)
+static struct error *gather(struct export *export, struct worker_context *ctx)
 {
     struct rbperf *rbperf = export->state;
     struct gathered *gathered = &rbperf->gathered;
-    struct error *err = gathered_add(gathered, export, study, GATHER_ONLY_COUNTS);
-    if (!err && study->worker->samples.whole > MOST_SAMPLES)
+    struct error *err = gathered_add(gathered, export, ctx, GATHER_ONLY_COUNTS);
+    if (!err && ctx->worker->samples.whole > MOST_SAMPLES)
         return error_new(
             "%s: it has over a billion samples, which rbperf would hold one by one. pprof and folded hold their sums",
-            study->worker->file);
+            ctx->worker->file);
     for (size_t i = rbperf->frames.count; !err && i < gathered->frames.count; i++) {
         struct name_parts parts = gathered_name_parts(gathered, &gathered->frames.items[i]);
         if (!vec_push(export->heap, &rbperf->frames,
@@ -72,17 +72,17 @@ static struct rbperf_sample sample_of(struct rbperf *rbperf, const struct worker
 
 // ---- STREAMING
 
-static struct error *add_streaming(struct export *export, struct study *study)
+static struct error *add_streaming(struct export *export, struct worker_context *ctx)
 {
     struct rbperf *rbperf = export->state;
-    struct error *err = gather(export, study);
+    struct error *err = gather(export, ctx);
     if (err)
         return err;
     struct rbperf_header header = header_of(&rbperf->gathered);
     if (!export->added_count)
         rbperf_stream_begin(&rbperf->stream, export->sink, &header);
     VEC_EACH (each, &rbperf->gathered.samples) {
-        struct rbperf_sample sample = sample_of(rbperf, study->worker, each);
+        struct rbperf_sample sample = sample_of(rbperf, ctx->worker, each);
         rbperf->sample_frames.count = 0;
         VEC_EACH (frame, &rbperf->stack)
             vec_push(export->heap, &rbperf->sample_frames, rbperf->frames.items[*frame]);
@@ -117,11 +117,11 @@ static void key_new_frames(struct rbperf *rbperf, struct heap *heap)
     }
 }
 
-static struct error *add_compact(struct export *export, struct study *study)
+static struct error *add_compact(struct export *export, struct worker_context *ctx)
 {
     struct rbperf *rbperf = export->state;
     struct buffer *out = &export->sink->text, *message = &rbperf->message;
-    struct error *err = gather(export, study);
+    struct error *err = gather(export, ctx);
     key_new_frames(rbperf, export->heap);
     if (err || heap_failed(export->heap))
         return err;
@@ -131,7 +131,7 @@ static struct error *add_compact(struct export *export, struct study *study)
         rbperf_add_header(out, &header);
     }
     VEC_EACH (each, &rbperf->gathered.samples) {
-        struct rbperf_sample sample = sample_of(rbperf, study->worker, each);
+        struct rbperf_sample sample = sample_of(rbperf, ctx->worker, each);
         message->count = 0;
         rbperf_add_sample_head(message, &sample);
         VEC_EACH (frame, &rbperf->stack) {

@@ -30,20 +30,20 @@ static void describe(struct readable *readable, const struct worker *worker, con
     buffer_add_char(out, '\n');
 }
 
-static struct error *add(struct export *export, struct study *study)
+static struct error *add(struct export *export, struct worker_context *ctx)
 {
     enum { MOST_SAMPLES = 1000000000 }; // a few bytes of input can state more than a disk would hold
     struct readable *readable = export->state;
-    const struct samples *samples = &study->worker->samples;
+    const struct samples *samples = &ctx->worker->samples;
     struct error *err =
-        gathered_add(&readable->gathered, export, study, samples->weighs_periods ? 0 : GATHER_ONLY_COUNTS);
+        gathered_add(&readable->gathered, export, ctx, samples->weighs_periods ? 0 : GATHER_ONLY_COUNTS);
     if (err)
         return err;
     if (samples_taken(samples) > MOST_SAMPLES)
-        return error_new("%s: it has over a billion samples, which are too many to list", study->worker->file);
+        return error_new("%s: it has over a billion samples, which are too many to list", ctx->worker->file);
     readable->text.heap = export->heap;
     VEC_EACH (sample, &readable->gathered.samples) {
-        describe(readable, study->worker, sample);
+        describe(readable, ctx->worker, sample);
         for (int64_t i = 0; i < (samples->weighs_periods ? 1 : sample->weight) && sink_drain(export->sink); i++)
             buffer_add(&export->sink->text, buffer_bytes(&readable->text));
     }

@@ -18,15 +18,15 @@ static bool thread_before(const void *a, const void *b, const void *context)
 }
 
 // Such as "rank0 io worker 311/314".
-static void add_profile_name(const struct export *export, struct study *study, uint32_t index)
+static void add_profile_name(const struct export *export, struct worker_context *ctx, uint32_t index)
 {
-    const struct samples *samples = &study->worker->samples;
-    CLEANUP(buffer_deinit) struct buffer name = {.heap = study->heap};
+    const struct samples *samples = &ctx->worker->samples;
+    CLEANUP(buffer_deinit) struct buffer name = {.heap = ctx->heap};
     struct sample_thread thread =
         samples->weights.count ? samples->threads.items[index] : (struct sample_thread){.pid = UNKNOWN, .tid = UNKNOWN};
     if (export->many_workers || !thread.name)
-        buffer_format(&name, "%s%s", study->identity.worker, thread.name ? " " : "");
-    buffer_add(&name, worker_text(study->worker, thread.name));
+        buffer_format(&name, "%s%s", ctx->identity.worker, thread.name ? " " : "");
+    buffer_add(&name, worker_text(ctx->worker, thread.name));
     if (thread.pid != UNKNOWN)
         buffer_format(&name, " %lld", (long long)thread.pid);
     if (thread.tid != UNKNOWN)
@@ -47,14 +47,15 @@ static size_t join_equals(struct stack_sample *samples, size_t count)
     return kept;
 }
 
-static void add_profile(struct export *export, struct study *study, const struct stack_sample *samples, size_t count)
+static void add_profile(struct export *export, struct worker_context *ctx, const struct stack_sample *samples,
+                        size_t count)
 {
     static const char *const units[] = {"none", "none", "nanoseconds", "bytes"};
     struct speedscope *speedscope = export->state;
     struct buffer *out = &export->sink->text;
     buffer_add_text(out, speedscope->profile_count++ ? ",\n" : OPENING);
     buffer_format(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", units[speedscope->gathered.unit]);
-    add_profile_name(export, study, samples->thread);
+    add_profile_name(export, ctx, samples->thread);
     buffer_add_text(out, ",\"samples\":[");
     for (size_t i = 0; i < count && sink_drain(export->sink); i++) {
         gathered_frames(&speedscope->gathered, samples[i].stack, &speedscope->frames);
@@ -75,10 +76,10 @@ static void add_profile(struct export *export, struct study *study, const struct
     buffer_format(out, "],\"startValue\":0,\"endValue\":%lld}", (long long)whole);
 }
 
-static struct error *add(struct export *export, struct study *study)
+static struct error *add(struct export *export, struct worker_context *ctx)
 {
     struct gathered *gathered = &((struct speedscope *)export->state)->gathered;
-    struct error *err = gathered_add(gathered, export, study, 0);
+    struct error *err = gathered_add(gathered, export, ctx, 0);
     if (err)
         return err;
     vec_sort(export->heap, &gathered->samples, thread_before, NULL);
@@ -86,7 +87,7 @@ static struct error *add(struct export *export, struct study *study)
     for (size_t start = 0, end = 0; start < gathered->samples.count; start = end) {
         while (end < gathered->samples.count && samples[end].thread == samples[start].thread)
             end++;
-        add_profile(export, study, samples + start, join_equals(samples + start, end - start));
+        add_profile(export, ctx, samples + start, join_equals(samples + start, end - start));
     }
     return NULL;
 }

@@ -22,28 +22,28 @@ static void pack_title(struct pack *pack, const struct worker *worker, const str
         pack_text_as(pack, TEXT_PROSE, worker_text(worker, thread->name));
         return;
     }
-    const struct track *track = &worker->tracks.items[strip->track];
+    const struct track *track = &worker->trace.tracks.items[strip->track];
     pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->pid));
     pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->process_name));
     pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->tid));
     pack_text_as(pack, TEXT_PROSE, worker_text(worker, track->name));
 }
 
-void pack_layout(struct pack *pack, const struct board *board)
+void pack_layout(struct pack *pack, const struct timeline_layout *layout)
 {
-    pack_integer(pack, board->extent.start_ns - board->origin_ns);
-    pack_integer(pack, board->extent.end_ns - board->origin_ns);
-    pack_count(pack, board->strips.count);
-    VEC_EACH (strip, &board->strips) {
+    pack_integer(pack, layout->extent.start_ns - layout->origin_ns);
+    pack_integer(pack, layout->extent.end_ns - layout->origin_ns);
+    pack_count(pack, layout->strips.count);
+    VEC_EACH (strip, &layout->strips) {
         pack_count(pack, strip->kind);
         pack_count(pack, strip->track);
-        pack_title(pack, board->worker, strip);
+        pack_title(pack, layout->worker, strip);
         pack_count(pack, strip->lanes.count);
         pack_count(pack, strip->count);
         pack_count(pack, strip->hidden_count);
     }
-    pack_count(pack, board->counters.count);
-    VEC_EACH (counter, &board->counters) {
+    pack_count(pack, layout->counters.count);
+    VEC_EACH (counter, &layout->counters) {
         pack_text(pack, bytes_trim(bytes_of(counter->name)));
         pack_count(pack, counter->is_bytes);
         pack_real(pack, counter->least);
@@ -70,10 +70,10 @@ static void pack_term(struct pack *pack, struct glossary *glossary, const struct
 }
 
 // Column by column, which compresses better. Pieces do not overlap, so each is a gap and a length.
-static void pack_pieces(struct pack *pack, const struct board *board, const struct strip *strip,
+static void pack_pieces(struct pack *pack, const struct timeline_layout *layout, const struct strip *strip,
                         const struct pieces *pieces, struct glossary *names)
 {
-    int64_t end_ns = board->origin_ns;
+    int64_t end_ns = layout->origin_ns;
     uint32_t index = 0;
     pack_count(pack, pieces->count);
     VEC_EACH (piece, pieces) {
@@ -82,7 +82,7 @@ static void pack_pieces(struct pack *pack, const struct board *board, const stru
         end_ns = piece->end_ns;
     }
     VEC_EACH (piece, pieces) {
-        pack_term(pack, names, &board->worker->strings, strip->spans[piece->index].name);
+        pack_term(pack, names, &layout->worker->strings, strip->spans[piece->index].name);
         pack_count(pack, (uint64_t)(piece->count - 1) << 4 | strip->spans[piece->index].role);
         pack_count(pack, piece->index - index);
         index = piece->index;
@@ -90,35 +90,35 @@ static void pack_pieces(struct pack *pack, const struct board *board, const stru
 }
 _Static_assert(ROLE_COUNT <= 16 && SEGMENT_KIND_COUNT <= 16, "a role has four bits in a scene");
 
-static void pack_strips(struct pack *pack, const struct board *board, struct scene scene)
+static void pack_strips(struct pack *pack, const struct timeline_layout *layout, struct scene scene)
 {
     struct heap *heap = pack->out.heap;
     CLEANUP(glossary_deinit) struct glossary names = {.numbers.heap = heap};
     struct pieces pieces = {0};
-    size_t first = min_size(scene.first_strip, board->strips.count);
-    size_t count = min_size(scene.strip_count, board->strips.count - first), piece_count = 0;
+    size_t first = min_size(scene.first_strip, layout->strips.count);
+    size_t count = min_size(scene.strip_count, layout->strips.count - first), piece_count = 0;
     pack_count(pack, first);
     pack_count(pack, count);
     for (size_t i = first; i < first + count; i++) {
-        const struct strip *strip = &board->strips.items[i];
+        const struct strip *strip = &layout->strips.items[i];
         pack_count(pack, strip->lanes.count);
         VEC_EACH (lane, &strip->lanes) {
             pieces.count = 0;
             if (piece_count < scene.most_pieces)
                 viewport_fold_lane(scene.viewport, strip, lane, heap, &pieces);
             piece_count += pieces.count;
-            pack_pieces(pack, board, strip, &pieces, &names);
+            pack_pieces(pack, layout, strip, &pieces, &names);
         }
     }
     vec_free(heap, &pieces);
 }
 
-static void pack_counters(struct pack *pack, const struct board *board, struct viewport viewport)
+static void pack_counters(struct pack *pack, const struct timeline_layout *layout, struct viewport viewport)
 {
     struct levels levels = {0};
-    pack_count(pack, board->counters.count);
-    VEC_EACH (counter, &board->counters) {
-        int64_t time_ns = board->origin_ns;
+    pack_count(pack, layout->counters.count);
+    VEC_EACH (counter, &layout->counters) {
+        int64_t time_ns = layout->origin_ns;
         levels.count = 0;
         viewport_fold_counter(viewport, counter, pack->out.heap, &levels);
         pack_count(pack, levels.count);
@@ -137,9 +137,10 @@ struct anchor {
     int64_t index, time_ns;
 };
 
-static void pack_anchor(struct pack *pack, const struct board *board, struct span_ref ref, struct anchor *last)
+static void pack_anchor(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref,
+                        struct anchor *last)
 {
-    const struct strip *strip = &board->strips.items[ref.track];
+    const struct strip *strip = &layout->strips.items[ref.track];
     pack_count(pack, ref.track);
     pack_count(pack, strip->lane_of[ref.index]);
     pack_integer(pack, ref.index - last->index);
@@ -147,21 +148,21 @@ static void pack_anchor(struct pack *pack, const struct board *board, struct spa
     *last = (struct anchor){ref.index, strip->spans[ref.index].start_ns};
 }
 
-void pack_scene(struct pack *pack, const struct board *board, struct scene scene)
+void pack_scene(struct pack *pack, const struct timeline_layout *layout, struct scene scene)
 {
-    pack_integer(pack, scene.viewport.window.start_ns - board->origin_ns);
-    pack_integer(pack, scene.viewport.window.end_ns - board->origin_ns);
+    pack_integer(pack, scene.viewport.window.start_ns - layout->origin_ns);
+    pack_integer(pack, scene.viewport.window.end_ns - layout->origin_ns);
     pack_integer(pack, scene.viewport.grain_ns);
-    pack_strips(pack, board, scene);
-    pack_counters(pack, board, scene.viewport);
+    pack_strips(pack, layout, scene);
+    pack_counters(pack, layout, scene.viewport);
 
     struct arrows arrows = {0};
-    struct anchor from = {0, board->origin_ns}, to = from;
-    viewport_arrows(scene.viewport, board, scene.most_arrows, pack->out.heap, &arrows);
+    struct anchor from = {0, layout->origin_ns}, to = from;
+    viewport_arrows(scene.viewport, layout, scene.most_arrows, pack->out.heap, &arrows);
     pack_count(pack, arrows.count);
     VEC_EACH (arrow, &arrows) {
-        pack_anchor(pack, board, arrow->from, &from);
-        pack_anchor(pack, board, arrow->to, &to);
+        pack_anchor(pack, layout, arrow->from, &from);
+        pack_anchor(pack, layout, arrow->to, &to);
     }
     vec_free(pack->out.heap, &arrows);
 }
@@ -170,20 +171,20 @@ void pack_scene(struct pack *pack, const struct board *board, struct scene scene
 
 struct detailing {
     struct pack *pack;
-    const struct board *board;
+    const struct timeline_layout *layout;
     struct glossary categories;
-    struct archive_reader reader;
+    struct args_store_reader reader;
     struct arguments_redactor arguments;
     uint32_t index;
 };
 
-static struct detailing detailing_of(struct pack *pack, const struct board *board)
+static struct detailing detailing_of(struct pack *pack, const struct timeline_layout *layout)
 {
     struct heap *heap = pack->out.heap;
     return (struct detailing){pack,
-                              board,
+                              layout,
                               {.numbers.heap = heap},
-                              {.archive = &board->worker->archive, .heap = heap},
+                              {.args_store = &layout->worker->trace.args_store, .heap = heap},
                               arguments_redactor_of(pack->redactor, pack->removals, heap)};
 }
 
@@ -196,16 +197,16 @@ static void detailing_deinit(struct detailing *detailing)
 
 static void pack_details(struct detailing *detailing, struct span_ref ref)
 {
-    const struct worker *worker = detailing->board->worker;
-    const struct span *span = &detailing->board->strips.items[ref.track].spans[ref.index];
+    const struct worker *worker = detailing->layout->worker;
+    const struct span *span = &detailing->layout->strips.items[ref.track].spans[ref.index];
     pack_count(detailing->pack, ref.track);
     pack_integer(detailing->pack, (int64_t)ref.index - detailing->index);
     detailing->index = ref.index;
-    pack_term(detailing->pack, &detailing->categories, &worker->categories, span->category);
+    pack_term(detailing->pack, &detailing->categories, &worker->trace.categories, span->category);
     static const enum attr_key keys[] = {ATTR_ARGS, ATTR_END_ARGS};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         int64_t place = worker_attr_integer(worker, span->attrs, keys[i]);
-        struct bytes json = place == UNKNOWN ? BYTES("") : archive_read(&detailing->reader, place);
+        struct bytes json = place == UNKNOWN ? BYTES("") : args_store_read(&detailing->reader, place);
         pack_bytes(detailing->pack,
                    detailing->pack->redactor && json.size ? redact_arguments(&detailing->arguments, json) : json);
     }
@@ -222,26 +223,26 @@ static bool stored_before(const void *a, const void *b, const void *context)
     return ((const struct stored_span *)a)->place < ((const struct stored_span *)b)->place;
 }
 
-void pack_window_details(struct pack *pack, const struct board *board, struct interval window)
+void pack_window_details(struct pack *pack, const struct timeline_layout *layout, struct interval window)
 {
     struct heap *heap = pack->out.heap;
     struct pieces pieces = {0};
     VEC(struct stored_span) spans = {0};
-    for (uint32_t s = 0; s < board->strips.count; s++) {
-        const struct strip *strip = &board->strips.items[s];
+    for (uint32_t s = 0; s < layout->strips.count; s++) {
+        const struct strip *strip = &layout->strips.items[s];
         if (strip->kind == STRIP_PATH)
             continue;
         pieces.count = 0;
         VEC_EACH (lane, &strip->lanes)
             viewport_fold_lane((struct viewport){window, 0}, strip, lane, heap, &pieces);
         VEC_EACH (piece, &pieces) {
-            int64_t place = worker_attr_integer(board->worker, strip->spans[piece->index].attrs, ATTR_ARGS);
+            int64_t place = worker_attr_integer(layout->worker, strip->spans[piece->index].attrs, ATTR_ARGS);
             vec_push(heap, &spans, (struct stored_span){place, {s, piece->index}});
         }
     }
     // In the file's order, so that each block of the archive is unpacked once.
     vec_sort(heap, &spans, stored_before, NULL);
-    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, board);
+    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, layout);
     pack_count(pack, spans.count);
     VEC_EACH (span, &spans)
         pack_details(&detailing, span->ref);
@@ -249,35 +250,35 @@ void pack_window_details(struct pack *pack, const struct board *board, struct in
     vec_free(heap, &pieces);
 }
 
-void pack_span_details(struct pack *pack, const struct board *board, struct span_ref ref)
+void pack_span_details(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref)
 {
-    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, board);
-    bool exists = ref.track < board->strips.count && ref.index < board->strips.items[ref.track].count;
+    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, layout);
+    bool exists = ref.track < layout->strips.count && ref.index < layout->strips.items[ref.track].count;
     pack_count(pack, exists);
     if (exists)
         pack_details(&detailing, ref);
 }
 
-void pack_totals(struct pack *pack, const struct board *board, struct interval window)
+void pack_totals(struct pack *pack, const struct timeline_layout *layout, struct interval window)
 {
     struct name_totals totals = {0};
-    board_totals(board, window, pack->out.heap, &totals);
+    timeline_layout_totals(layout, window, pack->out.heap, &totals);
     pack_count(pack, totals.count);
     VEC_EACH (total, &totals) {
-        pack_text(pack, worker_text(board->worker, total->name));
+        pack_text(pack, worker_text(layout->worker, total->name));
         pack_integer(pack, total->calls);
         pack_integer(pack, total->total_ns);
     }
     vec_free(pack->out.heap, &totals);
 }
 
-void pack_match(struct pack *pack, const struct board *board, struct span_search search)
+void pack_match(struct pack *pack, const struct timeline_layout *layout, struct span_search search)
 {
-    struct span_match match = board_find(board, search, pack->out.heap);
+    struct span_match match = timeline_layout_find(layout, search, pack->out.heap);
     pack_count(pack, match.count);
     pack_count(pack, match.ref.index != NO_SPAN);
     if (match.ref.index == NO_SPAN)
         return;
-    pack_anchor(pack, board, match.ref, &(struct anchor){0, board->origin_ns});
-    pack_integer(pack, span_length(&board->strips.items[match.ref.track].spans[match.ref.index]));
+    pack_anchor(pack, layout, match.ref, &(struct anchor){0, layout->origin_ns});
+    pack_integer(pack, span_length(&layout->strips.items[match.ref.track].spans[match.ref.index]));
 }

@@ -6,7 +6,7 @@
 #include "timeline/viewport.h"
 
 // Its strips and counters, without their contents.
-void pack_layout(struct pack *pack, const struct board *board);
+void pack_layout(struct pack *pack, const struct timeline_layout *layout);
 
 struct scene {
     struct viewport viewport;
@@ -15,9 +15,9 @@ struct scene {
     size_t most_pieces; // lanes past this many are left empty
 };
 
-void pack_scene(struct pack *pack, const struct board *board, struct scene scene);
+void pack_scene(struct pack *pack, const struct timeline_layout *layout, struct scene scene);
 // The category and the arguments of every span in the window, or of one.
-void pack_window_details(struct pack *pack, const struct board *board, struct interval window);
-void pack_span_details(struct pack *pack, const struct board *board, struct span_ref ref);
-void pack_totals(struct pack *pack, const struct board *board, struct interval window);
-void pack_match(struct pack *pack, const struct board *board, struct span_search search);
+void pack_window_details(struct pack *pack, const struct timeline_layout *layout, struct interval window);
+void pack_span_details(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref);
+void pack_totals(struct pack *pack, const struct timeline_layout *layout, struct interval window);
+void pack_match(struct pack *pack, const struct timeline_layout *layout, struct span_search search);

@@ -185,12 +185,12 @@ static void fill_table(void *argument, size_t index)
 }
 
 void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
-                     struct crew *crew)
+                     struct thread_pool *pool)
 {
     struct packed_table *tables = HEAP_ARRAY(run->heap, struct packed_table, table_count());
     if (!tables)
         return;
-    crew_for(crew, table_count(), fill_table, &(struct filling){result, renaming, run->heap, tables});
+    parallel_for(pool, table_count(), fill_table, &(struct filling){result, renaming, run->heap, tables});
     for (size_t i = 0; i < table_count(); i++)
         if (tables[i].decl)
             vec_push(run->heap, &run->tables, tables[i]);

@@ -27,7 +27,7 @@ struct packed_run {
 
 // `renaming` may be null. With one, each input is named by the last part of its path.
 void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
-                     struct crew *crew);
+                     struct thread_pool *pool);
 void packed_run_add(struct packed_run *run, const struct table *table, const struct renaming *renaming);
 // Adds "<id>/rows/<table>" and "<id>/merged/<table>".
 void packed_run_bundle(const struct packed_run *run, const char *id, struct bundle *bundle);

@@ -110,9 +110,9 @@ static void write_group(struct parquet_file *file, const struct group *group)
     sink_write(&file->file.sink, buffer_bytes(&group->data));
 }
 
-struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source, struct crew *crew)
+struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source, struct thread_pool *pool)
 {
-    size_t most = crew ? 4 * crew_size(crew) : 1;
+    size_t most = pool ? 4 * thread_pool_size(pool) : 1;
     struct encoding_job job = {source, HEAP_ARRAY(&file->heap, struct group, most)};
     for (size_t row = 0;
          job.groups && row < source->row_count && !heap_failed(&file->heap) && sink_drain(&file->file.sink);) {
@@ -121,7 +121,7 @@ struct error *parquet_add(struct parquet_file *file, const struct parquet_source
             job.groups[count] = (struct group){.first = row,
                                                .end = min_size(row + GROUP_ROWS, source->row_count),
                                                .data.heap = &job.groups[count].heap};
-        crew_for(count > 1 ? crew : NULL, count, encode_group, &job);
+        parallel_for(count > 1 ? pool : NULL, count, encode_group, &job);
         for (struct group *group = job.groups; group < job.groups + count; group++) {
             if (heap_failed(&group->heap))
                 heap_fail(&file->heap);
@@ -169,11 +169,11 @@ static bool close_table(void *own)
     return !failed;
 }
 
-struct error *parquet_add_table(struct parquet_file *file, const struct table *table, struct crew *crew)
+struct error *parquet_add_table(struct parquet_file *file, const struct table *table, struct thread_pool *pool)
 {
     return parquet_add(
         file, &(struct parquet_source){table->decl, table->row_count, (void *)table, open_table, get_cell, close_table},
-        crew);
+        pool);
 }
 
 // ---- The footer

@@ -31,6 +31,8 @@ struct parquet_file {
 MUST_USE struct error *parquet_open(struct parquet_file *file, const char *path, const struct table_decl *decl);
 void parquet_deinit(struct parquet_file *file);
 // Adds the rows as one or more row groups. `crew` may be null.
-MUST_USE struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source, struct crew *crew);
-MUST_USE struct error *parquet_add_table(struct parquet_file *file, const struct table *table, struct crew *crew);
+MUST_USE struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source,
+                                   struct thread_pool *pool);
+MUST_USE struct error *parquet_add_table(struct parquet_file *file, const struct table *table,
+                                         struct thread_pool *pool);
 MUST_USE struct error *parquet_commit(struct parquet_file *file);

@@ -42,7 +42,7 @@ static void *open_rows(void *context)
     const struct raw_rows *model = context;
     struct raw_rows *rows = malloc(sizeof *rows);
     if (rows)
-        raw_rows_open(rows, model->table, model->study);
+        raw_rows_open(rows, model->table, model->ctx);
     if (rows && rows->count != model->count) { // for want of memory
         raw_rows_close(rows);
         free(rows);
@@ -62,30 +62,30 @@ static bool close_rows(void *own)
     return !failed;
 }
 
-static struct error *write_part(struct study *study, const struct raw_table *table)
+static struct error *write_part(struct worker_context *ctx, const struct raw_table *table)
 {
     CLEANUP(raw_rows_close) struct raw_rows rows;
-    raw_rows_open(&rows, table, study);
+    raw_rows_open(&rows, table, ctx);
     if (!rows.count || heap_failed(&rows.heap))
         return heap_failed(&rows.heap) ? error_no_memory() : NULL;
     CLEANUP(parquet_deinit) struct parquet_file file = {0};
-    const char *folder = study->settings.parts_folder, *name = table->table.name;
+    const char *folder = ctx->settings.parts_folder, *name = table->table.name;
     struct parquet_source source = {&table->table, rows.count, &rows, open_rows, get_value, close_rows};
     const char *table_folder = heap_format(&rows.heap, "%s/%s", folder, name);
     struct error *err = heap_failed(&rows.heap) ? error_no_memory() : outfile_make_folder(table_folder);
-    err = err ? err
-              : parquet_open(&file,
-                             parquet_part_path(&rows.heap, folder, name, study->identity.run, study->identity.worker),
-                             &table->table);
-    err = err ? err : parquet_add(&file, &source, study->crew);
-    return err || heap_failed(study->heap) ? err : parquet_commit(&file);
+    err =
+        err ? err
+            : parquet_open(&file, parquet_part_path(&rows.heap, folder, name, ctx->identity.run, ctx->identity.worker),
+                           &table->table);
+    err = err ? err : parquet_add(&file, &source, ctx->pool);
+    return err || heap_failed(ctx->heap) ? err : parquet_commit(&file);
 }
 
-static void digest(struct study *study, struct table *table)
+static void digest(struct worker_context *ctx, struct table *table)
 {
     struct error *err = NULL;
     for (size_t i = 0; !err && raw_table_at(i); i++)
-        err = write_part(study, raw_table_at(i));
+        err = write_part(ctx, raw_table_at(i));
     if (err)
         ((struct parquet_parts_row *)table_add(table))->failure = table_intern_text(table, err->message);
     error_destroy(err);

@@ -5,7 +5,7 @@
 // One worker's tree on its way into the common one.
 struct grafting {
     struct gathered *gathered;
-    struct study *study;
+    struct worker_context *ctx;
     unsigned rules;
     const struct pathtree *paths;
     const struct strpool *names;
@@ -54,7 +54,7 @@ static void add_sample(struct grafting *g, struct stack_sample sample)
     struct gathered *gathered = g->gathered;
     if (!sample.weight)
         return;
-    for (uint32_t at = sample.stack; at && !g->stacks[at] && vec_push(g->study->heap, &g->pending, at);)
+    for (uint32_t at = sample.stack; at && !g->stacks[at] && vec_push(g->ctx->heap, &g->pending, at);)
         at = pathtree_node(g->paths, at).parent;
     while (g->pending.count) {
         uint32_t at = g->pending.items[--g->pending.count];
@@ -62,7 +62,7 @@ static void add_sample(struct grafting *g, struct stack_sample sample)
         g->stacks[at] = pathtree_child(&gathered->stacks, g->stacks[node.parent], graft_frame(g, node.name));
     }
     sample.stack = g->stacks[sample.stack];
-    sample.time_ns = study_time(g->study, sample.time_ns);
+    sample.time_ns = context_time(g->ctx, sample.time_ns);
     if (vec_extend(gathered->heap, &gathered->weights, pathtree_size(&gathered->stacks)) &&
         vec_push(gathered->heap, &gathered->samples, sample))
         accumulate(&gathered->weights.items[sample.stack], sample.weight);
@@ -73,8 +73,8 @@ static bool start_grafting(struct grafting *g, const struct pathtree *paths, con
 {
     g->paths = paths;
     g->names = names;
-    g->stacks = HEAP_ARRAY(g->study->heap, uint32_t, pathtree_size(paths));
-    g->frame_numbers = HEAP_ARRAY(g->study->heap, uint32_t, name_count);
+    g->stacks = HEAP_ARRAY(g->ctx->heap, uint32_t, pathtree_size(paths));
+    g->frame_numbers = HEAP_ARRAY(g->ctx->heap, uint32_t, name_count);
     return g->stacks && g->frame_numbers;
 }
 
@@ -85,7 +85,7 @@ static void add_sum(struct grafting *g, uint32_t path, uint32_t thread, int64_t 
 
 static void graft_samples(struct grafting *g)
 {
-    const struct worker *worker = g->study->worker;
+    const struct worker *worker = g->ctx->worker;
     const struct samples *samples = &worker->samples;
     g->frames = samples->frames.items;
     if (!start_grafting(g, &samples->stacks, &worker->strings, samples->frames.count))
@@ -98,7 +98,7 @@ static void graft_samples(struct grafting *g)
 
 static void graft_spans(struct grafting *g)
 {
-    const struct call_tree *tree = study_call_tree(g->study);
+    const struct call_tree *tree = context_call_tree(g->ctx);
     if (!tree || !start_grafting(g, &tree->paths, &tree->names, strpool_size(&tree->names)))
         return;
     for (uint32_t path = 1; path < tree->totals.count; path++)
@@ -108,9 +108,9 @@ static void graft_spans(struct grafting *g)
 // A file that sums up a run has each path's mean over its ranks, and no self time.
 static void graft_spreads(struct grafting *g)
 {
-    const struct worker *worker = g->study->worker;
+    const struct worker *worker = g->ctx->worker;
     const struct totals *totals = &worker->totals;
-    int64_t *self_ns = HEAP_ARRAY(g->study->heap, int64_t, totals->spreads.count);
+    int64_t *self_ns = HEAP_ARRAY(g->ctx->heap, int64_t, totals->spreads.count);
     if (!self_ns || !start_grafting(g, &totals->paths, &worker->strings, strpool_size(&worker->strings)))
         return;
     for (uint32_t path = 1; path < totals->spreads.count; path++) {
@@ -160,9 +160,9 @@ static void add_origin(struct gathered *gathered, const struct worker *worker)
         origin->event = strpool_intern(&gathered->strings, BYTES("self_time"));
 }
 
-struct error *gathered_add(struct gathered *gathered, struct export *export, struct study *study, unsigned rules)
+struct error *gathered_add(struct gathered *gathered, struct export *export, struct worker_context *ctx, unsigned rules)
 {
-    const struct worker *worker = study->worker;
+    const struct worker *worker = ctx->worker;
     bool sampled = worker->samples.weights.count;
     enum weight_unit unit = sampled ? worker->samples.unit : WEIGHT_NS;
     gathered->heap = gathered->strings.heap = gathered->frame_keys.heap = gathered->stacks.heap = export->heap;
@@ -173,15 +173,15 @@ struct error *gathered_add(struct gathered *gathered, struct export *export, str
         return error_prefix(err, "%s", worker->file);
     gathered->unit = unit;
     add_origin(gathered, worker);
-    struct grafting grafting = {.gathered = gathered, .study = study, .rules = rules, .text.heap = study->heap};
+    struct grafting grafting = {.gathered = gathered, .ctx = ctx, .rules = rules, .text.heap = ctx->heap};
     if (sampled)
         graft_samples(&grafting);
     else if (worker->totals.spreads.count)
         graft_spreads(&grafting);
     else
         graft_spans(&grafting);
-    return heap_failed(export->heap) || heap_failed(study->heap) ? error_prefix(error_no_memory(), "%s", worker->file)
-                                                                 : NULL;
+    return heap_failed(export->heap) || heap_failed(ctx->heap) ? error_prefix(error_no_memory(), "%s", worker->file)
+                                                               : NULL;
 }
 
 struct error *gathered_check(const struct gathered *gathered)

@@ -29,7 +29,7 @@ struct gathered {
 };
 
 // `rules` is a set of enum gather_rule. The error names the worker's file.
-MUST_USE struct error *gathered_add(struct gathered *gathered, struct export *export, struct study *study,
+MUST_USE struct error *gathered_add(struct gathered *gathered, struct export *export, struct worker_context *ctx,
                                     unsigned rules);
 // An error if no worker had a stack.
 MUST_USE struct error *gathered_check(const struct gathered *gathered);

@@ -15,17 +15,18 @@ static struct scene whole_scene(struct interval window, int64_t grain_ns)
     return (struct scene){{window, grain_ns}, 0, SIZE_MAX, grain_ns ? 0 : SIZE_MAX, SIZE_MAX};
 }
 
-void excerpt_outline(struct excerpt *excerpt, const struct board *board, size_t most_bytes, struct excerpt_store store)
+void excerpt_outline(struct excerpt *excerpt, const struct timeline_layout *layout, size_t most_bytes,
+                     struct excerpt_store store)
 {
-    excerpt->span_count = board->span_count;
-    if (!board->span_count && !board->counters.count)
+    excerpt->span_count = layout->span_count;
+    if (!layout->span_count && !layout->counters.count)
         return;
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct pack pack = {.out.heap = &scratch, .redactor = store.redactor, .removals = &excerpt->removals};
     for (int64_t columns = FINEST_COLUMNS; columns >= COARSEST_COLUMNS; columns /= 4) {
         excerpt->removals = (struct removals){.seen.heap = store.heap};
-        pack_layout(&pack, board);
-        pack_scene(&pack, board, whole_scene(board->extent, interval_length(board->extent) / columns + 1));
+        pack_layout(&pack, layout);
+        pack_scene(&pack, layout, whole_scene(layout->extent, interval_length(layout->extent) / columns + 1));
         struct bytes outline = pack_finish(&pack, store.heap);
         if (html_pack_bytes(outline) <= most_bytes || columns == COARSEST_COLUMNS) {
             excerpt->outline = outline;
@@ -58,16 +59,16 @@ static bool is_earlier(const void *a, const void *b, const void *context)
     return *(const int64_t *)a < *(const int64_t *)b;
 }
 
-static struct times ticks_of(const struct board *board, struct heap *heap)
+static struct times ticks_of(const struct timeline_layout *layout, struct heap *heap)
 {
     struct times ticks = {0};
     size_t next = 0;
-    VEC_EACH (strip, &board->strips) {
+    VEC_EACH (strip, &layout->strips) {
         for (; next < strip->count; next += SPANS_PER_TICK)
             vec_push(heap, &ticks, strip->spans[next].start_ns);
         next -= strip->count;
     }
-    VEC_EACH (counter, &board->counters) {
+    VEC_EACH (counter, &layout->counters) {
         for (; next < counter->points.count; next += SPANS_PER_TICK)
             vec_push(heap, &ticks, counter->points.items[next].time_ns);
         next -= counter->points.count;
@@ -85,11 +86,11 @@ static void cut_at(struct cuts *cuts, struct heap *heap, int64_t time_ns, bool s
 }
 
 // Small steps share a part, and a large one has several.
-static struct cuts cut_up(const struct board *board, const struct step_windows *steps, struct heap *heap)
+static struct cuts cut_up(const struct timeline_layout *layout, const struct step_windows *steps, struct heap *heap)
 {
     struct cuts cuts = {0};
-    struct times ticks = ticks_of(board, heap);
-    if (!vec_push(heap, &cuts, (struct cut){board->extent, true}))
+    struct times ticks = ticks_of(layout, heap);
+    if (!vec_push(heap, &cuts, (struct cut){layout->extent, true}))
         return cuts;
     size_t step = 0, step_count = steps->marked ? steps->steps.count : 0;
     for (size_t tick = 0, since = 0; tick < ticks.count; tick++, since++) {
@@ -145,7 +146,7 @@ static void order_parts(struct excerpt *excerpt, struct heap *heap, const struct
 // ---- Packing parts
 
 struct packing {
-    const struct board *board;
+    const struct timeline_layout *layout;
     struct excerpt_store store;
     struct excerpt_part *parts;
 };
@@ -153,23 +154,24 @@ struct packing {
 static void pack_part(void *argument, size_t index)
 {
     const struct packing *packing = argument;
-    const struct board *board = packing->board;
+    const struct timeline_layout *layout = packing->layout;
     struct excerpt_part *part = &packing->parts[index];
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct pack pack = {.out.heap = &scratch, .redactor = packing->store.redactor, .removals = &part->removals};
     part->removals = (struct removals){.seen.heap = packing->store.heap, .learner = &part->learnt};
     if (pack.redactor)
         part->learnt = redactor_extending(pack.redactor, packing->store.heap);
-    pack_scene(&pack, board, whole_scene(part->window, 0));
+    pack_scene(&pack, layout, whole_scene(part->window, 0));
     part->scene = pack_finish(&pack, packing->store.heap);
-    pack_window_details(&pack, board, part->window);
+    pack_window_details(&pack, layout, part->window);
     part->details = pack_finish(&pack, packing->store.heap);
     redactor_retire(&part->learnt);
-    int64_t after_ns = part->window.end_ns + (part->window.end_ns == board->extent.end_ns);
-    VEC_EACH (strip, &board->strips)
+    int64_t after_ns = part->window.end_ns + (part->window.end_ns == layout->extent.end_ns);
+    VEC_EACH (strip, &layout->strips)
         if (strip->kind != STRIP_PATH)
             part->span_count += strip_first_from(strip, after_ns) - strip_first_from(strip, part->window.start_ns);
-    part->window = (struct interval){part->window.start_ns - board->origin_ns, part->window.end_ns - board->origin_ns};
+    part->window =
+        (struct interval){part->window.start_ns - layout->origin_ns, part->window.end_ns - layout->origin_ns};
 }
 
 size_t excerpt_part_bytes(const struct excerpt_part *part)
@@ -187,13 +189,13 @@ static void free_part(struct excerpt_part *part, struct heap *heap)
 
 // Keeps the parts up to the first that passes the size, whatever the number of threads. Returns whether the redactor
 // has learnt from them.
-static bool pack_parts(struct excerpt *excerpt, const struct board *board, struct crew *crew, size_t most_bytes,
-                       struct excerpt_store store)
+static bool pack_parts(struct excerpt *excerpt, const struct timeline_layout *layout, struct thread_pool *pool,
+                       size_t most_bytes, struct excerpt_store store)
 {
-    size_t done = 0, kept = 0, batch = crew ? 2 * crew_size(crew) : 1;
+    size_t done = 0, kept = 0, batch = pool ? 2 * thread_pool_size(pool) : 1;
     for (size_t bytes = 0; done < excerpt->parts.count && bytes <= most_bytes;) {
         size_t count = min_size(batch, excerpt->parts.count - done);
-        crew_for(crew, count, pack_part, &(struct packing){board, store, excerpt->parts.items + done});
+        parallel_for(pool, count, pack_part, &(struct packing){layout, store, excerpt->parts.items + done});
         for (done += count; kept < done && bytes <= most_bytes; kept++)
             bytes += excerpt_part_bytes(&excerpt->parts.items[kept]);
     }
@@ -206,14 +208,14 @@ static bool pack_parts(struct excerpt *excerpt, const struct board *board, struc
     return has_learnt;
 }
 
-bool excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
-                    size_t most_bytes, struct excerpt_store store)
+bool excerpt_detail(struct excerpt *excerpt, struct worker_context *ctx, const struct timeline_layout *layout,
+                    struct bytes *focus, size_t most_bytes, struct excerpt_store store)
 {
-    const struct step_windows *steps = study_step_windows(study);
+    const struct step_windows *steps = context_step_windows(ctx);
     if (!steps)
         return false;
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct cuts cuts = cut_up(board, steps, &scratch);
+    struct cuts cuts = cut_up(layout, steps, &scratch);
     const struct step *step = steps->marked ? focus_step(steps, *focus) : NULL;
     if (step && !focus->size)
         *focus = bytes_of(heap_text(store.heap, step->label));
@@ -222,9 +224,9 @@ bool excerpt_detail(struct excerpt *excerpt, struct study *study, const struct b
     for (int pass = 0; pass <= has_learnt; pass++) {
         while (excerpt->parts.count)
             free_part(&excerpt->parts.items[--excerpt->parts.count], store.heap);
-        order_parts(excerpt, store.heap, &cuts, step ? step->window.start_ns : board->extent.start_ns);
+        order_parts(excerpt, store.heap, &cuts, step ? step->window.start_ns : layout->extent.start_ns);
         excerpt->whole_count = excerpt->parts.count;
-        has_learnt |= pack_parts(excerpt, board, study->crew, most_bytes, store);
+        has_learnt |= pack_parts(excerpt, layout, ctx->pool, most_bytes, store);
     }
     if (heap_failed(&scratch))
         heap_fail(store.heap);

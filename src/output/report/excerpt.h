@@ -31,12 +31,13 @@ struct excerpt_store {
 };
 
 // The outline is as fine as `most_bytes` allows.
-void excerpt_outline(struct excerpt *excerpt, const struct board *board, size_t most_bytes, struct excerpt_store store);
+void excerpt_outline(struct excerpt *excerpt, const struct timeline_layout *layout, size_t most_bytes,
+                     struct excerpt_store store);
 // Adds whole steps while they fit: that with the label `*focus`, those after it, and then those before. Without such a
 // step it starts from the slowest, and sets `*focus` if that was empty. The store's redactor learns from the
 // arguments; returns whether it did, since what was packed before may then name those users and hosts.
-bool excerpt_detail(struct excerpt *excerpt, struct study *study, const struct board *board, struct bytes *focus,
-                    size_t most_bytes, struct excerpt_store store);
+bool excerpt_detail(struct excerpt *excerpt, struct worker_context *ctx, const struct timeline_layout *layout,
+                    struct bytes *focus, size_t most_bytes, struct excerpt_store store);
 // What it takes of a file.
 size_t excerpt_part_bytes(const struct excerpt_part *part);
 // Drops the last parts until the rest fit, and returns what those take of a file.

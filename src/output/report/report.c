@@ -67,7 +67,7 @@ static const char *shown_name(struct heap *heap, const struct report_run *run, c
 }
 
 struct report_run *report_add_run(struct report *report, const char *side, const struct run_result *result,
-                                  struct crew *crew)
+                                  struct thread_pool *pool)
 {
     struct heap *heap = &report->heap;
     struct report_run run = {.packed.heap = heap,
@@ -75,7 +75,7 @@ struct report_run *report_add_run(struct report *report, const char *side, const
     run.name = shown_name(heap, &run, result->run->name);
     strpool_intern(&report->run_names, bytes_of(run.name));
     run.name = side ? heap_format(heap, "%s: %s", side, run.name) : run.name;
-    packed_run_fill(&run.packed, result, run.renaming, crew);
+    packed_run_fill(&run.packed, result, run.renaming, pool);
     return vec_push(heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
 }
 
@@ -86,16 +86,16 @@ void report_add_table(struct report *report, struct report_run *run, const struc
 
 struct ranking {
     struct strpool names; // of the units, in their order
-    VEC(size_t) units;    // by name
+    VEC(size_t) inputs;   // by name
     bool *taken;
     size_t first_unit;
 };
 
-static void rank_unit(struct report *report, struct report_run *run, struct ranking *ranking, size_t unit)
+static void rank_unit(struct report *report, struct report_run *run, struct ranking *ranking, size_t input)
 {
-    if (!ranking->taken[unit])
-        vec_push(&report->heap, &run->telling, ranking->first_unit + unit);
-    ranking->taken[unit] = true;
+    if (!ranking->taken[input])
+        vec_push(&report->heap, &run->telling, ranking->first_unit + input);
+    ranking->taken[input] = true;
 }
 
 static void rank_named(struct report *report, struct report_run *run, struct ranking *ranking,
@@ -105,8 +105,8 @@ static void rank_named(struct report *report, struct report_run *run, struct ran
     for (size_t row = 0; column >= 0 && row < min_size(table->row_count, most_rows); row++) {
         uint32_t name =
             strpool_find(&ranking->names, table_text(table, ((const int64_t *)table_row(table, row))[column]));
-        if (name && name < ranking->units.count)
-            rank_unit(report, run, ranking, ranking->units.items[name]);
+        if (name && name < ranking->inputs.count)
+            rank_unit(report, run, ranking, ranking->inputs.items[name]);
     }
 }
 
@@ -114,14 +114,14 @@ static void rank_named(struct report *report, struct report_run *run, struct ran
 static void rank_workers(struct report *report, struct report_run *run, const struct run_result *result)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
-    size_t count = result->run->unit_count;
+    size_t count = result->run->input_count;
     struct ranking ranking = {.names.heap = &heap,
                               .taken = HEAP_ARRAY(&heap, bool, count),
-                              .first_unit = (size_t)(result->run->units - report->pipeline->discovery->units.items)};
+                              .first_unit = (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items)};
     for (size_t i = 0; i < count; i++) {
-        uint32_t name = strpool_intern_valid(&ranking.names, bytes_of(result->run->units[i].name));
-        if (vec_extend(&heap, &ranking.units, (size_t)name + 1))
-            ranking.units.items[name] = i;
+        uint32_t name = strpool_intern_valid(&ranking.names, bytes_of(result->run->inputs[i].name));
+        if (vec_extend(&heap, &ranking.inputs, (size_t)name + 1))
+            ranking.inputs.items[name] = i;
     }
     if (heap_failed(&heap)) {
         heap_fail(&report->heap);
@@ -137,10 +137,10 @@ static void rank_workers(struct report *report, struct report_run *run, const st
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct report *report = context;
-    size_t first_unit = (size_t)(result->run->units - report->pipeline->discovery->units.items);
-    for (size_t i = 0; report->of_units && i < result->run->unit_count; i++)
+    size_t first_unit = (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items);
+    for (size_t i = 0; report->of_units && i < result->run->input_count; i++)
         redactor_add_all(&report->so_far, &report->of_units[first_unit + i]);
-    struct report_run *run = report_add_run(report, NULL, result, report->pipeline->reading.crew);
+    struct report_run *run = report_add_run(report, NULL, result, report->pipeline->read_options.pool);
     if (run) {
         run->run = result->run;
         run->start_ns = result->start_ns;
@@ -164,89 +164,89 @@ static struct excerpt_store store_for(struct report *report, const struct worker
 
 static unsigned detail_needs(const struct report *report)
 {
-    return BOARD_NEEDS | (report->privacy.omits_arguments ? 0 : NEED_ARGS);
+    return TIMELINE_LAYOUT_NEEDS | (report->privacy.omits_arguments ? 0 : NEED_ARGS);
 }
 
 // An only worker is the most telling one, so it need not be read twice.
-static bool is_one_pass(const struct report *report) { return report->pipeline->discovery->units.count == 1; }
+static bool is_one_pass(const struct report *report) { return report->pipeline->discovery->inputs.count == 1; }
 
-static void worker_studied(void *context, const struct unit *unit, struct study *study)
+static void worker_analysed(void *context, const struct worker_input *input, struct worker_context *ctx)
 {
     struct report *report = context;
     const struct discovery *discovery = report->pipeline->discovery;
-    struct board board;
-    board_init(&board, study, is_one_pass(report));
-    if (heap_failed(study->heap) || heap_failed(&report->heap))
+    struct timeline_layout layout;
+    timeline_layout_init(&layout, ctx, is_one_pass(report));
+    if (heap_failed(ctx->heap) || heap_failed(&report->heap))
         return;
-    size_t index = (size_t)(unit - discovery->units.items);
+    size_t index = (size_t)(input - discovery->inputs.items);
     struct excerpt *excerpt = &report->excerpts[index];
-    struct excerpt_store store = store_for(report, study->worker, &report->at_start, &report->of_units[index]);
-    size_t outline_bytes = report->most_bytes / OUTLINE_SHARE / discovery->units.count;
+    struct excerpt_store store = store_for(report, ctx->worker, &report->at_start, &report->of_units[index]);
+    size_t outline_bytes = report->most_bytes / OUTLINE_SHARE / discovery->inputs.count;
     *excerpt = (struct excerpt){0};
-    excerpt_outline(excerpt, &board, outline_bytes, store);
+    excerpt_outline(excerpt, &layout, outline_bytes, store);
     if (is_one_pass(report) && excerpt->outline.size &&
-        excerpt_detail(excerpt, study, &board, &(struct bytes){0}, report->most_bytes, store))
-        excerpt_outline(excerpt, &board, outline_bytes, store);
+        excerpt_detail(excerpt, ctx, &layout, &(struct bytes){0}, report->most_bytes, store))
+        excerpt_outline(excerpt, &layout, outline_bytes, store);
     redactor_retire(&report->of_units[index]);
 }
 
 struct listener report_listen(struct report *report, const struct pipeline *pipeline)
 {
     report->pipeline = pipeline;
-    report->excerpts = HEAP_ARRAY(&report->heap, struct excerpt, pipeline->discovery->units.count);
-    report->of_units = HEAP_ARRAY(&report->heap, struct redactor, pipeline->discovery->units.count);
+    report->excerpts = HEAP_ARRAY(&report->heap, struct excerpt, pipeline->discovery->inputs.count);
+    report->of_units = HEAP_ARRAY(&report->heap, struct redactor, pipeline->discovery->inputs.count);
     report_hide_inputs(report, pipeline->discovery);
     return (struct listener){.context = report,
                              .run_done = run_done,
-                             .worker_studied = worker_studied,
-                             .needs = is_one_pass(report) ? detail_needs(report) : BOARD_NEEDS};
+                             .worker_analysed = worker_analysed,
+                             .needs = is_one_pass(report) ? detail_needs(report) : TIMELINE_LAYOUT_NEEDS};
 }
 
-static void note_unread(struct report *report, const struct unit *unit, const struct worker *worker)
+static void note_unread(struct report *report, const struct worker_input *input, const struct worker *worker)
 {
     const struct notice *fault = worker_first_fault(worker);
     const char *reason = heap_failed(&worker->heap) ? "there is not enough memory"
                          : fault && fault->detail   ? fault->detail
                                                     : "the file has changed";
     if (!report->unread_count++)
-        report->unread = heap_format(&report->heap, "%s: %s", unit->inputs->file.path, reason);
+        report->unread = heap_format(&report->heap, "%s: %s", input->files->file.path, reason);
 }
 
 // A worker that no longer fits in memory, or that has changed meanwhile, keeps its outline.
 static void read_again(struct report *report, struct report_run *run, size_t index, size_t most_bytes)
 {
     const struct pipeline *pipeline = report->pipeline;
-    const struct unit *unit = &pipeline->discovery->units.items[index];
+    const struct worker_input *input = &pipeline->discovery->inputs.items[index];
     struct budget budget;
-    struct loan loan;
-    struct board board = {0};
+    struct loaded_worker loaded;
+    struct timeline_layout layout = {0};
     budget_init(&budget, pipeline->memory_bytes);
-    struct loan_terms terms = {pipeline, &pipeline->reading, &budget, 0, detail_needs(report), run->start_ns};
-    loan_open(&loan, &terms, run->run, unit);
-    struct study *study = &loan.study;
-    if (!heap_failed(study->heap))
-        board_init(&board, study, true);
-    bool is_same = !heap_failed(study->heap) && board.span_count == report->excerpts[index].span_count;
+    struct load_options terms = {pipeline, &pipeline->read_options, &budget, 0, detail_needs(report), run->start_ns};
+    loaded_worker_open(&loaded, &terms, run->run, input);
+    struct worker_context *ctx = &loaded.ctx;
+    if (!heap_failed(ctx->heap))
+        timeline_layout_init(&layout, ctx, true);
+    bool is_same = !heap_failed(ctx->heap) && layout.span_count == report->excerpts[index].span_count;
     // What the arguments give away is kept for the workers that follow, which then need not be packed twice.
-    if (is_same && excerpt_detail(&report->excerpts[index], study, &board, &run->focus, most_bytes,
-                                  store_for(report, &loan.worker, &report->so_far, &report->of_units[index])))
+    if (is_same && excerpt_detail(&report->excerpts[index], ctx, &layout, &run->focus, most_bytes,
+                                  store_for(report, &loaded.worker, &report->so_far, &report->of_units[index])))
         redactor_add_all(&report->so_far, &report->of_units[index]);
-    if (heap_failed(study->heap) && loan.account.state == ACCOUNT_OPEN) // the system's limit must not change the page
+    if (heap_failed(ctx->heap) && loaded.account.state == ACCOUNT_OPEN) // the system's limit must not change the page
         heap_fail(&report->heap);
-    else if (!is_same || heap_failed(study->heap))
-        note_unread(report, unit, &loan.worker);
+    else if (!is_same || heap_failed(ctx->heap))
+        note_unread(report, input, &loaded.worker);
     redactor_retire(&report->of_units[index]);
-    loan_close(&loan);
+    loaded_worker_close(&loaded);
     budget_deinit(&budget);
 }
 
-struct candidate {
+struct detail_request {
     struct report_run *run;
-    size_t unit;
+    size_t input;
 };
 
 struct candidates {
-    struct candidate *items;
+    struct detail_request *items;
     size_t count, capacity;
 };
 
@@ -264,7 +264,7 @@ static struct candidates fit_outlines(struct report *report, size_t *room_bytes)
             size_t bytes = html_pack_bytes(excerpt->outline);
             if (bytes && !(excerpt->is_left_out = bytes > *room_bytes)) {
                 *room_bytes -= bytes;
-                vec_push(&report->heap, &candidates, (struct candidate){run, run->telling.items[rank]});
+                vec_push(&report->heap, &candidates, (struct detail_request){run, run->telling.items[rank]});
             }
         }
     }
@@ -274,13 +274,13 @@ static struct candidates fit_outlines(struct report *report, size_t *room_bytes)
 static void fit_details(struct report *report, const struct candidates *candidates, size_t room_bytes)
 {
     for (size_t i = 0; i < candidates->count && !heap_failed(&report->heap); i++) {
-        struct excerpt *excerpt = &report->excerpts[candidates->items[i].unit];
+        struct excerpt *excerpt = &report->excerpts[candidates->items[i].input];
         double own = (double)excerpt->span_count + 1, all = own;
         for (size_t other = i + 1; other < min_size(candidates->count, WORKERS_SHARING); other++)
-            all += (double)report->excerpts[candidates->items[other].unit].span_count + 1;
+            all += (double)report->excerpts[candidates->items[other].input].span_count + 1;
         size_t share_bytes = min_size(room_bytes, (size_t)((double)room_bytes * (own / all)));
         if (!is_one_pass(report) && room_bytes >= LEAST_ROOM_BYTES)
-            read_again(report, candidates->items[i].run, candidates->items[i].unit, share_bytes);
+            read_again(report, candidates->items[i].run, candidates->items[i].input, share_bytes);
         // One part may take more than a share: a few workers with something are better than many with nothing.
         size_t first_bytes = excerpt->parts.count ? excerpt_part_bytes(excerpt->parts.items) : 0;
         room_bytes -= excerpt_trim(excerpt, min_size(max_size(share_bytes, first_bytes), room_bytes), &report->heap);
@@ -295,13 +295,13 @@ static void bundle_contents(struct report *report, struct bundle *bundle, const 
 {
     struct heap *heap = bundle->heap;
     CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap};
-    pack_contents(&pack, &run->packed, run->run ? run->run->unit_count : 0);
-    for (size_t i = 0; run->run && i < run->run->unit_count; i++) {
-        const struct unit *unit = &run->run->units[i];
-        const struct excerpt *excerpt = &report->excerpts[unit - report->pipeline->discovery->units.items];
+    pack_contents(&pack, &run->packed, run->run ? run->run->input_count : 0);
+    for (size_t i = 0; run->run && i < run->run->input_count; i++) {
+        const struct worker_input *input = &run->run->inputs[i];
+        const struct excerpt *excerpt = &report->excerpts[input - report->pipeline->discovery->inputs.items];
         char id[24];
         snprintf(id, sizeof id, "%zu", i);
-        pack_worker(&pack, shown_name(heap, run, unit->name), id, excerpt_depth(excerpt));
+        pack_worker(&pack, shown_name(heap, run, input->name), id, excerpt_depth(excerpt));
     }
     bundle_add(bundle, heap_format(heap, "%zu/contents", number), pack_finish(&pack, heap));
     packed_run_bundle(&run->packed, heap_format(heap, "%zu", number), bundle);
@@ -352,9 +352,9 @@ static void bundle_timelines(struct report *report)
 {
     for (size_t r = 0; r < report->runs.count; r++) {
         const struct run *run = report->runs.items[r].run;
-        for (size_t i = 0; run && i < run->unit_count; i++) {
+        for (size_t i = 0; run && i < run->input_count; i++) {
             const struct excerpt *excerpt =
-                &report->excerpts[run->units + i - report->pipeline->discovery->units.items];
+                &report->excerpts[run->inputs + i - report->pipeline->discovery->inputs.items];
             excerpt_bundle(excerpt, heap_format(&report->heap, "%zu/%zu", r, i), &report->bundle);
             excerpt_count_removals(excerpt, &report->removals);
             report->timeline_count += excerpt_depth(excerpt) != TIMELINE_NONE;
@@ -375,8 +375,8 @@ struct error *report_finish(struct report *report)
     }
     // The lists of contents are packed twice: first for their size, and then with what did fit.
     bundle_tables(report, &report->bundle);
-    size_t unit_count = report->pipeline ? report->pipeline->discovery->units.count : 0;
-    size_t bytes = fit_tables(report, report_bytes(report) + unit_count);
+    size_t input_count = report->pipeline ? report->pipeline->discovery->inputs.count : 0;
+    size_t bytes = fit_tables(report, report_bytes(report) + input_count);
     size_t room_bytes = report->most_bytes - min_size(bytes, report->most_bytes);
     struct candidates candidates = fit_outlines(report, &room_bytes);
     fit_details(report, &candidates, room_bytes);

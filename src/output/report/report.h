@@ -58,7 +58,7 @@ struct listener report_listen(struct report *report, const struct pipeline *pipe
 // Or add runs without one, from results for those requests. `side`, if set, is put before the run's name. The result
 // holds until the next run is added; null when the heap fails.
 struct report_run *report_add_run(struct report *report, const char *side, const struct run_result *result,
-                                  struct crew *crew);
+                                  struct thread_pool *pool);
 // Gives a run one more table.
 void report_add_table(struct report *report, struct report_run *run, const struct table *table);
 

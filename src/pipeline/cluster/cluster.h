@@ -32,5 +32,5 @@ void cluster_serve(struct cluster *cluster, const struct cluster_server *server)
 void cluster_dismiss(struct cluster *cluster);
 
 // For the pipeline, in place of schedule_runs.
-struct job_board;
-MUST_USE struct error *cluster_runs(struct job_board *board, size_t run_count);
+struct scheduler;
+MUST_USE struct error *cluster_runs(struct scheduler *scheduler, size_t run_count);

@@ -9,15 +9,15 @@
 
 struct assignment {
     const struct run *run;
-    const struct unit *unit;
+    const struct worker_input *input;
     struct place place;
 };
 
 struct leading {
     struct member member;
-    struct job_board *board;
+    struct scheduler *scheduler;
     struct load {
-        size_t threads, units;
+        size_t threads, inputs;
     } * loads; // by rank
     size_t ready_count;
     VEC(struct assignment) assignments; // the largest first
@@ -27,24 +27,24 @@ struct leading {
 };
 
 // With blocks of the square root, the leader and the owners have as much to merge.
-static size_t block_size_of(const struct run *run) { return (size_t)ceil(sqrt((double)run->unit_count)); }
+static size_t block_size_of(const struct run *run) { return (size_t)ceil(sqrt((double)run->input_count)); }
 
 static bool larger_first(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return ((const struct assignment *)a)->unit->inputs->file_bytes >
-           ((const struct assignment *)b)->unit->inputs->file_bytes;
+    return ((const struct assignment *)a)->input->files->file_bytes >
+           ((const struct assignment *)b)->input->files->file_bytes;
 }
 
 static void list_assignments(struct leading *l, const struct run *runs, size_t run_count)
 {
     struct heap *heap = &l->member.heap;
     for (const struct run *run = runs; run < runs + run_count; run++) {
-        for (size_t i = 0, size = block_size_of(run); i < run->unit_count; i++) {
+        for (size_t i = 0, size = block_size_of(run); i < run->input_count; i++) {
             if (i % size == 0)
                 vec_push(heap, &l->blocks, (struct wire_packed){0});
-            struct place place = {l->blocks.count - 1, min_size(size, run->unit_count - i / size * size), i % size};
-            vec_push(heap, &l->assignments, (struct assignment){run, &run->units[i], place});
+            struct place place = {l->blocks.count - 1, min_size(size, run->input_count - i / size * size), i % size};
+            vec_push(heap, &l->assignments, (struct assignment){run, &run->inputs[i], place});
         }
     }
     vec_sort(heap, &l->assignments, larger_first, NULL);
@@ -52,7 +52,7 @@ static void list_assignments(struct leading *l, const struct run *runs, size_t r
 
 static void send_plan(struct leading *l)
 {
-    const struct pipeline *pipeline = l->board->pipeline;
+    const struct pipeline *pipeline = l->scheduler->pipeline;
     struct buffer *message = &l->member.message;
     wire_add(message, MESSAGE_PLAN);
     wire_add(message, pipeline->listener.needs);
@@ -71,14 +71,14 @@ static void send_plan(struct leading *l)
 }
 
 // The rank with the greatest share of its threads free, and the leader last; or the number of ranks if none has room.
-static size_t choose_rank(const struct leading *l, const struct unit *unit)
+static size_t choose_rank(const struct leading *l, const struct worker_input *input)
 {
     size_t size = l->member.cluster->size, best = 0;
-    for (size_t rank = unit_can_travel(unit) ? 1 : size; rank < size; rank++)
-        if (l->loads[rank].units * l->loads[best].threads < l->loads[best].units * l->loads[rank].threads + !best)
+    for (size_t rank = unit_can_travel(input) ? 1 : size; rank < size; rank++)
+        if (l->loads[rank].inputs * l->loads[best].threads < l->loads[best].inputs * l->loads[rank].threads + !best)
             best = rank;
-    size_t room = l->loads[best].threads * (unit->inputs->file_bytes < SMALL_UNIT_BYTES ? 2 : 1);
-    return l->loads[best].units < room ? best : size;
+    size_t room = l->loads[best].threads * (input->files->file_bytes < SMALL_UNIT_BYTES ? 2 : 1);
+    return l->loads[best].inputs < room ? best : size;
 }
 
 // None is handed out before every rank has the plan, since any may be sent a digest.
@@ -87,11 +87,11 @@ static void hand_out(struct leading *l)
     size_t size = l->member.cluster->size;
     for (; l->ready_count == size && l->assigned_count < l->assignments.count; l->assigned_count++) {
         const struct assignment *next = &l->assignments.items[l->assigned_count];
-        size_t rank = choose_rank(l, next->unit);
+        size_t rank = choose_rank(l, next->input);
         if (rank == size)
             break;
-        l->loads[rank].units++;
-        member_assign(&l->member, rank, job_for(l->board, next->run, next->unit), next->place);
+        l->loads[rank].inputs++;
+        member_assign(&l->member, rank, job_for(l->scheduler, next->run, next->input), next->place);
     }
 }
 
@@ -102,9 +102,9 @@ static void lead(void *context, size_t from, enum message_kind kind, struct pb_r
         l->loads[from].threads = (size_t)wire_number(reader);
         l->ready_count++;
     } else if (kind == MESSAGE_FREE) {
-        l->loads[from].units--;
-        l->board->progress.done_workers++;
-        l->board->done_bytes += from ? (uint64_t)wire_number(reader) : 0;
+        l->loads[from].inputs--;
+        l->scheduler->progress.done_workers++;
+        l->scheduler->done_bytes += from ? (uint64_t)wire_number(reader) : 0;
     } else if (kind == MESSAGE_BLOCK) {
         struct wire_packed *block = &l->blocks.items[wire_index(reader, l->blocks.count)];
         *block = wire_packed(reader);
@@ -119,7 +119,7 @@ static void lead(void *context, size_t from, enum message_kind kind, struct pb_r
 static void gather_blocks(struct leading *l)
 {
     struct cluster *cluster = l->member.cluster;
-    while (l->gathered_count < l->blocks.count || l->board->progress.done_workers < l->assignments.count) {
+    while (l->gathered_count < l->blocks.count || l->scheduler->progress.done_workers < l->assignments.count) {
         hand_out(l);
         size_t from;
         bool received = cluster->receive(cluster, &from, &l->member.message);
@@ -128,14 +128,14 @@ static void gather_blocks(struct leading *l)
             lead(l, from, (enum message_kind)wire_number(&reader), &reader);
         }
         member_advance(&l->member, !received);
-        job_board_report_progress(l->board);
+        scheduler_report_progress(l->scheduler);
     }
 }
 
-static struct error *take_block(struct leading *l, struct tally *tally, struct wire_packed block, size_t first,
+static struct error *take_block(struct leading *l, struct run_reducer *reducer, struct wire_packed block, size_t first,
                                 size_t end)
 {
-    const struct plan *plan = &l->board->plan;
+    const struct plan *plan = &l->scheduler->plan;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer contents = {.heap = &heap};
     struct pb_reader reader = wire_unpack(block, &contents);
@@ -144,48 +144,49 @@ static struct error *take_block(struct leading *l, struct tally *tally, struct w
         table_init(&merged, &plan->entries.items[e].analysis->table, &heap);
         table_decode(&merged, &reader);
         member_check(&l->member, &heap, &reader);
-        if (tally->merged)
-            table_merge(&tally->merged[e], &merged);
+        if (reducer->merged)
+            table_merge(&reducer->merged[e], &merged);
     }
     struct error *err = NULL;
     for (size_t i = first; !err && i < end; i++) {
-        struct job job = {.board = l->board, .run = tally->run, .unit = &tally->run->units[i]};
+        struct job job = {.scheduler = l->scheduler, .run = reducer->run, .input = &reducer->run->inputs[i]};
         digest_decode(&job.digest, plan, &reader);
         member_check(&l->member, &job.digest.heap, &reader);
-        err = tally_take(tally, &job);
+        err = run_reducer_take(reducer, &job);
         job_clear(&job);
     }
     heap_free(&l->member.heap, (char *)block.frame.data);
     return err;
 }
 
-static struct error *tally_run(struct leading *l, const struct run *run, size_t *next_block)
+static struct error *run_reducer_run(struct leading *l, const struct run *run, size_t *next_block)
 {
-    CLEANUP(tally_deinit) struct tally tally;
-    tally_init(&tally, l->board, run);
+    CLEANUP(run_reducer_deinit) struct run_reducer reducer;
+    run_reducer_init(&reducer, l->scheduler, run);
     struct error *err = NULL;
-    for (size_t first = 0, size = block_size_of(run); !err && first < run->unit_count; first += size)
-        err = take_block(l, &tally, l->blocks.items[(*next_block)++], first, min_size(first + size, run->unit_count));
-    return err ? err : tally_finish(&tally);
+    for (size_t first = 0, size = block_size_of(run); !err && first < run->input_count; first += size)
+        err =
+            take_block(l, &reducer, l->blocks.items[(*next_block)++], first, min_size(first + size, run->input_count));
+    return err ? err : run_reducer_finish(&reducer);
 }
 
 // All is gathered before the listener hears of any, so that no rank is left with work when that fails.
-struct error *cluster_runs(struct job_board *board, size_t run_count)
+struct error *cluster_runs(struct scheduler *scheduler, size_t run_count)
 {
-    struct cluster *cluster = board->pipeline->cluster;
-    const struct run *runs = board->pipeline->discovery->runs.items;
-    struct leading l = {.board = board, .ready_count = 1};
-    member_init(&l.member, cluster, board);
+    struct cluster *cluster = scheduler->pipeline->cluster;
+    const struct run *runs = scheduler->pipeline->discovery->runs.items;
+    struct leading l = {.scheduler = scheduler, .ready_count = 1};
+    member_init(&l.member, cluster, scheduler);
     l.member.lead = lead;
     l.member.context = &l;
     l.loads = HEAP_ARRAY(&l.member.heap, struct load, cluster->size);
     list_assignments(&l, runs, run_count);
     send_plan(&l);
-    l.loads[0].threads = crew_size(board->reading.crew);
+    l.loads[0].threads = thread_pool_size(scheduler->read_options.pool);
     gather_blocks(&l);
     struct error *err = NULL;
     for (size_t i = 0, next_block = 0; !err && i < run_count; i++)
-        err = tally_run(&l, &runs[i], &next_block);
+        err = run_reducer_run(&l, &runs[i], &next_block);
     member_deinit(&l.member);
     return err;
 }

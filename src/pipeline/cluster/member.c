@@ -12,7 +12,7 @@ struct errand {
     struct job job;
     struct place place;
     struct run run;
-    struct unit unit;
+    struct worker_input input;
 };
 
 struct gathering {
@@ -20,9 +20,9 @@ struct gathering {
     size_t count;
 };
 
-void member_init(struct member *member, struct cluster *cluster, struct job_board *board)
+void member_init(struct member *member, struct cluster *cluster, struct scheduler *scheduler)
 {
-    *member = (struct member){.cluster = cluster, .board = board, .message.heap = &member->heap};
+    *member = (struct member){.cluster = cluster, .scheduler = scheduler, .message.heap = &member->heap};
 }
 
 void member_deinit(struct member *member) { heap_deinit(&member->heap); }
@@ -77,50 +77,50 @@ static size_t reader_index(const struct reader *reader)
     return index;
 }
 
-bool unit_can_travel(const struct unit *unit)
+bool unit_can_travel(const struct worker_input *input)
 {
-    bool can = !unit->problem;
-    for (const struct input *input = unit->inputs; input < unit->inputs + unit->input_count; input++)
-        can &= !input->file.spool_fd && !input->parsed && reader_at(reader_index(input->reader));
+    bool can = !input->problem;
+    for (const struct input_file *file = input->files; file < input->files + input->file_count; file++)
+        can &= !file->file.spool_fd && !file->parsed && reader_at(reader_index(file->reader));
     return can;
 }
 
 static void encode_unit(const struct job *job, struct buffer *out)
 {
-    const struct unit *unit = job->unit;
+    const struct worker_input *input = job->input;
     wire_add(out, job->run_start_ns);
     wire_add_text(out, job->run->name);
-    wire_add_text(out, unit->name);
-    wire_add_text(out, unit->host);
-    wire_add(out, unit->cycle);
-    wire_add_size(out, unit->input_count);
-    for (const struct input *input = unit->inputs; input < unit->inputs + unit->input_count; input++) {
-        wire_add_text(out, input->file.path);
-        wire_add_size(out, reader_index(input->reader));
-        wire_add_size(out, input->file_bytes);
-        wire_add(out, input->preference);
-        wire_add(out, input->position);
+    wire_add_text(out, input->name);
+    wire_add_text(out, input->host);
+    wire_add(out, input->cycle);
+    wire_add_size(out, input->file_count);
+    for (const struct input_file *file = input->files; file < input->files + input->file_count; file++) {
+        wire_add_text(out, file->file.path);
+        wire_add_size(out, reader_index(file->reader));
+        wire_add_size(out, file->file_bytes);
+        wire_add(out, file->preference);
+        wire_add(out, file->position);
     }
 }
 
 static void decode_unit(struct errand *errand, struct pb_reader *reader)
 {
     struct heap *heap = &errand->heap;
-    struct unit *unit = &errand->unit;
-    errand->job = (struct job){.run = &errand->run, .unit = unit, .run_start_ns = wire_number(reader)};
-    errand->run = (struct run){.name = wire_text(reader, heap), .folder = "", .units = unit, .unit_count = 1};
-    unit->name = wire_text(reader, heap);
-    unit->host = wire_text(reader, heap);
-    unit->cycle = wire_number(reader);
-    struct input *inputs = HEAP_ARRAY(heap, struct input, unit->input_count = wire_count(reader));
-    for (size_t i = 0; inputs && i < unit->input_count; i++) {
+    struct worker_input *input = &errand->input;
+    errand->job = (struct job){.run = &errand->run, .input = input, .run_start_ns = wire_number(reader)};
+    errand->run = (struct run){.name = wire_text(reader, heap), .folder = "", .inputs = input, .input_count = 1};
+    input->name = wire_text(reader, heap);
+    input->host = wire_text(reader, heap);
+    input->cycle = wire_number(reader);
+    struct input_file *inputs = HEAP_ARRAY(heap, struct input_file, input->file_count = wire_count(reader));
+    for (size_t i = 0; inputs && i < input->file_count; i++) {
         inputs[i].file.path = wire_text(reader, heap);
         inputs[i].reader = reader_at(wire_index(reader, reader_index(NULL)));
         inputs[i].file_bytes = (uint64_t)wire_number(reader);
         inputs[i].preference = (int)wire_number(reader);
         inputs[i].position = wire_number(reader);
     }
-    unit->inputs = inputs;
+    input->files = inputs;
 }
 
 // `reader` is null for a job of the leader's own.
@@ -135,7 +135,7 @@ static void start_errand(struct member *member, struct job job, struct place pla
         decode_unit(errand, reader);
     member_check(member, &errand->heap, reader);
     errand->job.age = ++member->next_age;
-    job_submit(member->board, &errand->job);
+    job_submit(member->scheduler, &errand->job);
 }
 
 void member_assign(struct member *member, size_t rank, struct job job, struct place place)
@@ -155,12 +155,12 @@ static void deliver(struct member *member, struct errand *errand)
 {
     struct buffer message = {.heap = &errand->heap};
     wire_add(&message, MESSAGE_FREE);
-    wire_add_size(&message, errand->job.unit->inputs->file_bytes);
+    wire_add_size(&message, errand->job.input->files->file_bytes);
     post(member, 0, &message);
     message.count = 0;
     wire_add(&message, MESSAGE_DIGEST);
     add_place(&message, errand->place);
-    digest_encode(&errand->job.digest, &member->board->plan, &message);
+    digest_encode(&errand->job.digest, &member->scheduler->plan, &message);
     job_clear(&errand->job);
     post(member, errand->place.block % member->cluster->size, &message);
     heap_deinit(&errand->heap);
@@ -209,7 +209,7 @@ static void merge_ahead(const struct plan *plan, struct digest *digests, size_t 
 
 static void send_block(struct member *member, size_t index, struct gathering *block)
 {
-    const struct plan *plan = &member->board->plan;
+    const struct plan *plan = &member->scheduler->plan;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer contents = {.heap = &heap}, message = {.heap = &heap};
     struct digest *digests = HEAP_ARRAY(&heap, struct digest, block->count);

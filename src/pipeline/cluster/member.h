@@ -22,7 +22,7 @@ struct place {
 
 struct member {
     struct cluster *cluster;
-    struct job_board *board;
+    struct scheduler *scheduler;
     struct heap heap;
     struct buffer message;
     VEC(struct errand *) errands; // the oldest first
@@ -34,11 +34,11 @@ struct member {
 };
 
 // The member must not move afterwards. It ends only when it has nothing left to do.
-void member_init(struct member *member, struct cluster *cluster, struct job_board *board);
+void member_init(struct member *member, struct cluster *cluster, struct scheduler *scheduler);
 void member_deinit(struct member *member);
 
 // Whether another machine can read the unit, given what member_assign tells it.
-bool unit_can_travel(const struct unit *unit);
+bool unit_can_travel(const struct worker_input *input);
 // For the leader: has a rank digest the unit of a job that has not been submitted.
 void member_assign(struct member *member, size_t rank, struct job job, struct place place);
 // Takes a MESSAGE_UNIT or a MESSAGE_DIGEST.

@@ -5,7 +5,7 @@
 struct service {
     struct heap heap;
     struct pipeline pipeline;
-    struct job_board board;
+    struct scheduler scheduler;
     bool has_plan;
 };
 
@@ -38,7 +38,7 @@ static const struct analysis *find_analysis(const struct cluster_server *server,
 static void end_service(struct service *service)
 {
     if (service->has_plan)
-        job_board_deinit(&service->board);
+        scheduler_deinit(&service->scheduler);
     heap_deinit(&service->heap);
     *service = (struct service){0};
 }
@@ -60,7 +60,7 @@ static void take_plan(struct service *service, const struct cluster_server *serv
     }
     pipeline->requests = requests;
     pipeline->request_count = requests && !reader->fault ? count : 0;
-    job_board_init(&service->board, pipeline);
+    scheduler_init(&service->scheduler, pipeline);
     service->has_plan = true;
 }
 
@@ -69,7 +69,7 @@ void cluster_serve(struct cluster *cluster, const struct cluster_server *server)
     const struct pipeline *model = NULL;
     struct service service = {0};
     struct member member;
-    member_init(&member, cluster, &service.board);
+    member_init(&member, cluster, &service.scheduler);
     for (bool received = true;; member_advance(&member, !received)) {
         size_t from;
         if (!(received = cluster->receive(cluster, &from, &member.message)))
@@ -86,10 +86,10 @@ void cluster_serve(struct cluster *cluster, const struct cluster_server *server)
         service.pipeline = *(model = model ? model : server->prepare(server->context));
         take_plan(&service, server, &reader);
         member_check(&member, &service.heap, NULL);
-        member_check(&member, &service.board.heap, &reader);
+        member_check(&member, &service.scheduler.heap, &reader);
         member.blocks.count = member.message.count = 0;
         wire_add(&member.message, MESSAGE_READY);
-        wire_add_size(&member.message, crew_size(model->reading.crew));
+        wire_add_size(&member.message, thread_pool_size(model->read_options.pool));
         cluster->send(cluster, 0, buffer_bytes(&member.message));
     }
     member_deinit(&member);

@@ -44,9 +44,9 @@ void redactor_add_inputs(struct redactor *redactor, const struct discovery *disc
             add_folder(redactor, folder->path, ".");
         root = folder->root;
     }
-    VEC_EACH (unit, &discovery->units) {
-        redactor_learn_file(redactor, bytes_of(unit->inputs->file.path));
-        redactor_add_host(redactor, bytes_of(unit->host ? unit->host : ""));
+    VEC_EACH (input, &discovery->inputs) {
+        redactor_learn_file(redactor, bytes_of(input->files->file.path));
+        redactor_add_host(redactor, bytes_of(input->host ? input->host : ""));
     }
 }
 

@@ -56,13 +56,13 @@ void renaming_add_table(struct renaming *renaming, const struct table *table)
 void renaming_add_run(struct renaming *renaming, const struct run *run)
 {
     struct strpool *names = HEAP_ARRAY(renaming->heap, struct strpool, 1);
-    unsigned char *uses = HEAP_ARRAY(renaming->heap, unsigned char, run->unit_count + 2);
+    unsigned char *uses = HEAP_ARRAY(renaming->heap, unsigned char, run->input_count + 2);
     if (!names || !uses)
         return;
     names->heap = renaming->heap;
     uses[strpool_intern_valid(names, bytes_of(run->name))] = USE_FILE;
-    for (size_t i = 0; i < run->unit_count; i++)
-        uses[strpool_intern_valid(names, bytes_of(run->units[i].name))] = USE_FILE;
+    for (size_t i = 0; i < run->input_count; i++)
+        uses[strpool_intern_valid(names, bytes_of(run->inputs[i].name))] = USE_FILE;
     renaming_add_strings(renaming, names, uses);
 }
 

@@ -28,8 +28,8 @@ struct saved_worker {
     unsigned traits;
     bool has_data, selected;
     struct notices notices;
-    struct unit unit;
-    struct input input;
+    struct worker_input input;
+    struct input_file file;
 };
 
 // It lives on its discovery's heap.

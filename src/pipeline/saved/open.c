@@ -69,14 +69,14 @@ static void read_tables(struct opening *o, struct saved_run *run, struct pb_read
 static void read_workers(struct opening *o, struct saved_run *run, struct pb_reader *reader)
 {
     for (size_t count = wire_count(reader); count > 0 && !reader->fault; count--) {
-        struct saved_worker worker = {.notices.heap = o->heap, .input = {o->file, &saved_reader}};
-        worker.unit = (struct unit){.name = name_of(reader, o->heap), .cycle = UNKNOWN, .input_count = 1};
+        struct saved_worker worker = {.notices.heap = o->heap, .file = {o->file, &saved_reader}};
+        worker.input = (struct worker_input){.name = name_of(reader, o->heap), .cycle = UNKNOWN, .file_count = 1};
         worker.rank = wire_number(reader);
         worker.traits = (unsigned)wire_number(reader);
         worker.has_data = wire_number(reader);
-        worker.input.file_bytes = (uint64_t)wire_number(reader);
+        worker.file.file_bytes = (uint64_t)wire_number(reader);
         notices_decode(&worker.notices, reader);
-        worker.selected = selection_has_names(o->selection, run->name, worker.unit.name) &&
+        worker.selected = selection_has_names(o->selection, run->name, worker.input.name) &&
                           selection_has_rank(o->selection, worker.rank);
         run->is_narrowed |= !worker.selected;
         vec_push(o->heap, &run->workers, worker);
@@ -100,11 +100,11 @@ static bool add_run(struct opening *o, struct wire_packed packed)
     read_workers(o, saved, &reader);
     struct run run = {.name = saved->name, .folder = "", .saved = saved};
     VEC_EACH (worker, &saved->workers) {
-        worker->unit.inputs = &worker->input;
+        worker->input.files = &worker->file;
         discovery->unselected_count += !worker->selected;
-        run.unit_count += worker->selected && vec_push(o->heap, &discovery->units, worker->unit);
+        run.input_count += worker->selected && vec_push(o->heap, &discovery->inputs, worker->input);
     }
-    if (run.unit_count)
+    if (run.input_count)
         vec_push(o->heap, &discovery->runs, run);
     return !reader.fault;
 }
@@ -146,6 +146,6 @@ struct error *saved_open_all(struct discovery *discovery, const struct selection
     }
     if (heap_failed(&discovery->heap))
         return error_no_memory();
-    discovery_link_units(discovery);
+    discovery_link_inputs(discovery);
     return NULL;
 }

@@ -42,8 +42,8 @@ struct error *replay_check(const struct pipeline *pipeline, const struct run *ru
 {
     const struct settings *s = &pipeline->settings;
     const char *what = pipeline->listener.worker_loaded ? "this command needs" : NULL;
-    if (!settings_are_plain(s) || pipeline->reading.samples.pid_count || pipeline->reading.samples.thread_count ||
-        pipeline->reading.samples.event)
+    if (!settings_are_plain(s) || pipeline->read_options.samples.pid_count ||
+        pipeline->read_options.samples.thread_count || pipeline->read_options.samples.event)
         what = "these options need";
     for (size_t i = 0; i < pipeline->request_count; i++)
         what = pipeline->requests[i].analysis->per_event ? "this table needs" : what;
@@ -107,7 +107,7 @@ static bool *rows_wanted(struct replay *replay, const struct analysis *analysis,
     bool *wanted = by_name ? HEAP_ARRAY(&replay->heap, bool, block->row_count) : NULL;
     VEC_EACH (worker, &replay->saved->workers)
         if (wanted && is_wanted(replay, worker, analysis))
-            by_name[strpool_find(&block->strings, utf8_valid_copy(&replay->heap, bytes_of(worker->unit.name)))] = true;
+            by_name[strpool_find(&block->strings, utf8_valid_copy(&replay->heap, bytes_of(worker->input.name)))] = true;
     for (size_t i = 0; wanted && i < block->row_count; i++) {
         int64_t name = ((const int64_t *)table_row(block, i))[1];
         wanted[i] = name == UNKNOWN || by_name[name];
@@ -152,7 +152,8 @@ static struct error *outcome(const struct replay *replay)
     return replay->damaged ? error_new("%s: a table in it is damaged", replay->saved->path) : NULL;
 }
 
-static struct error *replay_worker(struct replay *replay, struct blocks *streams, size_t index, const struct unit *unit)
+static struct error *replay_worker(struct replay *replay, struct blocks *streams, size_t index,
+                                   const struct worker_input *input)
 {
     const struct pipeline *pipeline = replay->pipeline;
     const struct saved_worker *worker = &replay->saved->workers.items[index];
@@ -170,7 +171,7 @@ static struct error *replay_worker(struct replay *replay, struct blocks *streams
             table_append(&own[i], block, NULL);
     }
     struct error *err = heap_failed(&heap) ? error_no_memory() : outcome(replay);
-    struct worker_result result = {replay->run, unit,         &worker->notices, worker->has_data,
+    struct worker_result result = {replay->run, input,        &worker->notices, worker->has_data,
                                    tables,      worker->rank, worker->traits};
     return err || !worker->selected || !pipeline->listener.worker_done
                ? err
@@ -187,13 +188,13 @@ struct error *replay_run(const struct pipeline *pipeline, const struct plan *pla
     for (size_t i = 0; !err && i < pipeline->request_count; i++)
         if (pipeline->requests[i].delivery == DELIVER_STREAM)
             streams[i] = blocks_of(&replay, &pipeline->requests[i].analysis->table, false);
-    const struct unit *unit = run->units;
+    const struct worker_input *input = run->inputs;
     for (size_t i = 0; !err && i < run->saved->workers.count; i++) {
         const struct saved_worker *worker = &run->saved->workers.items[i];
-        err = replay_worker(&replay, streams, i, unit);
-        unit += worker->selected;
+        err = replay_worker(&replay, streams, i, input);
+        input += worker->selected;
         result.worker_count += worker->selected && worker->has_data;
-        result.file_bytes += worker->selected && worker->has_data ? worker->input.file_bytes : 0;
+        result.file_bytes += worker->selected && worker->has_data ? worker->file.file_bytes : 0;
     }
     bool concludes = result.worker_count && pipeline->listener.run_done;
     for (size_t i = 0; !err && concludes && i < pipeline->request_count; i++) {

@@ -15,7 +15,7 @@
 #define RECORD_BYTES (4 * MIB)
 
 struct saving_worker {
-    const struct unit *unit;
+    const struct worker_input *input;
     int64_t rank;
     unsigned traits;
     bool has_data;
@@ -194,11 +194,11 @@ static void add_workers(struct saving_run *run, const struct renaming *renaming,
 {
     wire_add_size(head, run->workers.count);
     VEC_EACH (worker, &run->workers) {
-        wire_add_text(head, renamed(renaming, worker->unit->name));
+        wire_add_text(head, renamed(renaming, worker->input->name));
         wire_add(head, worker->rank);
         wire_add(head, worker->traits);
         wire_add(head, worker->has_data);
-        wire_add_size(head, worker->unit->inputs->file_bytes);
+        wire_add_size(head, worker->input->files->file_bytes);
         VEC_EACH (notice, &worker->notices) {
             notice->file = renamed(renaming, notice->file);
             notice->detail = renamed(renaming, notice->detail);
@@ -257,7 +257,7 @@ static struct error *worker_done(void *context, const struct worker_result *resu
         run->pending = HEAP_ARRAY(&run->heap, struct buffer, saver->requests.count);
         table_init(&run->names, &analysis_at(0)->table, &run->heap);
     }
-    struct saving_worker worker = {result->unit, result->rank, result->traits, result->has_data, {&run->heap}};
+    struct saving_worker worker = {result->input, result->rank, result->traits, result->has_data, {&run->heap}};
     VEC_EACH (notice, result->notices) {
         struct notice copy = *notice;
         copy.file = heap_text(&run->heap, bytes_of(notice->file));

@@ -2,18 +2,18 @@
 
 #include "base/text.h"
 
-struct offer *offer_pet(struct probe *probe, int64_t pet, enum source_rank rank)
+struct candidate *add_pet_candidate(struct probe *probe, int64_t pet, enum source_rank rank)
 {
-    struct offer *offer = probe_offer(probe);
-    if (offer) {
+    struct candidate *candidate = probe_add_candidate(probe);
+    if (candidate) {
         // No path holds two slashes and no more, so this is no other file's identity.
-        offer->identity = heap_format(probe->heap, "//%lld", (long long)pet);
-        offer->worker = *offer->identity ? offer->identity + 2 : "";
-        offer->keeps_name = true;
-        offer->rank = offer->input.position = pet;
-        offer->input.preference = (int)rank;
+        candidate->identity = heap_format(probe->heap, "//%lld", (long long)pet);
+        candidate->worker = *candidate->identity ? candidate->identity + 2 : "";
+        candidate->keeps_name = true;
+        candidate->rank = candidate->input.position = pet;
+        candidate->input.preference = (int)rank;
     }
-    return offer;
+    return candidate;
 }
 
 int64_t pet_in_name(const char *name, const char *prefix)

@@ -10,7 +10,7 @@ enum source_rank { FROM_STREAM, FROM_PROFILE, FROM_RENAMED_PROFILE, FROM_LOG };
 #define UNKNOWN_REGION BYTES("UNKNOWN_USER_REGION")
 
 // Null when the heap fails.
-struct offer *offer_pet(struct probe *probe, int64_t pet, enum source_rank rank);
+struct candidate *add_pet_candidate(struct probe *probe, int64_t pet, enum source_rank rank);
 // The PET of a file name that is `prefix` and digits, perhaps compressed; otherwise UNKNOWN.
 int64_t pet_in_name(const char *name, const char *prefix);
 

@@ -18,7 +18,7 @@ static uint32_t category_of(struct replay *replay, const struct region *region)
 void replay_enter(struct replay *replay, struct region *region, const struct ctf_event *event)
 {
     struct worker *worker = replay->names->worker;
-    struct track *track = &worker->tracks.items[replay->track];
+    struct track *track = &worker->trace.tracks.items[replay->track];
     if (!region)
         return;
     uint32_t parent = replay->stack.count ? vec_last(&replay->stack)->path : 0;
@@ -47,7 +47,7 @@ static uint32_t close_innermost(struct replay *replay, int64_t time_ns, int64_t 
     replay->names->regions.items[call.region].open_count--;
     int64_t length_ns = max_i64(time_ns - call.start_ns, 0);
     if (replay->gives_spans)
-        worker->tracks.items[replay->track].spans.items[call.span].end_ns = call.start_ns + length_ns;
+        worker->trace.tracks.items[replay->track].spans.items[call.span].end_ns = call.start_ns + length_ns;
     if (!replay->gives_totals)
         return call.region;
     if (UNLIKELY(time_ns < call.start_ns || length_ns < call.children_ns))

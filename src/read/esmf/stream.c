@@ -33,9 +33,9 @@ static bool sniff(struct probe *probe)
     if (!packet_header_read(probe->head, &header).kind)
         pet = header.pet;
     if (pet == UNKNOWN)
-        probe_offer(probe); // reading it will say what is wrong
+        probe_add_candidate(probe); // reading it will say what is wrong
     else
-        offer_pet(probe, pet, FROM_STREAM);
+        add_pet_candidate(probe, pet, FROM_STREAM);
     return true;
 }
 
@@ -74,9 +74,9 @@ static void add_memory(struct pass *pass, const struct ctf_event *event)
     struct worker *worker = pass->worker;
     for (size_t i = 0; i < COUNT_OF(series); i++) {
         uint64_t kib = unsigned_at(event->payload + 4 * i, 4);
-        worker->mark_count += kib != UNKNOWN_KIB;
+        worker->trace.mark_count += kib != UNKNOWN_KIB;
         if (kib != UNKNOWN_KIB && worker->needs & NEED_TIMELINE)
-            vec_push(&worker->heap, &worker->timeline.marks,
+            vec_push(&worker->heap, &worker->trace.timeline.marks,
                      (struct mark){.time_ns = event->time_ns,
                                    .value = (double)(kib * KIB),
                                    .track = pass->replay.track,
@@ -87,8 +87,8 @@ static void add_memory(struct pass *pass, const struct ctf_event *event)
     uint64_t resident_kib = unsigned_at(event->payload + 4, 4);
     int64_t level_bytes = (int64_t)(resident_kib * KIB);
     if (resident_kib != UNKNOWN_KIB &&
-        (!worker->memory.count || vec_last(&worker->memory)->allocated_bytes != level_bytes))
-        vec_push(&worker->heap, &worker->memory,
+        (!worker->trace.memory.count || vec_last(&worker->trace.memory)->allocated_bytes != level_bytes))
+        vec_push(&worker->heap, &worker->trace.memory,
                  (struct memory_event){.time_ns = event->time_ns,
                                        .bytes = UNKNOWN,
                                        .address = UNKNOWN,
@@ -102,13 +102,13 @@ static void add_clock(struct pass *pass, const struct ctf_event *event)
 {
     struct worker *worker = pass->worker;
     const unsigned char *date = (const unsigned char *)event->payload;
-    worker->mark_count++;
+    worker->trace.mark_count++;
     if (!(worker->needs & NEED_TIMELINE))
         return;
     char text[32];
     (void)snprintf(text, sizeof text, "%04u-%02u-%02u %02u:%02u:%02u", (uint16_t)unsigned_at(event->payload, 2),
                    date[2], date[3], date[4], date[5], date[6]);
-    vec_push(&worker->heap, &worker->timeline.marks,
+    vec_push(&worker->heap, &worker->trace.timeline.marks,
              (struct mark){.time_ns = event->time_ns,
                            .track = pass->replay.track,
                            .name = worker_intern(worker, bytes_of(text)),
@@ -163,7 +163,7 @@ static bool has_all_profiles(const struct pass *pass)
     return totals_exist(&pass->worker->totals);
 }
 
-static struct error *replay_again(const struct input *input, const struct pass *first, uint32_t *open_path)
+static struct error *replay_again(const struct input_file *input, const struct pass *first, uint32_t *open_path)
 {
     struct worker *worker = first->worker;
     CLEANUP(window_deinit) struct window window;
@@ -201,7 +201,7 @@ static struct error *nothing_timed(const struct packets *packets)
                      packets->fault.kind ? "the file was cut short, or the run" : "the run");
 }
 
-static struct error *read_events(const struct input *input, struct window *window, enum trace_version version,
+static struct error *read_events(const struct input_file *input, struct window *window, enum trace_version version,
                                  struct worker *worker, uint32_t track)
 {
     bool is_old = version == VERSION_0_4;
@@ -229,7 +229,7 @@ static struct error *read_events(const struct input *input, struct window *windo
 
 // ---- The stream
 
-static struct error *find_version(const struct input *input, struct bytes head, struct worker *worker,
+static struct error *find_version(const struct input_file *input, struct bytes head, struct worker *worker,
                                   enum trace_version *version)
 {
     struct metadata metadata = metadata_beside(input->file);
@@ -255,7 +255,8 @@ static uint32_t add_track(struct worker *worker, const struct packet_header *hea
     return track;
 }
 
-static struct error *read_stream(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_stream(const struct input_file *input, const struct read_options *options,
+                                 struct worker *worker)
 {
     CLEANUP(window_deinit) struct window window;
     struct error *err = window_open(&window, &worker->heap, input->file, SOURCE_BINARY);

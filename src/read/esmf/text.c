@@ -91,7 +91,8 @@ static struct error *scan_file(struct scan *scan, struct file_ref file, bool is_
 
 // Reading a log again for each of its PETs would take quadratic time, so the tables of one with several are kept.
 // Logs of one PET each are read again instead, as a run may have thousands.
-static void keep_table(struct heap *heap, struct strpool *names, const struct text_table *table, struct input *input)
+static void keep_table(struct heap *heap, struct strpool *names, const struct text_table *table,
+                       struct input_file *input)
 {
     struct text_table *kept = HEAP_ARRAY(heap, struct text_table, 1);
     struct text_row *rows = HEAP_ARRAY(heap, struct text_row, table->rows.count);
@@ -112,11 +113,11 @@ static void offer_log(struct probe *probe)
     error_destroy(scan_file(&scan, probe->file, true, UNKNOWN, NULL));
     struct strpool names = {.heap = probe->heap};
     VEC_EACH (table, &scan.tables) {
-        struct offer *offer = offer_pet(probe, table->pet, FROM_LOG);
-        if (offer && scan.tables.count > 1) {
-            keep_table(probe->heap, &names, table, &offer->input);
-            offer->input.file_bytes /= scan.tables.count;
-            offer->input.file_bytes += table == scan.tables.items ? probe->file_bytes % scan.tables.count : 0;
+        struct candidate *candidate = add_pet_candidate(probe, table->pet, FROM_LOG);
+        if (candidate && scan.tables.count > 1) {
+            keep_table(probe->heap, &names, table, &candidate->input);
+            candidate->input.file_bytes /= scan.tables.count;
+            candidate->input.file_bytes += table == scan.tables.items ? probe->file_bytes % scan.tables.count : 0;
         }
         vec_free(scan.heap, &table->rows);
     }
@@ -125,14 +126,14 @@ static void offer_log(struct probe *probe)
 static void offer_table(struct probe *probe, enum table_kind kind)
 {
     int64_t pet = pet_in_name(probe->name, "ESMF_Profile.");
-    struct offer *offer;
+    struct candidate *candidate;
     if (kind == TABLE_PET) {
-        offer_pet(probe, pet == UNKNOWN ? 0 : pet, pet == UNKNOWN ? FROM_RENAMED_PROFILE : FROM_PROFILE);
-    } else if ((offer = probe_offer(probe))) {
-        offer->identity = "//summary";
-        offer->worker = "summary"; // it sorts after the PETs, which make it needless
-        offer->keeps_name = true;
-        offer->input.position = UNKNOWN;
+        add_pet_candidate(probe, pet == UNKNOWN ? 0 : pet, pet == UNKNOWN ? FROM_RENAMED_PROFILE : FROM_PROFILE);
+    } else if ((candidate = probe_add_candidate(probe))) {
+        candidate->identity = "//summary";
+        candidate->worker = "summary"; // it sorts after the PETs, which make it needless
+        candidate->keeps_name = true;
+        candidate->input.position = UNKNOWN;
     }
 }
 
@@ -207,7 +208,8 @@ static struct error *add_table(const struct text_table *table, struct worker *wo
     return NULL;
 }
 
-static struct error *read_text(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_text(const struct input_file *input, const struct read_options *options,
+                               struct worker *worker)
 {
     if (input->parsed)
         return add_table(input->parsed, worker);

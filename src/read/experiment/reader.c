@@ -47,18 +47,18 @@ static bool sniff(struct probe *probe)
         return false;
     const char *runs_path = path_beside(probe->heap, probe->file.path, RUNS_FILE);
     bool has_runs_file = is_progress && access(runs_path, F_OK) == 0;
-    struct offer *offer = has_runs_file && !probe->given ? NULL : probe_offer(probe);
-    if (!offer)
+    struct candidate *candidate = has_runs_file && !probe->given ? NULL : probe_add_candidate(probe);
+    if (!candidate)
         return true;
-    offer->covers = path_beside(probe->heap, probe->file.path, DATA_FOLDER);
-    offer->input.position = offer->input.preference =
+    candidate->covers = path_beside(probe->heap, probe->file.path, DATA_FOLDER);
+    candidate->input.position = candidate->input.preference =
         is_progress && !has_runs_file ? FROM_PROGRESS_FILE : FROM_RUNS_FILE;
     if (has_runs_file)
-        offer->input.file = (struct file_ref){runs_path, 0};
+        candidate->input.file = (struct file_ref){runs_path, 0};
     if (is_progress)
-        offer->identity = runs_path;
-    if (is_progress || strcmp(offer->identity, runs_path) == 0)
-        offer->worker = "experiment";
+        candidate->identity = runs_path;
+    if (is_progress || strcmp(candidate->identity, runs_path) == 0)
+        candidate->worker = "experiment";
     return true;
 }
 
@@ -75,7 +75,7 @@ static struct error *read_android_runner(struct file_ref file, struct worker *wo
     return NULL;
 }
 
-static struct error *read_experiment(const struct input *input, const struct read_options *options,
+static struct error *read_experiment(const struct input_file *input, const struct read_options *options,
                                      struct worker *worker)
 {
     (void)options;

@@ -97,9 +97,9 @@ static bool sniff(struct probe *probe)
     // Notes and logs have lines that end in a number too.
     if (stack_count * 2 <= line_count || !(probe->given || has_caller))
         return false;
-    struct offer *offer = probe_offer(probe);
-    if (offer)
-        offer->input.position = all_paired && stack_count > 1;
+    struct candidate *candidate = probe_add_candidate(probe);
+    if (candidate)
+        candidate->input.position = all_paired && stack_count > 1;
     return true;
 }
 
@@ -201,7 +201,7 @@ struct folded {
     bool paired; // lines have two counts. It turns false at one that has not, which ends the pass
 };
 
-static struct error *read_pass(struct folded *folded, const struct input *input, _Atomic uint64_t *progress_bytes)
+static struct error *read_pass(struct folded *folded, const struct input_file *input, _Atomic uint64_t *progress_bytes)
 {
     struct worker *worker = folded->memo.worker;
     CLEANUP(window_deinit) struct window window = {0};
@@ -234,7 +234,8 @@ static struct error *read_pass(struct folded *folded, const struct input *input,
     return NULL;
 }
 
-static struct error *read_folded(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_folded(const struct input_file *input, const struct read_options *options,
+                                 struct worker *worker)
 {
     struct folded folded = {.paired = input->position};
     memo_init(&folded.memo, worker);

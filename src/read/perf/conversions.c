@@ -63,16 +63,16 @@ static void scan_past(struct scan *scan, int64_t sample_count)
 }
 
 struct text {
-    struct offer *offer;
+    struct candidate *candidate;
     struct scan first, opening; // as they stood after the first sample, and after the opening ones
     bool is_conversion;
 };
 
-static struct text scan_text(struct heap *heap, struct offer *offer, int64_t sample_count)
+static struct text scan_text(struct heap *heap, struct candidate *candidate, int64_t sample_count)
 {
     CLEANUP(window_deinit) struct window window = {0};
-    struct error *err = window_open(&window, heap, offer->input.file, SOURCE_TEXT);
-    struct text text = {offer, .first.window = &window};
+    struct error *err = window_open(&window, heap, candidate->input.file, SOURCE_TEXT);
+    struct text text = {candidate, .first.window = &window};
     if (!err && next_sample(&text.first)) {
         text.opening = text.first;
         scan_past(&text.opening, sample_count);
@@ -99,10 +99,10 @@ static bool is_better(struct heap *heap, const struct text *text, struct scan *d
         text->opening.frame_count - text->opening.unnamed_count <= data->frame_count - data->unnamed_count)
         return false;
     scan_past(data, INT64_MAX);
-    return scan_text(heap, text->offer, INT64_MAX).opening.sample_count >= data->sample_count;
+    return scan_text(heap, text->candidate, INT64_MAX).opening.sample_count >= data->sample_count;
 }
 
-void perf_find_conversions(struct offer *data, struct offer *const *others, size_t count)
+void perf_find_conversions(struct candidate *data, struct candidate *const *others, size_t count)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     VEC(struct text) texts = {0};
@@ -128,8 +128,8 @@ void perf_find_conversions(struct offer *data, struct offer *const *others, size
     VEC_EACH (text, &texts) {
         // A text without times is known by the addresses of its opening samples.
         if (text->is_conversion || (text->first.time_us == UNKNOWN && scan.hash && text->opening.hash == scan.hash)) {
-            text->offer->identity = data->identity;
-            text->offer->input.preference = is_better(&heap, text, &scan) ? BEFORE_DATA : AFTER_DATA;
+            text->candidate->identity = data->identity;
+            text->candidate->input.preference = is_better(&heap, text, &scan) ? BEFORE_DATA : AFTER_DATA;
         }
     }
 }

@@ -4,4 +4,4 @@
 #include "read/reader.h"
 
 // See `find_conversions` of struct reader.
-void perf_find_conversions(struct offer *data, struct offer *const *others, size_t count);
+void perf_find_conversions(struct candidate *data, struct candidate *const *others, size_t count);

@@ -11,12 +11,12 @@ static bool sniff(struct probe *probe)
         return false;
     // perf keeps the recording before the last under this name; adding the two would mix runs.
     if (probe->given || !bytes_ends(bytes_of(probe->name), ".old"))
-        probe_offer(probe);
+        probe_add_candidate(probe);
     return true;
 }
 
 // perf reads neither gzip nor a descriptor of ours.
-static struct error *check_plain(const struct input *input)
+static struct error *check_plain(const struct input_file *input)
 {
     CLEANUP(source_deinit) struct source source = {0};
     struct error *err = source_open(&source, input->file, SOURCE_BINARY);
@@ -40,7 +40,8 @@ static struct error *verdict(struct worker *worker, int status, struct bytes com
     return NULL;
 }
 
-static struct error *read_data(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_data(const struct input_file *input, const struct read_options *options,
+                               struct worker *worker)
 {
     CLEANUP(perf_run_deinit) struct perf_run run = {0};
     struct error *err = check_plain(input);

@@ -57,7 +57,7 @@ static bool sniff(struct probe *probe)
         bool is_sure = is_header && header.tid != UNKNOWN;
         bool is_frame = !is_header && perf_is_frame(line) && (line.data[0] == '\t' || is_sure_frame(line));
         if ((after_header && is_frame) || (timed && (!line_count || (is_sure && is_sure_frame(header.rest))))) {
-            probe_offer(probe);
+            probe_add_candidate(probe);
             return true;
         }
         after_header = is_sure || (is_header && !line_count);
@@ -346,7 +346,8 @@ struct error *perf_read_script(struct window *window, const char *event, struct 
     return err;
 }
 
-static struct error *read_text(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_text(const struct input_file *input, const struct read_options *options,
+                               struct worker *worker)
 {
     CLEANUP(window_deinit) struct window window = {0};
     struct error *err = window_open(&window, &worker->heap, input->file, SOURCE_TEXT);

@@ -77,7 +77,7 @@ static bool sniff(struct probe *probe)
     // One that is cut before its strings cannot be read, but its user should be told why.
     if (!fits || !has_type || !(has_strings || (probe->given && has_sample && window.source.fault.kind == FAULT_CUT)))
         return false;
-    probe_offer(probe);
+    probe_add_candidate(probe);
     return true;
 }
 
@@ -297,7 +297,7 @@ struct pass_end {
     uint64_t offset;
 };
 
-static struct error *read_pass(struct pprof *pprof, const struct input *input, _Atomic uint64_t *progress_bytes,
+static struct error *read_pass(struct pprof *pprof, const struct input_file *input, _Atomic uint64_t *progress_bytes,
                                void (*read)(struct pprof *, const struct pb_field *), struct pass_end *end)
 {
     CLEANUP(window_deinit) struct window window = {0};
@@ -314,7 +314,8 @@ static struct error *read_pass(struct pprof *pprof, const struct input *input, _
     return err;
 }
 
-static struct error *read_profile(struct pprof *pprof, const struct input *input, const struct read_options *options)
+static struct error *read_profile(struct pprof *pprof, const struct input_file *input,
+                                  const struct read_options *options)
 {
     struct pass_end parts, samples;
     struct error *err = read_pass(pprof, input, NULL, read_part, &parts);
@@ -346,7 +347,8 @@ static struct error *read_profile(struct pprof *pprof, const struct input *input
     return NULL;
 }
 
-static struct error *read_pprof(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_pprof(const struct input_file *input, const struct read_options *options,
+                                struct worker *worker)
 {
     struct pprof pprof = {.worker = worker};
     memo_init(&pprof.memo, worker);

@@ -21,11 +21,12 @@ struct separation {
     uint32_t *caller_by_link; // a host's number, or SEVERAL
 };
 
-void pytorch_adjust_merged_offer(const struct probe *probe, struct offer *offer)
+void pytorch_adjust_merged_candidate(const struct probe *probe, struct candidate *candidate)
 {
     // merged-<id>.trace.json.gz comes from <id>-TP-0.trace.json.gz, <id>-TP-1-DP-0.trace.json.gz and so on.
-    if (bytes_starts(bytes_of(offer->worker), "merged-") && bytes_ends(bytes_of(offer->identity), ".trace.json"))
-        offer->merged_from = heap_format(probe->heap, "%s-TP-", offer->worker + strlen("merged-"));
+    if (bytes_starts(bytes_of(candidate->worker), "merged-") &&
+        bytes_ends(bytes_of(candidate->identity), ".trace.json"))
+        candidate->merged_from = heap_format(probe->heap, "%s-TP-", candidate->worker + strlen("merged-"));
 }
 
 static void find_parties(struct separation *s)
@@ -60,9 +61,9 @@ static bool ids_repeat(struct separation *s)
 {
     const struct worker *worker = s->worker;
     if (!s->clues->repeated_calls.count ||
-        !(s->caller_by_link = HEAP_ARRAY(&s->heap, uint32_t, (worker->links.pages.count + 1) * 64)))
+        !(s->caller_by_link = HEAP_ARRAY(&s->heap, uint32_t, (worker->trace.links.pages.count + 1) * 64)))
         return false;
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         uint32_t rank = rank_of(s, track, true);
         VEC_EACH (span, &track->spans)
             if (span->role == ROLE_CALL && span->link)
@@ -70,7 +71,7 @@ static bool ids_repeat(struct separation *s)
     }
     bool repeat = false;
     VEC_EACH (repeated, &s->clues->repeated_calls)
-        repeat |= note_caller(s, repeated->link, rank_of(s, &worker->tracks.items[repeated->call.track], true));
+        repeat |= note_caller(s, repeated->link, rank_of(s, &worker->trace.tracks.items[repeated->call.track], true));
     return repeat;
 }
 
@@ -147,16 +148,16 @@ static void scope_wait(struct worker *worker, const struct span *wait, uint32_t 
 {
     const struct attr *record = worker_attr(worker, wait->attrs, ATTR_WAIT_CORRELATION);
     if (record && record->integer > 0)
-        worker->attrs.items[record - worker->attrs.items].integer = id_in_rank(record->integer, rank);
+        worker->trace.attrs.items[record - worker->trace.attrs.items].integer = id_in_rank(record->integer, rank);
 }
 
 static void link_again(struct separation *s)
 {
     struct worker *worker = s->worker;
-    struct links old = worker->links;
-    worker->links = (struct links){.pages_by_id.heap = &worker->heap};
+    struct links old = worker->trace.links;
+    worker->trace.links = (struct links){.pages_by_id.heap = &worker->heap};
     int64_t ambiguous_count = 0;
-    VEC_EACH (track, &worker->tracks) {
+    VEC_EACH (track, &worker->trace.tracks) {
         uint32_t as_host = rank_of(s, track, true), as_device = rank_of(s, track, false);
         VEC_EACH (span, &track->spans) {
             if (!span->link)
@@ -164,16 +165,16 @@ static void link_again(struct separation *s)
             bool is_call = span->role == ROLE_CALL;
             uint32_t rank = is_call ? as_host : as_device ? as_device : s->caller_by_link[span->link];
             int64_t id = rank == SEVERAL ? 0 : id_in_rank(links_correlation(&old, span->link), rank);
-            span->link = links_add(&worker->links, id, is_call);
+            span->link = links_add(&worker->trace.links, id, is_call);
             ambiguous_count += rank == SEVERAL && span_is(span, ROLES_DEVICE);
             if (span->role == ROLE_SYNC)
                 scope_wait(worker, span, rank);
         }
     }
     VEC_EACH (repeated, &s->clues->repeated_calls) {
-        struct track *track = &worker->tracks.items[repeated->call.track];
+        struct track *track = &worker->trace.tracks.items[repeated->call.track];
         int64_t id = id_in_rank(links_correlation(&old, repeated->link), rank_of(s, track, true));
-        track->spans.items[repeated->call.index].link = links_add(&worker->links, id, true);
+        track->spans.items[repeated->call.index].link = links_add(&worker->trace.links, id, true);
     }
     worker_notice(worker, NOTICE_launch_ambiguous, ambiguous_count, UNKNOWN, NULL);
     vec_free(&worker->heap, &old.pages);
@@ -184,9 +185,9 @@ static void link_again(struct separation *s)
 static void scope_flows(struct separation *s, bool of_launches)
 {
     struct worker *worker = s->worker;
-    VEC_EACH (mark, &worker->timeline.marks) {
-        struct bytes category = strpool_get(&worker->categories, mark->category);
-        const struct track *track = &worker->tracks.items[mark->track];
+    VEC_EACH (mark, &worker->trace.timeline.marks) {
+        struct bytes category = strpool_get(&worker->trace.categories, mark->category);
+        const struct track *track = &worker->trace.tracks.items[mark->track];
         bool is_launch = bytes_is(category, "ac2g") || bytes_starts(category, "async");
         if (mark->kind >= MARK_FLOW_START && mark->id >= 0 &&
             (is_launch ? of_launches : is_backward_category(category)))

@@ -25,4 +25,4 @@ struct merge_clues {
 // The `roles` of its tracks must be set.
 void pytorch_separate_ranks(struct worker *worker, const struct merge_clues *clues);
 // Marks the offer of a file that SGLang merged from others, which it leaves beside it.
-void pytorch_adjust_merged_offer(const struct probe *probe, struct offer *offer);
+void pytorch_adjust_merged_candidate(const struct probe *probe, struct candidate *candidate);

@@ -23,7 +23,7 @@ static void read_devices(struct worker *worker, const struct json_token *list, c
 {
     CLEANUP(buffer_deinit) struct buffer text = {.heap = &worker->heap};
     struct json_cursor inside = json_enter(list, scanner);
-    worker->devices.count = 0;
+    worker->trace.devices.count = 0;
     for (struct json_token object, name; json_next(&inside, NULL, &object);) {
         text.count = 0;
         if (json_member(&object, scanner, "name", &name) && json_is_string(&name))
@@ -37,7 +37,7 @@ static void read_devices(struct worker *worker, const struct json_token *list, c
             .multiprocessors = count_member(&object, scanner, "numSms", UNKNOWN),
         };
         if (object.type == JSON_OBJECT)
-            vec_push(&worker->heap, &worker->devices, device);
+            vec_push(&worker->heap, &worker->trace.devices, device);
     }
 }
 
@@ -68,10 +68,10 @@ static struct bytes read_tail(struct source *source, char *room)
     return (struct bytes){room, size};
 }
 
-void pytorch_find_rank(struct offer *offer, const struct json_scanner *scanner)
+void pytorch_find_rank(struct candidate *candidate, const struct json_scanner *scanner)
 {
     CLEANUP(source_deinit) struct source source = {0};
-    struct error *err = source_open(&source, offer->input.file, SOURCE_TEXT);
+    struct error *err = source_open(&source, candidate->input.file, SOURCE_TEXT);
     char *room = err ? NULL : heap_alloc(&source.heap, 2 * TAIL_BYTES + JSON_PADDING + 1, 1);
     error_destroy(err); // reading the file will meet it again, and report it
     if (!room)
@@ -82,5 +82,5 @@ void pytorch_find_rank(struct offer *offer, const struct json_scanner *scanner)
                                  .bare_words = true};
     struct json_token key, value;
     if (cursor.at && json_read_key(&cursor, &key) == JSON_OK && json_read_value(&cursor, &value) == JSON_OK)
-        pytorch_read_ranks(&value, scanner, &offer->rank, &offer->world_size);
+        pytorch_read_ranks(&value, scanner, &candidate->rank, &candidate->world_size);
 }

@@ -11,4 +11,4 @@ void pytorch_read_member(struct worker *worker, const struct json_token *key, co
 void pytorch_read_ranks(const struct json_token *info, const struct json_scanner *scanner, int64_t *rank,
                         int64_t *world_size);
 // Looks for "distributedInfo" after the events, where some versions write it.
-void pytorch_find_rank(struct offer *offer, const struct json_scanner *scanner);
+void pytorch_find_rank(struct candidate *candidate, const struct json_scanner *scanner);

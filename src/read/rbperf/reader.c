@@ -10,11 +10,12 @@ static bool sniff(struct probe *probe)
     size_t size = probe->head.size;
     if (!bytes_starts(probe->head, RBPERF_MAGIC) || (size >= RBPERF_START_BYTES && probe->head.data[7]))
         return false;
-    probe_offer(probe);
+    probe_add_candidate(probe);
     return true;
 }
 
-static struct error *open_file(struct window *window, const struct input *input, struct worker *worker, int *storage)
+static struct error *open_file(struct window *window, const struct input_file *input, struct worker *worker,
+                               int *storage)
 {
     struct error *err = window_open(window, &worker->heap, input->file, SOURCE_BINARY);
     if (err)
@@ -97,7 +98,7 @@ static void read_compact_samples(struct rbperf_reading *reading, struct window *
             skip_sample(reading, rbperf_read_sample(reading, field.bytes));
 }
 
-static struct error *read_file(struct rbperf_reading *reading, const struct input *input,
+static struct error *read_file(struct rbperf_reading *reading, const struct input_file *input,
                                const struct read_options *options)
 {
     struct worker *worker = reading->worker;
@@ -120,7 +121,8 @@ static struct error *read_file(struct rbperf_reading *reading, const struct inpu
     return err;
 }
 
-static struct error *read_rbperf(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_rbperf(const struct input_file *input, const struct read_options *options,
+                                 struct worker *worker)
 {
     struct rbperf_reading reading = {.worker = worker};
     memo_init(&reading.memo, worker);

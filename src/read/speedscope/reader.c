@@ -45,7 +45,7 @@ static bool sniff(struct probe *probe)
     bool is_cut = !outline->is_json && bytes_find(probe->head, "speedscope.app");
     if (!outline_has(outline, "profiles") || !(outline_has(outline, "shared") || is_cut))
         return false;
-    probe_offer(probe);
+    probe_add_candidate(probe);
     return true;
 }
 
@@ -335,7 +335,8 @@ static void read_profiles(struct speedscope *s)
     }
 }
 
-static struct error *read_weights(struct speedscope *s, const struct input *input, const struct read_options *options)
+static struct error *read_weights(struct speedscope *s, const struct input_file *input,
+                                  const struct read_options *options)
 {
     json_file_deinit(&s->file);
     struct error *err = json_file_open(&s->file, input, options, s->worker, !s->fractions.scaled);
@@ -345,7 +346,8 @@ static struct error *read_weights(struct speedscope *s, const struct input *inpu
     return json_file_keep_part(&s->file);
 }
 
-static struct error *read_passes(struct speedscope *s, const struct input *input, const struct read_options *options)
+static struct error *read_passes(struct speedscope *s, const struct input_file *input,
+                                 const struct read_options *options)
 {
     struct error *err = json_file_open(&s->file, input, options, s->worker, false);
     if (err)
@@ -360,7 +362,7 @@ static struct error *read_passes(struct speedscope *s, const struct input *input
     return !err && fractions_start_scaling(&s->fractions, s->worker) ? read_weights(s, input, options) : err;
 }
 
-static struct error *read_speedscope(const struct input *input, const struct read_options *options,
+static struct error *read_speedscope(const struct input_file *input, const struct read_options *options,
                                      struct worker *worker)
 {
     struct speedscope s = {.worker = worker};

@@ -30,9 +30,9 @@ static bool sniff(struct probe *probe)
             ? !probe->given && !bytes_find(probe->head, "missed_samples")
             : !outline_has(probe_outline(probe), "frames") || !outline_has(probe_outline(probe), "mode"))
         return false;
-    struct offer *offer = probe_offer(probe);
-    if (offer)
-        offer->input.position = is_marshal(probe->head);
+    struct candidate *candidate = probe_add_candidate(probe);
+    if (candidate)
+        candidate->input.position = is_marshal(probe->head);
     return true;
 }
 
@@ -160,7 +160,8 @@ static void add_counts(struct stackprof *s)
                                       worker_text(worker, name).data));
 }
 
-static struct error *read_profile(struct stackprof *s, const struct input *input, const struct read_options *options)
+static struct error *read_profile(struct stackprof *s, const struct input_file *input,
+                                  const struct read_options *options)
 {
     struct error *err = json_file_open(&s->file, input, options, s->worker, true);
     if (err)
@@ -174,7 +175,7 @@ static struct error *read_profile(struct stackprof *s, const struct input *input
     return (err = add_raw(s)) ? err : json_file_keep_part(&s->file);
 }
 
-static struct error *read_stackprof(const struct input *input, const struct read_options *options,
+static struct error *read_stackprof(const struct input_file *input, const struct read_options *options,
                                     struct worker *worker)
 {
     if (input->position)

@@ -46,7 +46,7 @@ int64_t ns_per_unit(struct bytes unit)
     return 0;
 }
 
-struct error *json_file_open(struct json_file *file, const struct input *input, const struct read_options *options,
+struct error *json_file_open(struct json_file *file, const struct input_file *input, const struct read_options *options,
                              struct worker *worker, bool progress)
 {
     *file = (struct json_file){.worker = worker, .text.heap = &worker->heap};

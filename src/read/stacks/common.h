@@ -27,7 +27,7 @@ struct json_file {
 };
 
 // The file must not move afterwards; start it zeroed. `progress` says whether this pass is the one that counts.
-MUST_USE struct error *json_file_open(struct json_file *file, const struct input *input,
+MUST_USE struct error *json_file_open(struct json_file *file, const struct input_file *input,
                                       const struct read_options *options, struct worker *worker, bool progress);
 void json_file_deinit(struct json_file *file);
 

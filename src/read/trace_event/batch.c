@@ -25,14 +25,14 @@ static void *create(void *context)
                             .devices_by_id.heap = heap,
                             .scratch.heap = heap,
                             .sample_text.heap = heap};
-    archive_draft_init(&batch->arguments, heap);
+    args_store_draft_init(&batch->arguments, heap);
     return batch;
 }
 
 static void destroy(void *own)
 {
     struct batch *batch = own;
-    archive_draft_deinit(&batch->arguments);
+    args_store_draft_deinit(&batch->arguments);
     heap_deinit(&batch->heap);
     free(batch);
 }
@@ -44,12 +44,12 @@ static bool clear(void *own)
     batch->sample_events.count = batch->sample_text.count = 0;
     batch->event_count = batch->mark_count = 0;
     memset(batch->tallies, 0, sizeof batch->tallies);
-    archive_draft_clear(&batch->arguments);
+    args_store_draft_clear(&batch->arguments);
     size_t texts = strpool_size(&batch->strings) + strpool_size(&batch->categories) + strpool_size(&batch->spellings);
     return texts + batch->tracks.count < MOST_KEPT_STRINGS;
 }
 
-static void seal(void *own) { archive_draft_pack(&((struct batch *)own)->arguments); }
+static void seal(void *own) { args_store_draft_pack(&((struct batch *)own)->arguments); }
 
 // ---- From the batch's ids to the worker's. Each is looked up when it is first used.
 
@@ -107,9 +107,9 @@ static NEVER_INLINE void meet_role(const struct joining *j, struct track *track,
 static NEVER_INLINE void meet_repeated_call(const struct joining *j, uint32_t track, int64_t correlation)
 {
     struct worker *worker = j->worker;
-    struct span_ref call = {track, (uint32_t)worker->tracks.items[track].spans.count};
+    struct span_ref call = {track, (uint32_t)worker->trace.tracks.items[track].spans.count};
     vec_push(&worker->heap, &j->loading->clues.repeated_calls,
-             (struct repeated_call){call, links_find(&worker->links, correlation)});
+             (struct repeated_call){call, links_find(&worker->trace.links, correlation)});
 }
 
 static void join_items(const struct joining *j)
@@ -124,13 +124,13 @@ static void join_items(const struct joining *j)
                             join_category(j, item->category),
                             item->role};
         uint32_t index = join_track(j, item->track);
-        if (UNLIKELY(index >= worker->tracks.count))
+        if (UNLIKELY(index >= worker->trace.tracks.count))
             break;
-        struct track *track = &worker->tracks.items[index];
+        struct track *track = &worker->trace.tracks.items[index];
         if (UNLIKELY(!span_is(&span, track->roles)))
             meet_role(j, track, item->role);
         if (item->correlation && span_is(&span, ROLES(ROLE_CALL) | ROLES_DEVICE | ROLES(ROLE_SYNC)) &&
-            UNLIKELY(!(span.link = links_add(&worker->links, item->correlation, item->role == ROLE_CALL))))
+            UNLIKELY(!(span.link = links_add(&worker->trace.links, item->correlation, item->role == ROLE_CALL))))
             meet_repeated_call(j, index, item->correlation);
         if (LIKELY(item->kind == ITEM_SPAN))
             vec_push(&worker->heap, &track->spans, span);
@@ -154,10 +154,10 @@ static void join_naming(const struct joining *j, const struct naming *naming)
         order = &process->order;
     } else {
         uint32_t index = join_track(j, naming->track);
-        if (index >= j->worker->tracks.count)
+        if (index >= j->worker->trace.tracks.count)
             return;
-        name = &j->worker->tracks.items[index].name;
-        order = &j->worker->tracks.items[index].order;
+        name = &j->worker->trace.tracks.items[index].name;
+        order = &j->worker->trace.tracks.items[index].order;
     }
     if (naming->order != UNKNOWN)
         *order = naming->order;
@@ -171,7 +171,7 @@ static void join_marks(const struct joining *j)
     VEC_EACH (event, &j->batch->memory) {
         event->track = join_track(j, event->track);
         event->device = join_string(j, event->device);
-        vec_push(&worker->heap, &worker->memory, *event);
+        vec_push(&worker->heap, &worker->trace.memory, *event);
     }
     bool wants_async = j->loading->needs & NEED_TIMELINE || !j->loading->span_count;
     VEC_EACH (mark, &j->batch->marks) {
@@ -183,7 +183,7 @@ static void join_marks(const struct joining *j)
         mark->category = join_category(j, mark->category);
         mark->attrs = mark->attrs ? join_attrs(j, mark->attrs) : 0;
         mark->id = mark->id < 0 ? -(int64_t)join_string(j, (uint32_t)-mark->id) : mark->id;
-        vec_push(&worker->heap, &worker->timeline.marks, *mark);
+        vec_push(&worker->heap, &worker->trace.timeline.marks, *mark);
     }
 }
 
@@ -208,7 +208,8 @@ static bool commit(void *context, void *own)
     struct loading *loading = context;
     struct worker *worker = loading->worker;
     struct batch *batch = own;
-    struct joining joining = {batch, worker, archive_add(&worker->archive, &worker->heap, &batch->arguments), loading};
+    struct joining joining = {batch, worker,
+                              args_store_add(&worker->trace.args_store, &worker->heap, &batch->arguments), loading};
     if (!vec_extend(&batch->heap, &batch->strings_in_worker, strpool_size(&batch->strings)) ||
         !vec_extend(&batch->heap, &batch->categories_in_worker, strpool_size(&batch->categories)) ||
         heap_failed(&batch->heap)) {
@@ -229,7 +230,7 @@ static bool commit(void *context, void *own)
             worker_notice(worker, kind, batch->tallies[kind].count, batch->tallies[kind].first_offset, NULL);
     file_watch_count(&worker->watch, (uint64_t)(batch->event_count - batch->tallies[NOTICE_event_malformed].count));
     worker->event_count += batch->event_count;
-    worker->mark_count += batch->mark_count;
+    worker->trace.mark_count += batch->mark_count;
     return !heap_failed(&worker->heap);
 }
 

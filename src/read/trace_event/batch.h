@@ -82,7 +82,7 @@ struct batch {
     VEC(struct naming) namings;
     VEC(struct sample_event) sample_events;
     struct buffer sample_text;
-    struct archive_draft arguments;
+    struct args_store_draft arguments;
     struct tally tallies[NOTICE_KINDS];
     int64_t event_count, mark_count;
 };

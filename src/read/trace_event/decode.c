@@ -126,7 +126,8 @@ uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint
     }
     const struct json_token *arguments = batch->loading->needs & NEED_ARGS ? json_get(record, SLOT_ARGS) : NULL;
     if (arguments && arguments->type == JSON_OBJECT && arguments->size > 2) {
-        struct attr attr = {.integer = archive_draft_add(&batch->arguments, json_bytes(arguments)), .key = ATTR_ARGS};
+        struct attr attr = {.integer = args_store_draft_add(&batch->arguments, json_bytes(arguments)),
+                            .key = ATTR_ARGS};
         vec_push(&batch->heap, &batch->attrs, attr);
     }
     if (batch->attrs.count == first)

@@ -26,17 +26,18 @@ static bool sniff(struct probe *probe)
     const struct json_outline *outline = probe_outline(probe);
     bool is_trace = outline->is_trace ||
                     (!outline->is_json && bytes_find(probe->head, "\"ph\"") && starts_with_broken_event(probe));
-    struct offer *offer = is_trace ? probe_offer(probe) : NULL;
-    if (offer) {
-        offer->rank = outline->rank;
-        offer->world_size = outline->world_size;
-        xla_adjust_json_offer(probe, offer);
-        pytorch_adjust_merged_offer(probe, offer);
+    struct candidate *candidate = is_trace ? probe_add_candidate(probe) : NULL;
+    if (candidate) {
+        candidate->rank = outline->rank;
+        candidate->world_size = outline->world_size;
+        xla_adjust_json_candidate(probe, candidate);
+        pytorch_adjust_merged_candidate(probe, candidate);
     }
     return is_trace;
 }
 
-static struct error *read_trace(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_trace(const struct input_file *input, const struct read_options *options,
+                                struct worker *worker)
 {
     CLEANUP(source_deinit) struct source source = {0};
     struct error *err = source_open(&source, input->file, SOURCE_TEXT);

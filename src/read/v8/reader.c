@@ -28,7 +28,7 @@ static bool sniff(struct probe *probe)
     if (!(outline_has(outline, "nodes") || outline_has(outline, "head")) ||
         !(outline_has(outline, "startTime") || hidden))
         return false;
-    probe_offer(probe);
+    probe_add_candidate(probe);
     return true;
 }
 
@@ -148,7 +148,7 @@ static struct error *add_samples(struct v8 *v8)
     return NULL;
 }
 
-static struct error *read_profile(struct v8 *v8, const struct input *input, const struct read_options *options)
+static struct error *read_profile(struct v8 *v8, const struct input_file *input, const struct read_options *options)
 {
     struct error *err = json_file_open(&v8->file, input, options, v8->worker, true);
     if (err)
@@ -161,7 +161,7 @@ static struct error *read_profile(struct v8 *v8, const struct input *input, cons
     return err ? err : json_file_keep_part(&v8->file);
 }
 
-static struct error *read_v8(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_v8(const struct input_file *input, const struct read_options *options, struct worker *worker)
 {
     CLEANUP(heap_deinit) struct heap scratch = {.account = worker->heap.account};
     struct v8 v8 = {.worker = worker, .heap = &scratch, .nodes.places.heap = &scratch};

@@ -61,5 +61,5 @@ uint32_t lane_add_arguments(struct lane *lane, const struct event_type *type, st
     if (!out->count)
         return 0;
     buffer_add_char(out, '}');
-    return (uint32_t)archive_draft_add(&lane->arguments, buffer_bytes(out)) + 1;
+    return (uint32_t)args_store_draft_add(&lane->arguments, buffer_bytes(out)) + 1;
 }

@@ -11,13 +11,13 @@ void lane_init(struct lane *lane, const struct plane *plane, unsigned needs, str
                           .input.heap = heap,
                           .key.heap = heap,
                           .text.heap = heap};
-    archive_draft_init(&lane->arguments, heap);
+    args_store_draft_init(&lane->arguments, heap);
 }
 
 void lane_deinit(struct lane *lane)
 {
     if (lane->plane)
-        archive_draft_deinit(&lane->arguments);
+        args_store_draft_deinit(&lane->arguments);
     heap_deinit(&lane->heap);
 }
 
@@ -200,7 +200,7 @@ void lane_decode(struct lane *lane, const struct source *source, const struct pi
     lane->piece = piece;
     lane->spans.count = lane->memory.count = lane->arrows.count = lane->key.count = 0;
     lane->negative = lane->malformed = (struct lane_tally){0};
-    archive_draft_clear(&lane->arguments);
+    args_store_draft_clear(&lane->arguments);
     if (!vec_reserve(&lane->heap, &lane->key, sizeof(struct shape_head)))
         return;
     const struct line line = lane->plane->lines.items[piece->line];
@@ -219,5 +219,5 @@ void lane_decode(struct lane *lane, const struct source *source, const struct pi
     lane->event_count = count;
     if (fault || reader.fault)
         lane->fault = (struct xspace_fault){{FAULT_DAMAGED, pb_fault_text(fault ? fault : reader.fault)}, offset};
-    archive_draft_pack(&lane->arguments);
+    args_store_draft_pack(&lane->arguments);
 }

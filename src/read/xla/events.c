@@ -95,7 +95,7 @@ static ALWAYS_INLINE const struct shape_meaning *meaning_of(const struct pass *p
 static void add_spans(const struct pass *pass, struct lane *lane, struct line line, int64_t arguments_base)
 {
     struct xla_builder *builder = pass->reading->builder;
-    struct track *track = &pass->worker->tracks.items[line.track];
+    struct track *track = &pass->worker->trace.tracks.items[line.track];
     if (!vec_reserve(&pass->worker->heap, &track->spans, lane->spans.count))
         return;
     VEC_EACH (from, &lane->spans) {
@@ -114,19 +114,19 @@ static void add_spans(const struct pass *pass, struct lane *lane, struct line li
 static void add_async_spans(const struct pass *pass, struct lane *lane, struct line line, int64_t arguments_base)
 {
     struct worker *worker = pass->worker;
-    worker->mark_count += (int64_t)lane->spans.count;
+    worker->trace.mark_count += (int64_t)lane->spans.count;
     if (!(worker->needs & NEED_TIMELINE))
         return;
     VEC_EACH (from, &lane->spans) {
         struct attr arguments = {.integer = arguments_base + from->arguments - 1, .key = ATTR_ARGS};
         struct mark mark = {.time_ns = from->start_ns,
                             .end_ns = from->end_ns,
-                            .id = (int64_t)worker->timeline.marks.count,
+                            .id = (int64_t)worker->trace.timeline.marks.count,
                             .track = line.track,
                             .name = meaning_of(pass, lane, from->shape, line.kind, 0)->name,
                             .attrs = worker_add_attrs(worker, &arguments, from->arguments != 0),
                             .kind = MARK_ASYNC};
-        vec_push(&worker->heap, &worker->timeline.marks, mark);
+        vec_push(&worker->heap, &worker->trace.timeline.marks, mark);
     }
 }
 
@@ -134,11 +134,11 @@ static void add_marks(const struct pass *pass, struct lane *lane, struct line li
 {
     struct worker *worker = pass->worker;
     struct buffer *text = &pass->reading->builder->scratch;
-    worker->mark_count += (int64_t)lane->memory.count;
+    worker->trace.mark_count += (int64_t)lane->memory.count;
     VEC_EACH (event, &lane->memory) {
         event->track = line.track;
         event->device = meaning_of(pass, lane, event->device, line.kind, 0)->allocator;
-        vec_push(&worker->heap, &worker->memory, *event);
+        vec_push(&worker->heap, &worker->trace.memory, *event);
     }
     VEC_EACH (arrow, &lane->arrows) {
         text->count = 0;
@@ -147,7 +147,7 @@ static void add_marks(const struct pass *pass, struct lane *lane, struct line li
         arrow->name = worker_intern(worker, buffer_bytes(text));
         arrow->category = worker_category(worker, BYTES("producer"));
         arrow->track = line.track;
-        vec_push(&worker->heap, &worker->timeline.marks, *arrow);
+        vec_push(&worker->heap, &worker->trace.timeline.marks, *arrow);
     }
 }
 
@@ -167,7 +167,7 @@ static void add_lane(const struct pass *pass, struct lane *lane)
     const struct plane_reading *reading = pass->reading;
     struct worker *worker = pass->worker;
     struct line line = reading->plane->lines.items[lane->piece->line];
-    int64_t arguments_base = archive_add(&worker->archive, &worker->heap, &lane->arguments);
+    int64_t arguments_base = args_store_add(&worker->trace.args_store, &worker->heap, &lane->arguments);
     if (!vec_extend(&lane->heap, &lane->meanings, strpool_size(&lane->shapes)) || heap_failed(&lane->heap))
         heap_fail(&worker->heap);
     else if ((*reading->span_count += lane->spans.count) >= NO_SPAN)
@@ -219,11 +219,11 @@ static void run_pass(struct pass *pass, bool of_modules)
         if ((plane->lines.items[piece->line].kind == LINE_MODULES) == of_modules &&
             vec_push(&plane->heap, &pass->pieces, piece))
             bytes += piece->size;
-    struct crew *crew = bytes < BYTES_WORTH_SHARING ? NULL : pass->reading->crew;
+    struct thread_pool *pool = bytes < BYTES_WORTH_SHARING ? NULL : pass->reading->pool;
     for (pass->first = 0; pass->first < pass->pieces.count + pass->round_size && may_go_on(pass);
          pass->first += pass->round_size) {
         size_t left = pass->pieces.count - min_size(pass->first, pass->pieces.count);
-        crew_for(crew, 1 + min_size(left, pass->round_size), do_job, pass);
+        parallel_for(pool, 1 + min_size(left, pass->round_size), do_job, pass);
     }
 }
 
@@ -234,14 +234,14 @@ static void list_modules(const struct pass *pass)
     xla_modules_clear(builder);
     VEC_EACH (line, &pass->reading->plane->lines)
         if (line->kind == LINE_MODULES && !(*map_at(&listed, line->track))++)
-            xla_modules_add(builder, &pass->worker->tracks.items[line->track]);
+            xla_modules_add(builder, &pass->worker->trace.tracks.items[line->track]);
     xla_modules_close(builder);
 }
 
 void plane_add_events(const struct plane_reading *reading)
 {
     struct plane *plane = reading->plane;
-    size_t threads = crew_size(reading->crew);
+    size_t threads = thread_pool_size(reading->pool);
     struct pass pass = {.reading = reading,
                         .worker = reading->builder->worker,
                         .round_size = threads == 1 ? 1 : PIECES_PER_THREAD * threads};

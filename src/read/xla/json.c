@@ -3,12 +3,12 @@
 // The limits on events that XLA's converter has had. Nothing in a file says that it met one.
 static const size_t caps[] = {1000000, 5000000};
 
-void xla_adjust_json_offer(const struct probe *probe, struct offer *offer)
+void xla_adjust_json_candidate(const struct probe *probe, struct candidate *candidate)
 {
-    struct bytes plain = bytes_of(offer->identity); // without a suffix for compression
-    offer->is_spare =
-        strcmp(offer->worker, "perfetto_trace") == 0 && bytes_starts(bytes_of(probe->name), "perfetto_trace.json");
-    offer->replaces_spares = bytes_ends(plain, ".trace.json") && !bytes_ends(plain, ".pt.trace.json");
+    struct bytes plain = bytes_of(candidate->identity); // without a suffix for compression
+    candidate->is_spare =
+        strcmp(candidate->worker, "perfetto_trace") == 0 && bytes_starts(bytes_of(probe->name), "perfetto_trace.json");
+    candidate->replaces_spares = bytes_ends(plain, ".trace.json") && !bytes_ends(plain, ".pt.trace.json");
 }
 
 static bool is_xla(const struct worker *worker)
@@ -22,7 +22,7 @@ static bool is_xla(const struct worker *worker)
 static void check_cap(struct worker *worker)
 {
     size_t count = 0;
-    VEC_EACH (track, &worker->tracks)
+    VEC_EACH (track, &worker->trace.tracks)
         count += track->spans.count;
     for (size_t i = 0; i < COUNT_OF(caps); i++)
         if (count == caps[i])
@@ -48,8 +48,8 @@ static void gather_planes(struct adoption *adoption)
     struct xla_builder *builder = &adoption->builder;
     struct worker *worker = builder->worker;
     struct map numbers = {.heap = &builder->heap};
-    for (uint32_t i = 0; i < worker->tracks.count; i++) {
-        uint32_t pid = worker->tracks.items[i].pid;
+    for (uint32_t i = 0; i < worker->trace.tracks.count; i++) {
+        uint32_t pid = worker->trace.tracks.items[i].pid;
         const struct process *process = worker_process(worker, pid);
         struct plane *plane =
             process ? map_item(&numbers, pid, &adoption->planes, (struct plane){*process, pid, {0}}) : NULL;
@@ -73,7 +73,7 @@ static void rename_planes(struct adoption *adoption)
         if (process)
             *process = plane->process;
         VEC_EACH (index, &plane->tracks) {
-            struct track *track = &worker->tracks.items[*index];
+            struct track *track = &worker->trace.tracks.items[*index];
             track->pid = plane->pid;
             *map_at(&worker->tracks_by_id, map_pair(track->pid, track->tid)) = *index + 1;
         }
@@ -86,7 +86,7 @@ static void adopt_span(struct xla_builder *builder, struct span_ref ref, enum xl
     const struct span *span = worker_span(worker, ref);
     struct xla_event event = {.line = line, .name = span->name};
     int64_t correlation = 0, arguments = UNKNOWN;
-    for (const struct attr *attr = span->attrs ? &worker->attrs.items[span->attrs - 1] : NULL; attr;
+    for (const struct attr *attr = span->attrs ? &worker->trace.attrs.items[span->attrs - 1] : NULL; attr;
          attr = attr->last ? NULL : attr + 1) {
         if (attr->key == ATTR_ARGS)
             arguments = attr->integer;
@@ -105,7 +105,7 @@ static void adopt_span(struct xla_builder *builder, struct span_ref ref, enum xl
 static void adopt_plane(struct xla_builder *builder, const struct plane *plane)
 {
     const struct worker *worker = builder->worker;
-    const struct track *tracks = worker->tracks.items;
+    const struct track *tracks = worker->trace.tracks.items;
     struct bytes name = worker_text(worker, plane->process.name);
     xla_modules_clear(builder);
     VEC_EACH (index, &plane->tracks)

@@ -12,6 +12,6 @@ static inline struct attr xla_fact_attr(enum xla_fact fact)
 }
 
 // Marks the offer of a JSON trace as one of a capture's files, if its name says so.
-void xla_adjust_json_offer(const struct probe *probe, struct offer *offer);
+void xla_adjust_json_candidate(const struct probe *probe, struct candidate *candidate);
 // If the unfinished worker is XLA's, gives its spans their roles and attributes.
 void xla_adopt_json(struct worker *worker);

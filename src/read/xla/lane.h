@@ -46,7 +46,7 @@ struct lane {
     VEC(struct lane_span) spans;
     VEC(struct memory_event) memory; // `device` is a shape
     VEC(struct mark) arrows;         // `name` is the type of the producer or consumer
-    struct archive_draft arguments;
+    struct args_store_draft arguments;
     struct lane_tally negative, malformed;
     int64_t event_count;
     struct xspace_fault fault;
@@ -69,7 +69,7 @@ struct plane_reading {
     struct xla_builder *builder;
     struct plane *plane;
     const struct source *source;
-    struct crew *crew;
+    struct thread_pool *pool;
     uint32_t multiprocessors; // of the plane's device, or 0
     size_t *span_count;       // of the worker
     struct xspace_fault *fault;

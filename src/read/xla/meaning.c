@@ -38,7 +38,7 @@ void xla_builder_init(struct xla_builder *builder, struct worker *worker)
                                     .events.heap = heap,
                                     .pids.heap = heap};
     worker->format = "xla";
-    worker->compiled = true;
+    worker->trace.compiled = true;
 }
 
 void xla_builder_deinit(struct xla_builder *builder)
@@ -289,14 +289,14 @@ static void add_launch_arrow(struct worker *worker, uint32_t track, const struct
                         .name = worker_intern(worker, BYTES("launch")),
                         .category = worker_category(worker, BYTES("launch")),
                         .kind = span->role == ROLE_CALL ? MARK_FLOW_START : MARK_FLOW_FINISH};
-    vec_push(&worker->heap, &worker->timeline.marks, mark);
+    vec_push(&worker->heap, &worker->trace.timeline.marks, mark);
 }
 
 void xla_apply(struct xla_builder *builder, struct span_ref ref, struct xla_meaning meaning, int64_t correlation,
                int64_t arguments)
 {
     struct worker *worker = builder->worker;
-    struct span *span = &worker->tracks.items[ref.track].spans.items[ref.index];
+    struct span *span = &worker->trace.tracks.items[ref.track].spans.items[ref.index];
     span->role = meaning.role;
     span->attrs = meaning.attrs;
     if (arguments != UNKNOWN) {
@@ -304,7 +304,7 @@ void xla_apply(struct xla_builder *builder, struct span_ref ref, struct xla_mean
         span->attrs = worker_add_attrs(worker, list, meaning.attrs ? 2 : 1);
     }
     if (correlation && span_is(span, ROLES(ROLE_CALL) | ROLES_DEVICE)) {
-        span->link = links_add(&worker->links, correlation, span->role == ROLE_CALL);
+        span->link = links_add(&worker->trace.links, correlation, span->role == ROLE_CALL);
         if (worker->needs & NEED_TIMELINE && span->link)
             add_launch_arrow(worker, ref.track, span, correlation);
     }
@@ -323,7 +323,7 @@ void xla_mark_steps(struct xla_builder *builder)
     }
     bool on_device = builder->device_marks.count;
     VEC_EACH (ref, on_device ? &builder->device_marks : &builder->host_marks) {
-        struct span *span = &worker->tracks.items[ref->track].spans.items[ref->index];
+        struct span *span = &worker->trace.tracks.items[ref->track].spans.items[ref->index];
         // A call keeps its role, as its link needs it.
         if (span->role != ROLE_CALL && (on_device || span->name == first.name))
             span->role = ROLE_STEP;

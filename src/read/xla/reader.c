@@ -31,13 +31,13 @@ static bool sniff(struct probe *probe)
     if (!bytes_ends(name, ".xplane.pb") && !bytes_ends(name, ".xplane.pb.gz") && !bytes_ends(name, ".xplane.pb.zst") &&
         !starts_with_plane(probe->head))
         return false;
-    struct offer *offer = probe_offer(probe);
-    struct bytes stem = offer ? bytes_of(offer->identity) : BYTES("");
-    if (offer && bytes_drop_suffix(&stem, ".xplane.pb")) {
+    struct candidate *candidate = probe_add_candidate(probe);
+    struct bytes stem = candidate ? bytes_of(candidate->identity) : BYTES("");
+    if (candidate && bytes_drop_suffix(&stem, ".xplane.pb")) {
         // The JSON beside it is the same worker, with less.
-        offer->identity = heap_format(probe->heap, "%.*s.trace.json", BYTES_ARG(stem));
-        offer->input.preference = -1;
-        offer->replaces_spares = true;
+        candidate->identity = heap_format(probe->heap, "%.*s.trace.json", BYTES_ARG(stem));
+        candidate->input.preference = -1;
+        candidate->replaces_spares = true;
     }
     return true;
 }
@@ -113,13 +113,13 @@ static void add_tracks(struct space *space, struct plane *plane)
         line->track = worker_track(worker, pid, worker_intern(worker, buffer_bytes(&tid)));
         if (heap_failed(&worker->heap))
             return;
-        struct track *track = &worker->tracks.items[line->track];
+        struct track *track = &worker->trace.tracks.items[line->track];
         track->name = line->name ? worker_intern(worker, bytes_of(line->name)) : track->name;
         track->order = on_device ? line->id : line->track;
         space->latest_line_ns = max_i64(space->latest_line_ns, line->timestamp_ns);
     }
     VEC_EACH (line, &plane->lines)
-        line->kind = xla_line_of(plane->name, worker_text(worker, worker->tracks.items[line->track].name));
+        line->kind = xla_line_of(plane->name, worker_text(worker, worker->trace.tracks.items[line->track].name));
 }
 
 // Returns false if a fault left the worker with a part of the plane.
@@ -134,12 +134,12 @@ static bool add_plane(struct space *space, struct plane *plane)
         return true;
     struct device device = read_plane_stats(space, plane);
     if (device.id != UNKNOWN)
-        vec_push(&worker->heap, &worker->devices, device);
+        vec_push(&worker->heap, &worker->trace.devices, device);
     if (!plane->lines.count)
         return true;
     add_tracks(space, plane);
     if (!heap_failed(&worker->heap))
-        plane_add_events(&(struct plane_reading){&space->builder, plane, &space->source, space->options->crew,
+        plane_add_events(&(struct plane_reading){&space->builder, plane, &space->source, space->options->pool,
                                                  (uint32_t)min_i64(max_i64(device.multiprocessors, 0), UINT32_MAX),
                                                  &space->span_count, &space->fault});
     return !space->fault.fault.kind;
@@ -178,7 +178,7 @@ static bool add_planes(struct space *space, size_t *plane_count)
 // ---- The file
 
 // Decoding bytes as UTF-8 and encoding them again puts U+FFFD for most of those in a length or a time.
-static bool went_through_text(const struct input *input)
+static bool went_through_text(const struct input_file *input)
 {
     char head[PB_VARINT_MAX];
     CLEANUP(source_deinit) struct source source = {0};
@@ -188,8 +188,8 @@ static bool went_through_text(const struct input *input)
     return bytes_starts((struct bytes){head, size}, "\n\xef\xbf\xbd");
 }
 
-static struct error *read_space(const struct input *input, const struct read_options *options, struct worker *worker,
-                                size_t *plane_count, struct xspace_fault *fault)
+static struct error *read_space(const struct input_file *input, const struct read_options *options,
+                                struct worker *worker, size_t *plane_count, struct xspace_fault *fault)
 {
     struct space space = {.options = options};
     xla_builder_init(&space.builder, worker);
@@ -205,7 +205,8 @@ static struct error *read_space(const struct input *input, const struct read_opt
     return err;
 }
 
-static struct error *read_xspace(const struct input *input, const struct read_options *options, struct worker *worker)
+static struct error *read_xspace(const struct input_file *input, const struct read_options *options,
+                                 struct worker *worker)
 {
     struct xspace_fault fault;
     size_t plane_count = SIZE_MAX;

@@ -1,0 +1,76 @@
+// Spans on tracks, and what else a trace shows over time. Texts are ids in the worker's strings.
+#pragma once
+
+#include "base/intervals.h"
+#include "base/strpool.h"
+#include "model/args_store.h"
+#include "model/attr.h"
+#include "model/links.h"
+#include "model/timeline.h"
+
+// A span's start or end that came as an event of its own.
+struct edge {
+    enum { EDGE_BEGIN, EDGE_END, EDGE_ENDLESS } kind; // an endless span takes no end event
+    uint32_t name;                                    // 0 for an end that closes the latest begin
+    uint32_t span, attrs;
+    int64_t time_ns, offset;
+};
+
+// A thread, or a device's stream. Texts are ids in the worker's strings.
+struct track {
+    uint32_t pid, tid;
+    uint32_t name, process_name; // 0 if it has none
+    int64_t order, process_order;
+    unsigned roles;         // of its spans, once finished
+    VEC(struct span) spans; // once finished: by start, then the longest first, then as they were added
+    VEC(struct edge) edges; // until finished
+};
+
+struct process {
+    uint32_t name;
+    int64_t order;
+};
+
+// An allocation or a release. A figure that the trace lacks is UNKNOWN.
+struct memory_event {
+    int64_t time_ns, bytes, address, allocated_bytes, reserved_bytes;
+    int64_t peak_bytes;     // the most that the allocator has ever had in use; 0 if it does not say
+    uint32_t track, device; // the device's name
+    bool refused;           // the device was out of memory
+};
+
+static inline int64_t memory_level_after(const struct memory_event *event, int64_t level_bytes)
+{
+    if (event->allocated_bytes != UNKNOWN)
+        return event->allocated_bytes;
+    return event->bytes == UNKNOWN ? level_bytes : add_saturating(level_bytes, event->bytes);
+}
+
+// Its tracks have its id for their pid.
+struct device {
+    uint32_t name;
+    int64_t id, memory_bytes, compute_major, compute_minor, multiprocessors; // or UNKNOWN
+    double peak_tflops, peak_gbps; // of computation and of its memory; 0 if the trace does not say
+};
+
+struct trace {
+    VEC(struct track) tracks; // in the order in which to show them
+    struct strpool categories;
+    VEC(struct attr) attrs; // by id, less 1
+    struct args_store args_store;
+    struct links links;
+    struct timeline timeline;
+    VEC(struct memory_event) memory; // in time order
+    VEC(struct device) devices;
+    struct map devices_by_id;  // places in `devices`, from 1
+    VEC(struct span_ref) rare; // the step markers and collective ops, by track and then in its order
+
+    size_t span_count;
+    int64_t mark_count;          // its markers, counters and async spans, kept or not
+    unsigned roles;              // of all its spans
+    struct interval work_extent; // of the spans of ROLES_WORK; both ends are UNKNOWN without any
+    bool is_cut;                 // see cut.h
+    // It ran compiled programs. A span then says which op it is part of (ATTR_OPERATOR), rather than being launched
+    // inside one; and as launches do not tell which step work belongs to, steps lie where they are marked.
+    bool compiled;
+};
