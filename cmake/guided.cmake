@@ -12,14 +12,14 @@ if(NOT TRACELODE_GUIDED OR TRACELODE_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT TRA
 endif()
 
 set(hot ${sources})
-list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|model/(archive|arguments|finish|links|worker)\
-|base/(intervals|map|strpool)|output/parquet/chunk|analyze/raw/events\
-|analyze/parts/(activity|op_|step_)|analyze/findings/|analyze/tables/(operators|kernels|gpu|steps)\\.c$)")
+list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|frameworks/pytorch/roles\
+|model/(args_store|arguments|builder|finish|links|trace|worker)|base/(intervals|map|strpool)|output/parquet/chunk\
+|analyze/(raw/events|steps/|operators/op|device/(gpu|kernels|host_sync|no_tensor|pageable|incomplete)|findings/))")
 
 add_library(counting OBJECT ${hot})
 target_compile_options(counting PRIVATE -fprofile-generate)
 target_link_libraries(counting PRIVATE core)
-add_executable(trainer src/cli/main.c src/mpi/alone.c)
+add_executable(trainer src/main.c src/mpi/alone.c)
 target_compile_definitions(trainer PRIVATE TRACELODE_VERSION="${PROJECT_VERSION}")
 target_link_libraries(trainer PRIVATE counting core -fprofile-generate)
 
