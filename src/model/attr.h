@@ -14,7 +14,7 @@ enum need {
     NEED_ARGS = 1 << 5,           // every event's arguments, as JSON
     NEED_SAMPLES = 1 << 6,        // each stack sample with its time and thread, besides their sums
     NEED_SPANS = 1 << 7,          // the spans of a trace that states their totals (totals.h)
-    NEED_RUN_START = 1 << 8,      // not of a reader: the study's `run_start_ns`, which costs a pass over the run
+    NEED_RUN_START = 1 << 8,      // not for a reader: the context's `run_start_ns`, which costs a pass over the run
     NEED_LAUNCH_FLOWS = 1 << 9,   // with NEED_TIMELINE, the arrows that PyTorch writes for launches too
 };
 
@@ -22,7 +22,7 @@ enum need {
 enum { NEEDS_ANY_SPANS = NEED_SPANS | NEED_TIMELINE | NEED_ARGS };
 
 enum attr_key {
-    ATTR_ARGS,       // a place in the worker's archive
+    ATTR_ARGS,       // a place in the trace's args_store
     ATTR_END_ARGS,   // likewise, those of a span's end event: they override the others
     ATTR_INPUT_DIMS, // this and the next two are compact JSON lists, with an element for each input
     ATTR_INPUT_TYPES,
@@ -45,7 +45,7 @@ enum attr_key {
     ATTR_SYNC_KIND,
     ATTR_WAIT_STREAM,
     ATTR_WAIT_CORRELATION,
-    ATTR_OPERATOR, // this and the next five: the compiled op that the span is part of; see the worker's `compiled`
+    ATTR_OPERATOR, // this and the next five: the compiled op that the span is part of; see `ops_stated` in trace.h
     ATTR_OP_CATEGORY,
     ATTR_SCOPE,  // where in the program it was traced: names joined by '/'
     ATTR_SOURCE, // a file and a line

@@ -1,4 +1,4 @@
-// Spans, and the roles that readers give them. Analyses see roles, never a format.
+// Spans, and the roles that readers give them. Analyses see roles, never a format or a framework's names.
 #pragma once
 
 #include <stdbool.h>
@@ -27,6 +27,8 @@ enum role {
 #define ROLES_DEVICE (ROLES_KERNELS | ROLES(ROLE_MEMCPY) | ROLES(ROLE_MEMSET))
 #define ROLES_WORK (ROLES_OPS | ROLES(ROLE_CALL) | ROLES_DEVICE)
 #define ROLES_ALL (ROLES(ROLE_COUNT) - 1)
+
+_Static_assert(ROLE_COUNT < 32, "a set of roles is an unsigned int");
 
 // Both ends are nearer to zero than 2^62, so any difference of two times fits.
 struct span {

@@ -53,6 +53,25 @@ struct device {
     double peak_tflops, peak_gbps; // of computation and of its memory; 0 if the trace does not say
 };
 
+// Where profilers differ in what they record, as far as the data cannot show it. The reader sets those that hold. With
+// none, the host runs ops one by one, and each launches its work on a device through calls that are traced.
+struct trace_conventions {
+    // A span states the compiled op that it is part of (ATTR_OPERATOR), and perhaps that op's cost, instead of being
+    // launched inside an op. So the host's ops are no labels, and no op lies around a collective.
+    bool ops_stated;
+    // A device event without a launch is no sign of damage, and a collective counts as issued when it starts.
+    bool launches_optional;
+    // Launches do not tell which step work belongs to. Steps lie where they are marked, and without marks there are
+    // none.
+    bool steps_as_marked;
+    // The worker runs one program on all of its devices. Each marks every step, and takes part in every collective.
+    bool replicated_on_devices;
+    // Events on one stream may lie within each other, as a loop lies around its body.
+    bool device_events_nest;
+    // No span shows that the host waits for a device, so an idle thread may be doing that.
+    bool host_waits_untraced;
+};
+
 struct trace {
     VEC(struct track) tracks; // in the order in which to show them
     struct strpool categories;
@@ -70,7 +89,6 @@ struct trace {
     unsigned roles;              // of all its spans
     struct interval work_extent; // of the spans of ROLES_WORK; both ends are UNKNOWN without any
     bool is_cut;                 // see cut.h
-    // It ran compiled programs. A span then says which op it is part of (ATTR_OPERATOR), rather than being launched
-    // inside one; and as launches do not tell which step work belongs to, steps lie where they are marked.
-    bool compiled;
+    struct trace_conventions conventions;
+    unsigned framework; // in whose terms to advise: an `enum framework_id` of frameworks/framework.h
 };

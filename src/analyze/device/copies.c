@@ -15,7 +15,7 @@ static void digest(struct worker_context *ctx, struct table *table)
         int64_t size_bytes = copy_bytes(ctx, copy);
         row->calls++;
         accumulate(&row->total_ns, span_length(copy));
-        if (bytes_find(worker_text(worker, copy->name), "Pageable"))
+        if (name_is(worker_text(worker, copy->name), NAME_PAGEABLE_COPY))
             accumulate(&row->pageable_ns, span_length(copy));
         if (size_bytes != UNKNOWN) {
             cell_add(&row->bytes, size_bytes);

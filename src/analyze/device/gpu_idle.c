@@ -2,6 +2,7 @@
 #include "analyze/device/idle_cause.h"
 #include "analyze/steps/activity.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
 // A launch costs the host some 10 us, and the op around it more, so kernels under this cannot keep a device busy.
 enum { SHORT_KERNEL_NS = 50000, SLOWEST_LAUNCH_NS = 500000, LEAST_PCT = 50 };
@@ -65,16 +66,11 @@ static struct idleness measure_idleness(struct worker_context *ctx, const struct
     return idleness;
 }
 
-static const char *advice_for(const struct worker *worker, enum idle_cause cause, bool short_kernels)
+static enum advice_topic idle_topic(enum idle_cause cause, bool short_kernels)
 {
-    if (worker->trace.compiled)
-        return "Put more of the step into one jitted function, and keep the host from waiting on each result.";
     if (cause == IDLE_OTHER)
-        return "Look for waits between streams, and for another process that shares the device.";
-    if (short_kernels || cause == IDLE_KERNEL_WAIT)
-        return "Give each kernel more to do or launch fewer: raise the batch size, use torch.compile, or capture the "
-               "step in a CUDA graph.";
-    return "Shorten the host's work at the top of the critical path, or move it out of the step.";
+        return ADVICE_IDLE_FOR_OTHER;
+    return short_kernels || cause == IDLE_KERNEL_WAIT ? ADVICE_IDLE_FOR_LAUNCHES : ADVICE_IDLE_FOR_HOST;
 }
 
 static void describe(struct worker_context *ctx, const struct counted_steps *steps, struct finding *finding)
@@ -100,7 +96,7 @@ static void describe(struct worker_context *ctx, const struct counted_steps *ste
     finding->message = buffer_text(&message);
     // Launches explain the idleness only if there are enough of them.
     bool launch_bound = mean_ns < SHORT_KERNEL_NS && idleness.kernel_count > finding->at_stake_ns / SLOWEST_LAUNCH_NS;
-    finding->advice = advice_for(ctx->worker, cause, launch_bound);
+    finding->advice = framework_advice(ctx->worker->trace.framework, idle_topic(cause, launch_bound));
     finding->evidence.table = cause == IDLE_HOST_WAIT && !launch_bound ? "critical_path" : "idle";
 }
 

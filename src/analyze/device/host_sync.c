@@ -1,20 +1,14 @@
 // The host stops to fetch results, while the device has nothing to do.
 #include "analyze/operators/op_tree.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
 enum { LEAST_PCT = 5 };
-
-static bool blocks(struct bytes name) { return bytes_find(name, "Synchronize") || bytes_find(name, "Memcpy"); }
-
-static bool fetches(struct bytes name)
-{
-    return bytes_is(name, "aten::item") || bytes_is(name, "aten::nonzero") || bytes_is(name, "aten::to");
-}
 
 struct syncs {
     struct suspects calls;
     struct name_times ops;
-    const bool *blocking, *fetching; // by name
+    const bool *is_sync, *is_copy, *fetching; // by name
 };
 
 static void search_track(struct syncs *syncs, const struct track *track, const uint32_t *parents)
@@ -28,7 +22,8 @@ static void search_track(struct syncs *syncs, const struct track *track, const u
     }
     for (size_t i = 0; fetchers && i < track->spans.count; i++) {
         const struct span *call = &track->spans.items[i];
-        if (call->role == ROLE_CALL && syncs->blocking[call->name] && parents[i] != NO_SPAN && fetchers[parents[i]])
+        if (call->role == ROLE_CALL && (syncs->is_sync[call->name] || syncs->is_copy[call->name]) &&
+            parents[i] != NO_SPAN && fetchers[parents[i]])
             name_times_add(&syncs->ops, fetchers[parents[i]], suspects_add(&syncs->calls, call));
     }
     heap_free(heap, fetchers);
@@ -45,8 +40,9 @@ static void digest(struct worker_context *ctx, struct table *table)
         return;
     struct syncs syncs = {suspects_of(ctx, steps, ROLES_DEVICE | ROLES(ROLE_COLLECTIVE)),
                           {.ctx = ctx},
-                          names_where(ctx, blocks),
-                          names_where(ctx, fetches)};
+                          names_of_class(ctx->heap, &worker->strings, NAME_SYNC_CALL),
+                          names_of_class(ctx->heap, &worker->strings, NAME_COPY_CALL),
+                          names_of_class(ctx->heap, &worker->strings, NAME_BLOCKING_OP)};
     const struct op_tree *tree = context_op_tree(ctx);
     if (!tree)
         return;
@@ -63,11 +59,8 @@ static void digest(struct worker_context *ctx, struct table *table)
         heap_format(heap, "%s blocks for %s while its device is idle: %s in all, most of all %s under %s.",
                     ctx->identity.worker, say_of_step(heap, steps, finding.at_stake_ns),
                     say_counted(heap, syncs.calls.count, "call"), say_name(heap, finding.subject), say_name(heap, op));
-    finding.advice = bytes_is(op, "aten::to")
-                         ? "Move fewer, larger tensors, from pinned memory and with non_blocking=True, and create "
-                           "tensors on the device that uses them."
-                         : "Read results less often: sum losses and metrics on the device and call .item() every "
-                           "so many steps, and replace nonzero() and boolean masks with torch.where().";
+    finding.advice = framework_advice(worker->trace.framework,
+                                      name_is(op, NAME_MOVING_OP) ? ADVICE_BLOCKING_MOVES : ADVICE_BLOCKING_READS);
     finding.evidence = (struct evidence){"regions", finding.worker, finding.subject};
     finding_add(table, &finding);
 }

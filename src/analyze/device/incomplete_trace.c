@@ -1,6 +1,7 @@
 // Many kernels lack a launch or precede it, so some figures are off.
 #include "analyze/operators/earlier_ops.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
 enum { LEAST_PCT = 10 };
 
@@ -28,7 +29,8 @@ static void digest(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     const struct counted_steps *steps =
-        worker->trace.roles & ROLES_KERNELS && !worker->trace.compiled ? context_counted_steps(ctx) : NULL;
+        worker->trace.roles & ROLES_KERNELS && !worker->trace.conventions.launches_optional ? context_counted_steps(ctx)
+                                                                                            : NULL;
     if (!steps)
         return;
     struct kernel_counts counts = {0};
@@ -45,10 +47,8 @@ static void digest(struct worker_context *ctx, struct table *table)
         ctx->identity.worker, say_share(ctx->heap, unlaunched ? counts.unlaunched : counts.early, counts.all),
         unlaunched ? "have no launch, so the device time of operators is too low"
                    : "start before their launch: the device's clock is off, and so are launch delays and idle causes");
-    finding.advice = unlaunched ? "Record with both CPU and CUDA activities, and call torch.cuda.synchronize() before "
-                                  "the profiler starts."
-                                : "Rely on durations, not on delays between host and device. A newer driver or PyTorch "
-                                  "may mend the clock.";
+    finding.advice =
+        framework_advice(worker->trace.framework, unlaunched ? ADVICE_LAUNCHES_MISSING : ADVICE_DEVICE_CLOCK_OFF);
     finding.evidence = (struct evidence){"launches", finding.worker};
     finding_add(table, &finding);
 }

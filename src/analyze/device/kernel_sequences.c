@@ -3,7 +3,7 @@
 #include "analyze/operators/op_tree.h"
 #include "analyze/operators/row_groups.h"
 #include "base/sort.h"
-#include "frameworks/pytorch/labels.h"
+#include "frameworks/framework.h"
 
 enum { SHORTEST_SEQUENCE = 3 };
 
@@ -41,7 +41,8 @@ static bool root_ops(struct worker_context *ctx, struct rooting *rooting)
 {
     const struct worker *worker = ctx->worker;
     const char *wanted = ctx->settings.sequence_op;
-    *rooting = (struct rooting){ctx, context_op_tree(ctx), label_categories(ctx->heap, worker),
+    *rooting = (struct rooting){ctx, context_op_tree(ctx),
+                                names_of_class(ctx->heap, &worker->trace.categories, NAME_LABEL_CATEGORY),
                                 wanted ? HEAP_ARRAY(ctx->heap, bool, strpool_size(&worker->strings)) : NULL,
                                 HEAP_ARRAY(ctx->heap, uint32_t *, worker->trace.tracks.count)};
     if (heap_failed(ctx->heap))

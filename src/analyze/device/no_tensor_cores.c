@@ -1,22 +1,26 @@
 // Matrix products and convolutions run without the tensor cores that the device has.
 #include "analyze/device/tensor_core_use.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
-enum { LEAST_PCT = 10, FIRST_WITH_CORES = 7, FIRST_WITH_TF32 = 8 };
+enum { LEAST_PCT = 10 };
 
-// AMD's devices state a compute capability too; their calls start with "hip".
-static bool calls_cuda(const struct worker *worker)
+// What the oldest of the worker's devices has.
+static enum tensor_core_kind available_cores(const struct worker *worker)
 {
-    EACH_SPAN (call, worker, ROLES(ROLE_CALL))
-        return bytes_starts(worker_text(worker, call->name), "cu");
-    return false;
+    int64_t major = worker->trace.devices.count ? INT64_MAX : UNKNOWN;
+    VEC_EACH (device, &worker->trace.devices)
+        major = min_i64(major, device->compute_major);
+    EACH_SPAN (call, worker, major == UNKNOWN ? 0 : ROLES(ROLE_CALL))
+        return tensor_cores_of_device(major, worker_text(worker, call->name));
+    return TENSOR_CORES_UNKNOWN;
 }
 
 static bool uses_them(struct worker_context *ctx)
 {
     bool *seen = HEAP_ARRAY(ctx->heap, bool, strpool_size(&ctx->worker->strings));
     EACH_SPAN (kernel, ctx->worker, seen ? ROLES(ROLE_KERNEL) : 0) {
-        if (!seen[kernel->name] && kernel_uses_tensor_cores(worker_text(ctx->worker, kernel->name)))
+        if (!seen[kernel->name] && name_is(worker_text(ctx->worker, kernel->name), NAME_TENSOR_CORE_KERNEL))
             return true;
         seen[kernel->name] = true;
     }
@@ -25,11 +29,8 @@ static bool uses_them(struct worker_context *ctx)
 
 static void digest(struct worker_context *ctx, struct table *table)
 {
-    const struct worker *worker = ctx->worker;
-    int64_t major = worker->trace.devices.count ? INT64_MAX : UNKNOWN;
-    VEC_EACH (device, &worker->trace.devices)
-        major = min_i64(major, device->compute_major);
-    if (major < FIRST_WITH_CORES || !calls_cuda(worker) || uses_them(ctx))
+    enum tensor_core_kind available = available_cores(ctx->worker);
+    if (available == TENSOR_CORES_UNKNOWN || uses_them(ctx))
         return;
     const struct tensor_cores *cores = context_tensor_cores(ctx);
     if (!cores || cores->all.eligible_ns <= percent_of(cores->all.kernel_ns, LEAST_PCT))
@@ -40,10 +41,8 @@ static void digest(struct worker_context *ctx, struct table *table)
                     "Matrix products and convolutions take %s of the kernel time of %s, and going by the "
                     "kernels' names none uses tensor cores.",
                     say_share(ctx->heap, cores->all.eligible_ns, cores->all.kernel_ns), ctx->identity.worker);
-    finding.advice = major >= FIRST_WITH_TF32
-                         ? "Run the model under torch.autocast(\"cuda\", dtype=torch.bfloat16), or allow TF32 with "
-                           "torch.set_float32_matmul_precision(\"high\")."
-                         : "Run the model under torch.autocast(\"cuda\", dtype=torch.float16), with a GradScaler.";
+    enum advice_topic topic = available == TENSOR_CORES_TF32 ? ADVICE_UNUSED_TF32_CORES : ADVICE_UNUSED_FP16_CORES;
+    finding.advice = framework_advice(ctx->worker->trace.framework, topic);
     finding.evidence = (struct evidence){"tensor_cores", finding.worker};
     finding_add(table, &finding);
 }

@@ -1,9 +1,8 @@
 // The device waits for copies from or to memory that is not pinned.
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
 enum { LEAST_PCT = 2 };
-
-static bool is_pageable(struct bytes name) { return bytes_find(name, "Pageable"); }
 
 static void digest(struct worker_context *ctx, struct table *table)
 {
@@ -15,7 +14,7 @@ static void digest(struct worker_context *ctx, struct table *table)
     if (steps->shares_ns[SHARE_MEMCPY] <= finding.least_ns)
         return;
     struct suspects copies = suspects_of(ctx, steps, ROLES(ROLE_KERNEL));
-    const bool *pageable = names_where(ctx, is_pageable);
+    const bool *pageable = names_of_class(ctx->heap, &ctx->worker->strings, NAME_PAGEABLE_COPY);
     if (heap_failed(ctx->heap))
         return;
     EACH_SPAN (copy, ctx->worker, ROLES(ROLE_MEMCPY))
@@ -28,11 +27,11 @@ static void digest(struct worker_context *ctx, struct table *table)
     finding.message = heap_format(
         ctx->heap, "%s copies pageable memory, while no kernel runs, for %s; most of all in %s.", ctx->identity.worker,
         say_of_step(ctx->heap, steps, finding.at_stake_ns), say_name(ctx->heap, finding.subject));
+    bool to_host = name_is(finding.subject, NAME_COPY_TO_HOST);
     finding.advice =
-        bytes_find(finding.subject, "DtoH")
-            ? "Copy results into a tensor made with pin_memory=True, and pass non_blocking=True."
-            : "Set pin_memory=True on the DataLoader, and move batches with .to(device, non_blocking=True).";
-    finding.evidence = (struct evidence){"spans", finding.worker, BYTES("Pageable")};
+        framework_advice(ctx->worker->trace.framework, to_host ? ADVICE_PAGEABLE_TO_HOST : ADVICE_PAGEABLE_TO_DEVICE);
+    const char *sign = name_sign(finding.subject, NAME_PAGEABLE_COPY); // null when the heap has failed
+    finding.evidence = (struct evidence){"spans", finding.worker, bytes_of(sign ? sign : "")};
     finding_add(table, &finding);
 }
 

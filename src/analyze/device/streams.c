@@ -52,26 +52,11 @@ int64_t call_shares_take(struct call_share *shares, const struct worker *worker,
     return share_ns;
 }
 
-const char *const copy_kind_words[COPY_KINDS] = {"HtoD", "DtoH", "DtoD", "PtoP", "HtoH", "other", "memset"};
+const char *const copy_kind_words[COPY_KINDS] = {
+    [COPY_H_TO_D] = "HtoD", [COPY_D_TO_H] = "DtoH", [COPY_D_TO_D] = "DtoD", [COPY_P_TO_P] = "PtoP",
+    [COPY_H_TO_H] = "HtoH", [COPY_OTHER] = "other", [COPY_FILL] = "memset"};
 
 enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy)
 {
-    if (copy->role == ROLE_MEMSET)
-        return COPY_FILL;
-    // "Memcpy HtoD (Pinned -> Device)" or "MemcpyH2D".
-    struct bytes name = worker_text(worker, copy->name);
-    name = bytes_trim(bytes_after(name, bytes_starts(name, "Memcpy") ? strlen("Memcpy") : 0));
-    for (enum copy_kind kind = 0; kind < COPY_OTHER; kind++) {
-        const char *word = copy_kind_words[kind];
-        if (name.size >= 3 && name.data[0] == word[0] &&
-            (bytes_starts(name, word) || (name.data[1] == '2' && name.data[2] == word[3])))
-            return kind;
-    }
-    // XLA on ROCm: "CopyHostToDevice".
-    static const char *const spelled_out[] = {
-        [COPY_H_TO_D] = "CopyHostToDevice", [COPY_D_TO_H] = "CopyDeviceToHost", [COPY_D_TO_D] = "CopyDeviceToDevice"};
-    for (enum copy_kind kind = 0; kind < COUNT_OF(spelled_out); kind++)
-        if (bytes_is(name, spelled_out[kind]))
-            return kind;
-    return COPY_OTHER;
+    return copy->role == ROLE_MEMSET ? COPY_FILL : copy_kind_named(worker_text(worker, copy->name));
 }

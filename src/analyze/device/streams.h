@@ -3,6 +3,7 @@
 
 #include "analyze/context.h"
 #include "analyze/load.h"
+#include "frameworks/framework.h"
 
 #define STREAM_COLUMNS(X) \
     X(device, LABEL, KEY, "The device.") \
@@ -53,8 +54,6 @@ static inline int64_t copy_bytes(const struct worker_context *ctx, const struct 
     X(kind, TEXT, KEY, \
       "`HtoD` from host to device, `DtoH` back, `DtoD` within a device, `PtoP` between two, `HtoH`, `other`, or " \
       "`memset` for a fill.")
-
-enum copy_kind { COPY_H_TO_D, COPY_D_TO_H, COPY_D_TO_D, COPY_P_TO_P, COPY_H_TO_H, COPY_OTHER, COPY_FILL, COPY_KINDS };
 
 extern const char *const copy_kind_words[COPY_KINDS];
 enum copy_kind copy_kind_of(const struct worker *worker, const struct span *copy);

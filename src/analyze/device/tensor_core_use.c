@@ -1,44 +1,7 @@
 #include "analyze/device/tensor_core_use.h"
 
 #include "analyze/operators/op_rows.h"
-
-// The libraries of AMD name a kernel's matrix instruction, as in "Cijk_Ailk_Bljk_MT64x64x32_MI16x16x1".
-static bool names_matrix_instruction(struct bytes name)
-{
-    for (const char *found; (found = bytes_find(name, "_MI"));) {
-        name = bytes_after(name, (size_t)(found - name.data) + strlen("_MI"));
-        if (name.size && is_digit(name.data[0]))
-            return true;
-    }
-    return false;
-}
-
-bool kernel_uses_tensor_cores(struct bytes name)
-{
-    static const char *const signs[] = {"h884",          "s884",  "h1688",     "s1688",     "c1688",    "i8816",
-                                        "16816",         "hmma",  "gmma",      "wmma",      "tensorop", "xmma_gemm",
-                                        "implicit_gemm", "nvjet", "flash_fwd", "flash_bwd", "fmha",     "xdlops"};
-    bool uses = names_matrix_instruction(name);
-    for (size_t i = 0; i < COUNT_OF(signs) && !uses; i++)
-        uses = bytes_find(name, signs[i]);
-    return uses && !bytes_find(name, "simt") && !bytes_find(name, "ffma");
-}
-
-bool op_could_use_tensor_cores(struct bytes name)
-{
-    static const char *const whole[] = {"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "addbmm", "_scaled_mm"};
-    static const char *const within[] = {"convolution", "conv1d", "conv2d", "conv3d", "conv_transpose", "attention"};
-    if (!bytes_starts(name, "aten::"))
-        return false;
-    name = bytes_after(name, strlen("aten::"));
-    bytes_drop_suffix(&name, "_");
-    bool could = false;
-    for (size_t i = 0; i < COUNT_OF(whole); i++)
-        could |= bytes_is(name, whole[i]);
-    for (size_t i = 0; i < COUNT_OF(within); i++)
-        could |= bytes_find(name, within[i]) != NULL;
-    return could;
-}
+#include "frameworks/framework.h"
 
 enum { JUDGED_AS_OP = 1, JUDGED_AS_KERNEL = 2, ELIGIBLE = 4 };
 
@@ -54,7 +17,7 @@ static bool *mark_eligible(struct worker_context *ctx, const struct op_tree *tre
             continue;
         if (!(verdicts[op->name] & JUDGED_AS_OP))
             verdicts[op->name] |=
-                JUDGED_AS_OP | (op_could_use_tensor_cores(worker_text(ctx->worker, op->name)) ? ELIGIBLE : 0);
+                JUDGED_AS_OP | (name_is(worker_text(ctx->worker, op->name), NAME_MATRIX_OP) ? ELIGIBLE : 0);
         eligible[i] = verdicts[op->name] & ELIGIBLE || (parents[i] != NO_SPAN && eligible[parents[i]]);
     }
     return eligible;
@@ -82,7 +45,7 @@ static void build(struct worker_context *ctx, void *part)
         return;
     EACH_SPAN (kernel, worker, ROLES_KERNELS) {
         if (!(verdicts[kernel->name] & JUDGED_AS_KERNEL))
-            cores->used_by[kernel->name] = kernel_uses_tensor_cores(worker_text(worker, kernel->name));
+            cores->used_by[kernel->name] = name_is(worker_text(worker, kernel->name), NAME_TENSOR_CORE_KERNEL);
         verdicts[kernel->name] |= JUDGED_AS_KERNEL;
         struct span_ref owner = op_tree_parent(tree, worker_launch(worker, kernel));
         bool owned = owner.index != NO_SPAN, uses = cores->used_by[kernel->name];

@@ -3,11 +3,6 @@
 
 #include "analyze/context.h"
 
-// AMD's matrix cores count too.
-bool kernel_uses_tensor_cores(struct bytes name);
-// Convolutions, matrix products and attention, forward or backward.
-bool op_could_use_tensor_cores(struct bytes name);
-
 // Summed durations of kernels.
 struct core_times {
     int64_t kernel_ns;
@@ -25,7 +20,7 @@ struct tensor_cores {
 // The kernels of a TPU, which no call launches, are compiled ops whose names tell nothing of the kind.
 static inline bool tensor_cores_can_be_guessed(const struct worker *worker)
 {
-    return !worker->trace.compiled || worker->trace.roles & ROLES(ROLE_CALL);
+    return !worker->trace.conventions.ops_stated || worker->trace.roles & ROLES(ROLE_CALL);
 }
 
 const struct tensor_cores *context_tensor_cores(struct worker_context *ctx);

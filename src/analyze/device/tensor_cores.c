@@ -15,7 +15,7 @@ static void digest(struct worker_context *ctx, struct table *table)
         row->name = context_text(ctx, table, name);
         row->kernel_ns = times->kernel_ns;
         row->tensor_core_ns = times->tensor_core_ns;
-        if (ctx->worker->trace.compiled) // the names of its ops do not say what they compute
+        if (ctx->worker->trace.conventions.ops_stated) // the names of compiled ops do not say what they compute
             continue;
         row->eligible_ns = times->eligible_ns;
         row->missed_ns = times->missed_ns;

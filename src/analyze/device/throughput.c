@@ -2,7 +2,8 @@
 
 #include "analyze/device/streams.h"
 #include "analyze/operators/op_rows.h"
-#include "frameworks/pytorch/op_cost.h"
+#include "frameworks/framework.h"
+#include "frameworks/op_cost.h"
 
 struct peaks {
     double tflops, gbps; // 0 if not known
@@ -144,15 +145,13 @@ static bool gathering_init(struct gathering *gathering, struct worker_context *c
     *gathering = (struct gathering){.ctx = ctx,
                                     .tree = context_op_tree(ctx),
                                     .formulas = HEAP_ARRAY(ctx->heap, const struct op_formula *, name_count),
-                                    .launching = HEAP_ARRAY(ctx->heap, bool, name_count),
+                                    .launching = names_of_class(ctx->heap, &worker->strings, NAME_LAUNCH_CALL),
                                     .launches = HEAP_ARRAY(ctx->heap, uint8_t, worker->trace.links.call_count),
                                     .keys.heap = ctx->heap};
     if (heap_failed(ctx->heap))
         return false;
-    for (uint32_t name = 0; name < name_count; name++) {
+    for (uint32_t name = 0; name < name_count; name++)
         gathering->formulas[name] = op_formula_named(worker_text(worker, name));
-        gathering->launching[name] = bytes_find(worker_text(worker, name), "Launch");
-    }
     EACH_SPAN (event, worker, ROLES_DEVICE) {
         uint32_t launch = links_launch(&worker->trace.links, event->link);
         if (launch != NO_SPAN && gathering->launches[launch] != LAUNCH_CLIPPED)
@@ -178,10 +177,9 @@ static void add_shaped_ops(struct worker_context *ctx, struct tally *tally)
     VEC_EACH (alike, &gathering.alike) {
         shapes.count = 0;
         struct op_cost cost = op_cost_of(worker, alike->formula, alike->attrs, &known, &shapes);
-        add_work(tally, &(struct work){alike->name, buffer_bytes(&shapes),
-                                       bytes_after(cost.type, bytes_starts(cost.type, "c10::") ? strlen("c10::") : 0),
-                                       bytes_of(cost.kind), alike->calls, alike->total_ns,
-                                       cost.flops * (double)alike->calls, cost.bytes * (double)alike->calls});
+        add_work(tally,
+                 &(struct work){alike->name, buffer_bytes(&shapes), cost.type, bytes_of(cost.kind), alike->calls,
+                                alike->total_ns, cost.flops * (double)alike->calls, cost.bytes * (double)alike->calls});
     }
 }
 
@@ -242,7 +240,7 @@ static void digest(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     struct tally tally = {.rows = groups_of(ctx, table)};
-    if (worker->trace.compiled) {
+    if (worker->trace.conventions.ops_stated) {
         VEC_EACH (track, &worker->trace.tracks)
             if (track->roles & ROLES(ROLE_KERNEL))
                 add_compiled_ops(&tally, track);

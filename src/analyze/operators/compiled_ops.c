@@ -96,7 +96,7 @@ static void walk_track(void *argument, size_t index)
 static void build(struct worker_context *ctx, void *part)
 {
     struct compiled_ops *ops = part;
-    size_t track_count = ctx->worker->trace.compiled ? ctx->worker->trace.tracks.count : 0;
+    size_t track_count = ctx->worker->trace.conventions.ops_stated ? ctx->worker->trace.tracks.count : 0;
     struct building building = {ctx, HEAP_ARRAY(ctx->heap, struct compiled_ops, track_count)};
     if (!building.by_track)
         return;

@@ -16,7 +16,7 @@ struct compiled_ops {
     VEC(struct compiled_op) parts; // by track, and then as they first ran
 };
 
-// Empty unless the worker is `compiled`.
+// Empty unless the trace has `ops_stated`.
 const struct compiled_ops *context_compiled_ops(struct worker_context *ctx);
 
 #define NEEDS_COMPILED_OPS "HLO ops: a JAX, TensorFlow or PyTorch/XLA capture in which a compiled program ran"

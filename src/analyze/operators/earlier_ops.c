@@ -38,7 +38,8 @@ const struct earlier_ops *earlier_ops_gather(struct worker_context *ctx, const s
 {
     const struct worker *worker = ctx->worker;
     struct earlier_ops *ops = (struct earlier_ops *)context_cached(ctx, &earlier_ops_part);
-    bool applies = !worker->trace.compiled && worker->trace.roles & ROLES_OPS && worker->trace.roles & ROLES_DEVICE;
+    bool applies =
+        !worker->trace.conventions.ops_stated && worker->trace.roles & ROLES_OPS && worker->trace.roles & ROLES_DEVICE;
     const struct op_tree *whole = ops && applies ? context_op_tree(ctx) : NULL;
     int64_t *launched_ns = whole ? HEAP_ARRAY(ctx->heap, int64_t, worker->trace.links.call_count) : NULL;
     if (!launched_ns)

@@ -1,7 +1,7 @@
 #include "analyze/operators/labels.h"
 
 #include "analyze/operators/op_rows.h"
-#include "frameworks/pytorch/labels.h"
+#include "frameworks/framework.h"
 
 struct labelling {
     struct groups groups;
@@ -24,7 +24,8 @@ static void add_op(void *context, const struct span *op, const struct op_times *
 static void digest(struct worker_context *ctx, struct table *table)
 {
     const struct op_tree *tree = ctx->worker->trace.roles & ROLES_OPS ? context_op_tree(ctx) : NULL;
-    struct labelling labelling = {groups_of(ctx, table), label_categories(ctx->heap, ctx->worker)};
+    struct labelling labelling = {groups_of(ctx, table),
+                                  names_of_class(ctx->heap, &ctx->worker->trace.categories, NAME_LABEL_CATEGORY)};
     for (size_t track = 0; tree && labelling.is_label && track < ctx->worker->trace.tracks.count; track++)
         op_tree_walk(ctx, tree, track, add_op, &labelling);
     if (labelling.is_label)

@@ -4,7 +4,7 @@
 #include "analyze/operators/holders.h"
 #include "analyze/operators/op_tree.h"
 #include "analyze/operators/row_groups.h"
-#include "frameworks/pytorch/labels.h"
+#include "frameworks/framework.h"
 #include "model/nest.h"
 
 #define MODULE_ROLES (ROLES(ROLE_FRAME) | ROLES(ROLE_OP))
@@ -19,7 +19,7 @@ struct module_track {
 struct module_tree {
     struct groups groups;
     const struct op_tree *ops;
-    bool *is_module; // by string
+    bool *is_module, *is_gradient; // by string
     struct module_track *tracks;
     size_t walked; // the track in hand
 };
@@ -29,7 +29,7 @@ static struct modules_row *row_of(const struct module_tree *tree, uint32_t path)
     return table_row(tree->groups.table, path - 1);
 }
 
-// With stacks on, each module that Lightning labels has a frame too. The labels have the better names.
+// With stacks on, each module that has a label has a frame too. The labels have the better names.
 static bool *choose_modules(struct worker_context *ctx)
 {
     size_t count = strpool_size(&ctx->worker->strings);
@@ -147,7 +147,7 @@ static bool find_engines(struct module_tree *tree, size_t index)
             continue;
         }
         uint32_t parent = tree->ops->tracks[index].parents[i], above = parent == NO_SPAN ? NO_SPAN : engines[parent];
-        engines[i] = op_evaluates_gradient(worker_text(ctx->worker, span->name)) ? i : above;
+        engines[i] = tree->is_gradient[span->name] ? i : above;
     }
     tree->tracks[index].engines = engines;
     tree->tracks[index].charged = engines + track->spans.count;
@@ -207,6 +207,7 @@ static void digest(struct worker_context *ctx, struct table *table)
     const struct worker *worker = ctx->worker;
     struct module_tree tree = {.groups = groups_of(ctx, table)};
     if (!(worker->trace.roles & MODULE_ROLES) || !(tree.is_module = choose_modules(ctx)) ||
+        !(tree.is_gradient = names_of_class(ctx->heap, &worker->strings, NAME_GRADIENT_OP)) ||
         !(tree.ops = context_op_tree(ctx)) ||
         !(tree.tracks = HEAP_ARRAY(ctx->heap, struct module_track, worker->trace.tracks.count)))
         return;

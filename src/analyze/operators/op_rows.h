@@ -25,7 +25,7 @@ static inline bool worker_has_attr(const struct worker *worker, enum attr_key ke
 static inline uint32_t launching_op_name(const struct worker *worker, const struct op_tree *tree,
                                          const struct span *event)
 {
-    if (worker->trace.compiled)
+    if (worker->trace.conventions.ops_stated)
         return worker_attr_text(worker, event->attrs, ATTR_OPERATOR);
     struct span_ref owner = op_tree_parent(tree, worker_launch(worker, event));
     const struct span *op = owner.index == NO_SPAN ? NULL : worker_span(worker, owner);

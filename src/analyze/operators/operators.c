@@ -70,7 +70,7 @@ static void digest_compiled(struct worker_context *ctx, struct table *table)
 
 static void digest(struct worker_context *ctx, struct table *table)
 {
-    (ctx->worker->trace.compiled ? digest_compiled : digest_nested)(ctx, table);
+    (ctx->worker->trace.conventions.ops_stated ? digest_compiled : digest_nested)(ctx, table);
 }
 
 static const struct column columns[] = {OPERATORS_COLUMNS(COLUMN)};

@@ -4,7 +4,7 @@ static void build(struct worker_context *ctx, void *part)
 {
     struct counted_steps *counted = part;
     const struct step_shares *shares = context_step_shares(ctx);
-    if (!shares || (ctx->worker->trace.compiled && !shares->windows->marked))
+    if (!shares || (ctx->worker->trace.conventions.steps_as_marked && !shares->windows->marked))
         return;
     struct intervals windows = {0};
     for (size_t i = 0; i < shares->windows->steps.count; i++) {

@@ -1,16 +1,8 @@
 // Steps wait for their input.
 #include "analyze/steps/step_rule.h"
+#include "frameworks/framework.h"
 
 enum { LEAST_PCT = 5 };
-
-static const char *advice_for(struct bytes loader)
-{
-    if (bytes_find(loader, "_SingleProcessDataLoaderIter"))
-        return "It loads in the training process. Give the DataLoader num_workers=4 or more, and pin_memory=True if "
-               "the batches go to a GPU.";
-    return "Raise the DataLoader's num_workers and prefetch_factor, set persistent_workers=True and pin_memory=True, "
-           "make its transforms cheaper, or move the data to a faster disk.";
-}
 
 static void digest(struct worker_context *ctx, struct table *table)
 {
@@ -28,7 +20,9 @@ static void digest(struct worker_context *ctx, struct table *table)
     finding.subject = name_times_largest(&loaders);
     finding.message = heap_format(ctx->heap, "%s waits for its data loader for %s.", ctx->identity.worker,
                                   say_of_step(ctx->heap, steps, finding.at_stake_ns));
-    finding.advice = advice_for(finding.subject);
+    bool in_process = name_is(finding.subject, NAME_IN_PROCESS_LOADER);
+    finding.advice =
+        framework_advice(ctx->worker->trace.framework, in_process ? ADVICE_IN_PROCESS_LOADER : ADVICE_SLOW_LOADER);
     finding_add(table, &finding);
 }
 

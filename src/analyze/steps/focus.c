@@ -68,7 +68,8 @@ void context_focus(struct worker_context *ctx, struct worker *worker)
 {
     const struct settings *settings = &ctx->settings;
     struct interval time = wanted_time(ctx);
-    struct cut cut = {.by_launch = !settings->has_from && !settings->has_to && !worker->trace.compiled};
+    struct cut cut = {.by_launch =
+                          !settings->has_from && !settings->has_to && !worker->trace.conventions.steps_as_marked};
     // By launch, the host's work for later steps goes although it lies in a window. So the shares are taken first.
     struct step_windows *windows = (struct step_windows *)context_step_windows(ctx);
     struct step_shares *shares = cut.by_launch ? (struct step_shares *)context_step_shares(ctx) : NULL;

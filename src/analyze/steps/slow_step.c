@@ -1,6 +1,7 @@
 // A few steps take far longer than the others, and not because they wait for another worker.
 #include "analyze/steps/step_rule.h"
 #include "analyze/steps/step_times.h"
+#include "frameworks/framework.h"
 #include "stats/statistics.h"
 
 enum {
@@ -170,9 +171,8 @@ static void describe(const struct outliers *o, const struct step_times *times, s
         buffer_format(&message, " %s takes %s there, against %s in the median step.",
                       say_path_end(heap, buffer_bytes(&path)), say_duration(heap, suspect.time_ns),
                       say_duration(heap, suspect.median_ns));
-        if (bytes_is(buffer_bytes(&path), "ProfilerStep"))
-            finding->advice = "The time is in code that no op covers, such as a checkpoint, logging or garbage "
-                              "collection. Record with with_stack=True to see which.";
+        if (name_is(buffer_bytes(&path), NAME_STEP_TOTAL))
+            finding->advice = framework_advice(o->ctx->worker->trace.framework, ADVICE_UNTRACED_STEP_TIME);
     }
     finding->subject = buffer_bytes(&path);
     finding->message = buffer_text(&message);

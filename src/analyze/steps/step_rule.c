@@ -33,15 +33,6 @@ const char *say_share_name(enum share share)
     return names[share];
 }
 
-const bool *names_where(struct worker_context *ctx, bool (*test)(struct bytes name))
-{
-    size_t count = strpool_size(&ctx->worker->strings);
-    bool *passed = HEAP_ARRAY(ctx->heap, bool, count);
-    for (uint32_t id = 1; passed && id < count; id++)
-        passed[id] = test(worker_text(ctx->worker, id));
-    return passed;
-}
-
 struct suspects suspects_of(struct worker_context *ctx, const struct counted_steps *steps, unsigned hiding_roles)
 {
     return (struct suspects){.names.ctx = ctx, .steps = steps, .hiding_roles = hiding_roles};

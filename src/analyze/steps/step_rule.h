@@ -16,9 +16,6 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
 // Such as "kernels" or "the data loader".
 const char *say_share_name(enum share share);
 
-// By the worker's string: whether it passes the test. Null when the heap fails.
-const bool *names_where(struct worker_context *ctx, bool (*test)(struct bytes name));
-
 // Spans that cost time only while they are *exposed*: in a counted step, with no span of some other roles active.
 struct suspects {
     struct name_times names; // their exposed time

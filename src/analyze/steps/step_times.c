@@ -2,6 +2,7 @@
 
 #include "analyze/operators/op_tree.h"
 #include "base/sort.h"
+#include "frameworks/framework.h"
 #include "model/nest.h"
 
 // A counted step. Windows may overlap where a format's marks do.

@@ -2,6 +2,7 @@
 
 #include "base/regex.h"
 #include "base/sort.h"
+#include "frameworks/framework.h"
 #include "stats/statistics.h"
 
 #include <stdio.h>
@@ -69,7 +70,7 @@ struct bytes step_number(const struct step *step)
 }
 
 // Markers of one number are one step if they overlap, as those of several threads or ranks do. A later one is a step of
-// its own, as when the count restarts with a new recording or epoch. But in a compiled program each device marks the
+// its own, as when the count restarts with a new recording or epoch. But in a replicated program each device marks the
 // step when it gets to it, and a thread may mark it more than once; so there a track must come back to the number.
 static void gather_steps(struct worker_context *ctx, struct step_windows *windows, const struct marker *markers,
                          size_t count)
@@ -84,7 +85,7 @@ static void gather_steps(struct worker_context *ctx, struct step_windows *window
         bool is_later = same && step.marker.start_ns >= max_i64(same->marker.end_ns, same->marker.start_ns + 1);
         bool comes_back = map_get(&marked, map_pair(marker->track, (uint32_t)*latest)) &&
                           map_get(&latest_by_track, marker->track) != *latest;
-        if (same && !(is_later && (comes_back || !ctx->worker->trace.compiled))) {
+        if (same && !(is_later && (comes_back || !ctx->worker->trace.conventions.replicated_on_devices))) {
             same->window.end_ns = same->marker.end_ns = max_i64(same->marker.end_ns, step.marker.end_ns);
         } else {
             step.repeats = same ? same->repeats + 1 : 0;
@@ -241,7 +242,8 @@ static void build(struct worker_context *ctx, void *part)
     else
         find_markers(ctx, windows);
     windows->marked = windows->steps.count;
-    if (windows->marked && !ctx->worker->trace.compiled && (!names || ctx->worker->trace.roles & ROLES_DEVICE))
+    if (windows->marked && !ctx->worker->trace.conventions.steps_as_marked &&
+        (!names || ctx->worker->trace.roles & ROLES_DEVICE))
         place_windows(ctx, windows);
     else if (!windows->marked && work.start_ns != UNKNOWN)
         vec_push(ctx->heap, &windows->steps, (struct step){.label = BYTES("0"), .marker = work, .window = work});

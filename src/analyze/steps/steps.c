@@ -3,7 +3,7 @@
 static void digest(struct worker_context *ctx, struct table *table)
 {
     const struct step_shares *shares = context_step_shares(ctx);
-    if (!shares || (ctx->worker->trace.compiled && !shares->windows->marked))
+    if (!shares || (ctx->worker->trace.conventions.steps_as_marked && !shares->windows->marked))
         return;
     for (size_t i = 0; i < shares->windows->steps.count; i++) {
         const struct step *step = &shares->windows->steps.items[i];

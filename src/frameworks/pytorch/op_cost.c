@@ -1,6 +1,7 @@
-#include "frameworks/pytorch/op_cost.h"
+#include "frameworks/op_cost.h"
 
 #include "base/text.h"
+#include "frameworks/pytorch/tensor.h"
 
 #include <math.h>
 
@@ -300,7 +301,9 @@ struct op_cost op_cost_of(const struct worker *worker, const struct op_formula *
 {
     struct inputs inputs = {.known = known};
     read_inputs(worker, formula, attrs, &inputs);
-    struct op_cost cost = {.type = inputs.operands[0]->type, .flops = NAN, .bytes = NAN};
+    struct bytes type = inputs.operands[0]->type;
+    struct op_cost cost = {
+        .type = bytes_after(type, bytes_starts(type, "c10::") ? strlen("c10::") : 0), .flops = NAN, .bytes = NAN};
     formula->count(&inputs, &cost);
     size_t shown = formula->count == attention || formula->count == attention_backward ? 3 : 2;
     for (size_t i = 0; i < shown; i++)

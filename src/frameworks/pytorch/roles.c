@@ -1,6 +1,6 @@
 #include "frameworks/pytorch/roles.h"
 
-#include "model/worker.h"
+#include "frameworks/framework.h"
 
 static bool ends_caseless(struct bytes text, const char *suffix)
 {

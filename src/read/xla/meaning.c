@@ -1,6 +1,7 @@
 #include "read/xla/meaning.h"
 
 #include "base/text.h"
+#include "frameworks/framework.h"
 #include "frameworks/xla/hlo.h"
 
 #include <stdlib.h>
@@ -38,7 +39,13 @@ void xla_builder_init(struct xla_builder *builder, struct worker *worker)
                                     .events.heap = heap,
                                     .pids.heap = heap};
     worker->format = "xla";
-    worker->trace.compiled = true;
+    worker->trace.framework = FRAMEWORK_xla;
+    worker->trace.conventions = (struct trace_conventions){.ops_stated = true,
+                                                           .launches_optional = true,
+                                                           .steps_as_marked = true,
+                                                           .replicated_on_devices = true,
+                                                           .device_events_nest = true,
+                                                           .host_waits_untraced = true};
 }
 
 void xla_builder_deinit(struct xla_builder *builder)

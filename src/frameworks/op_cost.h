@@ -1,10 +1,12 @@
 // The arithmetic and the memory traffic of matrix products, convolutions and attention, from their recorded inputs.
 //
 // A multiplication with its addition is 2 FLOPs. Biases, scaling and softmax are not counted. The bytes are the least
-// that can move: each operand is read once, and each result is written once.
+// that can move: each operand is read once, and each result is written once. The formulas are in pytorch/op_cost.c,
+// as no other framework records the inputs of ops.
 #pragma once
 
-#include "frameworks/pytorch/tensor.h"
+#include "base/buffer.h"
+#include "model/worker.h"
 
 struct op_formula;
 
@@ -25,7 +27,7 @@ void known_outputs_learn(struct known_outputs *known, const struct worker *worke
 
 struct op_cost {
     const char *kind;
-    struct bytes type;   // of the first operand, in the worker's strings
+    struct bytes type;   // of the first operand, without a namespace; in the worker's strings
     double flops, bytes; // NaN if the inputs do not tell
 };
 

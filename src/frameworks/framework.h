@@ -1,0 +1,125 @@
+// What analyses may ask about the software that a trace comes from: what a name stands for, and what to advise.
+//
+// One trace mixes the names of several frameworks, such as PyTorch's ops around CUDA's calls, so a question about a
+// name is put to them all. Advice is in the terms of the one that the reader has set as the trace's `framework`.
+//
+// To add a framework, define a `struct framework` called NAME_framework in a folder here, and add it to FRAMEWORKS.
+#pragma once
+
+#include "base/strpool.h"
+
+// A trace whose reader sets none has the first.
+#define FRAMEWORKS(X) X(pytorch) X(cuda) X(xla)
+
+enum framework_id {
+#define X(name) FRAMEWORK_##name,
+    FRAMEWORKS(X)
+#undef X
+};
+
+// ---- Names
+
+enum name_class {
+    NAME_LABEL_CATEGORY,     // a category whose ops are the program's own labels, and not operators
+    NAME_STEP_TOTAL,         // what name_without_step gives for a step marker
+    NAME_OPERATOR,           // an op that does work itself, unlike a label, in which a thread may only wait
+    NAME_MATRIX_OP,          // a matrix product, a convolution or attention, forward or backward
+    NAME_GRADIENT_OP,        // all that the backward pass does for one forward op: its gradient, and adding that up
+    NAME_BLOCKING_OP,        // an op in which the host may wait for the device, to read or move a tensor
+    NAME_MOVING_OP,          // of those, one that moves a tensor
+    NAME_IN_PROCESS_LOADER,  // a data loader that has no processes of its own
+    NAME_SYNC_CALL,          // a call that waits for a device
+    NAME_COPY_CALL,          // a call that starts a copy, and may wait for it
+    NAME_LAUNCH_CALL,        // a call that always launches a kernel
+    NAME_PAGEABLE_COPY,      // a copy to or from host memory that is not pinned
+    NAME_COPY_TO_HOST,       // of those, one from a device
+    NAME_TENSOR_CORE_KERNEL, // a kernel that seems to use tensor cores, or AMD's matrix cores
+    NAME_CLASS_COUNT
+};
+
+bool name_is(struct bytes name, enum name_class class);
+// The text by which the name is known to be of the class, or null if it is not.
+const char *name_sign(struct bytes name, enum name_class class);
+// By id in `names`: whether it is of the class. Null when the heap fails.
+bool *names_of_class(struct heap *heap, const struct strpool *names, enum name_class class);
+
+// The digits of a step marker's name, such as "ProfilerStep#3"; otherwise empty.
+struct bytes step_marker_number(struct bytes name);
+// The name under which spans add up: a step marker's is without its number.
+struct bytes name_without_step(struct bytes name);
+// That name for the framework's step markers. Empty if each program names its own.
+struct bytes framework_step_name(enum framework_id framework);
+
+enum module_kind {
+    MODULE_NONE,
+    MODULE_FRAME, // a Python frame that runs a module of the model
+    MODULE_LABEL, // a label around one, which has a better name than its frame
+    MODULE_PHASE, // a label around a phase of training
+};
+
+struct module_mark {
+    enum module_kind kind;
+    struct bytes name, type; // within the span's name; a phase has no type
+};
+
+struct module_mark module_mark_of(struct bytes span_name);
+
+// From and to the host (H), a device (D) or a peer device (P).
+enum copy_kind { COPY_H_TO_D, COPY_D_TO_H, COPY_D_TO_D, COPY_P_TO_P, COPY_H_TO_H, COPY_OTHER, COPY_FILL, COPY_KINDS };
+
+// COPY_OTHER if the name of the copy does not tell. Never COPY_FILL, as a fill has a role of its own.
+enum copy_kind copy_kind_named(struct bytes name);
+
+enum tensor_core_kind {
+    TENSOR_CORES_UNKNOWN, // or none
+    TENSOR_CORES_FP16,
+    TENSOR_CORES_TF32, // and BF16
+};
+
+// What a device has, going by its compute capability and the name of any call to its runtime.
+enum tensor_core_kind tensor_cores_of_device(int64_t compute_major, struct bytes call);
+
+// ---- Advice
+
+// What a finding has seen.
+enum advice_topic {
+    ADVICE_UNTRACED_STEP_TIME, // slow steps lose their time outside all ops
+    ADVICE_IN_PROCESS_LOADER,
+    ADVICE_SLOW_LOADER,
+    ADVICE_IDLE_FOR_HOST,     // the device waits for the host's other work
+    ADVICE_IDLE_FOR_LAUNCHES, // its kernels are too short to keep it busy
+    ADVICE_IDLE_FOR_OTHER,
+    ADVICE_BLOCKING_MOVES,
+    ADVICE_BLOCKING_READS,
+    ADVICE_PAGEABLE_TO_HOST,
+    ADVICE_PAGEABLE_TO_DEVICE,
+    ADVICE_UNUSED_FP16_CORES,
+    ADVICE_UNUSED_TF32_CORES,
+    ADVICE_LAUNCHES_MISSING,
+    ADVICE_DEVICE_CLOCK_OFF,
+    ADVICE_EXPOSED_TRANSFERS,
+    ADVICE_TOPIC_COUNT
+};
+
+// Whole sentences. A framework that has none on the topic gives those of the first, which has them all.
+const char *framework_advice(enum framework_id framework, enum advice_topic topic);
+
+// ---- For the frameworks
+
+struct name_pattern {
+    enum { MATCH_WHOLE, MATCH_ANY_CASE, MATCH_START, MATCH_ANYWHERE } match;
+    const char *text;
+    bool (*also)(struct bytes name); // if it is set, the name must pass this too
+};
+
+#define PATTERNS(...) ((const struct name_pattern[]){__VA_ARGS__, {0}})
+
+// Any member may be null.
+struct framework {
+    const struct name_pattern *names[NAME_CLASS_COUNT]; // each from PATTERNS
+    const char *step_name;                              // a step marker's name is this, '#' and its number
+    struct module_mark (*module_mark)(struct bytes span_name);
+    enum copy_kind (*copy_kind)(struct bytes name);
+    enum tensor_core_kind (*tensor_cores)(int64_t compute_major, struct bytes call);
+    const char *advice[ADVICE_TOPIC_COUNT];
+};

@@ -1,0 +1,95 @@
+// PyTorch as analyses see it: the classes of its ops' names, the spans that mark modules, and advice in its terms.
+#include "base/compiler.h"
+#include "frameworks/framework.h"
+
+#define STEP_NAME "ProfilerStep"
+#define ATEN "aten::"
+
+// Of a name that starts with ATEN. A '_' at its end means that the op works in place.
+static bool multiplies_matrices(struct bytes name)
+{
+    static const char *const whole[] = {"linear", "matmul", "mm", "bmm", "addmm", "baddbmm", "addbmm", "_scaled_mm"};
+    static const char *const within[] = {"convolution", "conv1d", "conv2d", "conv3d", "conv_transpose", "attention"};
+    name = bytes_after(name, strlen(ATEN));
+    bytes_drop_suffix(&name, "_");
+    bool found = false;
+    for (size_t i = 0; i < COUNT_OF(whole); i++)
+        found |= bytes_is(name, whole[i]);
+    for (size_t i = 0; i < COUNT_OF(within); i++)
+        found |= bytes_find(name, within[i]) != NULL;
+    return found;
+}
+
+static bool take_prefix(struct bytes *text, const char *prefix)
+{
+    bool there = bytes_starts(*text, prefix) && text->size > strlen(prefix);
+    *text = bytes_after(*text, there ? strlen(prefix) : 0);
+    return there;
+}
+
+// A frame is "nn.Module: Conv2d_3". Lightning adds phases, such as "[pl][profile]run_training_batch", and labels, such
+// as "[pl][module]torch.nn.Conv2d: encoder.conv1".
+static struct module_mark read_module_mark(struct bytes span_name)
+{
+    struct bytes rest = span_name;
+    if (take_prefix(&rest, "nn.Module: ")) {
+        struct bytes type = {rest.data, rest.size - bytes_trailing_digits(rest)};
+        return (struct module_mark){MODULE_FRAME, rest, bytes_drop_suffix(&type, "_") ? type : rest};
+    }
+    if (take_prefix(&rest, "[pl][profile]"))
+        return (struct module_mark){MODULE_PHASE, rest, BYTES("")};
+    if (!take_prefix(&rest, "[pl][module]"))
+        return (struct module_mark){MODULE_NONE, span_name, BYTES("")};
+    const char *colon = bytes_find(rest, ": ");
+    struct bytes type = colon ? bytes_between(rest.data, colon) : rest;
+    struct bytes name = bytes_after(rest, colon ? type.size + 2 : rest.size);
+    return (struct module_mark){MODULE_LABEL, name.size ? name : type, type};
+}
+
+const struct framework pytorch_framework = {
+    .names[NAME_LABEL_CATEGORY] = PATTERNS({MATCH_ANY_CASE, "user_annotation"}),
+    .names[NAME_STEP_TOTAL] = PATTERNS({MATCH_WHOLE, STEP_NAME}),
+    .names[NAME_OPERATOR] = PATTERNS({MATCH_START, ATEN}),
+    .names[NAME_MATRIX_OP] = PATTERNS({MATCH_START, ATEN, multiplies_matrices}),
+    .names[NAME_GRADIENT_OP] = PATTERNS({MATCH_START, "autograd::engine::evaluate_function:"}),
+    .names[NAME_BLOCKING_OP] =
+        PATTERNS({MATCH_WHOLE, ATEN "item"}, {MATCH_WHOLE, ATEN "nonzero"}, {MATCH_WHOLE, ATEN "to"}),
+    .names[NAME_MOVING_OP] = PATTERNS({MATCH_WHOLE, ATEN "to"}),
+    .names[NAME_IN_PROCESS_LOADER] = PATTERNS({MATCH_ANYWHERE, "_SingleProcessDataLoaderIter"}),
+    .step_name = STEP_NAME,
+    .module_mark = read_module_mark,
+
+    .advice[ADVICE_UNTRACED_STEP_TIME] = "The time is in code that no op covers, such as a checkpoint, logging or "
+                                         "garbage collection. Record with with_stack=True to see which.",
+    .advice[ADVICE_IN_PROCESS_LOADER] = "It loads in the training process. Give the DataLoader num_workers=4 or more, "
+                                        "and pin_memory=True if the batches go to a GPU.",
+    .advice[ADVICE_SLOW_LOADER] =
+        "Raise the DataLoader's num_workers and prefetch_factor, set persistent_workers=True and pin_memory=True, "
+        "make its transforms cheaper, or move the data to a faster disk.",
+    .advice[ADVICE_IDLE_FOR_HOST] =
+        "Shorten the host's work at the top of the critical path, or move it out of the step.",
+    .advice[ADVICE_IDLE_FOR_LAUNCHES] = "Give each kernel more to do or launch fewer: raise the batch size, use "
+                                        "torch.compile, or capture the step in a CUDA graph.",
+    .advice[ADVICE_IDLE_FOR_OTHER] = "Look for waits between streams, and for another process that shares the device.",
+    .advice[ADVICE_BLOCKING_MOVES] = "Move fewer, larger tensors, from pinned memory and with non_blocking=True, and "
+                                     "create tensors on the device that uses them.",
+    .advice[ADVICE_BLOCKING_READS] =
+        "Read results less often: sum losses and metrics on the device and call .item() every so many steps, and "
+        "replace nonzero() and boolean masks with torch.where().",
+    .advice[ADVICE_PAGEABLE_TO_HOST] =
+        "Copy results into a tensor made with pin_memory=True, and pass non_blocking=True.",
+    .advice[ADVICE_PAGEABLE_TO_DEVICE] =
+        "Set pin_memory=True on the DataLoader, and move batches with .to(device, non_blocking=True).",
+    .advice[ADVICE_UNUSED_FP16_CORES] =
+        "Run the model under torch.autocast(\"cuda\", dtype=torch.float16), with a GradScaler.",
+    .advice[ADVICE_UNUSED_TF32_CORES] = "Run the model under torch.autocast(\"cuda\", dtype=torch.bfloat16), or allow "
+                                        "TF32 with torch.set_float32_matmul_precision(\"high\").",
+    .advice[ADVICE_LAUNCHES_MISSING] =
+        "Record with both CPU and CUDA activities, and call torch.cuda.synchronize() before the profiler starts.",
+    .advice[ADVICE_DEVICE_CLOCK_OFF] =
+        "Rely on durations, not on delays between host and device. A newer driver or PyTorch may mend the clock.",
+    .advice[ADVICE_EXPOSED_TRANSFERS] =
+        "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less "
+        "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is "
+        "far below the link's, check the network.",
+};
