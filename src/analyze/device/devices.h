@@ -1,8 +1,24 @@
-// How busy each device was.
+// The tables of how busy devices were: `gpu` for each worker, and `devices` for each device.
 #pragma once
 
 #include "analyze/analysis.h"
-#include "analyze/device/device_use.h"
+
+#define DEVICE_USE_COLUMNS(X) \
+    X(span_ns, DURATION, MEAN, "From the start of the first device event to the end of the last.") \
+    X(idle_ns, DURATION, MEAN, "The part of it when no kernel, copy or fill ran.") \
+    X(compute_ns, DURATION, MEAN, "When a compute kernel ran.") \
+    X(non_compute_ns, DURATION, MEAN, "When only communication, copies or fills ran.") \
+    X(overlap_pct, PERCENT, MEAN, "The share of communication kernels' time when a compute kernel ran too.")
+
+#define GPU_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    DEVICE_USE_COLUMNS(X)
+
+struct gpu_row {
+    GPU_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis gpu_analysis;
 
 #define DEVICES_COLUMNS(X) \
     WORKER_COLUMNS(X) \

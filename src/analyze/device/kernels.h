@@ -1,7 +1,10 @@
-// Device time by kernel.
+// The table `kernels`, and means over kernels.
 #pragma once
 
 #include "analyze/analysis.h"
+
+#include <math.h>
+#include <stdint.h>
 
 #define KERNELS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
@@ -17,3 +20,19 @@ struct kernels_row {
 };
 
 extern const struct analysis kernels_analysis;
+
+// The mean of a figure of kernels, weighted by their durations.
+struct weighted {
+    double sum, weight;
+};
+
+// A value that is missing is NaN. Some profilers write a negative one instead.
+static inline void weighted_add(struct weighted *mean, double value, int64_t weight_ns)
+{
+    if (value >= 0 && isfinite(value)) {
+        mean->sum += value * (double)weight_ns;
+        mean->weight += (double)weight_ns;
+    }
+}
+
+static inline double weighted_mean(struct weighted mean) { return mean.weight > 0 ? mean.sum / mean.weight : NAN; }

@@ -1,19 +1,26 @@
-// The use of tensor cores by operator.
+// Which kernels use tensor cores, and which ops could. Traces do not say, so both are guesses from names.
 #pragma once
 
-#include "analyze/analysis.h"
+#include "analyze/context.h"
 
-#define TENSOR_CORES_COLUMNS(X) \
-    WORKER_COLUMNS(X) \
-    X(name, TEXT, KEY, "The innermost op around the kernels' launches. Null for kernels that have none.") \
-    X(kernel_ns, DURATION, SUM, "The durations of its kernels.") \
-    X(tensor_core_ns, DURATION, SUM, "Of those whose names suggest tensor cores.") \
-    X(share_pct, PERCENT, DERIVED, "Their share.") \
-    X(eligible_ns, DURATION, SUM, "Of those that were launched within a convolution, a matrix product or attention.") \
-    X(missed_ns, DURATION, SUM, "Of the eligible ones that do not use tensor cores.")
-
-struct tensor_cores_row {
-    TENSOR_CORES_COLUMNS(ROW_FIELD)
+// Summed durations of kernels.
+struct core_times {
+    int64_t kernel_ns;
+    int64_t tensor_core_ns; // of those that use tensor cores
+    int64_t eligible_ns;    // of those launched within an op that could
+    int64_t missed_ns;      // of the eligible ones that do not
 };
 
-extern const struct analysis tensor_cores_analysis;
+struct tensor_cores {
+    bool *used_by;            // by string: whether a kernel has that name and uses them
+    struct core_times all;    // of the worker
+    struct core_times *by_op; // by the name of the op that owns the launch; 0 where none does
+};
+
+// The kernels of a TPU, which no call launches, are compiled ops whose names tell nothing of the kind.
+static inline bool tensor_cores_can_be_guessed(const struct worker *worker)
+{
+    return !worker->trace.conventions.ops_stated || worker->trace.roles & ROLES(ROLE_CALL);
+}
+
+const struct tensor_cores *context_tensor_cores(struct worker_context *ctx);

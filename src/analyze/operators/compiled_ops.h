@@ -1,34 +1,14 @@
-// The time of a worker's compiled ops: the spans that have ATTR_OPERATOR.
+// The time of a worker's compiled ops, which are the spans that have ATTR_OPERATOR, and the table `hlo_categories`.
 #pragma once
 
 #include "analyze/context.h"
 
-// The spans of one track that have the same attributes. An op may have several of these.
-struct compiled_op {
-    uint32_t name, attrs;
-    bool on_device;
-    int64_t calls;
-    int64_t total_ns; // without the spans that lie in another of the same name
-    int64_t self_ns;
-};
-
-struct compiled_ops {
-    VEC(struct compiled_op) parts; // by track, and then as they first ran
-};
-
-// Empty unless the trace has `ops_stated`.
-const struct compiled_ops *context_compiled_ops(struct worker_context *ctx);
-
-#define NEEDS_COMPILED_OPS "HLO ops: a JAX, TensorFlow or PyTorch/XLA capture in which a compiled program ran"
-
-// What several of them add up to.
+// What the spans of several ops add up to.
 struct compiled_totals {
     int64_t host_calls, host_total_ns, host_self_ns;
     int64_t device_calls, device_total_ns, device_self_ns;
     int64_t flops, bytes_accessed; // of all the calls; 0 if not stated
 };
-
-void compiled_totals_add(struct compiled_totals *sum, const struct worker *worker, const struct compiled_op *op);
 
 // A GPU's op shows both as a launch and as a kernel, and counts once.
 static inline int64_t compiled_calls(const struct compiled_totals *totals)
@@ -48,5 +28,22 @@ struct compiled_groups {
     size_t count, capacity;
 };
 
-// On the study's heap.
+// On the context's heap. Empty unless the trace has `ops_stated`.
 struct compiled_groups compiled_ops_by(struct worker_context *ctx, enum attr_key key);
+
+#define HLO_FIGURE_COLUMNS(X) \
+    X(calls, COUNT, SUM, "The spans on devices or, without any, those on the host.") \
+    X(self_ns, DURATION, SUM, "Their time, less the ops inside them.") \
+    X(flops, COUNT, SUM, "The operations of all the calls, as the compiler counts them. Only TPUs state it.") \
+    X(accessed_bytes, BYTES, SUM, "Likewise, the memory that they read and wrote.")
+
+#define HLO_CATEGORIES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(category, TEXT, KEY, "Such as `convolution`, `loop fusion` or `all-reduce`.") \
+    HLO_FIGURE_COLUMNS(X)
+
+struct hlo_categories_row {
+    HLO_CATEGORIES_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis hlo_categories_analysis;

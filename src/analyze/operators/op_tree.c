@@ -1,6 +1,9 @@
+// Nests each track's ops in one pass with a stack of the open ones, and walks them in post-order without recursion.
 #include "analyze/operators/op_tree.h"
 
 #include "model/nest.h"
+
+// ---- Building
 
 static bool same_interval(const struct span *a, const struct span *b)
 {
@@ -110,34 +113,34 @@ static void fold_ops(struct heap *heap, struct op_track *track, const struct tra
     vec_free(heap, &early_calls);
 }
 
-struct building {
+struct op_tree_job {
     struct worker_context *ctx;
     struct op_tree *tree;
 };
 
 static void build_track(void *argument, size_t index)
 {
-    const struct building *building = argument;
-    struct heap *heap = building->ctx->heap;
-    const struct track *from = &building->ctx->worker->trace.tracks.items[index];
+    const struct op_tree_job *job = argument;
+    struct heap *heap = job->ctx->heap;
+    const struct track *from = &job->ctx->worker->trace.tracks.items[index];
     struct op_track track = {heap_resize(heap, NULL, from->spans.count, sizeof(uint32_t)),
                              HEAP_ARRAY(heap, uint8_t, from->spans.count)};
     if (!track.parents || !track.flags)
         return;
     nest_ops(heap, &track, from);
     fold_ops(heap, &track, from);
-    building->tree->tracks[index] = track;
+    job->tree->tracks[index] = track;
 }
 
-static void build(struct worker_context *ctx, void *part)
+static void build_op_tree(struct worker_context *ctx, void *value)
 {
     const struct worker *worker = ctx->worker;
-    struct op_tree *tree = part;
+    struct op_tree *tree = value;
     tree->tracks = HEAP_ARRAY(ctx->heap, struct op_track, worker->trace.tracks.count);
     tree->launched_ns = HEAP_ARRAY(ctx->heap, int64_t, worker->trace.links.call_count);
     if (heap_failed(ctx->heap))
         return;
-    context_each_track(ctx, ROLES_OPS | ROLES(ROLE_CALL), build_track, &(struct building){ctx, tree});
+    context_each_track(ctx, ROLES_OPS | ROLES(ROLE_CALL), build_track, &(struct op_tree_job){ctx, tree});
     EACH_SPAN (event, worker, ROLES_DEVICE) {
         uint32_t launch = links_launch(&worker->trace.links, event->link);
         if (launch != NO_SPAN)
@@ -147,30 +150,30 @@ static void build(struct worker_context *ctx, void *part)
 
 const struct op_tree *context_op_tree(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(struct op_tree), build};
-    return context_cached(ctx, &part);
+    static const struct cached cached = {sizeof(struct op_tree), build_op_tree};
+    return context_cached(ctx, &cached);
 }
 
 // ---- Walking
 
-struct frame {
+struct op_frame {
     uint32_t index;
     struct cover covered;
     struct op_times times;
 };
 
-struct walk {
+struct op_walk {
     const struct links *links;
     const struct op_tree *tree;
     const struct span *spans;
-    VEC(struct frame) stack; // an op and those above it
+    VEC(struct op_frame) stack; // an op and those above it
     void (*visit)(void *context, const struct span *op, const struct op_times *times);
     void *context;
 };
 
-static ALWAYS_INLINE void leave_op(struct walk *walk)
+static ALWAYS_INLINE void leave_op(struct op_walk *walk)
 {
-    struct frame *frame = &walk->stack.items[--walk->stack.count];
+    struct op_frame *frame = &walk->stack.items[--walk->stack.count];
     frame->times.host_self_ns = span_length(&walk->spans[frame->index]) - frame->covered.length_ns;
     accumulate(&frame->times.device_total_ns, frame->times.device_self_ns);
     if (walk->stack.count)
@@ -178,18 +181,18 @@ static ALWAYS_INLINE void leave_op(struct walk *walk)
     walk->visit(walk->context, &walk->spans[frame->index], &frame->times);
 }
 
-static ALWAYS_INLINE void give_call(const struct walk *walk, struct frame *owner, const struct span *call)
+static ALWAYS_INLINE void give_call(const struct op_walk *walk, struct op_frame *owner, const struct span *call)
 {
     cover_add(&owner->covered, call);
     if (call->link)
         accumulate(&owner->times.device_self_ns, walk->tree->launched_ns[links_launch(walk->links, call->link)]);
 }
 
-static ALWAYS_INLINE struct frame *frame_of(const struct walk *walk, uint32_t index)
+static ALWAYS_INLINE struct op_frame *frame_of(const struct op_walk *walk, uint32_t index)
 {
-    struct frame *low = walk->stack.items, *high = vec_last(&walk->stack);
+    struct op_frame *low = walk->stack.items, *high = vec_last(&walk->stack);
     while (high->index != index) {
-        struct frame *middle = low + (high - low) / 2;
+        struct op_frame *middle = low + (high - low) / 2;
         if (middle->index < index)
             low = middle + 1;
         else
@@ -204,7 +207,7 @@ void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t
     const struct track *from = &ctx->worker->trace.tracks.items[index];
     const struct op_track track = tree->tracks[index];
     const struct span *spans = from->spans.items;
-    struct walk walk = {&ctx->worker->trace.links, tree, spans, {0}, visit, context};
+    struct op_walk walk = {&ctx->worker->trace.links, tree, spans, {0}, visit, context};
     for (uint32_t i = 0; track.parents && i < from->spans.count; i++) {
         uint32_t parent = track.parents[i];
         if (spans[i].role == ROLE_CALL && parent < i && walk.stack.count)
@@ -215,7 +218,7 @@ void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t
             leave_op(&walk);
         if (walk.stack.count)
             cover_add(&vec_last(&walk.stack)->covered, &spans[i]);
-        if (!vec_push(ctx->heap, &walk.stack, (struct frame){.index = i, .covered = cover_of(&spans[i])}))
+        if (!vec_push(ctx->heap, &walk.stack, (struct op_frame){.index = i, .covered = cover_of(&spans[i])}))
             return;
         for (uint32_t call = i;
              UNLIKELY(track.flags[i] & OP_OWNS_EARLIER) && call-- > 0 && same_interval(&spans[call], &spans[i]);)
@@ -225,4 +228,80 @@ void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t
     while (walk.stack.count)
         leave_op(&walk);
     vec_free(ctx->heap, &walk.stack);
+}
+
+// ---- Ops that a cut takes away
+
+struct earlier_op {
+    struct span span;
+    struct op_times times;
+};
+
+struct earlier_ops {
+    struct heap *heap;
+    struct earlier_op *items;
+    size_t count, capacity;
+};
+
+static void build_earlier_ops(struct worker_context *ctx, void *value)
+{
+    ((struct earlier_ops *)value)->heap = ctx->heap;
+}
+
+static const struct cached cached_earlier_ops = {sizeof(struct earlier_ops), build_earlier_ops};
+
+// A span without length counts as 1 ns long, as it does for the cut.
+static int64_t time_within(const struct intervals *kept, int64_t start_ns, int64_t end_ns)
+{
+    int64_t length_ns = 0;
+    for (size_t i = intervals_find(kept, start_ns); i < kept->count && kept->items[i].start_ns < end_ns; i++)
+        length_ns += min_i64(end_ns, kept->items[i].end_ns) - max_i64(start_ns, kept->items[i].start_ns);
+    return length_ns;
+}
+
+static void keep_op(void *context, const struct span *op, const struct op_times *times)
+{
+    struct earlier_ops *ops = context;
+    struct earlier_op kept = {*op, {0, times->device_self_ns, times->device_total_ns, .is_earlier = true}};
+    kept.span.end_ns = kept.span.start_ns;
+    if (times->device_total_ns && op->role != ROLE_STEP)
+        vec_push(ops->heap, ops, kept);
+}
+
+// Walks the whole worker's ops with only the device time that the cut would separate from its launch.
+const struct earlier_ops *earlier_ops_gather(struct worker_context *ctx, const struct intervals *kept)
+{
+    const struct worker *worker = ctx->worker;
+    struct earlier_ops *ops = (struct earlier_ops *)context_cached(ctx, &cached_earlier_ops);
+    bool applies =
+        !worker->trace.conventions.ops_stated && worker->trace.roles & ROLES_OPS && worker->trace.roles & ROLES_DEVICE;
+    const struct op_tree *whole = ops && applies ? context_op_tree(ctx) : NULL;
+    int64_t *launched_ns = whole ? HEAP_ARRAY(ctx->heap, int64_t, worker->trace.links.call_count) : NULL;
+    if (!launched_ns)
+        return ops;
+    EACH_SPAN (event, worker, ROLES_DEVICE) {
+        struct span_ref launch = worker_launch(worker, event);
+        const struct span *call = launch.index == NO_SPAN ? NULL : worker_span(worker, launch);
+        if (call && !time_within(kept, call->start_ns, max_i64(call->end_ns, call->start_ns + 1)))
+            accumulate(&launched_ns[links_launch(&worker->trace.links, event->link)],
+                       time_within(kept, event->start_ns, event->end_ns));
+    }
+    for (size_t track = 0; track < worker->trace.tracks.count; track++)
+        op_tree_walk(ctx, &(struct op_tree){whole->tracks, launched_ns}, track, keep_op, ops);
+    heap_free(ctx->heap, launched_ns);
+    return ops;
+}
+
+bool earlier_ops_exist(struct worker_context *ctx)
+{
+    const struct earlier_ops *ops = ctx->worker->trace.is_cut ? context_cached(ctx, &cached_earlier_ops) : NULL;
+    return ops && ops->count;
+}
+
+void earlier_ops_walk(struct worker_context *ctx,
+                      void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context)
+{
+    const struct earlier_ops *ops = ctx->worker->trace.is_cut ? context_cached(ctx, &cached_earlier_ops) : NULL;
+    for (size_t i = 0; ops && i < ops->count; i++)
+        visit(context, &ops->items[i].span, &ops->items[i].times);
 }

@@ -35,35 +35,42 @@ struct op_times {
     int64_t host_self_ns;    // not covered by child ops and owned calls
     int64_t device_self_ns;  // launched by its own calls
     int64_t device_total_ns; // with that of the ops below it
-    bool is_earlier;         // see earlier_ops.h: it counts as no call
+    bool is_earlier;         // see earlier_ops_gather: it counts as no call
 };
 
 // Visits each op of track `index` that is not folded, children before their parents.
 void op_tree_walk(struct worker_context *ctx, const struct op_tree *tree, size_t index,
                   void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context);
 
-#define OP_COLUMNS(X) \
-    X(calls, COUNT, SUM, "How often it ran.") \
-    X(host_total_ns, DURATION, SUM, "Its durations on the host.") \
-    X(host_self_ns, DURATION, SUM, "Less the time in child ops and in calls to the device's runtime.") \
-    X(device_total_ns, DURATION, SUM, "The durations of the device events that it or an op inside it launched.") \
-    X(device_self_ns, DURATION, SUM, "Of those that it launched itself.")
-
-struct op_totals {
-    OP_COLUMNS(ROW_FIELD)
-};
-
-static inline struct op_totals op_totals_of(const struct span *op, const struct op_times *times)
+// Whether any of the worker's spans has the attribute.
+static inline bool worker_has_attr(const struct worker *worker, enum attr_key key)
 {
-    return (struct op_totals){!times->is_earlier, span_length(op), times->host_self_ns, times->device_total_ns,
-                              times->device_self_ns};
+    VEC_EACH (attr, &worker->trace.attrs)
+        if (attr->key == key)
+            return true;
+    return false;
 }
 
-static inline void op_totals_add(struct op_totals *sum, struct op_totals more)
+// The name of the innermost op around a device event's launch; 0 if there is none, or only a step marker. With
+// `ops_stated`, that of the op that it is part of.
+static inline uint32_t launching_op_name(const struct worker *worker, const struct op_tree *tree,
+                                         const struct span *event)
 {
-    sum->calls += more.calls;
-    accumulate(&sum->host_total_ns, more.host_total_ns);
-    accumulate(&sum->host_self_ns, more.host_self_ns);
-    accumulate(&sum->device_total_ns, more.device_total_ns);
-    accumulate(&sum->device_self_ns, more.device_self_ns);
+    if (worker->trace.conventions.ops_stated)
+        return worker_attr_text(worker, event->attrs, ATTR_OPERATOR);
+    struct span_ref owner = op_tree_parent(tree, worker_launch(worker, event));
+    const struct span *op = owner.index == NO_SPAN ? NULL : worker_span(worker, owner);
+    return op && op->role != ROLE_STEP ? op->name : 0;
 }
+
+// A device runs behind its host, so much of its work in a stretch of time was launched before the stretch. `--from`
+// cuts the ops that launched it away with the rest of the host's earlier time; these keep their share of the device's.
+struct earlier_ops;
+
+// Call it before the worker is cut to `kept`, and keep the cached value that it returns. Null when the heap fails.
+const struct earlier_ops *earlier_ops_gather(struct worker_context *ctx, const struct intervals *kept);
+// Whether any were gathered.
+bool earlier_ops_exist(struct worker_context *ctx);
+// Visits those ops, as spans without length that are on no track. There are none unless they were gathered.
+void earlier_ops_walk(struct worker_context *ctx,
+                      void (*visit)(void *context, const struct span *op, const struct op_times *times), void *context);

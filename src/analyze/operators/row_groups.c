@@ -1,3 +1,4 @@
+// A key is interned, and its id is its row's number.
 #include "analyze/operators/row_groups.h"
 
 #include "analyze/operators/op_tree.h"

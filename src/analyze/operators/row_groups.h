@@ -3,7 +3,7 @@
 
 #include "analyze/context.h"
 
-// It lives on the study's heap, and belongs to one thread.
+// It lives on the context's heap, and belongs to one thread.
 struct groups {
     struct worker_context *ctx;
     struct table *table; // has no rows but those added here

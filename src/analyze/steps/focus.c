@@ -1,6 +1,8 @@
+// Narrows the steps to those that are wanted, cuts the worker to their time, and keeps the cached results that only the
+// whole trace can give.
 #include "analyze/steps/focus.h"
 
-#include "analyze/operators/earlier_ops.h"
+#include "analyze/operators/op_tree.h"
 #include "analyze/steps/step_shares.h"
 #include "base/text.h"
 

@@ -9,6 +9,6 @@ static inline bool settings_have_focus(const struct settings *settings)
     return settings->steps.count || settings->has_from || settings->has_to;
 }
 
-// Cuts the study's worker as its settings say, before any part is asked for. The steps that are left lie where they lay
+// Cuts the context's worker as its settings say, before anything is cached. The steps that are left lie where they lay
 // in the whole trace.
 void context_focus(struct worker_context *ctx, struct worker *worker);

@@ -1,6 +1,23 @@
+// Words for shares of a step, time by name, and the time of spans that nothing hides.
 #include "analyze/steps/step_rule.h"
 
-#include "analyze/steps/activity.h"
+#include "analyze/steps/step_shares.h"
+#include "base/text.h"
+
+struct bytes name_times_largest(const struct name_times *times)
+{
+    struct bytes largest = BYTES("");
+    int64_t most_ns = 0;
+    for (uint32_t id = 0; id < times->times_ns.count; id++) {
+        int64_t ns = times->times_ns.items[id];
+        struct bytes name = worker_text(times->ctx->worker, id);
+        if (ns > most_ns || (ns == most_ns && text_compare_natural(name, largest) < 0)) {
+            largest = name;
+            most_ns = ns;
+        }
+    }
+    return largest;
+}
 
 struct finding finding_in_steps(const struct worker_context *ctx, const struct counted_steps *steps,
                                 enum finding_kind kind, int least_pct)
@@ -28,24 +45,28 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
 const char *say_share_name(enum share share)
 {
     static const char *const names[SHARE_COUNT] = {
-        "kernels",       "copies",          "memory fills", "communication",
-        "runtime calls", "the data loader", "host ops",     "code that no op covers"};
+        [SHARE_KERNEL] = "kernels",        [SHARE_MEMCPY] = "copies",
+        [SHARE_MEMSET] = "memory fills",   [SHARE_COMMUNICATION] = "communication",
+        [SHARE_RUNTIME] = "runtime calls", [SHARE_LOADER] = "the data loader",
+        [SHARE_CPU] = "host ops",          [SHARE_OTHER] = "code that no op covers",
+    };
     return names[share];
 }
 
-struct suspects suspects_of(struct worker_context *ctx, const struct counted_steps *steps, unsigned hiding_roles)
+struct exposed_spans exposed_spans_of(struct worker_context *ctx, const struct counted_steps *steps,
+                                      unsigned hiding_roles)
 {
-    return (struct suspects){.names.ctx = ctx, .steps = steps, .hiding_roles = hiding_roles};
+    return (struct exposed_spans){.names.ctx = ctx, .steps = steps, .hiding_roles = hiding_roles};
 }
 
-static struct ruler measure_exposed(const struct suspects *suspects)
+static struct ruler measure_exposed(const struct exposed_spans *spans)
 {
-    struct worker_context *ctx = suspects->names.ctx;
+    struct worker_context *ctx = spans->names.ctx;
     const struct activity *activity = context_activity(ctx);
     struct intervals exposed = {0};
-    intervals_add_all(ctx->heap, &exposed, &suspects->steps->windows.set);
+    intervals_add_all(ctx->heap, &exposed, &spans->steps->windows.set);
     for (int role = 0; activity && role < ROLE_COUNT; role++) {
-        if (!(ROLES(role) & suspects->hiding_roles) || !activity->of[role].count)
+        if (!(ROLES(role) & spans->hiding_roles) || !activity->of[role].count)
             continue;
         struct intervals rest = intervals_without(ctx->heap, &exposed, &activity->of[role]);
         vec_free(ctx->heap, &exposed);
@@ -54,29 +75,29 @@ static struct ruler measure_exposed(const struct suspects *suspects)
     return ruler_of(ctx->heap, exposed);
 }
 
-static int64_t exposed_in(struct suspects *suspects, struct interval stretch)
+static int64_t exposed_in(struct exposed_spans *spans, struct interval stretch)
 {
-    if (!suspects->exposed.before_ns && !heap_failed(suspects->names.ctx->heap))
-        suspects->exposed = measure_exposed(suspects);
-    return ruler_length_within(&suspects->exposed, stretch);
+    if (!spans->exposed.before_ns && !heap_failed(spans->names.ctx->heap))
+        spans->exposed = measure_exposed(spans);
+    return ruler_length_within(&spans->exposed, stretch);
 }
 
-int64_t suspects_add(struct suspects *suspects, const struct span *span)
+int64_t exposed_spans_add(struct exposed_spans *spans, const struct span *span)
 {
-    int64_t ns = exposed_in(suspects, (struct interval){span->start_ns, span->end_ns});
+    int64_t ns = exposed_in(spans, (struct interval){span->start_ns, span->end_ns});
     if (ns) {
-        suspects->count++;
-        name_times_add(&suspects->names, span->name, ns);
-        intervals_add(suspects->names.ctx->heap, &suspects->active, span->start_ns, span->end_ns);
+        spans->count++;
+        name_times_add(&spans->names, span->name, ns);
+        intervals_add(spans->names.ctx->heap, &spans->active, span->start_ns, span->end_ns);
     }
     return ns;
 }
 
-int64_t suspects_exposed_ns(struct suspects *suspects)
+int64_t exposed_spans_ns(struct exposed_spans *spans)
 {
     int64_t ns = 0;
-    intervals_settle(suspects->names.ctx->heap, &suspects->active);
-    VEC_EACH (stretch, &suspects->active)
-        ns += exposed_in(suspects, *stretch);
+    intervals_settle(spans->names.ctx->heap, &spans->active);
+    VEC_EACH (stretch, &spans->active)
+        ns += exposed_in(spans, *stretch);
     return ns;
 }

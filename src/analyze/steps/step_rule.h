@@ -1,11 +1,26 @@
 // What the rules about one worker's counted steps share.
 #pragma once
 
+#include "analyze/context.h"
 #include "analyze/findings/rule.h"
-#include "analyze/steps/counted_steps.h"
-#include "analyze/steps/name_times.h"
+#include "analyze/steps/step_shares.h"
 
-// A finding about the studied worker, with its `steps` rows for evidence. It must be over `least_pct` of the steps.
+// Time by name, to find the largest. Start as `{.ctx = ctx}`.
+struct name_times {
+    struct worker_context *ctx;
+    VEC(int64_t) times_ns; // by the worker's string
+};
+
+static inline void name_times_add(struct name_times *times, uint32_t name, int64_t ns)
+{
+    if (vec_extend(times->ctx->heap, &times->times_ns, (size_t)name + 1))
+        accumulate(&times->times_ns.items[name], ns);
+}
+
+// Of equals, the first in natural order. Empty if none has any time.
+struct bytes name_times_largest(const struct name_times *times);
+
+// A finding about the context's worker, with its `steps` rows for evidence. It must be over `least_pct` of the steps.
 struct finding finding_in_steps(const struct worker_context *ctx, const struct counted_steps *steps,
                                 enum finding_kind kind, int least_pct);
 // "74.0 ms a step", or "222 ms" if the trace marks no steps.
@@ -16,18 +31,19 @@ const char *say_of_step(struct heap *heap, const struct counted_steps *steps, in
 // Such as "kernels" or "the data loader".
 const char *say_share_name(enum share share);
 
-// Spans that cost time only while they are *exposed*: in a counted step, with no span of some other roles active.
-struct suspects {
+// Sums spans that cost time only while they are *exposed*: in a counted step, with no span of some other roles active.
+struct exposed_spans {
     struct name_times names; // their exposed time
     int64_t count;           // of those that have any
     const struct counted_steps *steps;
     unsigned hiding_roles;
-    struct ruler exposed; // measured when it is first needed
-    struct intervals active;
+    struct ruler exposed;    // all the time that is so, measured when it is first needed
+    struct intervals active; // when the added spans ran
 };
 
-struct suspects suspects_of(struct worker_context *ctx, const struct counted_steps *steps, unsigned hiding_roles);
+struct exposed_spans exposed_spans_of(struct worker_context *ctx, const struct counted_steps *steps,
+                                      unsigned hiding_roles);
 // Returns the span's exposed time.
-int64_t suspects_add(struct suspects *suspects, const struct span *span);
+int64_t exposed_spans_add(struct exposed_spans *spans, const struct span *span);
 // The time for which any was exposed.
-int64_t suspects_exposed_ns(struct suspects *suspects);
+int64_t exposed_spans_ns(struct exposed_spans *spans);

@@ -25,8 +25,8 @@ struct step_times {
     size_t counted_count;
     struct strpool names; // a step marker's is without its number
     struct pathtree paths;
-    VEC(struct step_time)
-    times; // by key and then by step; only where there is time or a call
+    // By key and then by step; only where there is time or a call.
+    VEC(struct step_time) times;
 };
 
 const struct step_times *context_step_times(struct worker_context *ctx, enum step_measure measure);

@@ -1,3 +1,5 @@
+// Finds the markers, joins those that are one step, stretches each step over the device work that it launched, and sets
+// warm-up and stubs aside.
 #include "analyze/steps/step_windows.h"
 
 #include "base/regex.h"
@@ -7,7 +9,8 @@
 
 #include <stdio.h>
 
-// A last step is a stub below the first share of the others' median length, or the second of the launches before it.
+// A last step is a stub if it is shorter than STUB_LENGTH_PCT of the others' median, or launches less than
+// STUB_LAUNCHES_PCT of what the step before it did.
 enum { STUB_LENGTH_PCT = 10, STUB_LAUNCHES_PCT = 80, WARM_UP_TIMES_MEDIAN = 3 };
 
 static bool marker_before(const void *left, const void *right, const void *context)
@@ -17,18 +20,18 @@ static bool marker_before(const void *left, const void *right, const void *conte
     return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
 }
 
-static void build_marker_names(struct worker_context *ctx, void *part)
+static void build_marker_names(struct worker_context *ctx, void *value)
 {
     const struct strpool *strings = &ctx->worker->strings;
-    bool *matches = *(bool **)part = HEAP_ARRAY(ctx->heap, bool, strpool_size(strings));
+    bool *matches = *(bool **)value = HEAP_ARRAY(ctx->heap, bool, strpool_size(strings));
     for (uint32_t id = 1; matches && id < strpool_size(strings); id++)
         matches[id] = regex_matches(ctx->settings.step_marker, strpool_get(strings, id).data);
 }
 
 const bool *context_marker_names(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(bool *), build_marker_names};
-    bool *const *names = ctx->settings.step_marker ? context_cached(ctx, &part) : NULL;
+    static const struct cached cached = {sizeof(bool *), build_marker_names};
+    bool *const *names = ctx->settings.step_marker ? context_cached(ctx, &cached) : NULL;
     return names ? *names : NULL;
 }
 
@@ -58,7 +61,7 @@ static void find_named_markers(struct worker_context *ctx, struct step_windows *
     }
 }
 
-struct marker {
+struct track_marker {
     struct step step; // first, for marker_before
     uint32_t track;
 };
@@ -72,13 +75,13 @@ struct bytes step_number(const struct step *step)
 // Markers of one number are one step if they overlap, as those of several threads or ranks do. A later one is a step of
 // its own, as when the count restarts with a new recording or epoch. But in a replicated program each device marks the
 // step when it gets to it, and a thread may mark it more than once; so there a track must come back to the number.
-static void gather_steps(struct worker_context *ctx, struct step_windows *windows, const struct marker *markers,
+static void gather_steps(struct worker_context *ctx, struct step_windows *windows, const struct track_marker *markers,
                          size_t count)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct strpool numbers = {.heap = &scratch};
     struct map latest_by_number = {.heap = &scratch}, latest_by_track = {.heap = &scratch}, marked = {.heap = &scratch};
-    for (const struct marker *marker = markers; marker < markers + count; marker++) {
+    for (const struct track_marker *marker = markers; marker < markers + count; marker++) {
         struct step step = marker->step;
         uint64_t *latest = map_at(&latest_by_number, strpool_intern(&numbers, step.label));
         struct step *same = *latest ? &windows->steps.items[*latest - 1] : NULL;
@@ -105,7 +108,7 @@ static void gather_steps(struct worker_context *ctx, struct step_windows *window
 static void find_markers(struct worker_context *ctx, struct step_windows *windows)
 {
     const struct worker *worker = ctx->worker;
-    VEC(struct marker) markers = {0};
+    VEC(struct track_marker) markers = {0};
     VEC_EACH (ref, &worker->trace.rare) {
         const struct span *span = worker_span(worker, *ref);
         struct interval marker = {span->start_ns, span->end_ns};
@@ -116,7 +119,7 @@ static void find_markers(struct worker_context *ctx, struct step_windows *window
         label = stated ? worker_text(worker, stated) : label;
         if (span->role == ROLE_STEP && label.size)
             vec_push(ctx->heap, &markers,
-                     (struct marker){{.label = label, .marker = marker, .window = marker}, ref->track});
+                     (struct track_marker){{.label = label, .marker = marker, .window = marker}, ref->track});
     }
     vec_sort(ctx->heap, &markers, marker_before, NULL);
     if (markers.count)
@@ -220,21 +223,21 @@ static void choose_counted(struct heap *heap, struct step *steps, size_t count)
                       last->launched_count * 100 < last[-1].launched_count * STUB_LAUNCHES_PCT))
         count--;
     int64_t median_ns = median_length(heap, steps, count);
-    bool warming = median_ns > 0;
+    bool is_warm_up = median_ns > 0;
     for (size_t i = 0; i < count; i++) {
-        warming &= interval_length(steps[i].window) / WARM_UP_TIMES_MEDIAN >= median_ns;
+        is_warm_up &= interval_length(steps[i].window) / WARM_UP_TIMES_MEDIAN >= median_ns;
         // Each recording in the file can end in a stub.
         bool is_stub = i + 1 < count && steps[i + 1].repeats > steps[i].repeats && i &&
                        steps[i - 1].repeats == steps[i].repeats &&
                        (__int128)interval_length(steps[i].window) * 100 <
                            (__int128)min_i64(median_ns, interval_length(steps[i - 1].window)) * STUB_LENGTH_PCT;
-        steps[i].counted = !warming && !is_stub;
+        steps[i].counted = !is_warm_up && !is_stub;
     }
 }
 
-static void build(struct worker_context *ctx, void *part)
+static void build(struct worker_context *ctx, void *value)
 {
-    struct step_windows *windows = part;
+    struct step_windows *windows = value;
     struct interval work = ctx->worker->trace.work_extent;
     const bool *names = context_marker_names(ctx);
     if (names)
@@ -253,6 +256,6 @@ static void build(struct worker_context *ctx, void *part)
 
 const struct step_windows *context_step_windows(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(struct step_windows), build};
-    return context_cached(ctx, &part);
+    static const struct cached cached = {sizeof(struct step_windows), build};
+    return context_cached(ctx, &cached);
 }

@@ -1,6 +1,7 @@
+// Copies the shares of step_shares.h into rows, for each step or as means.
 #include "analyze/steps/steps.h"
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_steps(struct worker_context *ctx, struct table *table)
 {
     const struct step_shares *shares = context_step_shares(ctx);
     if (!shares || (ctx->worker->trace.conventions.steps_as_marked && !shares->windows->marked))
@@ -10,13 +11,13 @@ static void digest(struct worker_context *ctx, struct table *table)
         struct steps_row *row = table_add(table);
         row->step = table_label(table, step->label);
         row->total_ns = interval_length(step->window);
-        memcpy((char *)row + offsetof(struct steps_row, kernel_ns), shares->of_step[i], sizeof shares->of_step[i]);
+        SHARES_FILL_ROW(row, shares->of_step[i]);
         row->start_ns = context_time(ctx, step->window.start_ns);
         row->counted = step->counted;
     }
 }
 
-static const struct column columns[] = {STEPS_COLUMNS(COLUMN)};
+static const struct column steps_columns[] = {STEPS_COLUMNS(COLUMN)};
 
 const struct analysis steps_analysis = {
     .table =
@@ -26,6 +27,37 @@ const struct analysis steps_analysis = {
          "device event that it launched. A JAX step lies where it is marked, and a capture without marks has none. The "
          "last step is a stub if it is under 10% of the others' median length, or "
          "launched under 80% as much as the one before. Warm-up is the leading steps of 3 times the median or more.",
-         TABLE_COLUMNS(columns), .when_empty = "ops, device events or step markers"},
-    .digest = digest,
+         TABLE_COLUMNS(steps_columns), .when_empty = "ops, device events or step markers"},
+    .digest = digest_steps,
+};
+
+static void digest_step_means(struct worker_context *ctx, struct table *table)
+{
+    const struct step_shares *shares = context_step_shares(ctx);
+    int64_t count = 0, total_ns = 0, sums_ns[SHARE_COUNT] = {0};
+    for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
+        const struct step *step = &shares->windows->steps.items[i];
+        if (!step->counted)
+            continue;
+        count++;
+        accumulate(&total_ns, interval_length(step->window));
+        for (int share = 0; share < SHARE_COUNT; share++)
+            accumulate(&sums_ns[share], shares->of_step[i][share]);
+    }
+    if (!count)
+        return;
+    for (int share = 0; share < SHARE_COUNT; share++)
+        sums_ns[share] /= count;
+    struct step_means_row *row = table_add(table);
+    row->steps = shares->windows->marked ? count : UNKNOWN;
+    row->total_ns = total_ns / count;
+    SHARES_FILL_ROW(row, sums_ns);
+}
+
+static const struct column step_means_columns[] = {STEP_MEANS_COLUMNS(COLUMN)};
+
+const struct analysis step_means_analysis = {
+    .table = {"step_means", "Each worker's typical step: the means of its counted `steps`.",
+              TABLE_COLUMNS(step_means_columns), .when_empty = "ops, device events or step markers"},
+    .digest = digest_step_means,
 };

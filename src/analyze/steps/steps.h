@@ -1,4 +1,4 @@
-// Where the time of each step went.
+// The tables `steps` and `step_means`: where the time of each step went, and of a worker's typical one.
 #pragma once
 
 #include "analyze/analysis.h"
@@ -18,3 +18,15 @@ struct steps_row {
 };
 
 extern const struct analysis steps_analysis;
+
+#define STEP_MEANS_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(steps, COUNT, MIN, "The counted steps that the means are of; null if the trace marks no steps.") \
+    X(total_ns, DURATION, MEAN, "The mean length of a step.") \
+    SHARE_COLUMNS(X)
+
+struct step_means_row {
+    STEP_MEANS_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis step_means_analysis;

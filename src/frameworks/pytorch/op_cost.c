@@ -1,3 +1,5 @@
+// The formulas of frameworks/op_cost.h for PyTorch's ops: a table of where each op has its operands, and a function for
+// each kind of op.
 #include "frameworks/op_cost.h"
 
 #include "base/text.h"
@@ -7,7 +9,7 @@
 
 enum { MOST_INPUTS = 16, NOWHERE = MOST_INPUTS };
 
-struct inputs {
+struct op_inputs {
     const struct op_formula *formula;
     const struct known_outputs *known;
     struct tensor tensors[MOST_INPUTS];
@@ -17,7 +19,7 @@ struct inputs {
 
 struct op_formula {
     const char *name;
-    void (*count)(const struct inputs *inputs, struct op_cost *cost);
+    void (*count)(const struct op_inputs *inputs, struct op_cost *cost);
     uint8_t operands[3]; // their places among the inputs
     uint8_t detail;      // its meaning is with `count`
 };
@@ -66,7 +68,7 @@ static double number_at(struct bytes list, size_t index)
 }
 
 static void read_inputs(const struct worker *worker, const struct op_formula *formula, uint32_t attrs,
-                        struct inputs *inputs)
+                        struct op_inputs *inputs)
 {
     struct tensor_reader reader = tensors_of(worker, attrs);
     struct bytes values = list_elements(worker_text(worker, worker_attr_text(worker, attrs, ATTR_INPUT_VALUES))), value;
@@ -85,7 +87,7 @@ static void read_inputs(const struct worker *worker, const struct op_formula *fo
 // ---- Matrix products: the two factors, and what is added. The detail is the size of a result's element, if it is
 // not that of the factors'.
 
-static void count_product(const struct inputs *inputs, bool keeps_batches, struct op_cost *cost)
+static void count_product(const struct op_inputs *inputs, bool keeps_batches, struct op_cost *cost)
 {
     const struct tensor *a = inputs->operands[0], *b = inputs->operands[1], *addend = inputs->operands[2];
     cost->kind = "matmul";
@@ -98,8 +100,8 @@ static void count_product(const struct inputs *inputs, bool keeps_batches, struc
                   results * (inputs->formula->detail ? inputs->formula->detail : element_bytes(a));
 }
 
-static void matmul(const struct inputs *inputs, struct op_cost *cost) { count_product(inputs, true, cost); }
-static void summed_matmul(const struct inputs *inputs, struct op_cost *cost) { count_product(inputs, false, cost); }
+static void matmul(const struct op_inputs *inputs, struct op_cost *cost) { count_product(inputs, true, cost); }
+static void summed_matmul(const struct op_inputs *inputs, struct op_cost *cost) { count_product(inputs, false, cost); }
 
 // ---- Convolutions: the input, the weight, and in the backward pass the gradient of the output. The whole weight is
 // applied once at each point of the output or, if it is transposed, of the input.
@@ -110,7 +112,7 @@ enum { FOR_INPUT = 1, FOR_WEIGHT = 2 }; // the detail of a backward op that alwa
 
 static double points_of(const struct tensor *image) { return product_of(image, 2, image->dimensions); }
 
-static bool has_filters(const struct inputs *inputs)
+static bool has_filters(const struct op_inputs *inputs)
 {
     const struct tensor *input = inputs->operands[0], *weight = inputs->operands[1], *gradient = inputs->operands[2];
     return is_tensor(input, 3) && is_tensor(weight, 3) && input->dimensions == weight->dimensions &&
@@ -118,7 +120,7 @@ static bool has_filters(const struct inputs *inputs)
 }
 
 // The key is valid while `room` is.
-static struct bytes filter_key(const struct inputs *inputs, int64_t room[2 * MOST_DIMENSIONS])
+static struct bytes filter_key(const struct op_inputs *inputs, int64_t room[2 * MOST_DIMENSIONS])
 {
     size_t size_bytes = inputs->operands[0]->dimensions * sizeof *room;
     memcpy(room, inputs->operands[0]->sizes, size_bytes);
@@ -126,7 +128,7 @@ static struct bytes filter_key(const struct inputs *inputs, int64_t room[2 * MOS
     return (struct bytes){(const char *)room, 2 * size_bytes};
 }
 
-static double output_points(const struct inputs *inputs, bool transposed)
+static double output_points(const struct op_inputs *inputs, bool transposed)
 {
     const struct tensor *input = inputs->operands[0], *weight = inputs->operands[1];
     const struct bytes *values = inputs->values;
@@ -143,7 +145,7 @@ static double output_points(const struct inputs *inputs, bool transposed)
     return id && id <= inputs->known->points.count ? inputs->known->points.items[id - 1] : points;
 }
 
-static void convolution(const struct inputs *inputs, struct op_cost *cost)
+static void convolution(const struct op_inputs *inputs, struct op_cost *cost)
 {
     const struct tensor *input = inputs->operands[0], *weight = inputs->operands[1];
     cost->kind = "convolution";
@@ -159,7 +161,7 @@ static void convolution(const struct inputs *inputs, struct op_cost *cost)
 }
 
 // Where the trace does not say, only the shapes can.
-static bool was_transposed(const struct inputs *inputs)
+static bool was_transposed(const struct op_inputs *inputs)
 {
     const struct tensor *input = inputs->operands[0], *weight = inputs->operands[1], *gradient = inputs->operands[2];
     if (inputs->formula->detail)
@@ -170,7 +172,7 @@ static bool was_transposed(const struct inputs *inputs)
            (weight->sizes[0] != gradient->sizes[1] || points_of(gradient) > points_of(input));
 }
 
-static void convolution_backward(const struct inputs *inputs, struct op_cost *cost)
+static void convolution_backward(const struct op_inputs *inputs, struct op_cost *cost)
 {
     const struct tensor *input = inputs->operands[0], *weight = inputs->operands[1], *gradient = inputs->operands[2];
     cost->kind = "convolution backward";
@@ -188,7 +190,7 @@ static void convolution_backward(const struct inputs *inputs, struct op_cost *co
 
 enum { POSITIONS_FIRST = 0x80 }; // in the detail: positions come before heads
 
-static void count_attention(const struct inputs *inputs, bool backward, struct op_cost *cost)
+static void count_attention(const struct op_inputs *inputs, bool backward, struct op_cost *cost)
 {
     static const char *const kinds[2][2] = {{"attention", "attention backward"},
                                             {"causal attention", "causal attention backward"}};
@@ -210,8 +212,8 @@ static void count_attention(const struct inputs *inputs, bool backward, struct o
                                         queries * size_at(value, 3) * element_bytes(query));
 }
 
-static void attention(const struct inputs *inputs, struct op_cost *cost) { count_attention(inputs, false, cost); }
-static void attention_backward(const struct inputs *inputs, struct op_cost *cost)
+static void attention(const struct op_inputs *inputs, struct op_cost *cost) { count_attention(inputs, false, cost); }
+static void attention_backward(const struct op_inputs *inputs, struct op_cost *cost)
 {
     count_attention(inputs, true, cost);
 }
@@ -274,7 +276,7 @@ void known_outputs_learn(struct known_outputs *known, const struct worker *worke
 {
     if (formula->count != convolution_backward)
         return;
-    struct inputs inputs;
+    struct op_inputs inputs;
     read_inputs(worker, formula, attrs, &inputs);
     if (!has_filters(&inputs))
         return;
@@ -299,7 +301,7 @@ static void add_shape(struct buffer *shapes, const struct tensor *tensor)
 struct op_cost op_cost_of(const struct worker *worker, const struct op_formula *formula, uint32_t attrs,
                           const struct known_outputs *known, struct buffer *shapes)
 {
-    struct inputs inputs = {.known = known};
+    struct op_inputs inputs = {.known = known};
     read_inputs(worker, formula, attrs, &inputs);
     struct bytes type = inputs.operands[0]->type;
     struct op_cost cost = {

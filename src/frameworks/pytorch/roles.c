@@ -1,3 +1,4 @@
+// Matches categories and names against lists of those that the profiler has written.
 #include "frameworks/pytorch/roles.h"
 
 #include "frameworks/framework.h"

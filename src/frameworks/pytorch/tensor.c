@@ -1,3 +1,4 @@
+// Splits the compact JSON lists in place, with no parser, and looks the sizes of types up by name.
 #include "frameworks/pytorch/tensor.h"
 
 #include "base/text.h"

@@ -1,3 +1,4 @@
+// Reads the suffixes of XLA's names, and the shapes in the text of an HLO instruction.
 #include "frameworks/xla/hlo.h"
 
 #include "base/arith.h"

@@ -1,3 +1,5 @@
+// Numbers the hosts, matches each device to one by its label or else by its place in the file, and folds the host's
+// number into every id.
 #include "read/pytorch/merged.h"
 
 #define ROLES_HOST (ROLES_OPS | ROLES(ROLE_CALL))
@@ -5,18 +7,18 @@
 #define SEVERAL UINT32_MAX
 
 // A process with work on a host, or on a device. One pid can be both, and is then here twice.
-struct party {
+struct merged_process {
     uint32_t pid;
     bool is_host;
     uint32_t rank; // a host's number, from 1; for a device that of the host that it works for, or 0 if that is unknown
 };
 
-struct separation {
+struct rank_separation {
     struct worker *worker;
     const struct merge_clues *clues;
     struct heap heap;
-    VEC(struct party) parties; // in the order of the file
-    struct map parties_by_pid;
+    VEC(struct merged_process) processes; // in the order of the file
+    struct map processes_by_pid;
     uint32_t host_count;
     uint32_t *caller_by_link; // a host's number, or SEVERAL
 };
@@ -29,35 +31,35 @@ void pytorch_adjust_merged_candidate(const struct probe *probe, struct candidate
         candidate->merged_from = heap_format(probe->heap, "%s-TP-", candidate->worker + strlen("merged-"));
 }
 
-static void find_parties(struct separation *s)
+static void find_processes(struct rank_separation *s)
 {
     VEC_EACH (first, &s->clues->first_spans) {
         bool is_host = ROLES(first->role) & ROLES_HOST;
         if (!is_host && !(ROLES(first->role) & ROLES_ON_DEVICE))
             continue;
-        struct party *party = map_item(&s->parties_by_pid, map_pair(first->pid, is_host), &s->parties,
-                                       (struct party){first->pid, is_host});
-        if (party && is_host && !party->rank)
-            party->rank = ++s->host_count;
+        struct merged_process *process = map_item(&s->processes_by_pid, map_pair(first->pid, is_host), &s->processes,
+                                                  (struct merged_process){first->pid, is_host});
+        if (process && is_host && !process->rank)
+            process->rank = ++s->host_count;
     }
 }
 
-static uint32_t rank_of(const struct separation *s, const struct track *track, bool is_host)
+static uint32_t rank_of(const struct rank_separation *s, const struct track *track, bool is_host)
 {
-    size_t place = map_get(&s->parties_by_pid, map_pair(track->pid, is_host));
-    return place ? s->parties.items[place - 1].rank : 0;
+    size_t place = map_get(&s->processes_by_pid, map_pair(track->pid, is_host));
+    return place ? s->processes.items[place - 1].rank : 0;
 }
 
 // ---- Whether ids repeat between hosts
 
-static bool note_caller(struct separation *s, uint32_t link, uint32_t rank)
+static bool note_caller(struct rank_separation *s, uint32_t link, uint32_t rank)
 {
     uint32_t *caller = &s->caller_by_link[link];
     *caller = !*caller || *caller == rank ? rank : SEVERAL;
     return *caller == SEVERAL;
 }
 
-static bool ids_repeat(struct separation *s)
+static bool ids_repeat(struct rank_separation *s)
 {
     const struct worker *worker = s->worker;
     if (!s->clues->repeated_calls.count ||
@@ -77,22 +79,23 @@ static bool ids_repeat(struct separation *s)
 
 // ---- Which host each device works for
 
-enum labelling {
+// Where the label of a process's rank stands.
+enum label_style {
     BEFORE_PID,    // "[TP01] 4711", as SGLang writes it
     AFTER_PID,     // "4711_rank1"
     NAME_LESS_PID, // the process's name is "rank1: python 4711", as in our own export
     NAME_TO_COLON,
-    LABELLINGS
+    LABEL_STYLES
 };
 
-static struct bytes label_of(struct worker *worker, uint32_t pid, enum labelling labelling)
+static struct bytes label_of(struct worker *worker, uint32_t pid, enum label_style style)
 {
     const struct process *process = worker_process(worker, pid);
-    struct bytes text = worker_text(worker, labelling <= AFTER_PID ? pid : process ? process->name : 0);
-    if (labelling == AFTER_PID) {
+    struct bytes text = worker_text(worker, style <= AFTER_PID ? pid : process ? process->name : 0);
+    if (style == AFTER_PID) {
         while (text.size && is_digit(text.data[0]))
             text = bytes_after(text, 1);
-    } else if (labelling == NAME_TO_COLON) {
+    } else if (style == NAME_TO_COLON) {
         while (text.size && !bytes_ends(text, ": "))
             text.size--;
     } else {
@@ -102,40 +105,40 @@ static struct bytes label_of(struct worker *worker, uint32_t pid, enum labelling
 }
 
 // A label counts if just one host has it, and every host has some label.
-static void match_by_label(struct separation *s, enum labelling labelling)
+static void match_by_label(struct rank_separation *s, enum label_style style)
 {
     struct strpool labels = {.heap = &s->heap};
     struct map hosts = {.heap = &s->heap};
-    VEC_EACH (party, &s->parties) {
-        if (!party->is_host)
+    VEC_EACH (process, &s->processes) {
+        if (!process->is_host)
             continue;
-        uint64_t *host = map_at(&hosts, strpool_intern(&labels, label_of(s->worker, party->pid, labelling)));
-        *host = *host ? SEVERAL : party->rank;
+        uint64_t *host = map_at(&hosts, strpool_intern(&labels, label_of(s->worker, process->pid, style)));
+        *host = *host ? SEVERAL : process->rank;
     }
     if (map_get(&hosts, 0))
         return;
-    VEC_EACH (party, &s->parties) {
-        uint64_t host = map_get(&hosts, strpool_find(&labels, label_of(s->worker, party->pid, labelling)));
-        if (!party->rank && host != SEVERAL)
-            party->rank = (uint32_t)host;
+    VEC_EACH (process, &s->processes) {
+        uint64_t host = map_get(&hosts, strpool_find(&labels, label_of(s->worker, process->pid, style)));
+        if (!process->rank && host != SEVERAL)
+            process->rank = (uint32_t)host;
     }
 }
 
 // Where whole traces were put one after another, each host is followed by its devices, or each follows them.
-static void match_by_order(struct separation *s)
+static void match_by_order(struct rank_separation *s)
 {
-    struct party *parties = s->parties.items;
-    size_t count = s->parties.count;
-    if (parties[0].is_host == parties[count - 1].is_host)
+    struct merged_process *processes = s->processes.items;
+    size_t count = s->processes.count;
+    if (processes[0].is_host == processes[count - 1].is_host)
         return;
     for (size_t i = 1; i < count; i++)
-        if (parties[i].is_host && parties[i - 1].is_host)
+        if (processes[i].is_host && processes[i - 1].is_host)
             return;
     uint32_t rank = 0;
     for (size_t i = 0; i < count; i++) {
-        struct party *party = &parties[parties[0].is_host ? i : count - 1 - i];
-        rank = party->is_host ? party->rank : rank;
-        party->rank = party->rank ? party->rank : rank;
+        struct merged_process *process = &processes[processes[0].is_host ? i : count - 1 - i];
+        rank = process->is_host ? process->rank : rank;
+        process->rank = process->rank ? process->rank : rank;
     }
 }
 
@@ -151,7 +154,7 @@ static void scope_wait(struct worker *worker, const struct span *wait, uint32_t 
         worker->trace.attrs.items[record - worker->trace.attrs.items].integer = id_in_rank(record->integer, rank);
 }
 
-static void link_again(struct separation *s)
+static void link_again(struct rank_separation *s)
 {
     struct worker *worker = s->worker;
     struct links old = worker->trace.links;
@@ -182,7 +185,7 @@ static void link_again(struct separation *s)
 }
 
 // An arrow to a backward op never leaves its process. One from a launch ends on a device, whose rank may be known.
-static void scope_flows(struct separation *s, bool of_launches)
+static void scope_flows(struct rank_separation *s, bool of_launches)
 {
     struct worker *worker = s->worker;
     VEC_EACH (mark, &worker->trace.timeline.marks) {
@@ -197,13 +200,13 @@ static void scope_flows(struct separation *s, bool of_launches)
 
 void pytorch_separate_ranks(struct worker *worker, const struct merge_clues *clues)
 {
-    struct separation s = {.worker = worker, .clues = clues, .heap.account = worker->heap.account};
-    s.parties_by_pid.heap = &s.heap;
-    find_parties(&s);
+    struct rank_separation s = {.worker = worker, .clues = clues, .heap.account = worker->heap.account};
+    s.processes_by_pid.heap = &s.heap;
+    find_processes(&s);
     bool repeat = s.host_count > 1 && ids_repeat(&s);
     if (repeat) {
-        for (enum labelling labelling = 0; labelling < LABELLINGS; labelling++)
-            match_by_label(&s, labelling);
+        for (enum label_style style = 0; style < LABEL_STYLES; style++)
+            match_by_label(&s, style);
         match_by_order(&s);
         link_again(&s);
     }

@@ -24,5 +24,5 @@ struct merge_clues {
 // Links the device events and arrows of an unfinished worker within their own ranks, if it has several.
 // The `roles` of its tracks must be set.
 void pytorch_separate_ranks(struct worker *worker, const struct merge_clues *clues);
-// Marks the offer of a file that SGLang merged from others, which it leaves beside it.
+// Marks the candidate of a file that SGLang merged from others, which it leaves beside it.
 void pytorch_adjust_merged_candidate(const struct probe *probe, struct candidate *candidate);

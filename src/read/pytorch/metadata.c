@@ -1,3 +1,5 @@
+// Reads the ranks, the devices and the base time from the top-level members of a trace, or the ranks alone from its
+// tail.
 #include "read/pytorch/metadata.h"
 
 #define TAIL_BYTES MIB

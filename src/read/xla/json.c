@@ -1,3 +1,4 @@
+// Groups the tracks into planes by process, and turns the facts that each span carries into its role and attributes.
 #include "read/xla/json.h"
 
 // The limits on events that XLA's converter has had. Nothing in a file says that it met one.
@@ -32,43 +33,43 @@ static void check_cap(struct worker *worker)
 }
 
 // The tracks of one process.
-struct plane {
+struct json_plane {
     struct process process;
     uint32_t pid;
     VEC(uint32_t) tracks;
 };
 
-struct adoption {
+struct json_capture {
     struct xla_builder builder;
-    VEC(struct plane) planes;
+    VEC(struct json_plane) planes;
 };
 
-static void gather_planes(struct adoption *adoption)
+static void gather_planes(struct json_capture *capture)
 {
-    struct xla_builder *builder = &adoption->builder;
+    struct xla_builder *builder = &capture->builder;
     struct worker *worker = builder->worker;
     struct map numbers = {.heap = &builder->heap};
     for (uint32_t i = 0; i < worker->trace.tracks.count; i++) {
         uint32_t pid = worker->trace.tracks.items[i].pid;
         const struct process *process = worker_process(worker, pid);
-        struct plane *plane =
-            process ? map_item(&numbers, pid, &adoption->planes, (struct plane){*process, pid, {0}}) : NULL;
+        struct json_plane *plane =
+            process ? map_item(&numbers, pid, &capture->planes, (struct json_plane){*process, pid, {0}}) : NULL;
         if (plane)
             vec_push(&builder->heap, &plane->tracks, i);
     }
 }
 
 // The converter's pids are its own invention. The model wants a device's number.
-static void rename_planes(struct adoption *adoption)
+static void rename_planes(struct json_capture *capture)
 {
-    struct worker *worker = adoption->builder.worker;
+    struct worker *worker = capture->builder.worker;
     map_deinit(&worker->tracks_by_id);
     map_deinit(&worker->processes_by_id);
     worker->tracks_by_id = worker->processes_by_id = (struct map){.heap = &worker->heap};
     worker->processes.count = 0;
-    VEC_EACH (plane, &adoption->planes) {
+    VEC_EACH (plane, &capture->planes) {
         struct bytes name = worker_text(worker, plane->process.name);
-        plane->pid = xla_claim_pid(&adoption->builder, name.size ? name : worker_text(worker, plane->pid));
+        plane->pid = xla_claim_pid(&capture->builder, name.size ? name : worker_text(worker, plane->pid));
         struct process *process = worker_process(worker, plane->pid);
         if (process)
             *process = plane->process;
@@ -102,7 +103,7 @@ static void adopt_span(struct xla_builder *builder, struct span_ref ref, enum xl
     xla_apply(builder, ref, xla_describe(builder, &event), correlation, arguments);
 }
 
-static void adopt_plane(struct xla_builder *builder, const struct plane *plane)
+static void adopt_plane(struct xla_builder *builder, const struct json_plane *plane)
 {
     const struct worker *worker = builder->worker;
     const struct track *tracks = worker->trace.tracks.items;
@@ -123,13 +124,13 @@ void xla_adopt_json(struct worker *worker)
 {
     if (heap_failed(&worker->heap) || !is_xla(worker))
         return;
-    struct adoption adoption = {0};
-    xla_builder_init(&adoption.builder, worker);
+    struct json_capture capture = {0};
+    xla_builder_init(&capture.builder, worker);
     check_cap(worker);
-    gather_planes(&adoption);
-    rename_planes(&adoption);
-    VEC_EACH (plane, &adoption.planes)
-        adopt_plane(&adoption.builder, plane);
-    xla_mark_steps(&adoption.builder);
-    xla_builder_deinit(&adoption.builder);
+    gather_planes(&capture);
+    rename_planes(&capture);
+    VEC_EACH (plane, &capture.planes)
+        adopt_plane(&capture.builder, plane);
+    xla_mark_steps(&capture.builder);
+    xla_builder_deinit(&capture.builder);
 }

@@ -11,7 +11,7 @@ static inline struct attr xla_fact_attr(enum xla_fact fact)
                          .type = fact == FACT_CORRELATION ? ATTR_INTEGER : ATTR_TEXT};
 }
 
-// Marks the offer of a JSON trace as one of a capture's files, if its name says so.
+// Marks the candidate of a JSON trace as one of a capture's files, if its name says so.
 void xla_adjust_json_candidate(const struct probe *probe, struct candidate *candidate);
 // If the unfinished worker is XLA's, gives its spans their roles and attributes.
 void xla_adopt_json(struct worker *worker);

@@ -1,5 +1,7 @@
+// Works out the role and the attributes of each distinct event once, and keeps them by the event's interned facts.
 #include "read/xla/meaning.h"
 
+#include "base/sort.h"
 #include "base/text.h"
 #include "frameworks/framework.h"
 #include "frameworks/xla/hlo.h"
@@ -102,14 +104,14 @@ uint32_t xla_claim_pid(struct xla_builder *builder, struct bytes plane)
 
 // ---- Roles
 
-struct description {
+struct meaning_draft {
     struct xla_builder *builder;
     const struct xla_event *event;
     struct attr attrs[ATTR_KEYS];
     size_t count;
 };
 
-static struct bytes fact_text(const struct description *d, enum xla_fact fact)
+static struct bytes fact_text(const struct meaning_draft *d, enum xla_fact fact)
 {
     return worker_text(d->builder->worker, d->event->facts[fact]);
 }
@@ -124,7 +126,7 @@ static enum role stream_role(const struct xla_event *event, struct bytes name)
     return bytes_is_caseless(start, "nccl") || bytes_is_caseless(start, "rccl") ? ROLE_COMM_KERNEL : ROLE_KERNEL;
 }
 
-static enum role role_of(const struct description *d)
+static enum role role_of(const struct meaning_draft *d)
 {
     const struct xla_event *event = d->event;
     struct bytes name = worker_text(d->builder->worker, event->name), category = fact_text(d, FACT_HLO_CATEGORY);
@@ -144,20 +146,20 @@ static enum role role_of(const struct description *d)
 
 // ---- Attributes
 
-static void add_text(struct description *d, enum attr_key key, struct bytes text)
+static void add_text(struct meaning_draft *d, enum attr_key key, struct bytes text)
 {
     uint32_t id = worker_intern(d->builder->worker, text);
     if (id)
         d->attrs[d->count++] = (struct attr){.text = id, .key = key, .type = ATTR_TEXT};
 }
 
-static void add_count(struct description *d, enum attr_key key, int64_t count)
+static void add_count(struct meaning_draft *d, enum attr_key key, int64_t count)
 {
     if (count >= 0)
         d->attrs[d->count++] = (struct attr){.integer = count, .key = key, .type = ATTR_INTEGER};
 }
 
-static void add_positive(struct description *d, enum attr_key key, double real)
+static void add_positive(struct meaning_draft *d, enum attr_key key, double real)
 {
     if (real > 0 && real < 1e18)
         d->attrs[d->count++] = (struct attr){.real = real, .key = key, .type = ATTR_REAL};
@@ -180,7 +182,7 @@ static struct bytes detail(struct bytes details, const char *key)
 }
 
 // Adds "8,1,1" as a JSON list. Returns the product, or 0 if it is no list of numbers.
-static double add_extent(struct description *d, enum attr_key key, struct bytes sizes)
+static double add_extent(struct meaning_draft *d, enum attr_key key, struct bytes sizes)
 {
     struct buffer *list = &d->builder->scratch;
     double product = 1;
@@ -197,7 +199,7 @@ static double add_extent(struct description *d, enum attr_key key, struct bytes 
     return product;
 }
 
-static void add_launch_details(struct description *d)
+static void add_launch_details(struct meaning_draft *d)
 {
     struct bytes details = fact_text(d, FACT_KERNEL_DETAILS), occupancy = detail(details, "occ_pct:");
     int64_t registers = count_in(detail(details, "regs:")), shared = count_in(detail(details, "static_shared:"));
@@ -213,7 +215,7 @@ static void add_launch_details(struct description *d)
 }
 
 // A TPU gives the scope as "<scope>:<type>", and a GPU's own `tf_op` may be only a placeholder.
-static struct bytes scope_of(const struct description *d)
+static struct bytes scope_of(const struct meaning_draft *d)
 {
     struct bytes scope = fact_text(d, FACT_TF_OP);
     const char *colon = memrchr(scope.data, ':', scope.size), *slash = memrchr(scope.data, '/', scope.size);
@@ -222,7 +224,7 @@ static struct bytes scope_of(const struct description *d)
     return d->event->facts[FACT_SCOPE] ? fact_text(d, FACT_SCOPE) : bytes_is(scope, "XlaModule") ? BYTES("") : scope;
 }
 
-static void add_operator(struct description *d, struct bytes module, struct bytes op)
+static void add_operator(struct meaning_draft *d, struct bytes module, struct bytes op)
 {
     struct buffer *name = &d->builder->scratch;
     struct bytes category = fact_text(d, FACT_HLO_CATEGORY);
@@ -240,7 +242,7 @@ static void add_operator(struct description *d, struct bytes module, struct byte
     add_count(d, ATTR_BYTES_ACCESSED, count_in(fact_text(d, FACT_BYTES_ACCESSED)));
 }
 
-static void add_sizes(struct description *d, enum role role)
+static void add_sizes(struct meaning_draft *d, enum role role)
 {
     struct bytes instruction = fact_text(d, FACT_LONG_NAME);
     // The op that ends an asynchronous collective names the same data again.
@@ -255,7 +257,7 @@ static void add_sizes(struct description *d, enum role role)
 
 static struct xla_meaning describe(struct xla_builder *builder, const struct xla_event *event)
 {
-    struct description d = {.builder = builder, .event = event};
+    struct meaning_draft d = {.builder = builder, .event = event};
     struct bytes name = worker_text(builder->worker, event->name);
     struct xla_meaning meaning = {.role = role_of(&d),
                                   .on_device = event->line != LINE_HOST,
@@ -335,4 +337,53 @@ void xla_mark_steps(struct xla_builder *builder)
         if (span->role != ROLE_CALL && (on_device || span->name == first.name))
             span->role = ROLE_STEP;
     }
+}
+
+// ---- Which program a TPU was running
+
+void xla_modules_clear(struct xla_builder *builder) { builder->modules.count = builder->modules_started = 0; }
+
+void xla_modules_add(struct xla_builder *builder, const struct track *track)
+{
+    VEC_EACH (span, &track->spans)
+        vec_push(&builder->heap, &builder->modules, (struct xla_module){span->start_ns, span->end_ns, span->name, 0});
+}
+
+static bool module_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct xla_module *a = left, *b = right;
+    return a->start_ns != b->start_ns ? a->start_ns < b->start_ns : a->end_ns > b->end_ns;
+}
+
+void xla_modules_close(struct xla_builder *builder)
+{
+    vec_sort(&builder->heap, &builder->modules, module_before, NULL);
+    struct xla_module *modules = builder->modules.items;
+    for (uint32_t i = 0, outer = NO_SPAN; i < builder->modules.count; outer = i++) {
+        while (outer != NO_SPAN && modules[outer].end_ns <= modules[i].end_ns)
+            outer = modules[outer].outer;
+        modules[i].outer = outer;
+    }
+}
+
+uint32_t xla_module_at(struct xla_builder *builder, int64_t time_ns)
+{
+    const struct xla_module *modules = builder->modules.items;
+    size_t low = builder->modules_started, high = builder->modules.count;
+    // The answer for the previous op is nearly always still right.
+    if ((low && modules[low - 1].start_ns > time_ns) || (low < high && modules[low].start_ns <= time_ns)) {
+        for (low = 0; low < high;) {
+            size_t middle = low + (high - low) / 2;
+            if (modules[middle].start_ns <= time_ns)
+                low = middle + 1;
+            else
+                high = middle;
+        }
+        builder->modules_started = low;
+    }
+    uint32_t at = (uint32_t)low - 1;
+    while (at != NO_SPAN && modules[at].end_ns < time_ns)
+        at = modules[at].outer;
+    return at == NO_SPAN ? 0 : modules[at].name;
 }

@@ -74,13 +74,14 @@ void xla_builder_deinit(struct xla_builder *builder);
 // A pid that no other plane has: a device's number, or else the name.
 uint32_t xla_claim_pid(struct xla_builder *builder, struct bytes plane);
 struct xla_meaning xla_describe(struct xla_builder *builder, const struct xla_event *event);
-// Gives a span its meaning and its link. `arguments` is a place in the archive, or UNKNOWN; the correlation may be 0.
+// Gives a span its meaning and its link. `arguments` is a place in the args_store, or UNKNOWN; the correlation may be
+// 0.
 void xla_apply(struct xla_builder *builder, struct span_ref ref, struct xla_meaning meaning, int64_t correlation,
                int64_t arguments);
 // After the last span: chooses those that mark steps.
 void xla_mark_steps(struct xla_builder *builder);
 
-// ---- modules.c: which program a TPU was running
+// ---- Which program a TPU was running
 
 struct xla_module {
     int64_t start_ns, end_ns;

@@ -52,21 +52,21 @@ enum {
     STAT_PACKED_TEXT = PB_TAG(8, PB_BYTES),
 };
 
-struct line {
+struct xline {
     int64_t id, timestamp_ns;
     const char *name; // null if it has none
     uint32_t track;
     enum xla_line kind;
 };
 
-struct piece {
+struct xline_piece {
     uint64_t offset;
     uint32_t size, line;
     const char *held; // null if it is to be read again
     size_t slab;      // that holds it
 };
 
-struct slab {
+struct piece_slab {
     struct buffer bytes; // never grows past its first capacity
     size_t pieces;
 };
@@ -86,7 +86,7 @@ enum xla_number {
     XLA_NUMBERS
 };
 
-struct stat_type {
+struct xstat_type {
     struct bytes name;
     uint8_t fact; // or XLA_FACTS
     uint8_t number;
@@ -94,7 +94,7 @@ struct stat_type {
 
 enum event_use { USE_SPAN, USE_ALLOCATION, USE_RELEASE, USE_NONE };
 
-struct event_type {
+struct xevent_type {
     struct bytes message, name, display_name;
     uint8_t use;
     bool has_numbers;
@@ -106,19 +106,19 @@ struct id_index {
     struct map large;
 };
 
-struct plane {
+struct xplane {
     struct heap heap;
     uint64_t offset;
     int64_t id;
     struct bytes name;
-    VEC(struct line) lines;
-    VEC(struct piece) pieces;
-    VEC(struct slab) slabs;
+    VEC(struct xline) lines;
+    VEC(struct xline_piece) pieces;
+    VEC(struct piece_slab) slabs;
     struct buffer rest; // its maps and stats, as they stand in the file
 
     // From plane_read_types. The first of each is for unknown ids.
-    VEC(struct stat_type) stat_types;
-    VEC(struct event_type) event_types;
+    VEC(struct xstat_type) stat_types;
+    VEC(struct xevent_type) event_types;
     struct id_index stat_ids, event_ids;
 };
 
@@ -128,9 +128,9 @@ struct xspace_fault {
     uint64_t offset;
 };
 
-// ---- scan.c: the first pass
+// ---- The first pass
 
-struct scanner {
+struct xspace_scanner {
     struct source *source;
     size_t piece_bytes;
     struct buffer window;
@@ -143,13 +143,13 @@ struct scanner {
 };
 
 // Fills in a zeroed plane, which must not move. False at the end of the file, at a fault, or when a heap has failed.
-bool scan_next_plane(struct scanner *scanner, struct plane *plane);
-static inline void plane_deinit(struct plane *plane) { heap_deinit(&plane->heap); }
+bool scan_next_plane(struct xspace_scanner *scanner, struct xplane *plane);
+static inline void plane_deinit(struct xplane *plane) { heap_deinit(&plane->heap); }
 
-// ---- types.c
+// ---- Types and stats
 
 // Afterwards every stat of the plane and of its event types is known to be valid.
-enum pb_fault plane_read_types(struct plane *plane);
+enum pb_fault plane_read_types(struct xplane *plane);
 
 static inline uint32_t id_index_get(const struct id_index *index, uint64_t id)
 {
@@ -158,11 +158,11 @@ static inline uint32_t id_index_get(const struct id_index *index, uint64_t id)
 }
 
 struct xstat {
-    const struct stat_type *type;
+    const struct xstat_type *type;
     struct pb_field value; // its tag is 0 if it has none
 };
 
-static ALWAYS_INLINE enum pb_fault stat_read(const struct plane *plane, struct bytes message, struct xstat *stat)
+static ALWAYS_INLINE enum pb_fault stat_read(const struct xplane *plane, struct bytes message, struct xstat *stat)
 {
     struct pb_reader reader = pb_reader_of(message);
     uint64_t id = 0;
@@ -178,12 +178,12 @@ static ALWAYS_INLINE enum pb_fault stat_read(const struct plane *plane, struct b
 }
 
 // Takes the next stat that has a value, from the fields with this tag. They must be valid.
-bool stat_next(const struct plane *plane, struct pb_reader *reader, uint32_t tag, struct xstat *stat);
+bool stat_next(const struct xplane *plane, struct pb_reader *reader, uint32_t tag, struct xstat *stat);
 // Whether it is a string, which is then stored.
-bool stat_text(const struct plane *plane, const struct xstat *stat, struct bytes *text);
+bool stat_text(const struct xplane *plane, const struct xstat *stat, struct bytes *text);
 // Appends a string as it is, or a number's digits.
-void stat_write(const struct plane *plane, const struct xstat *stat, struct buffer *out);
+void stat_write(const struct xplane *plane, const struct xstat *stat, struct buffer *out);
 // UNKNOWN if it is no integer. One of 2^63 or more wraps.
-int64_t stat_integer(const struct plane *plane, const struct xstat *stat);
+int64_t stat_integer(const struct xplane *plane, const struct xstat *stat);
 // 0 if it is no number.
-double stat_real(const struct plane *plane, const struct xstat *stat);
+double stat_real(const struct xplane *plane, const struct xstat *stat);

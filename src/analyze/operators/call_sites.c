@@ -1,11 +1,219 @@
-#include "analyze/operators/modules.h"
-
-#include "analyze/operators/earlier_ops.h"
-#include "analyze/operators/holders.h"
+// The tables of time by the code that ops were called from: `operator_stacks` by Python stack, and `modules` by module
+// of the model.
+#include "analyze/analysis.h"
 #include "analyze/operators/op_tree.h"
+#include "analyze/operators/operators.h"
 #include "analyze/operators/row_groups.h"
 #include "frameworks/framework.h"
 #include "model/nest.h"
+#include "model/worker.h"
+
+// ---- Which of some chosen spans, such as Python frames or modules, holds each span of a track
+
+struct holder_search {
+    const struct span *spans;
+    unsigned roles;
+    const bool *names;
+    VEC(uint32_t) open; // their ends never rise from the bottom up
+};
+
+static bool is_holder(const struct holder_search *search, const struct span *span)
+{
+    return span_is(span, search->roles) && (!search->names || search->names[span->name]);
+}
+
+// How many of the open holders, from the bottom, contain the span.
+static size_t count_around(const struct holder_search *search, const struct span *span)
+{
+    size_t low = 0, high = search->open.count;
+    if (high && span_contains(&search->spans[*vec_last(&search->open)], span))
+        return high;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (span_contains(&search->spans[search->open.items[middle]], span))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+// By span: the innermost other holder that contains it, or NO_SPAN. Holders are the spans of these roles and, if
+// `names` is set, with a name that it marks. A holder's own holder comes before it; that of another span may come
+// after it, if both have the very same interval. Null when the heap fails.
+static uint32_t *find_holders(struct heap *heap, const struct track *track, unsigned roles, const bool *names)
+{
+    const struct span *spans = track->spans.items;
+    struct holder_search search = {spans, roles, names, {0}};
+    uint32_t *holders = HEAP_ARRAY(heap, uint32_t, track->spans.count);
+    for (uint32_t first = 0, end = 0; holders && first < track->spans.count; first = end) {
+        while (search.open.count && spans[*vec_last(&search.open)].end_ns <= spans[first].start_ns)
+            search.open.count--;
+        size_t around = count_around(&search, &spans[first]);
+        uint32_t innermost = around ? search.open.items[around - 1] : NO_SPAN;
+        // With whole microseconds an op often has the interval of its frame, and the file lists the op first.
+        for (; end < track->spans.count && spans[end].start_ns == spans[first].start_ns &&
+               spans[end].end_ns == spans[first].end_ns;
+             end++) {
+            if (!is_holder(&search, &spans[end]))
+                continue;
+            holders[end] = innermost;
+            innermost = end;
+            search.open.count = around;
+            around += vec_push(heap, &search.open, end);
+        }
+        for (uint32_t i = first; i < end; i++)
+            if (!is_holder(&search, &spans[i]))
+                holders[i] = innermost;
+    }
+    vec_free(heap, &search.open);
+    return holders;
+}
+
+// ---- `operator_stacks`
+
+#define OPERATOR_STACKS_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(name, TEXT, KEY, "The op's name.") \
+    X(stack, PATH, KEY, "The Python frames around it, from the outermost down, joined by `;`.") \
+    OP_COLUMNS(X)
+
+struct operator_stacks_row {
+    OPERATOR_STACKS_COLUMNS(ROW_FIELD)
+};
+
+struct stack_rows {
+    struct groups groups;
+    uint32_t *stated; // by string: the path of a stack that ops carry
+    // Of the track in hand; null if it has no frames.
+    const struct span *spans;
+    uint32_t *frames, *paths;
+    VEC(uint32_t) pending;
+};
+
+// The address in "<built-in method to of Tensor object at 0x7f3a>" would give each tensor a row of its own.
+static uint32_t frame_path(struct stack_rows *rows, uint32_t parent, struct bytes name)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = rows->groups.ctx->heap};
+    const char *address = bytes_starts(name, "<") && bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
+    if (address) {
+        buffer_add(&text, bytes_between(name.data, address));
+        buffer_add_char(&text, '>');
+    }
+    return table_path(rows->groups.table, parent, address ? buffer_bytes(&text) : name);
+}
+
+// Such a stack has the innermost frame first.
+static uint32_t stated_path(struct stack_rows *rows, uint32_t stack)
+{
+    uint32_t *path = &rows->stated[stack];
+    struct bytes text = worker_text(rows->groups.ctx->worker, stack);
+    for (size_t end = *path ? 0 : text.size; end > 0;) {
+        size_t start = end;
+        while (start > 0 && text.data[start - 1] != ';')
+            start--;
+        if (start < end)
+            *path = frame_path(rows, *path, bytes_between(text.data + start, text.data + end));
+        end = start ? start - 1 : 0;
+    }
+    return *path;
+}
+
+// Most frames hold no op, so a frame gets its path only when one asks.
+static uint32_t path_around(struct stack_rows *rows, uint32_t op)
+{
+    const struct worker_context *ctx = rows->groups.ctx;
+    uint32_t frame = rows->frames[op];
+    while (frame != NO_SPAN && !rows->paths[frame] && vec_push(ctx->heap, &rows->pending, frame))
+        frame = rows->frames[frame];
+    uint32_t path = frame == NO_SPAN ? 0 : rows->paths[frame];
+    while (rows->pending.count) {
+        frame = rows->pending.items[--rows->pending.count];
+        uint32_t name = rows->spans[frame].name;
+        uint64_t *known = map_at(&rows->groups.paths, map_pair(path, name));
+        if (!*known)
+            *known = frame_path(rows, path, worker_text(ctx->worker, name));
+        path = rows->paths[frame] = (uint32_t)*known;
+    }
+    return path;
+}
+
+static void add_op(void *context, const struct span *op, const struct op_times *times)
+{
+    struct stack_rows *rows = context;
+    struct groups *groups = &rows->groups;
+    if (op->role == ROLE_STEP)
+        return;
+    uint32_t stack = worker_attr_text(groups->ctx->worker, op->attrs, ATTR_CALL_STACK);
+    uint32_t key[] = {op->name, stack ? stated_path(rows, stack) : 0};
+    if (!stack && rows->frames && rows->paths)
+        key[1] = path_around(rows, (uint32_t)(op - rows->spans));
+    bool is_new;
+    struct operator_stacks_row *row = groups_row(groups, KEY_OF(key), &is_new);
+    if (is_new) {
+        row->name = context_text(groups->ctx, groups->table, op->name);
+        row->stack = path_cell(key[1]);
+    }
+    OP_ROW_ADD(row, op, times);
+}
+
+static void digest_operator_stacks(struct worker_context *ctx, struct table *table)
+{
+    const struct worker *worker = ctx->worker;
+    if (!(worker->trace.roles & ROLES(ROLE_FRAME)) && !worker_has_attr(worker, ATTR_CALL_STACK))
+        return;
+    const struct op_tree *tree = context_op_tree(ctx);
+    struct stack_rows rows = {.groups = groups_of(ctx, table),
+                              .stated = HEAP_ARRAY(ctx->heap, uint32_t, strpool_size(&worker->strings))};
+    for (size_t i = 0; i < worker->trace.tracks.count && !heap_failed(ctx->heap); i++) {
+        const struct track *track = &worker->trace.tracks.items[i];
+        bool framed = track->roles & ROLES(ROLE_FRAME) && track->roles & ROLES_OPS;
+        rows.spans = track->spans.items;
+        rows.frames = framed ? find_holders(ctx->heap, track, ROLES(ROLE_FRAME), NULL) : NULL;
+        rows.paths = framed ? HEAP_ARRAY(ctx->heap, uint32_t, track->spans.count) : NULL;
+        op_tree_walk(ctx, tree, i, add_op, &rows);
+        heap_free(ctx->heap, rows.frames);
+        heap_free(ctx->heap, rows.paths);
+    }
+    rows.frames = NULL;
+    if (rows.stated)
+        earlier_ops_walk(ctx, add_op, &rows);
+    heap_free(ctx->heap, rows.stated);
+}
+
+static const struct column operator_stacks_columns[] = {OPERATOR_STACKS_COLUMNS(COLUMN)};
+
+const struct analysis operator_stacks_analysis = {
+    .table = {"operator_stacks", "Host and device time by operator and Python stack.",
+              "An op's rows add up to its row in `operators`. Backward ops on a GPU have no stack, as their thread "
+              "runs no Python; `modules` traces them to the forward pass.",
+              TABLE_COLUMNS(operator_stacks_columns), .largest_first = "host_self_ns",
+              .when_empty =
+                  "Python stacks: in PyTorch, record with with_stack=True; for JAX, see `scopes` and `regions`"},
+    .needs = NEED_STACKS,
+    .digest = digest_operator_stacks,
+};
+
+// ---- `modules`
+
+#define MODULES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(path, PATH, KEY, "The modules from the outermost down, joined by `;`.") \
+    X(calls, COUNT, SUM, "How often it was called there.") \
+    X(host_total_ns, DURATION, SUM, "The durations of those calls.") \
+    X(host_self_ns, DURATION, SUM, "Less the time in the modules inside it.") \
+    X(device_total_ns, DURATION, SUM, "The durations of the device events that were launched within it.") \
+    X(device_self_ns, DURATION, SUM, "Of those outside the modules inside it.") \
+    X(backward_host_ns, DURATION, SUM, \
+      "The host's time for the gradients of the ops within it. Null if the trace has no arrows from forward to " \
+      "backward ops.") \
+    X(backward_device_ns, DURATION, SUM, "The device's time for them.") \
+    X(ops, COUNT, SUM, "The outermost ops directly inside it.") \
+    X(type, TEXT, SAME, "Its class. Null for one of Lightning's phases.")
+
+struct modules_row {
+    MODULES_COLUMNS(ROW_FIELD)
+};
 
 #define MODULE_ROLES (ROLES(ROLE_FRAME) | ROLES(ROLE_OP))
 
@@ -51,8 +259,6 @@ static bool marks_module(const struct module_tree *tree, const struct span *span
 {
     return span_is(span, MODULE_ROLES) && tree->is_module[span->name];
 }
-
-// ---- The forward pass
 
 // Returns its path, or 0 when a heap has failed.
 static uint32_t add_call(struct module_tree *tree, const struct span *span, uint32_t parent)
@@ -130,7 +336,7 @@ static void add_track(struct module_tree *tree, size_t index)
     heap_free(ctx->heap, holders);
 }
 
-// ---- The backward pass
+// The backward pass is charged to modules along the arrows from forward ops.
 
 static bool find_engines(struct module_tree *tree, size_t index)
 {
@@ -202,7 +408,7 @@ static void add_up(struct module_tree *tree, bool has_backward)
     }
 }
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_modules(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     struct module_tree tree = {.groups = groups_of(ctx, table)};
@@ -226,15 +432,15 @@ static void digest(struct worker_context *ctx, struct table *table)
     }
 }
 
-static const struct column columns[] = {MODULES_COLUMNS(COLUMN)};
+static const struct column modules_columns[] = {MODULES_COLUMNS(COLUMN)};
 
 const struct analysis modules_analysis = {
     .table = {"modules", "Forward and backward time by module of the model.",
               "Modules are `nn.Module` frames or, in a trace that has them, Lightning's labels, within its phases. "
               "Modules that checkpointing runs again in the backward pass get rows of their own, and that time is also "
               "in the backward time of the first call. `--sort path` lists the tree.",
-              TABLE_COLUMNS(columns), .largest_first = "host_total_ns",
+              TABLE_COLUMNS(modules_columns), .largest_first = "host_total_ns",
               .when_empty = "modules: record with with_stack=True, or with Lightning's PyTorchProfiler"},
     .needs = NEED_FLOWS,
-    .digest = digest,
+    .digest = digest_modules,
 };
