@@ -1,6 +1,8 @@
+// Narrows the steps to those that are wanted, cuts the worker to their time, and keeps the cached results that only the
+// whole trace can give.
 #include "analyze/steps/focus.h"
 
-#include "analyze/operators/earlier_ops.h"
+#include "analyze/operators/op_tree.h"
 #include "analyze/steps/step_shares.h"
 #include "base/text.h"
 
@@ -68,7 +70,8 @@ void context_focus(struct worker_context *ctx, struct worker *worker)
 {
     const struct settings *settings = &ctx->settings;
     struct interval time = wanted_time(ctx);
-    struct cut cut = {.by_launch = !settings->has_from && !settings->has_to && !worker->trace.compiled};
+    struct cut cut = {.by_launch =
+                          !settings->has_from && !settings->has_to && !worker->trace.conventions.steps_as_marked};
     // By launch, the host's work for later steps goes although it lies in a window. So the shares are taken first.
     struct step_windows *windows = (struct step_windows *)context_step_windows(ctx);
     struct step_shares *shares = cut.by_launch ? (struct step_shares *)context_step_shares(ctx) : NULL;

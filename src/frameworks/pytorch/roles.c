@@ -1,6 +1,7 @@
+// Matches categories and names against lists of those that the profiler has written.
 #include "frameworks/pytorch/roles.h"
 
-#include "model/worker.h"
+#include "frameworks/framework.h"
 
 static bool ends_caseless(struct bytes text, const char *suffix)
 {
