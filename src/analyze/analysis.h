@@ -1,4 +1,4 @@
-// An analysis gives one table. A new one is a file in tables/ and a row in registry.c.
+// An analysis gives one table. A new one goes in its subject's folder, and is listed in registry.c.
 #pragma once
 
 #include "analyze/context.h"
@@ -39,3 +39,8 @@ struct analysis {
 // In the order of the manual. Null past the last. Internal ones are not among them.
 const struct analysis *analysis_at(size_t index);
 const struct analysis *analysis_named(const char *name);
+// The heading under which it is listed; null for an internal one. The tables of a subject are adjacent.
+const char *analysis_subject(const struct analysis *analysis);
+
+// The internal analyses that look for causes of lost time (findings/rule.h). The list ends in null.
+extern const struct analysis *const finding_rules[];

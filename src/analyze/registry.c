@@ -1,23 +1,32 @@
+// The two lists: of the tables that users see, and of the rules that make findings.
 #include "analyze/analysis.h"
 
-#define ANALYSES(X) \
+// Each table once, under its subject. Saved runs, reports and the manual have them in this order. A subject's heading
+// must not be a table's name, as the manual links to those.
+#define ANALYSES(SUBJECT, X) \
+    SUBJECT("What was read and found") \
     X(workers) \
     X(notices) \
     X(findings) \
+    SUBJECT("Spans and call paths") \
     X(spans) \
     X(regions) \
     X(balance) \
+    SUBJECT("Coupled models") \
     X(stages) \
     X(components) \
     X(run_regions) \
+    SUBJECT("Training steps") \
     X(steps) \
     X(step_means) \
+    SUBJECT("Operators and modules") \
     X(operators) \
     X(shapes) \
     X(operator_stacks) \
     X(labels) \
     X(modules) \
     X(throughput) \
+    SUBJECT("Kernels and copies") \
     X(kernels) \
     X(kernel_details) \
     X(kernel_types) \
@@ -31,25 +40,29 @@
     X(queue_curve) \
     X(copies) \
     X(copy_curve) \
+    SUBJECT("Compiled programs and their devices") \
     X(hlo_ops) \
     X(hlo_categories) \
     X(scopes) \
-    X(gpu) \
     X(devices) \
+    SUBJECT("Communication between ranks") \
     X(collectives) \
     X(distributed) \
     X(waits) \
     X(transfers) \
     X(stragglers) \
+    SUBJECT("Idle time and the critical path") \
     X(idle) \
     X(critical_path) \
     X(critical_steps) \
     X(critical_segments) \
+    SUBJECT("Memory use") \
     X(memory) \
     X(memory_curve) \
     X(memory_at_peak) \
     X(operator_memory) \
     X(allocations) \
+    SUBJECT("Sampled stacks") \
     X(functions) \
     X(stacks) \
     X(lines) \
@@ -57,16 +70,39 @@
     X(hot_path) \
     X(threads) \
     X(profiles) \
+    SUBJECT("Experiments") \
     X(runs) \
     X(metrics) \
     X(comparisons) \
     X(causes)
 
-#define DECLARE(name) extern const struct analysis name##_analysis;
-ANALYSES(DECLARE)
+#define RULES(X) \
+    X(dominant_function) \
+    X(weak_profile) \
+    X(slow_step) \
+    X(pet_imbalance) \
+    X(slow_component) \
+    X(slow_worker) \
+    X(communication) \
+    X(pageable_copy) \
+    X(host_sync) \
+    X(gpu_idle) \
+    X(no_tensor_cores) \
+    X(memory_full) \
+    X(wrong_wrapper) \
+    X(incomplete_trace) \
+    X(data_loader)
 
+#define SKIP(title)
+#define DECLARE(name) extern const struct analysis name##_analysis;
 #define LIST(name) &name##_analysis,
-static const struct analysis *const analyses[] = {ANALYSES(LIST)};
+ANALYSES(SKIP, DECLARE)
+static const struct analysis *const analyses[] = {ANALYSES(SKIP, LIST)};
+
+#define DECLARE_RULE(name) extern const struct analysis name##_rule;
+#define LIST_RULE(name) &name##_rule,
+RULES(DECLARE_RULE)
+const struct analysis *const finding_rules[] = {RULES(LIST_RULE) NULL};
 
 const struct analysis *analysis_at(size_t index) { return index < COUNT_OF(analyses) ? analyses[index] : NULL; }
 
@@ -75,5 +111,24 @@ const struct analysis *analysis_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(analyses); i++)
         if (strcmp(analyses[i]->table.name, name) == 0)
             return analyses[i];
+    return NULL;
+}
+
+#define HEADING(title) {title, NULL},
+#define ENTRY(name) {NULL, &name##_analysis},
+
+const char *analysis_subject(const struct analysis *analysis)
+{
+    static const struct {
+        const char *heading;
+        const struct analysis *analysis;
+    } outline[] = {ANALYSES(HEADING, ENTRY)};
+    const char *subject = NULL;
+    for (size_t i = 0; i < COUNT_OF(outline); i++) {
+        if (outline[i].heading)
+            subject = outline[i].heading;
+        else if (outline[i].analysis == analysis)
+            return subject;
+    }
     return NULL;
 }

@@ -1,4 +1,4 @@
-// The `tables` command.
+// The `tables` command: lists the tables by subject or, given an input, counts their rows and lists those with any.
 #include "cli/read_session.h"
 #include "output/reference.h"
 #include "output/rows.h"
@@ -8,19 +8,20 @@ static const struct option format_option = {
     choose_row_format};
 static const struct option_group own_options = {"Output", (const struct option *const[]){&format_option, NULL}};
 
-struct counting {
+// How many rows each table has in the user's input.
+struct row_counts {
     size_t count;
     int64_t *rows;                  // by analysis
     const struct request *requests; // in the same order, but a saved run lacks some tables
     size_t asked_count;
 };
 
-static void add_rows(struct counting *counting, const struct table *const *tables)
+static void add_rows(struct row_counts *counts, const struct table *const *tables)
 {
-    for (size_t i = 0, asked = 0; asked < counting->asked_count; i++) {
-        if (counting->requests[asked].analysis != analysis_at(i))
+    for (size_t i = 0, asked = 0; asked < counts->asked_count; i++) {
+        if (counts->requests[asked].analysis != analysis_at(i))
             continue;
-        counting->rows[i] += tables[asked] ? (int64_t)tables[asked]->row_count : 0;
+        counts->rows[i] += tables[asked] ? (int64_t)tables[asked]->row_count : 0;
         asked++;
     }
 }
@@ -37,24 +38,24 @@ static struct error *run_done(void *context, const struct run_result *result)
     return NULL;
 }
 
-static struct error *count_rows(struct call *call, struct counting *counting)
+static struct error *count_rows(struct call *call, struct row_counts *counts)
 {
-    struct request *requests = HEAP_ARRAY(call->heap, struct request, counting->count);
-    if (!requests || !(counting->rows = HEAP_ARRAY(call->heap, int64_t, counting->count)))
+    struct request *requests = HEAP_ARRAY(call->heap, struct request, counts->count);
+    if (!requests || !(counts->rows = HEAP_ARRAY(call->heap, int64_t, counts->count)))
         return error_no_memory();
     CLEANUP(read_session_deinit) struct read_session session = {0};
     struct error *err = read_session_open(&session, call, call->operands);
-    for (size_t i = 0; i < counting->count; i++)
+    for (size_t i = 0; i < counts->count; i++)
         if (!analysis_at(i)->per_event || !session.discovery.saved_files.count)
-            requests[counting->asked_count++] = request_for_rows(analysis_at(i));
-    counting->requests = requests;
+            requests[counts->asked_count++] = request_for_rows(analysis_at(i));
+    counts->requests = requests;
     return err ? err
                : read_session_run(
-                     &session, requests, counting->asked_count,
-                     (struct listener){.context = counting, .worker_done = worker_done, .run_done = run_done});
+                     &session, requests, counts->asked_count,
+                     (struct listener){.context = counts, .worker_done = worker_done, .run_done = run_done});
 }
 
-static void write_list(struct call *call, enum row_format format, const struct counting *counting)
+static void write_list(struct call *call, enum row_format format, const struct row_counts *counts)
 {
     enum { WIDTH_IN_A_FILE = 100 };
     struct buffer *out = &call->console->out.text;
@@ -64,14 +65,25 @@ static void write_list(struct call *call, enum row_format format, const struct c
     table_init(&reference, &reference_decl, out->heap);
     if (format == FORMAT_MARKDOWN)
         reference_write_introduction(out);
-    for (size_t i = 0; counting->rows ? i < counting->count : reference_table_at(i) != NULL; i++) {
-        int64_t rows = counting->rows ? counting->rows[i] : UNKNOWN;
-        if (rows && format == FORMAT_TEXT)
+    const char *heading = NULL; // the last that was written
+    for (size_t i = 0; counts->rows ? i < counts->count : reference_table_at(i) != NULL; i++) {
+        int64_t rows = counts->rows ? counts->rows[i] : UNKNOWN;
+        if (!rows)
+            continue;
+        const char *subject = reference_subject_at(i);
+        bool starts_subject = !heading || strcmp(heading, subject) != 0;
+        if (format == FORMAT_TEXT) {
+            if (starts_subject)
+                reference_write_text_heading(out, style, subject, !heading);
             reference_write_text(out, style, reference_table_at(i), rows);
-        else if (rows && format == FORMAT_MARKDOWN)
+        } else if (format == FORMAT_MARKDOWN) {
+            if (starts_subject)
+                reference_write_markdown_heading(out, subject);
             reference_write_markdown(out, reference_table_at(i));
-        else if (rows)
+        } else {
             reference_add_rows(&reference, reference_table_at(i), rows);
+        }
+        heading = subject;
     }
     if (format == FORMAT_MARKDOWN)
         reference_write_notices(out);
@@ -87,14 +99,14 @@ static void write_list(struct call *call, enum row_format format, const struct c
 
 static struct error *run(struct call *call)
 {
-    struct counting counting = {0};
-    while (analysis_at(counting.count))
-        counting.count++;
+    struct row_counts counts = {0};
+    while (analysis_at(counts.count))
+        counts.count++;
     int format = FORMAT_TEXT;
     struct error *err = call_choice(call, &format_option, (struct texts){row_format_names, FORMAT_COUNT}, &format);
-    if (err || (call->operands.count && (err = count_rows(call, &counting))))
+    if (err || (call->operands.count && (err = count_rows(call, &counts))))
         return err;
-    write_list(call, format, &counting);
+    write_list(call, format, &counts);
     return NULL;
 }
 

@@ -1,3 +1,4 @@
+// Writes the declarations of the tables as rows, as wrapped text, or as the Markdown of docs/tables.md.
 #include "output/reference.h"
 
 #include "analyze/raw/raw.h"
@@ -40,6 +41,11 @@ const struct table_decl *reference_table_at(size_t index)
     return raw_table_at(index - count) ? &raw_table_at(index - count)->table : NULL;
 }
 
+const char *reference_subject_at(size_t index)
+{
+    return analysis_at(index) ? analysis_subject(analysis_at(index)) : "Raw events and samples";
+}
+
 void reference_add_rows(struct table *reference, const struct table_decl *decl, int64_t rows)
 {
     for (const struct column *column = decl->columns; column < decl->columns + decl->column_count; column++)
@@ -50,6 +56,16 @@ void reference_add_rows(struct table *reference, const struct table_decl *decl, 
                                    table_intern_text(reference, merge_words[column->merge]),
                                    table_intern_text(reference, column->help),
                                    rows};
+}
+
+// The mark keeps the names of tables the only words that start a line, for scripts that pick them out.
+void reference_write_text_heading(struct buffer *out, struct style style, const char *subject, bool is_first)
+{
+    buffer_repeat(out, "\n", !is_first);
+    style_ink(style, INK_BOLD, out);
+    buffer_format(out, "# %s", subject);
+    style_ink(style, INK_PLAIN, out);
+    buffer_add_char(out, '\n');
 }
 
 void reference_write_text(struct buffer *out, struct style style, const struct table_decl *decl, int64_t rows)
@@ -94,9 +110,14 @@ void reference_write_introduction(struct buffer *out)
                          "*derived* from the merged row; or *none*, which is null.\n");
 }
 
+void reference_write_markdown_heading(struct buffer *out, const char *subject)
+{
+    buffer_format(out, "\n## %s\n", subject);
+}
+
 void reference_write_markdown(struct buffer *out, const struct table_decl *decl)
 {
-    buffer_format(out, "\n## %s\n\n%s%s%s\n\n", decl->name, decl->help, decl->details ? " " : "",
+    buffer_format(out, "\n### %s\n\n%s%s%s\n\n", decl->name, decl->help, decl->details ? " " : "",
                   decl->details ? decl->details : "");
     buffer_format(out, "It needs %s.\n\n| Column | Type | Merge | Meaning |\n|---|---|---|---|\n", decl->when_empty);
     for (const struct column *column = decl->columns; column < decl->columns + decl->column_count; column++)

@@ -4,34 +4,6 @@
 #include "analyze/findings/rule.h"
 #include "base/sort.h"
 
-#define RULES(X) \
-    X(dominant_function) \
-    X(weak_profile) \
-    X(slow_step) \
-    X(pet_imbalance) \
-    X(slow_component) \
-    X(slow_worker) \
-    X(communication) \
-    X(pageable_copy) \
-    X(host_sync) \
-    X(gpu_idle) \
-    X(no_tensor_cores) \
-    X(memory_full) \
-    X(wrong_wrapper) \
-    X(incomplete_trace) \
-    X(data_loader)
-
-#define DECLARE(name) extern const struct analysis name##_rule;
-RULES(DECLARE)
-
-#define LIST(name) &name##_rule,
-static const struct analysis *const rules[] = {RULES(LIST) NULL};
-
-static const int64_t *claims_of(const struct candidate_row *row)
-{
-    return (const int64_t *)row + offsetof(struct candidate_row, kernel_ns) / sizeof(int64_t);
-}
-
 static void extend_message(struct table *all, struct candidate_row *row, const char *sentence)
 {
     row->message =
@@ -43,7 +15,7 @@ static void yield_time(struct table *all, struct candidate_row *row, const int64
 {
     int64_t shared_ns = 0;
     for (int share = 0; share < SHARE_COUNT; share++)
-        accumulate(&shared_ns, min_i64(claims_of(row)[share], taken_ns[share]));
+        accumulate(&shared_ns, min_i64(SHARES_OF_ROW(row)[share], taken_ns[share]));
     if (shared_ns <= 0 || row->message == UNKNOWN || row->at_stake_ns == UNKNOWN)
         return;
     row->at_stake_ns -= min_i64(shared_ns, row->at_stake_ns);
@@ -68,7 +40,7 @@ static void settle_claims(struct table *all)
         }
         TABLE_EACH (const struct candidate_row, row, all)
             for (int share = 0; raised && row->kind == word && row->culprit != UNKNOWN && share < SHARE_COUNT; share++)
-                taken_ns[row->culprit][share] = max_i64(taken_ns[row->culprit][share], claims_of(row)[share]);
+                taken_ns[row->culprit][share] = max_i64(taken_ns[row->culprit][share], SHARES_OF_ROW(row)[share]);
     }
 }
 
@@ -141,9 +113,9 @@ static void rank(struct table *table)
 static void conclude(const struct run_context *run, struct table *table)
 {
     struct table all;
-    table_init(&all, &rules[0]->table, run->heap);
-    for (size_t i = 0; rules[i]; i++)
-        table_append(&all, run->input(run, rules[i], false), NULL);
+    table_init(&all, &finding_rules[0]->table, run->heap);
+    for (size_t i = 0; finding_rules[i]; i++)
+        table_append(&all, run->input(run, finding_rules[i], false), NULL);
     if (heap_failed(run->heap))
         return;
     settle_claims(&all);
@@ -161,5 +133,5 @@ const struct analysis findings_analysis = {
               "are these." FINDING_KINDS(EXPLAIN),
               TABLE_COLUMNS(columns), .when_empty = "a cause of lost time that a rule knows; a healthy run has none"},
     .conclude = conclude,
-    .inputs = rules,
+    .inputs = finding_rules,
 };

@@ -50,7 +50,7 @@ static struct candidate_row *add_row(struct table *table, enum finding_kind kind
     struct candidate_row *row = table_add(table);
     row->kind = table_intern_text(table, finding_word(kind));
     row->culprit = worker.size ? table_intern(table, worker) : UNKNOWN;
-    memcpy((char *)row + offsetof(struct candidate_row, kernel_ns), claims_ns, SHARE_COUNT * sizeof *claims_ns);
+    SHARES_FILL_ROW(row, claims_ns);
     return row;
 }
 

@@ -1,4 +1,4 @@
-// A rule looks for one cause of lost time. A new one is a file in this folder and a row in findings.c.
+// A rule looks for one cause of lost time. A new one goes in its subject's folder, and is listed in registry.c.
 //
 // It is an internal analysis whose rows are candidates, so it has either a `digest`, which sees each worker's events,
 // or a `conclude`, which sees the run's tables. It adds to its table only through the functions below:
@@ -11,7 +11,7 @@
 #include "analyze/analysis.h"
 #include "analyze/findings/kinds.h"
 #include "analyze/findings/wording.h"
-#include "analyze/steps/step_shares.h"
+#include "analyze/shares.h"
 
 // The `table` command that shows the rows behind a finding.
 struct evidence {
