@@ -1,9 +1,10 @@
 #include "analyze/collectives/calls.h"
 
 #include "analyze/collectives/exchanges.h"
-#include "analyze/collectives/pattern.h"
 #include "analyze/steps/step_windows.h"
 #include "base/sort.h"
+#include "frameworks/nccl/collectives.h"
+#include "frameworks/pytorch/distributed.h"
 
 struct call {
     int64_t start_ns; // when it was issued
@@ -49,7 +50,7 @@ static void list_kernels(struct worker_context *ctx, const struct exchanges *exc
             call.device = worker->trace.tracks.items[ref->track].pid;
         } else {
             call.start_ns = worker_span(worker, launch)->start_ns;
-            call.bytes = message_bytes(worker, kernel->attrs);
+            call.bytes = distributed_message_bytes(worker, kernel->attrs);
         }
         vec_push(ctx->heap, calls, call);
     }
@@ -79,8 +80,8 @@ struct kind {
 static struct kind kind_of(struct worker_context *ctx, struct table *table, const struct call *call)
 {
     uint32_t category = worker_attr_text(ctx->worker, call->description, ATTR_OP_CATEGORY);
-    const struct pattern *pattern = pattern_of(worker_text(ctx->worker, category));
-    pattern = pattern->type ? pattern : pattern_of(worker_text(ctx->worker, call->name));
+    const struct collective_pattern *pattern = collective_pattern_of(worker_text(ctx->worker, category));
+    pattern = pattern->type ? pattern : collective_pattern_of(worker_text(ctx->worker, call->name));
     int64_t name = context_text(ctx, table, call->name);
     return (struct kind){name, pattern->type ? table_intern_text(table, pattern->type) : name, pattern->between_two};
 }

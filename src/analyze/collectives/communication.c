@@ -2,6 +2,8 @@
 #include "analyze/collectives/matching.h"
 #include "analyze/collectives/step_spread.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/pytorch/distributed.h"
+#include "frameworks/xla/sharding.h"
 
 enum { LEAST_PCT = 10, MOSTLY_PCT = 50 };
 
@@ -14,22 +16,17 @@ struct reason {
 static const char *advice_on_transfers(const struct members_row *member)
 {
     if (member->compiled)
-        return "Give each device more work for each exchange, choose a sharding that moves less, or turn on XLA's "
-               "latency-hiding scheduler.";
-    return "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less "
-           "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is "
-           "far below the link's, check the network.";
+        return XLA_ADVICE_TRANSFERS;
+    return DISTRIBUTED_ADVICE_TRANSFERS;
 }
 
 static const char *advice_on_waits(enum share share)
 {
     if (share == SHARE_LOADER)
-        return "Any rank's late batch holds up them all. Raise the DataLoader's num_workers and prefetch_factor, and "
-               "look for samples that are slow to read.";
+        return DISTRIBUTED_ADVICE_LATE_BATCHES;
     if (share == SHARE_KERNEL)
         return "Even out the ranks' work in each step, for example by batching samples of like length.";
-    return "Look for pauses that strike one rank at a time: call gc.disable() and collect on all ranks in the same "
-           "step, and keep other jobs off the hosts.";
+    return DISTRIBUTED_ADVICE_PAUSES;
 }
 
 static struct reason find_reason(const struct run_context *run, const struct cohort *cohort)

@@ -1,14 +1,8 @@
 #include "analyze/collectives/exchanges.h"
 
 #include "analyze/operators/op_tree.h"
+#include "frameworks/pytorch/distributed.h"
 #include "frameworks/pytorch/tensor.h"
-
-int64_t message_bytes(const struct worker *worker, uint32_t description)
-{
-    struct bytes type = worker_text(worker, worker_attr_text(worker, description, ATTR_ELEMENT_TYPE));
-    int64_t elements = worker_attr_integer(worker, description, ATTR_IN_ELEMENTS);
-    return elements > 0 ? multiply_saturating(elements, scalar_type_bytes(type)) : 0;
-}
 
 static struct exchange exchange_of(const struct worker *worker, const struct op_tree *tree, struct span_ref op)
 {
@@ -19,7 +13,7 @@ static struct exchange exchange_of(const struct worker *worker, const struct op_
     if (elements != UNKNOWN || worker_attr(worker, outer, ATTR_GROUP_NAME))
         exchange.description = outer;
     if (!exchange.bytes)
-        exchange.bytes = message_bytes(worker, outer);
+        exchange.bytes = distributed_message_bytes(worker, outer);
     return exchange;
 }
 

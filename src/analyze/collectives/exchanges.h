@@ -17,5 +17,3 @@ struct exchanges {
 };
 
 const struct exchanges *context_exchanges(struct worker_context *ctx);
-// The size of the input that these attributes state, of an op around a collective or of its kernel; or 0.
-int64_t message_bytes(const struct worker *worker, uint32_t description);

@@ -54,7 +54,7 @@ static void digest_member(struct worker_context *ctx, struct table *table)
         row->first_step = table_label(table, windows->steps.items->label);
     row->steps = steps->count;
     row->total_ns = steps->total_ns;
-    memcpy((char *)row + offsetof(struct members_row, kernel_ns), steps->shares_ns, sizeof steps->shares_ns);
+    SHARES_FILL_ROW(row, steps->shares_ns);
     row->calls = row->collective_ns = 0;
     sum_calls(ctx, steps, table, row);
 }

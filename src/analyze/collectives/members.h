@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/analysis.h"
-#include "analyze/steps/step_shares.h"
+#include "analyze/shares.h"
 
 #define MEMBERS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
@@ -27,10 +27,7 @@ struct members_row {
 
 extern const struct analysis members_analysis;
 
-static inline int64_t member_share(const struct members_row *member, int share)
-{
-    return ((const int64_t *)member)[offsetof(struct members_row, kernel_ns) / sizeof(int64_t) + (size_t)share];
-}
+static inline int64_t member_share(const struct members_row *member, int share) { return SHARES_OF_ROW(member)[share]; }
 
 // Self time on host and device by op, in the counted steps and without collectives. Merged, it tells which op is
 // slower on one worker than on the others.

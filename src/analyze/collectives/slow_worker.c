@@ -1,19 +1,18 @@
 // The other ranks wait in collectives for one rank, a few, or one host.
 #include "analyze/collectives/culprits.h"
 #include "analyze/steps/step_rule.h"
+#include "frameworks/pytorch/distributed.h"
 
 // By the share of a step in which the culprits differ most from the others.
 static const char *const advice[SHARE_COUNT] = {
-    [SHARE_KERNEL] = "Check whether it gets larger inputs. If not, check the device: its clocks and throttling "
-                     "(nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it.",
+    [SHARE_KERNEL] = DISTRIBUTED_ADVICE_RANK_KERNELS,
     [SHARE_MEMCPY] = "Check the device's PCIe link, and that the process runs on the device's NUMA node.",
     [SHARE_MEMSET] = "Check whether it gets larger inputs, and who else uses the device.",
     [SHARE_RUNTIME] = "Look for syncs and allocations that only it makes, and check the host's load.",
-    [SHARE_LOADER] = "Give its DataLoader more workers, and check that host's disk and the size of its samples.",
+    [SHARE_LOADER] = DISTRIBUTED_ADVICE_RANK_LOADER,
     [SHARE_CPU] = "Spread that work evenly over the ranks, or move it out of the step. If they all do the same work, "
                   "check the host's load and CPU binding.",
-    [SHARE_OTHER] = "Look for logging, checkpoints or garbage collection that only it does. Record with "
-                    "with_stack=True to see which code runs.",
+    [SHARE_OTHER] = DISTRIBUTED_ADVICE_RANK_UNTRACED,
 };
 
 struct diagnosis {
@@ -134,7 +133,7 @@ static void add_why(const struct diagnosis *d, struct slow_op op, struct finding
                       say_per_step(d->heap, &d->steps, member_share(d->culprits.worst->row, lead)),
                       say_share_name(lead), say_duration(d->heap, d->others_step_ns[lead]), others);
     if (!op_explains && lead == SHARE_OTHER)
-        op.name = d->steps.marked && !d->culprits.worst->row->compiled ? BYTES("ProfilerStep") : BYTES("");
+        op.name = d->steps.marked && !d->culprits.worst->row->compiled ? BYTES(DISTRIBUTED_STEP_SPAN) : BYTES("");
     else if (op.name.size && d->culprits.count == 1)
         buffer_format(message, " %s takes %s%s there, against %s on the %s.", say_name(d->heap, op.name),
                       say_duration(d->heap, op.step_ns), unit, say_duration(d->heap, op.others_step_ns), others);

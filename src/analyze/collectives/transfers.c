@@ -1,6 +1,6 @@
 // The bandwidth of collectives, by process group, type and message size.
 #include "analyze/collectives/matching.h"
-#include "analyze/collectives/pattern.h"
+#include "frameworks/nccl/collectives.h"
 
 #define TRANSFERS_COLUMNS(X) \
     RUN_COLUMN(X) \
@@ -19,10 +19,10 @@ struct transfers_row {
     TRANSFERS_COLUMNS(ROW_FIELD)
 };
 
-// A call without kernels is the exchange itself only where the backend works on the host; NCCL's op just enqueues.
+// A call without kernels is the exchange itself only where the backend works on the host.
 static bool times_the_exchange(const struct calls_row *match, struct bytes name)
 {
-    return match->on_device || !bytes_find(name, "ccl:");
+    return match->on_device || !nccl_op_only_enqueues(name);
 }
 
 static struct transfers_row key_of(const struct matching *matching, const struct calls_row *match, struct table *table)
@@ -36,7 +36,7 @@ static struct transfers_row key_of(const struct matching *matching, const struct
                                 .message_bytes = match->bytes};
     if (key.group_size == UNKNOWN && !match->on_device && cohort && match->workers == cohort->world_size)
         key.group_size = match->workers;
-    if (pattern_of(type)->gathers && match->bytes != UNKNOWN)
+    if (collective_pattern_of(type)->gathers && match->bytes != UNKNOWN)
         key.message_bytes = key.group_size == UNKNOWN ? UNKNOWN : multiply_saturating(match->bytes, key.group_size);
     return key;
 }
@@ -44,7 +44,8 @@ static struct transfers_row key_of(const struct matching *matching, const struct
 static void add_match(struct strpool *keys, struct table *table, struct transfers_row key,
                       const struct calls_row *match)
 {
-    uint32_t number = strpool_intern(keys, (struct bytes){(const char *)&key, offsetof(struct transfers_row, calls)});
+    const int64_t cells[] = {key.type, key.process_group, key.group_size, key.message_bytes};
+    uint32_t number = strpool_intern(keys, (struct bytes){(const char *)cells, sizeof cells});
     bool is_new = !number || number > table->row_count;
     struct transfers_row *row = is_new ? table_add(table) : table_row(table, number - 1);
     if (is_new) {
@@ -75,7 +76,8 @@ static void conclude(const struct run_context *run, struct table *table)
                           ? NAN
                           : (double)row->message_bytes * (double)row->calls / (double)row->transfer_ns;
         row->algorithm_gbps = real_cell(gbps);
-        row->bus_gbps = real_cell(gbps * pattern_bus_factor(pattern_of(table_text(table, row->type)), row->group_size));
+        row->bus_gbps = real_cell(
+            gbps * collective_bus_factor(collective_pattern_of(table_text(table, row->type)), row->group_size));
     }
 }
 
@@ -87,7 +89,7 @@ const struct analysis transfers_analysis = {
               "group of n, bus bandwidth is algorithm bandwidth times 2(n-1)/n for an all-reduce, times (n-1)/n for a "
               "gather, a scatter or an all-to-all, and the same for the rest, as in NCCL's own tests.",
               TABLE_COLUMNS(columns), .largest_first = "transfer_ns",
-              .when_empty = "collectives, and for NCCL their kernels: record with ProfilerActivity.CUDA"},
+              .when_empty = "collectives, and " NCCL_TRANSFERS_NEED},
     .conclude = conclude,
     MATCHING_INPUTS,
 };

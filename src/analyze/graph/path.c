@@ -2,6 +2,8 @@
 
 #include "analyze/device/idle_cause.h"
 #include "analyze/graph/lane_index.h"
+#include "frameworks/cuda/blocking_calls.h"
+#include "frameworks/pytorch/aten.h"
 
 #define WORD(word, help) #word,
 const char *const segment_words[] = {SEGMENT_KINDS(WORD)};
@@ -47,8 +49,8 @@ static unsigned traits_of(struct walk *walk, const struct span *span)
     uint8_t *traits = &walk->traits[span->name];
     if (!*traits) {
         struct bytes name = worker_text(walk->worker, span->name);
-        *traits = TRAIT_KNOWN | (bytes_starts(name, "aten::") || walk->worker->trace.compiled ? TRAIT_COMPUTES : 0) |
-                  (bytes_find(name, "Synchronize") ? TRAIT_SYNCS : 0) | (bytes_find(name, "Memcpy") ? TRAIT_COPIES : 0);
+        *traits = TRAIT_KNOWN | (aten_is_operator(name) || walk->worker->trace.compiled ? TRAIT_COMPUTES : 0) |
+                  (cuda_call_synchronizes(name) ? TRAIT_SYNCS : 0) | (cuda_call_copies(name) ? TRAIT_COPIES : 0);
     }
     return *traits;
 }

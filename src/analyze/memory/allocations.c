@@ -1,6 +1,7 @@
 #include "analyze/memory/allocations.h"
 
 #include "analyze/memory/lifetimes.h"
+#include "frameworks/pytorch/allocator.h"
 
 static void digest(struct worker_context *ctx, struct table *table)
 {
@@ -24,7 +25,7 @@ static const struct column columns[] = {ALLOCATIONS_COLUMNS(COLUMN)};
 
 const struct analysis allocations_analysis = {
     .table = {"allocations", "Each allocation, with its ops and its lifetime.", TABLE_COLUMNS(columns),
-              .largest_first = "size_bytes", .when_empty = "memory events: record with profile_memory=True"},
+              .largest_first = "size_bytes", .when_empty = "memory events: " ALLOCATOR_HOW_TO_RECORD},
     .digest = digest,
     .per_event = true,
 };

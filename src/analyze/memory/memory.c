@@ -1,5 +1,7 @@
 #include "analyze/memory/memory.h"
 
+#include "frameworks/pytorch/allocator.h"
+
 struct level {
     uint32_t device;
     int64_t now_bytes, peak_bytes, reserved_bytes;
@@ -26,8 +28,7 @@ static void digest(struct worker_context *ctx, struct table *table)
         struct memory_row *row = table_add(table);
         row->device = context_text(ctx, table, level->device);
         row->peak_bytes = level->peak_bytes;
-        // PyTorch's CPU allocator caches nothing, and counts only while it is profiled.
-        bool on_host = bytes_is(worker_text(ctx->worker, level->device), "cpu");
+        bool on_host = allocator_is_cpu(worker_text(ctx->worker, level->device));
         row->reserved_bytes = on_host ? UNKNOWN : level->reserved_bytes;
         row->absolute = level->stated && !on_host;
     }
@@ -37,6 +38,6 @@ static const struct column columns[] = {MEMORY_COLUMNS(COLUMN)};
 
 const struct analysis memory_analysis = {
     .table = {"memory", "Peak memory by device.", TABLE_COLUMNS(columns), .largest_first = "peak_bytes",
-              .when_empty = "memory events: record with profile_memory=True"},
+              .when_empty = "memory events: " ALLOCATOR_HOW_TO_RECORD},
     .digest = digest,
 };

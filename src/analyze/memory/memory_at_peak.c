@@ -1,6 +1,7 @@
 #include "analyze/memory/memory_at_peak.h"
 
 #include "analyze/memory/lifetimes.h"
+#include "frameworks/pytorch/allocator.h"
 
 static void add_live(struct groups *groups, const struct memory_device *device, uint32_t path, int64_t size_bytes,
                      int64_t allocations)
@@ -50,6 +51,6 @@ const struct analysis memory_at_peak_analysis = {
     .table = {"memory_at_peak", "What was live at each device's peak, by the ops that allocated it.",
               "A device's rows add up to the highest level of `memory_curve`.", TABLE_COLUMNS(columns),
               .largest_first = "live_bytes",
-              .when_empty = "memory events with addresses: record with profile_memory=True, in PyTorch 1.10 or later"},
+              .when_empty = "memory events with addresses: " ALLOCATOR_HOW_TO_RECORD_ADDRESSES},
     .digest = digest,
 };

@@ -1,5 +1,7 @@
 #include "analyze/memory/memory_curve.h"
 
+#include "frameworks/pytorch/allocator.h"
+
 // A level, and since when it has held.
 struct trail {
     struct curve curve;
@@ -56,7 +58,7 @@ static void add_rows(const struct worker_context *ctx, struct device_curves *cur
     const struct curve *curve = &curves->allocated.curve;
     trail_move(&curves->allocated, curve->extent.end_ns, UNKNOWN);
     trail_move(&curves->reserved, curve->extent.end_ns, UNKNOWN);
-    bool on_host = bytes_is(worker_text(ctx->worker, curves->device), "cpu"); // whose allocator caches nothing
+    bool on_host = allocator_is_cpu(worker_text(ctx->worker, curves->device));
     for (size_t i = 0; i < curve->count; i++) {
         if ((most_cell(&curves->allocated, i) == UNKNOWN && !curves->refused[i]) ||
             (i > 0 && i + 1 < curve->count && same_as_next(curves, i - 1) && same_as_next(curves, i)))
@@ -120,7 +122,7 @@ const struct analysis memory_curve_analysis = {
     .table = {"memory_curve", "Memory over time, by device.",
               CURVE_DETAILS " Where `memory` is not `absolute`, the level counts from the start of profiling, and can "
                             "fall below 0.",
-              TABLE_COLUMNS(columns), .when_empty = "memory events: record with profile_memory=True"},
+              TABLE_COLUMNS(columns), .when_empty = "memory events: " ALLOCATOR_HOW_TO_RECORD},
     .needs = NEED_SPANS, // times count from the first span
     .digest = digest,
 };

@@ -2,10 +2,9 @@
 #include "analyze/memory/memory.h"
 #include "analyze/steps/step_rule.h"
 #include "analyze/workers/workers.h"
+#include "frameworks/pytorch/allocator.h"
 
 enum { LEAST_PCT = 90 };
-
-static bool is_on_host(struct bytes device) { return bytes_find(device, "cpu") || bytes_find(device, "host"); }
 
 static void conclude(const struct run_context *run, struct table *table)
 {
@@ -22,14 +21,13 @@ static void conclude(const struct run_context *run, struct table *table)
                                   .worker = table_text(memory, row->worker),
                                   .subject = table_text(memory, row->device),
                                   .evidence = {"memory"}};
-        if (!size_bytes || is_on_host(finding.subject) || row->peak_bytes <= percent_of(size_bytes, LEAST_PCT))
+        if (!size_bytes || allocator_is_on_host(finding.subject) ||
+            row->peak_bytes <= percent_of(size_bytes, LEAST_PCT))
             continue;
         finding.message = heap_format(run->heap, "%s allocates up to %s of the %s on %s (%s).", finding.worker.data,
                                       say_size(run->heap, row->peak_bytes), say_size(run->heap, size_bytes),
                                       finding.subject.data, say_share(run->heap, row->peak_bytes, size_bytes));
-        finding.advice =
-            "A slightly larger batch may run out of memory. Make room with activation checkpointing, mixed "
-            "precision, or a sharded optimizer.";
+        finding.advice = ALLOCATOR_ADVICE_FULL;
         finding_add(table, &finding);
     }
 }

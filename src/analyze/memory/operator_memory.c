@@ -1,6 +1,7 @@
 #include "analyze/memory/operator_memory.h"
 
 #include "analyze/memory/lifetimes.h"
+#include "frameworks/pytorch/allocator.h"
 
 struct traffic {
     int64_t allocations, allocated_bytes, net_bytes;
@@ -87,6 +88,6 @@ static const struct column columns[] = {OPERATOR_MEMORY_COLUMNS(COLUMN)};
 const struct analysis operator_memory_analysis = {
     .table = {"operator_memory", "What each operator allocates and releases.",
               "An event belongs to the innermost op that was running on its thread.", TABLE_COLUMNS(columns),
-              .largest_first = "allocated_bytes", .when_empty = "memory events: record with profile_memory=True"},
+              .largest_first = "allocated_bytes", .when_empty = "memory events: " ALLOCATOR_HOW_TO_RECORD},
     .digest = digest,
 };

@@ -17,39 +17,18 @@ static void look_for_thinness(struct table *table, const struct profiles_row *pr
             .evidence.table = "profiles"});
 }
 
+// One way in which a profile can be broken: `part` of `whole` is, and from `least_pct` on that is a finding.
 struct breakage {
     const char *subject;
-    size_t column;
-    int64_t least_pct;
+    int64_t part, whole, least_pct;
     const char *evidence; // it follows a share
     const char *advice;
 };
 
-#define PROFILE_COLUMN(name) (offsetof(struct profiles_row, name) / sizeof(int64_t))
-
-static const struct breakage breakages[] = {
-    {"incomplete stacks", PROFILE_COLUMN(incomplete), 10,
-     "of the stacks were not followed to their end by the recorder, so some of their frames are missing.",
-     "Trust total rather than self, or record again with a higher limit on depth."},
-    {"lost samples", PROFILE_COLUMN(lost), 10, "of the samples were lost, and the rest may not be typical.",
-     "Record again at a lower rate, with larger buffers, or on a quieter machine."},
-    {"unnamed frames", PROFILE_COLUMN(unnamed), 25, "of the profile is in code that has no name.",
-     "Install the debug symbols or build without stripping, have a JIT write its perf map, and resolve the symbols on "
-     "the "
-     "machine that was profiled."},
-    {"shallow stacks", PROFILE_COLUMN(shallow), 50,
-     "of the stacks have only one or two frames, so callers' totals are probably too low.",
-     "Build with -fno-omit-frame-pointer, or record with `perf record --call-graph dwarf`."},
-};
-
-static void look_for_breakage(struct table *table, const struct profiles_row *profile, const struct breakage *breakage)
+static void judge_breakage(struct table *table, const struct breakage *breakage)
 {
-    int64_t part = ((const int64_t *)profile)[breakage->column];
-    if (part == UNKNOWN)
-        return;
-    int64_t kept = profile->samples == UNKNOWN ? profile->total : profile->samples;
-    int64_t whole = breakage->column == PROFILE_COLUMN(lost) ? add_saturating(kept, part) : profile->total;
-    if (percent_cell(part, whole) < breakage->least_pct * 100 || part > whole)
+    int64_t part = breakage->part, whole = breakage->whole;
+    if (part == UNKNOWN || percent_cell(part, whole) < breakage->least_pct * 100 || part > whole)
         return;
     finding_add(table,
                 &(struct finding){.kind = FINDING_broken_stacks,
@@ -60,6 +39,27 @@ static void look_for_breakage(struct table *table, const struct profiles_row *pr
                                   .evidence.table = "profiles"});
 }
 
+static void look_for_breakage(struct table *table, const struct profiles_row *profile)
+{
+    int64_t kept = profile->samples == UNKNOWN ? profile->total : profile->samples;
+    int64_t taken = profile->lost == UNKNOWN ? kept : add_saturating(kept, profile->lost);
+    const struct breakage breakages[] = {
+        {"incomplete stacks", profile->incomplete, profile->total, 10,
+         "of the stacks were not followed to their end by the recorder, so some of their frames are missing.",
+         "Trust total rather than self, or record again with a higher limit on depth."},
+        {"lost samples", profile->lost, taken, 10, "of the samples were lost, and the rest may not be typical.",
+         "Record again at a lower rate, with larger buffers, or on a quieter machine."},
+        {"unnamed frames", profile->unnamed, profile->total, 25, "of the profile is in code that has no name.",
+         "Install the debug symbols or build without stripping, have a JIT write its perf map, and resolve the "
+         "symbols on the machine that was profiled."},
+        {"shallow stacks", profile->shallow, profile->total, 50,
+         "of the stacks have only one or two frames, so callers' totals are probably too low.",
+         "Build with -fno-omit-frame-pointer, or record with `perf record --call-graph dwarf`."},
+    };
+    for (size_t i = 0; i < COUNT_OF(breakages); i++)
+        judge_breakage(table, &breakages[i]);
+}
+
 static void conclude(const struct run_context *run, struct table *table)
 {
     enum weight_unit unit;
@@ -67,8 +67,7 @@ static void conclude(const struct run_context *run, struct table *table)
     if (!profile)
         return;
     look_for_thinness(table, profile);
-    for (size_t i = 0; i < COUNT_OF(breakages); i++)
-        look_for_breakage(table, profile, &breakages[i]);
+    look_for_breakage(table, profile);
 }
 
 const struct analysis weak_profile_rule = {

@@ -1,13 +1,14 @@
-#include "analyze/collectives/pattern.h"
+// Names are reduced to their letters in lower case, so that "all_reduce", "AllReduce" and "all-reduce" are one.
+#include "frameworks/nccl/collectives.h"
 
 #include "base/compiler.h"
 
 #include <math.h>
 
-// The first whose letters a name has is its pattern.
+// A name has the pattern of the first entry whose letters it contains.
 static const struct {
     const char *letters;
-    struct pattern pattern;
+    struct collective_pattern pattern;
 } patterns[] = {
     {"allreduce", {"all_reduce", .rounds = 2}},
     {"allgather", {"all_gather", .rounds = 1, .gathers = true}},
@@ -25,9 +26,9 @@ static const struct {
     {"recv", {"recv", .between_two = true}},
 };
 
-const struct pattern *pattern_of(struct bytes name)
+const struct collective_pattern *collective_pattern_of(struct bytes name)
 {
-    static const struct pattern unknown = {0};
+    static const struct collective_pattern unknown = {0};
     char letters[96];
     size_t count = 0;
     for (size_t i = 0; i < name.size && count + 1 < sizeof letters; i++) {
@@ -42,7 +43,7 @@ const struct pattern *pattern_of(struct bytes name)
     return &unknown;
 }
 
-double pattern_bus_factor(const struct pattern *pattern, int64_t group_size)
+double collective_bus_factor(const struct collective_pattern *pattern, int64_t group_size)
 {
     if (!pattern->type || (pattern->rounds && group_size < 1))
         return NAN;

@@ -1,0 +1,47 @@
+// What is known of torch.distributed and its wrappers: their names in a trace, and what to advise of a slow job.
+#pragma once
+
+#include "model/worker.h"
+
+// The size of the input that these attributes state, of the op around a collective or of its kernel; or 0.
+int64_t distributed_message_bytes(const struct worker *worker, uint32_t attrs);
+
+// The collective ops of gloo, the backend that exchanges data through the host.
+int64_t distributed_count_host_ops(const struct worker *worker);
+#define DISTRIBUTED_HOST_BACKEND "gloo"
+
+// Whether the model runs under the wrapper that drives all devices from one process.
+bool distributed_has_single_process_wrapper(const struct worker *worker);
+#define DISTRIBUTED_SINGLE_PROCESS_WRAPPER "DataParallel"
+#define DISTRIBUTED_SINGLE_PROCESS_COST "copies the model in every step and shares one Python interpreter"
+
+// The span whose self time is a rank's code that no op covers.
+#define DISTRIBUTED_STEP_SPAN "ProfilerStep"
+
+// ---- Advice
+
+#define DISTRIBUTED_ADVICE_SINGLE_PROCESS \
+    "Use DistributedDataParallel, with a process for each device: torchrun --nproc-per-node=gpu."
+#define DISTRIBUTED_ADVICE_HOST_BACKEND "Pass backend=\"nccl\" to init_process_group."
+
+// For a job whose ranks all lose time in collectives.
+#define DISTRIBUTED_ADVICE_TRANSFERS \
+    "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less " \
+    "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is " \
+    "far below the link's, check the network."
+#define DISTRIBUTED_ADVICE_LATE_BATCHES \
+    "Any rank's late batch holds up them all. Raise the DataLoader's num_workers and prefetch_factor, and " \
+    "look for samples that are slow to read."
+#define DISTRIBUTED_ADVICE_PAUSES \
+    "Look for pauses that strike one rank at a time: call gc.disable() and collect on all ranks in the same " \
+    "step, and keep other jobs off the hosts."
+
+// For a rank that holds back the others.
+#define DISTRIBUTED_ADVICE_RANK_KERNELS \
+    "Check whether it gets larger inputs. If not, check the device: its clocks and throttling " \
+    "(nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it."
+#define DISTRIBUTED_ADVICE_RANK_LOADER \
+    "Give its DataLoader more workers, and check that host's disk and the size of its samples."
+#define DISTRIBUTED_ADVICE_RANK_UNTRACED \
+    "Look for logging, checkpoints or garbage collection that only it does. Record with " \
+    "with_stack=True to see which code runs."
