@@ -1,3 +1,5 @@
+// The cache is a short array searched by key. The first thread to ask for a value claims its slot and builds it outside
+// the lock, so a builder may ask for other values.
 #include "analyze/context.h"
 
 #include <assert.h>
@@ -20,19 +22,19 @@ void context_deinit(struct worker_context *ctx)
     pthread_mutex_destroy(&ctx->lock);
 }
 
-const void *context_cached(struct worker_context *ctx, const struct cached *part)
+const void *context_cached(struct worker_context *ctx, const struct cached *key)
 {
     pthread_mutex_lock(&ctx->lock);
-    struct cache_slot *slot = ctx->parts;
-    while (slot->part && slot->part != part) {
+    struct cache_slot *slot = ctx->cache;
+    while (slot->key && slot->key != key) {
         slot++;
-        assert(slot < ctx->parts + MOST_CACHED);
+        assert(slot < ctx->cache + MOST_CACHED);
     }
-    if (!slot->part) {
-        slot->part = part;
+    if (!slot->key) {
+        slot->key = key;
         pthread_mutex_unlock(&ctx->lock);
-        if ((slot->value = heap_alloc(ctx->heap, 1, part->size_bytes)) && !heap_failed(ctx->heap))
-            part->build(ctx, slot->value);
+        if ((slot->value = heap_alloc(ctx->heap, 1, key->size_bytes)) && !heap_failed(ctx->heap))
+            key->build(ctx, slot->value);
         pthread_mutex_lock(&ctx->lock);
         slot->ready = true;
         pthread_cond_broadcast(&ctx->built);
@@ -47,10 +49,10 @@ void context_forget_cached(struct worker_context *ctx, const void *kept, const v
 {
     size_t count = 0;
     for (size_t i = 0; i < MOST_CACHED; i++) {
-        struct cache_slot slot = ctx->parts[i];
-        ctx->parts[i] = (struct cache_slot){0};
+        struct cache_slot slot = ctx->cache[i];
+        ctx->cache[i] = (struct cache_slot){0};
         if (slot.value && (slot.value == kept || slot.value == also_kept))
-            ctx->parts[count++] = slot;
+            ctx->cache[count++] = slot;
     }
 }
 

@@ -1,5 +1,5 @@
-// A finished worker while it is analysed, with the parts that several analyses share. Each part is built when it is
-// first asked for. Analyses of one study run on several threads.
+// A finished worker while it is analysed, with a cache of the values that several analyses share, such as the tree of
+// ops. Each is built when it is first asked for. The analyses of one worker run on several threads.
 #pragma once
 
 #include "analyze/settings.h"
@@ -15,9 +15,10 @@ struct identity {
 
 struct worker_context;
 
+// Declares a value that several analyses share. Its address is its key, so it is static.
 struct cached {
     size_t size_bytes;
-    void (*build)(struct worker_context *ctx, void *part); // it starts zeroed, and lives on the study's heap
+    void (*build)(struct worker_context *ctx, void *value); // it starts zeroed, and lives on the context's heap
 };
 
 enum { MOST_CACHED = 48 };
@@ -33,19 +34,20 @@ struct worker_context {
     pthread_mutex_t lock;
     pthread_cond_t built;
     struct cache_slot {
-        const struct cached *part;
+        const struct cached *key;
         void *value;
         bool ready;
-    } parts[MOST_CACHED];
+    } cache[MOST_CACHED];
 };
 
 void context_init(struct worker_context *ctx, struct worker *worker, struct identity identity,
                   struct thread_pool *pool);
 void context_deinit(struct worker_context *ctx);
 
-// Null when the heap has failed.
-const void *context_cached(struct worker_context *ctx, const struct cached *part);
-// After the worker has changed: all parts but these two, which may be null, are built again when they are asked for.
+// Builds the value, or waits for the thread that is building it. Null when the heap has failed.
+const void *context_cached(struct worker_context *ctx, const struct cached *key);
+// After the worker has changed: all cached values but these two, which may be null, are built again when they are asked
+// for.
 void context_forget_cached(struct worker_context *ctx, const void *kept, const void *also_kept);
 
 // Calls each(argument, index) for every track that has a span of these roles, or for all with ROLES_ALL, on all

@@ -1,8 +1,44 @@
-// A level over time, thinned to few enough buckets for a chart. Each bucket keeps its maximum, so no peak is lost.
+// Levels that change over time: a load is the exact level, and a curve is a level in equal buckets, for a chart.
 #pragma once
 
 #include "analyze/context.h"
-#include "analyze/load.h"
+#include "base/intervals.h"
+
+// ---- Loads
+
+struct load_change {
+    int64_t time_ns;
+    double amount;
+};
+
+// A sum over time: each item adds its amount from its start to its end, as a running kernel or a queued launch does.
+// A zeroed load is empty. Add items in any order, settle (sort) it, and then take its stretches.
+struct load {
+    VEC(struct load_change) rises, falls;
+};
+
+// An item that ends before it starts, as a skewed clock makes it, takes its amount away meanwhile.
+static inline void load_add(struct heap *heap, struct load *load, int64_t start_ns, int64_t end_ns, double amount)
+{
+    if (vec_reserve(heap, &load->falls, 1) && vec_push(heap, &load->rises, (struct load_change){start_ns, amount}))
+        vec_push(heap, &load->falls, (struct load_change){end_ns, amount});
+}
+
+void load_settle(struct heap *heap, struct load *load);
+void load_free(struct heap *heap, struct load *load);
+
+// A time in which the sum does not change. Start as `{0}`.
+struct stretch {
+    struct interval time;
+    double level; // at least 0
+    double sum;
+    size_t risen, fallen;
+};
+
+// Moves on to the next stretch. They run without gaps from the first change to the last.
+bool load_next(const struct load *load, struct stretch *stretch);
+
+// ---- Curves
 
 enum { MOST_BUCKETS = 500 };
 
@@ -18,6 +54,7 @@ struct bucket {
     double area; // the integral of the level, over ns
 };
 
+// A level thinned to few enough buckets for a chart. Each bucket keeps its maximum, so no peak is lost.
 struct curve {
     struct interval extent;
     int64_t width_ns; // of a bucket: 1, 2 or 5 times a power of ten

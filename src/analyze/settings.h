@@ -1,4 +1,4 @@
-// What the user tells the analyses. A zeroed one changes nothing.
+// The options with which the user steers the analyses. A zeroed struct changes nothing.
 #pragma once
 
 #include "base/ranges.h"
@@ -10,7 +10,7 @@ struct settings {
     const struct regex *step_marker; // borrowed; if set, the spans whose names match are the steps
     const char *parts_folder;        // where an export has each worker write its own files; may be null
 
-    // See focus.h. Times count from the run's start.
+    // Which steps and times to analyse. Times count from the run's start.
     struct ranges steps;
     bool has_from, has_to;
     int64_t from_ns, to_ns;

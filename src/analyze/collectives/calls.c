@@ -1,12 +1,85 @@
+// A communication kernel belongs to the nearest collective op above its launch. Calls are then sorted by when they were
+// issued, and numbered within their series.
 #include "analyze/collectives/calls.h"
 
-#include "analyze/collectives/exchanges.h"
+#include "analyze/operators/op_tree.h"
 #include "analyze/steps/step_windows.h"
 #include "base/sort.h"
 #include "frameworks/nccl/collectives.h"
 #include "frameworks/pytorch/distributed.h"
+#include "frameworks/pytorch/tensor.h"
 
-struct call {
+// ---- Ops and their kernels
+
+static struct exchange exchange_of(const struct worker *worker, const struct op_tree *tree, struct span_ref op)
+{
+    struct span_ref parent = op_tree_parent(tree, op);
+    uint32_t outer = parent.index == NO_SPAN ? 0 : worker_span(worker, parent)->attrs;
+    int64_t elements = worker_attr_integer(worker, outer, ATTR_IN_ELEMENTS);
+    struct exchange exchange = {.op = op, .bytes = tensors_bytes(worker, worker_span(worker, op)->attrs)};
+    if (elements != UNKNOWN || worker_attr(worker, outer, ATTR_GROUP_NAME))
+        exchange.description = outer;
+    if (!exchange.bytes)
+        exchange.bytes = distributed_message_bytes(worker, outer);
+    return exchange;
+}
+
+#define NO_EXCHANGE UINT64_MAX
+
+// The number, from 1, of the nearest exchange at or above the op; or 0. `numbers` has those of the exchanges' own ops,
+// and gains those of the ops on the way (path compression), so that no op is climbed twice.
+static size_t exchange_above(const struct op_tree *tree, struct map *numbers, struct span_ref op)
+{
+    uint64_t number = 0;
+    struct span_ref top = op;
+    while (top.index != NO_SPAN && !(number = map_get(numbers, map_pair(top.track, top.index))))
+        top = op_tree_parent(tree, top);
+    for (; op.index != top.index; op = op_tree_parent(tree, op))
+        *map_at(numbers, map_pair(op.track, op.index)) = number ? number : NO_EXCHANGE;
+    return number == NO_EXCHANGE ? 0 : number;
+}
+
+static void build_exchanges(struct worker_context *ctx, void *value)
+{
+    const struct worker *worker = ctx->worker;
+    struct heap *heap = ctx->heap;
+    struct exchanges *exchanges = value;
+    const struct op_tree *tree =
+        worker->trace.roles & (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL)) ? context_op_tree(ctx) : NULL;
+    if (!tree)
+        return;
+    CLEANUP(map_deinit) struct map numbers = {.heap = heap};
+    VEC_EACH (op, &worker->trace.rare)
+        if (worker_span(worker, *op)->role == ROLE_COLLECTIVE &&
+            !(tree->tracks[op->track].flags[op->index] & OP_FOLDED) &&
+            vec_push(heap, &exchanges->of_ops, exchange_of(worker, tree, *op)))
+            *map_at(&numbers, map_pair(op->track, op->index)) = exchanges->of_ops.count;
+    EACH_SPAN (kernel, worker, ROLES(ROLE_COMM_KERNEL)) {
+        size_t number = exchange_above(tree, &numbers, op_tree_parent(tree, worker_launch(worker, kernel)));
+        if (number) {
+            exchanges->of_ops.items[number - 1].kernel_count++;
+            intervals_add(heap, &exchanges->of_ops.items[number - 1].active, kernel->start_ns, kernel->end_ns);
+        } else {
+            vec_push(heap, &exchanges->orphans, span_ref_in(worker, kernel_track, kernel));
+        }
+    }
+    VEC_EACH (exchange, &exchanges->of_ops) {
+        const struct span *op = worker_span(worker, exchange->op);
+        if (!exchange->kernel_count)
+            intervals_add(heap, &exchange->active, op->start_ns, op->end_ns);
+        intervals_settle(heap, &exchange->active);
+    }
+}
+
+const struct exchanges *context_exchanges(struct worker_context *ctx)
+{
+    static const struct cached key = {sizeof(struct exchanges), build_exchanges};
+    return context_cached(ctx, &key);
+}
+
+// ---- Calls
+
+struct collective_call {
     int64_t start_ns; // when it was issued
     int64_t length_ns, bytes;
     uint32_t name, description;
@@ -14,23 +87,23 @@ struct call {
     uint32_t device; // in a compiled program, which runs each call on all of its devices
 };
 
-struct calls {
-    struct call *items;
+struct collective_calls {
+    struct collective_call *items;
     size_t count, capacity;
 };
 
-static void list_ops(struct worker_context *ctx, const struct exchanges *exchanges, struct calls *calls)
+static void list_ops(struct worker_context *ctx, const struct exchanges *exchanges, struct collective_calls *calls)
 {
     VEC_EACH (exchange, &exchanges->of_ops) {
         const struct span *op = worker_span(ctx->worker, exchange->op);
         vec_push(ctx->heap, calls,
-                 (struct call){op->start_ns, intervals_length(&exchange->active), exchange->bytes, op->name,
-                               exchange->description, exchange->kernel_count > 0});
+                 (struct collective_call){op->start_ns, intervals_length(&exchange->active), exchange->bytes, op->name,
+                                          exchange->description, exchange->kernel_count > 0});
     }
 }
 
 // Without an op, as in a graph launch or a compiled program, a kernel is a call.
-static void list_kernels(struct worker_context *ctx, const struct exchanges *exchanges, struct calls *calls)
+static void list_kernels(struct worker_context *ctx, const struct exchanges *exchanges, struct collective_calls *calls)
 {
     const struct worker *worker = ctx->worker;
     VEC_EACH (ref, &exchanges->orphans) {
@@ -40,10 +113,10 @@ static void list_kernels(struct worker_context *ctx, const struct exchanges *exc
             continue;
         uint32_t op =
             worker_attr_text(worker, kernel->attrs, worker->trace.compiled ? ATTR_OPERATOR : ATTR_COLLECTIVE_NAME);
-        struct call call = {.length_ns = span_length(kernel),
-                            .name = op ? op : kernel->name,
-                            .description = kernel->attrs,
-                            .on_device = true};
+        struct collective_call call = {.length_ns = span_length(kernel),
+                                       .name = op ? op : kernel->name,
+                                       .description = kernel->attrs,
+                                       .on_device = true};
         if (worker->trace.compiled) {
             call.start_ns = kernel->start_ns;
             call.bytes = max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0);
@@ -59,7 +132,7 @@ static void list_kernels(struct worker_context *ctx, const struct exchanges *exc
 static bool call_before(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return ((const struct call *)a)->start_ns < ((const struct call *)b)->start_ns;
+    return ((const struct collective_call *)a)->start_ns < ((const struct collective_call *)b)->start_ns;
 }
 
 // Calls come in order, so `started` only grows.
@@ -72,22 +145,23 @@ static const struct step *step_at(const struct step_windows *windows, int64_t ti
 }
 
 // What all the calls of one name share, as cells.
-struct kind {
+struct call_kind {
     int64_t name, type;
     bool between_two;
 };
 
-static struct kind kind_of(struct worker_context *ctx, struct table *table, const struct call *call)
+static struct call_kind kind_of(struct worker_context *ctx, struct table *table, const struct collective_call *call)
 {
     uint32_t category = worker_attr_text(ctx->worker, call->description, ATTR_OP_CATEGORY);
     const struct collective_pattern *pattern = collective_pattern_of(worker_text(ctx->worker, category));
     pattern = pattern->type ? pattern : collective_pattern_of(worker_text(ctx->worker, call->name));
     int64_t name = context_text(ctx, table, call->name);
-    return (struct kind){name, pattern->type ? table_intern_text(table, pattern->type) : name, pattern->between_two};
+    return (struct call_kind){name, pattern->type ? table_intern_text(table, pattern->type) : name,
+                              pattern->between_two};
 }
 
-static void add_row(struct worker_context *ctx, struct table *table, const struct call *call, const struct kind *kind,
-                    const struct step *step)
+static void add_row(struct worker_context *ctx, struct table *table, const struct collective_call *call,
+                    const struct call_kind *kind, const struct step *step)
 {
     const struct worker *worker = ctx->worker;
     int64_t sequence = worker_attr_integer(worker, call->description, ATTR_GROUP_SEQUENCE);
@@ -110,8 +184,8 @@ static void add_row(struct worker_context *ctx, struct table *table, const struc
     row->group_size = group_size > 0 ? group_size : UNKNOWN;
 }
 
-// There is a row for each of the calls.
-static void number_series(struct heap *heap, struct table *table, const struct call *call)
+// Gives each row its place in its series, and the series' length. `call` is the first row's; the others follow it.
+static void number_series(struct heap *heap, struct table *table, const struct collective_call *call)
 {
     struct strpool series = {.heap = heap};
     int64_t *lengths = HEAP_ARRAY(heap, int64_t, table->row_count + 1);
@@ -153,15 +227,15 @@ static void digest(struct worker_context *ctx, struct table *table)
     const struct step_windows *windows = exchanges ? context_step_windows(ctx) : NULL;
     if (!windows)
         return;
-    struct calls calls = {0};
+    struct collective_calls calls = {0};
     list_ops(ctx, exchanges, &calls);
     list_kernels(ctx, exchanges, &calls);
     vec_sort(ctx->heap, &calls, call_before, NULL);
     size_t started = 0;
     CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
-    VEC(struct kind) kinds = {0};
+    VEC(struct call_kind) kinds = {0};
     VEC_EACH (call, &calls) {
-        const struct kind *kind = map_item(&numbers, call->name, &kinds, kind_of(ctx, table, call));
+        const struct call_kind *kind = map_item(&numbers, call->name, &kinds, kind_of(ctx, table, call));
         if (!kind)
             return;
         add_row(ctx, table, call, kind, step_at(windows, call->start_ns, &started));

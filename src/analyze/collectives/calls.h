@@ -1,12 +1,34 @@
+// One worker's collectives: its ops with their kernels, and the internal table of its calls, by which matching.h
+// matches them across ranks.
+#pragma once
+
+#include "analyze/analysis.h"
+
+// ---- Ops and their kernels
+
+// A collective op, with the communication kernels that did its work.
+struct exchange {
+    struct span_ref op;
+    uint32_t description; // the attributes of the op around it, which state its group and sizes; or 0
+    int64_t bytes;        // of its inputs; 0 if the trace does not say
+    int64_t kernel_count;
+    struct intervals active; // its kernels' time or, if it has none, its own
+};
+
+struct exchanges {
+    VEC(struct exchange) of_ops;  // by track and then in its order
+    VEC(struct span_ref) orphans; // the communication kernels that belong to no op, in the same order
+};
+
+const struct exchanges *context_exchanges(struct worker_context *ctx);
+
+// ---- Calls
+
 // Collective calls, named so that the same call has the same key on every rank.
 //
 // A call is the k-th of its *series*: the calls of one name in one process group that have one sequence number or, in
 // a trace without those, lie in one step. So matching needs no common clock. Merging the table over a run's workers
 // gives a row for each match, and so memory follows one worker's calls, not the number of workers.
-#pragma once
-
-#include "analyze/analysis.h"
-
 #define CALLS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(cycle, NUMBER, KEY, "From 1.") \

@@ -1,22 +1,38 @@
-#include "analyze/collectives/collectives.h"
+// The tables of communication that need only one worker: time and bytes by operation (`collectives`), and how
+// computation and communication overlap in each step (`distributed`).
+#include "analyze/analysis.h"
+#include "analyze/collectives/calls.h"
+#include "analyze/steps/activity.h"
+#include "analyze/steps/step_windows.h"
 
-#include "analyze/collectives/exchanges.h"
+// ---- `collectives`
 
-struct group {
+#define COLLECTIVES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(name, TEXT, KEY, "The collective op, or `(unattributed)` for communication kernels that belong to none.") \
+    X(calls, COUNT, SUM, "How often it ran.") \
+    X(bytes, BYTES, SUM, "The size of its inputs; null if the trace does not say.") \
+    X(total_ns, DURATION, SUM, "The time when one of its kernels ran or, for a call without any, the op itself.")
+
+struct collectives_row {
+    COLLECTIVES_COLUMNS(ROW_FIELD)
+};
+
+struct collective_totals {
     struct bytes name;
     int64_t calls, bytes;
     struct intervals active;
 };
 
-static void add_row(struct worker_context *ctx, struct table *table, struct group *group)
+static void add_row(struct worker_context *ctx, struct table *table, struct collective_totals *totals)
 {
-    intervals_settle(ctx->heap, &group->active);
+    intervals_settle(ctx->heap, &totals->active);
     struct collectives_row *row = table_add(table);
-    row->name = table_intern(table, group->name);
-    row->calls = group->calls;
-    row->bytes = group->bytes ? group->bytes : UNKNOWN;
-    row->total_ns = intervals_length(&group->active);
-    vec_free(ctx->heap, &group->active);
+    row->name = table_intern(table, totals->name);
+    row->calls = totals->calls;
+    row->bytes = totals->bytes ? totals->bytes : UNKNOWN;
+    row->total_ns = intervals_length(&totals->active);
+    vec_free(ctx->heap, &totals->active);
 }
 
 static void digest_ops(struct worker_context *ctx, struct table *table)
@@ -26,20 +42,21 @@ static void digest_ops(struct worker_context *ctx, struct table *table)
     if (!exchanges)
         return;
     CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
-    VEC(struct group) groups = {0};
+    VEC(struct collective_totals) by_name = {0};
     VEC_EACH (exchange, &exchanges->of_ops) {
         uint32_t name = worker_span(worker, exchange->op)->name;
-        struct group *group = map_item(&numbers, name, &groups, (struct group){.name = worker_text(worker, name)});
-        if (!group)
+        struct collective_totals *totals =
+            map_item(&numbers, name, &by_name, (struct collective_totals){.name = worker_text(worker, name)});
+        if (!totals)
             return;
-        group->calls++;
-        accumulate(&group->bytes, exchange->bytes);
-        intervals_add_all(ctx->heap, &group->active, &exchange->active);
+        totals->calls++;
+        accumulate(&totals->bytes, exchange->bytes);
+        intervals_add_all(ctx->heap, &totals->active, &exchange->active);
     }
-    VEC_EACH (group, &groups)
-        add_row(ctx, table, group);
+    VEC_EACH (totals, &by_name)
+        add_row(ctx, table, totals);
 
-    struct group orphans = {.name = BYTES("(unattributed)"), .calls = (int64_t)exchanges->orphans.count};
+    struct collective_totals orphans = {.name = BYTES("(unattributed)"), .calls = (int64_t)exchanges->orphans.count};
     VEC_EACH (kernel, &exchanges->orphans)
         intervals_add(ctx->heap, &orphans.active, worker_span(worker, *kernel)->start_ns,
                       worker_span(worker, *kernel)->end_ns);
@@ -52,31 +69,100 @@ static void digest_kernels(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
-    VEC(struct group) groups = {0};
+    VEC(struct collective_totals) by_name = {0};
     EACH_SPAN (kernel, worker, ROLES(ROLE_COMM_KERNEL)) {
-        struct group *group =
-            map_item(&numbers, kernel->name, &groups, (struct group){.name = worker_text(worker, kernel->name)});
-        if (!group)
+        struct collective_totals *totals = map_item(
+            &numbers, kernel->name, &by_name, (struct collective_totals){.name = worker_text(worker, kernel->name)});
+        if (!totals)
             return;
-        group->calls++;
-        accumulate(&group->bytes, max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
-        intervals_add(ctx->heap, &group->active, kernel->start_ns, kernel->end_ns);
+        totals->calls++;
+        accumulate(&totals->bytes, max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
+        intervals_add(ctx->heap, &totals->active, kernel->start_ns, kernel->end_ns);
     }
-    VEC_EACH (group, &groups)
-        add_row(ctx, table, group);
+    VEC_EACH (totals, &by_name)
+        add_row(ctx, table, totals);
 }
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_collectives(struct worker_context *ctx, struct table *table)
 {
     (ctx->worker->trace.compiled ? digest_kernels : digest_ops)(ctx, table);
 }
 
-static const struct column columns[] = {COLLECTIVES_COLUMNS(COLUMN)};
+static const struct column collectives_columns[] = {COLLECTIVES_COLUMNS(COLUMN)};
 
 const struct analysis collectives_analysis = {
     .table = {"collectives", "Time and bytes by collective operation.",
               "For JAX a row is a communication kernel or a TPU's op, on all the worker's devices together.",
-              TABLE_COLUMNS(columns), .largest_first = "total_ns",
+              TABLE_COLUMNS(collectives_columns), .largest_first = "total_ns",
               .when_empty = "collective ops or communication kernels"},
-    .digest = digest,
+    .digest = digest_collectives,
+};
+
+// ---- `distributed`
+
+#define DISTRIBUTED_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(step, LABEL, KEY, "As in `steps`.") \
+    X(total_ns, DURATION, MEAN, "Its length, which the next four add up to.") \
+    X(compute_ns, DURATION, MEAN, "Only computation ran: a compute kernel or, in a trace without any, an op.") \
+    X(overlap_ns, DURATION, MEAN, "Computation and communication both ran.") \
+    X(communication_ns, DURATION, MEAN, "Only communication ran: its kernels, or a collective op that has none.") \
+    X(other_ns, DURATION, MEAN, "Neither ran.") \
+    X(hidden_pct, PERCENT, DERIVED, "The share of communication that overlaps computation.")
+
+struct distributed_row {
+    DISTRIBUTED_COLUMNS(ROW_FIELD)
+};
+
+static void derive_distributed(void *cells)
+{
+    struct distributed_row *row = cells;
+    row->hidden_pct = percent_cell(row->overlap_ns, add_saturating(row->overlap_ns, row->communication_ns));
+}
+
+static void add_step(struct table *table, const struct step *step, const struct intervals *compute,
+                     const struct intervals *communication)
+{
+    int64_t shares_ns[2];
+    intervals_share_out((const struct intervals *[]){compute, communication}, 2, step->window, shares_ns);
+    struct distributed_row *row = table_add(table);
+    row->step = table_label(table, step->label);
+    row->total_ns = interval_length(step->window);
+    row->communication_ns = shares_ns[1];
+    row->overlap_ns = intervals_length_within(communication, step->window) - shares_ns[1];
+    row->compute_ns = shares_ns[0] - row->overlap_ns;
+    row->other_ns = row->total_ns - shares_ns[0] - shares_ns[1];
+}
+
+static void digest_distributed(struct worker_context *ctx, struct table *table)
+{
+    if (!worker_communicates(ctx->worker))
+        return;
+    const struct activity *activity = context_activity(ctx);
+    const struct exchanges *exchanges = context_exchanges(ctx);
+    const struct step_windows *windows = context_step_windows(ctx);
+    if (!activity || !exchanges || !windows)
+        return;
+    struct intervals ops = {0}, communication = {0};
+    bool has_kernels = ctx->worker->trace.roles & ROLES(ROLE_KERNEL);
+    if (!has_kernels) {
+        intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_OP]);
+        intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_LOADER]);
+        intervals_settle(ctx->heap, &ops);
+    }
+    intervals_add_all(ctx->heap, &communication, &activity->of[ROLE_COMM_KERNEL]);
+    VEC_EACH (exchange, &exchanges->of_ops)
+        intervals_add_all(ctx->heap, &communication, &exchange->active);
+    intervals_settle(ctx->heap, &communication);
+    VEC_EACH (step, &windows->steps)
+        add_step(table, step, has_kernels ? &activity->of[ROLE_KERNEL] : &ops, &communication);
+}
+
+static const struct column distributed_columns[] = {DISTRIBUTED_COLUMNS(COLUMN)};
+
+const struct analysis distributed_analysis = {
+    .table = {"distributed", "How computation and communication overlap in each step.",
+              TABLE_COLUMNS(distributed_columns), .when_empty = "collective ops or communication kernels",
+              .derive = derive_distributed},
+    .digest = digest_distributed,
 };

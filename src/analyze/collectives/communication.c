@@ -1,14 +1,77 @@
-// Collectives take time that no computation hides.
+// The rule for the finding that collectives take time that no computation hides. Its advice depends on whether that
+// time is mostly transfer or waiting.
+#include "analyze/analysis.h"
+#include "analyze/collectives/calls.h"
 #include "analyze/collectives/matching.h"
-#include "analyze/collectives/step_spread.h"
 #include "analyze/steps/step_rule.h"
+#include "analyze/steps/step_shares.h"
 #include "frameworks/pytorch/distributed.h"
 #include "frameworks/xla/sharding.h"
+
+// ---- How the ranks differ within each step
+
+// An internal table, used merged. A rank that is late now and then has an ordinary mean, so only this shows what makes
+// ranks wait for each other in turns.
+#define SPREAD_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(cycle, NUMBER, KEY, "From 1.") \
+    X(step, LABEL, KEY, "") \
+    X(share, NUMBER, KEY, "") \
+    X(mean_ns, DURATION, MEAN, "") \
+    X(most_ns, DURATION, MAX, "")
+
+struct spread_row {
+    SPREAD_COLUMNS(ROW_FIELD)
+};
+
+static void digest_spread(struct worker_context *ctx, struct table *table)
+{
+    bool has_peers = worker_communicates(ctx->worker) && ctx->worker->world_size != 1;
+    const struct step_shares *shares = has_peers ? context_step_shares(ctx) : NULL;
+    for (size_t i = 0; shares && i < shares->windows->steps.count; i++) {
+        const struct step *step = &shares->windows->steps.items[i];
+        for (int share = 0; step->counted && share < SHARE_COUNT; share++) {
+            struct spread_row *row = table_add(table);
+            row->cycle = context_cycle(ctx);
+            row->step = table_label(table, step->label);
+            row->share = share;
+            row->mean_ns = row->most_ns = shares->of_step[i][share];
+        }
+    }
+}
+
+// The share, other than communication, in which the rank with most of it is furthest above the mean. `spread_ns` is how
+// far, in the cycle's mean counted step.
+static enum share step_spread_of(const struct table *merged, int64_t cycle, int64_t *spread_ns)
+{
+    int64_t sums_ns[SHARE_COUNT] = {0}, steps = 0;
+    TABLE_EACH (const struct spread_row, row, merged) {
+        if (row->cycle != cycle || row->share < 0 || row->share >= SHARE_COUNT)
+            continue;
+        steps += row->share == SHARE_COMMUNICATION;
+        accumulate(&sums_ns[row->share], row->share == SHARE_COMMUNICATION ? 0 : row->most_ns - row->mean_ns);
+    }
+    enum share widest = 0;
+    for (enum share share = 0; share < SHARE_COUNT; share++)
+        widest = sums_ns[share] > sums_ns[widest] ? share : widest;
+    *spread_ns = sums_ns[widest] / max_i64(steps, 1);
+    return widest;
+}
+
+static const struct column spread_columns[] = {SPREAD_COLUMNS(COLUMN)};
+
+static const struct analysis step_spread_analysis = {
+    .table = {"step_spread", "", TABLE_COLUMNS(spread_columns)},
+    .digest = digest_spread,
+    .internal = true,
+};
+
+// ---- The finding
 
 enum { LEAST_PCT = 10, MOSTLY_PCT = 50 };
 
 // What the findings about a cohort's members have in common.
-struct reason {
+struct communication_reason {
     const char *evidence; // sentences, each after a space
     const char *advice, *table;
 };
@@ -29,10 +92,11 @@ static const char *advice_on_waits(enum share share)
     return DISTRIBUTED_ADVICE_PAUSES;
 }
 
-static struct reason find_reason(const struct run_context *run, const struct cohort *cohort)
+static struct communication_reason find_reason(const struct run_context *run, const struct cohort *cohort)
 {
     struct heap *heap = run->heap;
-    struct reason reason = {.advice = advice_on_transfers(cohort->members.items[0]->row), .table = "transfers"};
+    struct communication_reason reason = {.advice = advice_on_transfers(cohort->members.items[0]->row),
+                                          .table = "transfers"};
     struct buffer text = {.heap = heap};
     if (cohort->match_count)
         buffer_format(&text, " Of the time in collectives, %s is waiting for the last rank to arrive.",
@@ -53,8 +117,8 @@ static struct reason find_reason(const struct run_context *run, const struct coh
     return reason;
 }
 
-static void add_member(const struct matching *matching, const struct member *member, struct reason reason,
-                       struct table *table)
+static void add_member(const struct matching *matching, const struct cohort_member *member,
+                       struct communication_reason reason, struct table *table)
 {
     struct heap *heap = table->heap;
     const struct members_row *row = member->row;
@@ -81,7 +145,7 @@ static void conclude(const struct run_context *run, struct table *table)
     if (!matching_init(&matching, run))
         return;
     VEC_EACH (cohort, &matching.cohorts) {
-        struct reason reason = {0};
+        struct communication_reason reason = {0};
         VEC_EACH (member, &cohort->members) {
             if ((*member)->row->communication_ns <= percent_of((*member)->row->total_ns, LEAST_PCT))
                 continue;

@@ -1,19 +1,89 @@
+// Merging the table of calls has already matched them. This sums up each worker, sorts the workers into cohorts, judges
+// each match, and blames the waits on the rank that came last.
 #include "analyze/collectives/matching.h"
 
+#include "analyze/collectives/calls.h"
+#include "analyze/steps/counted_steps.h"
+#include "analyze/steps/name_times.h"
 #include "base/units.h"
+
+// ---- Workers
+
+static void add_call(struct members_row *row, struct name_times *names, uint32_t name, int64_t ns)
+{
+    row->calls += ns > 0;
+    accumulate(&row->collective_ns, ns);
+    name_times_add(names, name, ns);
+}
+
+static void sum_calls(struct worker_context *ctx, const struct counted_steps *steps, struct table *table,
+                      struct members_row *row)
+{
+    const struct exchanges *exchanges = context_exchanges(ctx);
+    struct name_times names = {.ctx = ctx};
+    if (!exchanges)
+        return;
+    VEC_EACH (exchange, &exchanges->of_ops) {
+        int64_t ns = 0;
+        VEC_EACH (interval, &exchange->active)
+            ns += ruler_length_within(&steps->windows, *interval);
+        add_call(row, &names, worker_span(ctx->worker, exchange->op)->name, ns);
+    }
+    VEC_EACH (ref, &exchanges->orphans) {
+        const struct span *kernel = worker_span(ctx->worker, *ref);
+        add_call(row, &names, kernel->name, counted_time(steps, kernel));
+    }
+    row->longest_name = table_intern(table, name_times_largest(&names));
+}
+
+static void digest_member(struct worker_context *ctx, struct table *table)
+{
+    static const struct counted_steps none = {0};
+    const struct worker *worker = ctx->worker;
+    if (!worker_communicates(worker))
+        return;
+    const struct counted_steps *steps = context_counted_steps(ctx);
+    steps = steps ? steps : &none;
+    struct members_row *row = table_add(table);
+    row->cycle = context_cycle(ctx);
+    row->rank = worker->rank;
+    row->world_size = worker->world_size;
+    row->host = table_intern_text(table, ctx->identity.host);
+    row->has_kernels = (worker->trace.roles & ROLES(ROLE_KERNEL)) != 0;
+    row->compiled = worker->trace.compiled;
+    row->marked = steps->marked;
+    const struct step_windows *windows = context_step_windows(ctx);
+    if (windows && windows->steps.count)
+        row->first_step = table_label(table, windows->steps.items->label);
+    row->steps = steps->count;
+    row->total_ns = steps->total_ns;
+    SHARES_FILL_ROW(row, steps->shares_ns);
+    row->calls = row->collective_ns = 0;
+    sum_calls(ctx, steps, table, row);
+}
+
+static const struct column member_columns[] = {MEMBERS_COLUMNS(COLUMN)};
+
+const struct analysis members_analysis = {
+    .table = {"members", "", TABLE_COLUMNS(member_columns)},
+    .digest = digest_member,
+    .internal = true,
+};
+
+// ---- Matches
 
 const struct cohort *matching_cohort(const struct matching *matching, const struct calls_row *match)
 {
-    const struct member *last = matching_member(matching, table_text(matching->matches, match->last_worker));
+    const struct cohort_member *last = matching_member(matching, table_text(matching->matches, match->last_worker));
     return last ? &matching->cohorts.items[last->cohort] : NULL;
 }
 
-struct member *matching_member(const struct matching *matching, struct bytes name)
+struct cohort_member *matching_member(const struct matching *matching, struct bytes name)
 {
     return matching->by_name[strpool_find(&matching->members->strings, name)];
 }
 
-enum verdict matching_verdict(const struct matching *matching, const struct calls_row *match)
+enum match_verdict matching_verdict(const struct matching *matching, const struct calls_row *match)
 {
     const struct cohort *cohort = matching_cohort(matching, match);
     if (match->shortest_series != match->longest_series)
@@ -37,7 +107,7 @@ static void gather_cohorts(struct matching *matching, struct heap *heap)
     CLEANUP(map_deinit) struct map split = {.heap = heap}, numbers = {.heap = heap};
     TABLE_EACH (const struct members_row, row, matching->members)
         *map_at(&split, (uint64_t)row->cycle) |= rank_repeats(&in_cycles, row->cycle, row->rank);
-    struct member *member = matching->all;
+    struct cohort_member *member = matching->all;
     TABLE_EACH (const struct members_row, row, matching->members) {
         uint32_t first_step = map_get(&split, (uint64_t)row->cycle) ? (uint32_t)row->first_step : 0;
         struct cohort *cohort = map_item(&numbers, map_pair((uint32_t)row->cycle, first_step), &matching->cohorts,
@@ -45,8 +115,8 @@ static void gather_cohorts(struct matching *matching, struct heap *heap)
         if (!cohort || !vec_push(heap, &cohort->members, member))
             return;
         size_t index = (size_t)(cohort - matching->cohorts.items);
-        *member = (struct member){row, table_text(matching->members, row->worker),
-                                  table_text(matching->members, row->host), index};
+        *member = (struct cohort_member){row, table_text(matching->members, row->worker),
+                                         table_text(matching->members, row->host), index};
         matching->by_name[row->worker] = member++;
         cohort->world_size = max_i64(cohort->world_size, row->world_size);
         cohort->rank_count += !rank_repeats(&in_cohorts, (int64_t)index, row->rank);
@@ -54,20 +124,20 @@ static void gather_cohorts(struct matching *matching, struct heap *heap)
 }
 
 // The calls that could not be matched for one reason.
-struct misses {
+struct unmatched_calls {
     int64_t count;
     struct bytes first_name;
 };
 
-static void assign_blame(struct matching *matching, struct misses *misses)
+static void assign_blame(struct matching *matching, struct unmatched_calls *misses)
 {
     TABLE_EACH (const struct calls_row, match, matching->matches) {
-        enum verdict verdict = matching_verdict(matching, match);
+        enum match_verdict verdict = matching_verdict(matching, match);
         if (!match->counted || match->alone != UNKNOWN)
             continue;
         if (!misses[verdict].count++)
             misses[verdict].first_name = table_text(matching->matches, match->name);
-        struct member *last = matching_member(matching, table_text(matching->matches, match->last_worker));
+        struct cohort_member *last = matching_member(matching, table_text(matching->matches, match->last_worker));
         if (verdict != MATCH_GOOD || !last)
             continue;
         struct cohort *cohort = &matching->cohorts.items[last->cohort];
@@ -79,7 +149,8 @@ static void assign_blame(struct matching *matching, struct misses *misses)
     }
 }
 
-static const char *partial_note(const struct matching *matching, struct heap *heap, const struct misses *misses)
+static const char *partial_note(const struct matching *matching, struct heap *heap,
+                                const struct unmatched_calls *misses)
 {
     static const char *const reasons[VERDICT_COUNT] = {
         [MATCH_ALONE] = "only one worker has them in that step and cycle",
@@ -107,15 +178,16 @@ static const char *partial_note(const struct matching *matching, struct heap *he
 bool matching_init(struct matching *matching, const struct run_context *run)
 {
     const struct table *members = run->input(run, &members_analysis, false);
-    *matching = (struct matching){.matches = run->input(run, &calls_analysis, true),
-                                  .members = members,
-                                  .all = HEAP_ARRAY(run->heap, struct member, members->row_count),
-                                  .by_name = HEAP_ARRAY(run->heap, struct member *, strpool_size(&members->strings))};
+    *matching =
+        (struct matching){.matches = run->input(run, &calls_analysis, true),
+                          .members = members,
+                          .all = HEAP_ARRAY(run->heap, struct cohort_member, members->row_count),
+                          .by_name = HEAP_ARRAY(run->heap, struct cohort_member *, strpool_size(&members->strings))};
     if (!heap_failed(run->heap))
         gather_cohorts(matching, run->heap);
     if (heap_failed(run->heap))
         return false;
-    struct misses misses[VERDICT_COUNT] = {0};
+    struct unmatched_calls misses[VERDICT_COUNT] = {0};
     assign_blame(matching, misses);
     matching->note = partial_note(matching, run->heap, misses);
     return !heap_failed(run->heap);

@@ -4,10 +4,42 @@
 // waiting. An analysis that uses this has members_analysis among its inputs and calls_analysis among its merged ones.
 #pragma once
 
+#include "analyze/analysis.h"
 #include "analyze/collectives/calls.h"
-#include "analyze/collectives/members.h"
+#include "analyze/shares.h"
 
-struct member {
+// ---- Workers
+
+// An internal table: what the analyses across ranks need of each worker that communicates, besides its calls.
+#define MEMBERS_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(cycle, NUMBER, KEY, "From 1.") \
+    X(rank, NUMBER, SAME, "") \
+    X(world_size, COUNT, MAX, "") \
+    X(host, TEXT, SAME, "") \
+    X(has_kernels, FLAG, MAX, "") \
+    X(compiled, FLAG, MAX, "") \
+    X(marked, FLAG, MIN, "Whether the trace marks its steps.") \
+    X(first_step, LABEL, MIN, "") \
+    X(steps, COUNT, MIN, "The counted steps. The rest are sums over them.") \
+    X(calls, COUNT, SUM, "") \
+    X(collective_ns, DURATION, MEAN, "The lengths of its calls, hidden or not.") \
+    X(longest_name, TEXT, SAME, "The collective with most of that.") \
+    X(total_ns, DURATION, MEAN, "") \
+    SHARE_COLUMNS(X)
+
+struct members_row {
+    MEMBERS_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis members_analysis;
+
+static inline int64_t member_share(const struct members_row *member, int share) { return SHARES_OF_ROW(member)[share]; }
+
+// ---- Matches
+
+// A worker, as one of those that were recorded together.
+struct cohort_member {
     const struct members_row *row;
     struct bytes name, host;
     size_t cohort;                 // its index
@@ -20,26 +52,26 @@ struct cohort {
     int64_t cycle, world_size;              // the size may be UNKNOWN
     int64_t rank_count;                     // fewer than the members if some have the same rank
     int64_t match_count, total_ns, wait_ns; // of the matches in counted steps, summed over the ranks
-    VEC(struct member *) members;
+    VEC(struct cohort_member *) members;
 };
 
 struct matching {
     const struct table *matches; // of struct calls_row
     const struct table *members;
-    struct member *all;      // by row of `members`
-    struct member **by_name; // by string of `members`
+    struct cohort_member *all;      // by row of `members`
+    struct cohort_member **by_name; // by string of `members`
     VEC(struct cohort) cohorts;
     const char *note; // why the answer is partial; null if it is not
 };
 
 // It lives on the run's heap. Returns false when that has failed.
 bool matching_init(struct matching *matching, const struct run_context *run);
-// That of the worker which came last to the match; null if there is none.
+// The cohort of the worker that came last to the match; null if there is none.
 const struct cohort *matching_cohort(const struct matching *matching, const struct calls_row *match);
 // Null if there is none of this name.
-struct member *matching_member(const struct matching *matching, struct bytes name);
+struct cohort_member *matching_member(const struct matching *matching, struct bytes name);
 
-enum verdict {
+enum match_verdict {
     MATCH_GOOD,
     MATCH_ALONE,     // only one worker has it
     MATCH_UNEQUAL,   // the ranks made different numbers of such calls
@@ -48,7 +80,7 @@ enum verdict {
     VERDICT_COUNT
 };
 
-enum verdict matching_verdict(const struct matching *matching, const struct calls_row *match);
+enum match_verdict matching_verdict(const struct matching *matching, const struct calls_row *match);
 
 // The summed waits of all but the last.
 static inline int64_t match_wait_ns(const struct calls_row *match)

@@ -1,4 +1,5 @@
-// The job is parallel in a way that is known to be slow on GPUs.
+// The rule for the finding that a job is parallel in a way that is known to be slow on GPUs: one process drives several
+// devices, or the ranks exchange data through the host.
 #include "analyze/steps/step_rule.h"
 #include "frameworks/pytorch/distributed.h"
 

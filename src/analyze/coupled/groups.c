@@ -1,8 +1,102 @@
+// PETs with the same set of components form a group, whose work is its phases less their waiting. The better split
+// minimises the greatest work per PET, by greedy apportionment with a priority queue (Adams's method).
 #include "analyze/coupled/groups.h"
 
-#include "analyze/coupled/split.h"
 #include "base/sort.h"
 #include "base/text.h"
+
+// ---- The better split
+
+static double present_load(const struct pet_group *group) { return group->work_ns / (double)group->pets.count; }
+static double better_load(const struct pet_group *group) { return group->work_ns / (double)group->better_count; }
+
+static bool is_busier(const struct pet_group *a, const struct pet_group *b)
+{
+    return better_load(a) != better_load(b) ? better_load(a) > better_load(b) : a < b;
+}
+
+// The groups are a binary heap with the busiest on top, as an ensemble can have as many groups as PETs.
+static void sift_down(struct pet_group **queue, size_t count, size_t at)
+{
+    for (size_t child; (child = 2 * at + 1) < count; at = child) {
+        child += child + 1 < count && is_busier(queue[child + 1], queue[child]);
+        if (!is_busier(queue[child], queue[at]))
+            return;
+        struct pet_group *held = queue[at];
+        queue[at] = queue[child];
+        queue[child] = held;
+    }
+}
+
+// Gives each group one PET, and each further PET to the group that is then busiest. Returns the greatest load left.
+static double hand_out(struct heap *heap, struct pet_groups *groups)
+{
+    VEC(struct pet_group *) queue = {0};
+    size_t spare = 0;
+    VEC_EACH (group, &groups->groups) {
+        group->better_count = 1;
+        spare += group->pets.count - 1;
+        vec_push(heap, &queue, group);
+    }
+    if (!queue.count)
+        return 0;
+    for (size_t i = queue.count / 2; i > 0; i--)
+        sift_down(queue.items, queue.count, i - 1);
+    for (; spare; spare--) {
+        queue.items[0]->better_count++;
+        sift_down(queue.items, queue.count, 0);
+    }
+    return better_load(queue.items[0]);
+}
+
+struct pet_range {
+    struct group_member *first_member;
+    uint32_t last_group;
+    size_t first_pet, end_pet;
+};
+
+// The groups keep their order. If that leaves a gap in the PETs of some component, bounds cannot express the split.
+static void write_bounds(struct heap *heap, struct pet_groups *groups)
+{
+    struct strpool owners = {.heap = heap};
+    CLEANUP(map_deinit) struct map numbers = {.heap = heap};
+    VEC(struct pet_range) ranges = {0};
+    size_t first_pet = 0;
+    uint32_t group = 0;
+    VEC_EACH (member, &groups->members) {
+        if (member->group != group)
+            first_pet += groups->groups.items[group++].better_count;
+        if (!member->owner.size)
+            continue;
+        struct pet_range *range = map_item(&numbers, strpool_intern(&owners, member->owner), &ranges,
+                                           (struct pet_range){member, group, first_pet, 0});
+        if (!range || range->last_group + 1 < group)
+            return;
+        range->last_group = group;
+        range->end_pet = first_pet + groups->groups.items[group].better_count;
+    }
+    VEC_EACH (range, &ranges)
+        range->first_member->bounds =
+            heap_format(heap, "%.*s_petlist_bounds: %zu %zu", BYTES_ARG(range->first_member->owner), range->first_pet,
+                        range->end_pet - 1);
+}
+
+// Sets `limiting`, `saving_ns`, each group's `better_count`, and the members' `bounds`.
+static void split_pets(struct heap *heap, struct pet_groups *groups)
+{
+    VEC_EACH (group, &groups->groups)
+        if (!groups->limiting || present_load(group) > present_load(groups->limiting))
+            groups->limiting = group;
+    if (!groups->limiting)
+        return;
+    groups->saving_ns = time_each(present_load(groups->limiting) - hand_out(heap, groups), 1);
+    VEC_EACH (group, &groups->groups)
+        group->better_count = groups->saving_ns ? group->better_count : group->pets.count;
+    if (groups->saving_ns && !groups->has_gaps)
+        write_bounds(heap, groups);
+}
+
+// ---- Groups and their work
 
 // A phase on one group.
 struct phase_work {
@@ -11,7 +105,7 @@ struct phase_work {
     struct extreme most;
 };
 
-struct grouping {
+struct group_builder {
     const struct coupled_run *run;
     struct pet_groups *result;
     struct strpool components;
@@ -24,10 +118,10 @@ static uint32_t component_of(struct strpool *components, const struct coupled_ru
     return strpool_intern(components, run->paths[path].parsed.component);
 }
 
-static void form_groups(struct grouping *grouping)
+static void form_groups(struct group_builder *builder)
 {
-    const struct coupled_run *run = grouping->run;
-    struct pet_groups *result = grouping->result;
+    const struct coupled_run *run = builder->run;
+    struct pet_groups *result = builder->result;
     CLEANUP(map_deinit) struct map seen = {.heap = run->heap};
     CLEANUP(map_deinit) struct map sets = {.heap = run->heap};
     CLEANUP(map_deinit) struct map numbers = {.heap = run->heap};
@@ -35,8 +129,8 @@ static void form_groups(struct grouping *grouping)
     {
         const struct coupled_path *path = &run->paths[row->path];
         if (path->work_phase == row->path &&
-            !(*map_at(&seen, member_hash(path->parsed.component, (uint64_t)row->layout)))++)
-            *map_at(&sets, (uint64_t)row->layout) += member_hash(path->parsed.component, 0);
+            !(*map_at(&seen, set_element_hash(path->parsed.component, (uint64_t)row->layout)))++)
+            *map_at(&sets, (uint64_t)row->layout) += set_element_hash(path->parsed.component, 0);
     }
     int64_t next_pet = 0;
     EACH_COUNTED(pet_layouts_row, row, run, layouts)
@@ -46,27 +140,27 @@ static void form_groups(struct grouping *grouping)
         if (!group)
             return;
         vec_push(run->heap, &group->pets, table_text(run->layouts, row->worker));
-        *map_at(&grouping->group_of_layout, (uint64_t)row->layout) = map_get(&numbers, set);
+        *map_at(&builder->group_of_layout, (uint64_t)row->layout) = map_get(&numbers, set);
         result->has_gaps |= row->pet != next_pet++;
     }
     result->has_gaps |= run->left_out_count > 0;
 }
 
-static void sum_phases(struct grouping *grouping)
+static void sum_phases(struct group_builder *builder)
 {
-    const struct coupled_run *run = grouping->run;
+    const struct coupled_run *run = builder->run;
     CLEANUP(map_deinit) struct map numbers = {.heap = run->heap};
     EACH_COUNTED(layout_paths_row, row, run, rows)
     {
         const struct coupled_path *path = &run->paths[row->path];
-        uint32_t group = (uint32_t)map_get(&grouping->group_of_layout, (uint64_t)row->layout) - 1;
+        uint32_t group = (uint32_t)map_get(&builder->group_of_layout, (uint64_t)row->layout) - 1;
         double sum_ns = (double)row->mean_ns * (double)row->pets;
         bool is_phase = path->work_phase == row->path, starts_wait = path->waiting && !run->paths[path->parent].waiting;
         if (starts_wait)
-            grouping->result->groups.items[group].waiting_ns += sum_ns;
+            builder->result->groups.items[group].waiting_ns += sum_ns;
         if (!is_phase && !(starts_wait && path->work_phase))
             continue;
-        struct phase_work *phase = map_item(&numbers, map_pair(group, path->work_phase), &grouping->phases,
+        struct phase_work *phase = map_item(&numbers, map_pair(group, path->work_phase), &builder->phases,
                                             (struct phase_work){group, path->work_phase, 0, {-1, 0, 0}});
         if (!phase)
             return;
@@ -92,16 +186,16 @@ static bool member_before(const void *left, const void *right, const void *conte
     return a->work_ns != b->work_ns ? a->work_ns > b->work_ns : text_compare_natural(a->component, b->component) < 0;
 }
 
-static void add_members(struct grouping *grouping)
+static void add_members(struct group_builder *builder)
 {
-    const struct coupled_run *run = grouping->run;
-    struct pet_groups *result = grouping->result;
+    const struct coupled_run *run = builder->run;
+    struct pet_groups *result = builder->result;
     CLEANUP(map_deinit) struct map numbers = {.heap = run->heap};
-    vec_sort(run->heap, &grouping->phases, phase_before, NULL); // so that a member's first is its largest
-    VEC_EACH (phase, &grouping->phases) {
+    vec_sort(run->heap, &builder->phases, phase_before, NULL); // so that a member's first is its largest
+    VEC_EACH (phase, &builder->phases) {
         const struct coupled_path *path = &run->paths[phase->path];
         struct group_member *member = map_item(
-            &numbers, map_pair(phase->group, component_of(&grouping->components, run, phase->path)), &result->members,
+            &numbers, map_pair(phase->group, component_of(&builder->components, run, phase->path)), &result->members,
             (struct group_member){phase->group, path->parsed.component, run->paths[path->outer_phase].parsed.component,
                                   0, phase->path, phase->most.pet, NULL});
         if (!member)
@@ -124,11 +218,11 @@ static void add_members(struct grouping *grouping)
 
 bool pet_groups_of(const struct coupled_run *run, struct pet_groups *groups)
 {
-    static void (*const stages[])(struct grouping *) = {form_groups, sum_phases, add_members};
+    static void (*const passes[])(struct group_builder *) = {form_groups, sum_phases, add_members};
     *groups = (struct pet_groups){0};
-    struct grouping grouping = {run, groups, {.heap = run->heap}, {.heap = run->heap}, {0}};
-    for (size_t i = 0; i < COUNT_OF(stages) && !heap_failed(run->heap); i++)
-        stages[i](&grouping);
+    struct group_builder builder = {run, groups, {.heap = run->heap}, {.heap = run->heap}, {0}};
+    for (size_t i = 0; i < COUNT_OF(passes) && !heap_failed(run->heap); i++)
+        passes[i](&builder);
     if (!heap_failed(run->heap))
         split_pets(run->heap, groups);
     return !heap_failed(run->heap);

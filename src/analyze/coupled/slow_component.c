@@ -1,4 +1,5 @@
-// One component of a coupled model has too few PETs for its work, and the others wait for it.
+// The rule for the finding that one component of a coupled model has too few PETs for its work, so that the others wait
+// for it.
 #include "analyze/coupled/groups.h"
 #include "analyze/coupled/imbalance.h"
 #include "analyze/findings/rule.h"

@@ -1,4 +1,4 @@
-// The diagnosed causes of lost time, ranked.
+// The table `findings`: the diagnosed causes of lost time, ranked. rule.h tells how to add one.
 #pragma once
 
 #include "analyze/analysis.h"

@@ -31,6 +31,5 @@ enum finding_kind {
         FINDING_KIND_COUNT
 };
 
-const char *finding_word(enum finding_kind kind);
 // The title of the kind that has this word; "" if there is none.
 const char *finding_title(struct bytes word);

@@ -45,6 +45,8 @@ void finding_add(struct table *table, const struct finding *finding);
 // Time of a worker that a finding about another explains. It counts only if the run has a finding of this kind.
 void finding_claim(struct table *table, enum finding_kind kind, struct bytes worker, const int64_t *claims_ns);
 
+// ---- A rule's table, which only the engine reads
+
 #define CANDIDATE_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(kind, TEXT, NONE, "") \

@@ -1,3 +1,4 @@
+// Formats figures with base/units.h, shortens names at UTF-8 boundaries, and folds workers' numbers into ranges.
 #include "analyze/findings/wording.h"
 
 #include "base/sort.h"
@@ -48,17 +49,17 @@ const char *say_name(struct heap *heap, struct bytes name)
                        tail.data);
 }
 
-struct numbered {
+struct numbered_name {
     struct bytes stem, digits;
     int64_t number; // UNKNOWN if the name does not end in one
 };
 
-static struct numbered numbered_of(struct bytes name)
+static struct numbered_name numbered_of(struct bytes name)
 {
     size_t stem = name.size;
     while (stem && is_digit(name.data[stem - 1]))
         stem--;
-    struct numbered numbered = {{name.data, stem}, bytes_after(name, stem), 0};
+    struct numbered_name numbered = {{name.data, stem}, bytes_after(name, stem), 0};
     if (!text_to_integer(numbered.digits, &numbered.number))
         numbered.number = UNKNOWN;
     return numbered;
@@ -66,7 +67,7 @@ static struct numbered numbered_of(struct bytes name)
 
 static bool follows(struct bytes name, struct bytes next)
 {
-    struct numbered a = numbered_of(name), b = numbered_of(next);
+    struct numbered_name a = numbered_of(name), b = numbered_of(next);
     return a.number != UNKNOWN && b.number != UNKNOWN && b.number - 1 == a.number && bytes_equal(a.stem, b.stem);
 }
 

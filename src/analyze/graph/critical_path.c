@@ -1,4 +1,5 @@
-// The critical path three ways: by name, by kind in each step, and segment by segment.
+// The tables of the critical path: by name (`critical_path`), by kind in each step (`critical_steps`), and segment by
+// segment (`critical_segments`).
 #include "analyze/analysis.h"
 #include "analyze/graph/path.h"
 
@@ -6,7 +7,8 @@
 #define APPROXIMATE_COLUMN(X) \
     X(approximate, FLAG, MAX, "Waits between streams were guessed, as the trace has no `cuda_sync` events.")
 
-struct tabling {
+// What each step's path is added to.
+struct path_output {
     struct worker_context *ctx;
     struct table *table;
     int64_t (*by_name_ns)[SEGMENT_KIND_COUNT];
@@ -27,16 +29,16 @@ static uint32_t name_of(const struct worker *worker, const struct segment *segme
     X(share_pct, PERCENT, NONE, "That as a share of them.") \
     APPROXIMATE_COLUMN(X)
 
-struct path_row {
+struct critical_path_row {
     PATH_COLUMNS(ROW_FIELD)
 };
 
 static void sum_by_name(void *context, const struct step_path *path)
 {
-    const struct tabling *tabling = context;
+    const struct path_output *output = context;
     for (size_t i = 0; path->step->counted && i < path->count; i++) {
         const struct segment *segment = &path->segments[i];
-        accumulate(&tabling->by_name_ns[name_of(tabling->ctx->worker, segment)][segment->kind],
+        accumulate(&output->by_name_ns[name_of(output->ctx->worker, segment)][segment->kind],
                    interval_length(segment->interval));
     }
 }
@@ -44,24 +46,24 @@ static void sum_by_name(void *context, const struct step_path *path)
 static void digest_path(struct worker_context *ctx, struct table *table)
 {
     size_t name_count = strpool_size(&ctx->worker->strings);
-    struct tabling tabling = {ctx, table, heap_alloc(ctx->heap, name_count, sizeof *tabling.by_name_ns)};
-    if (!tabling.by_name_ns)
+    struct path_output output = {ctx, table, heap_alloc(ctx->heap, name_count, sizeof *output.by_name_ns)};
+    if (!output.by_name_ns)
         return;
-    critical_path_walk(ctx, sum_by_name, &tabling);
+    critical_path_walk(ctx, sum_by_name, &output);
     int64_t whole_ns = 0;
     for (uint32_t name = 0; name < name_count; name++) {
         for (int kind = 0; kind < SEGMENT_KIND_COUNT; kind++) {
-            if (!tabling.by_name_ns[name][kind])
+            if (!output.by_name_ns[name][kind])
                 continue;
-            struct path_row *row = table_add(table);
+            struct critical_path_row *row = table_add(table);
             row->kind = table_intern_text(table, segment_words[kind]);
             row->name = context_text(ctx, table, name);
-            row->path_ns = tabling.by_name_ns[name][kind];
+            row->path_ns = output.by_name_ns[name][kind];
             row->approximate = critical_path_is_approximate(ctx->worker);
             accumulate(&whole_ns, row->path_ns);
         }
     }
-    TABLE_EACH (struct path_row, row, table)
+    TABLE_EACH (struct critical_path_row, row, table)
         row->share_pct = percent_cell(row->path_ns, whole_ns);
 }
 
@@ -84,7 +86,7 @@ const struct analysis critical_path_analysis = {
     X(step, LABEL, KEY, "As in `steps`.") \
     X(total_ns, DURATION, MEAN, "Its length, which the next six add up to.")
 
-struct step_row {
+struct critical_steps_row {
     STEP_COLUMNS(ROW_FIELD)
     int64_t kinds_ns[SEGMENT_KIND_COUNT];
     APPROXIMATE_COLUMN(ROW_FIELD)
@@ -92,19 +94,19 @@ struct step_row {
 
 static void sum_by_kind(void *context, const struct step_path *path)
 {
-    const struct tabling *tabling = context;
-    struct step_row *row = table_add(tabling->table);
-    row->step = table_label(tabling->table, path->step->label);
+    const struct path_output *output = context;
+    struct critical_steps_row *row = table_add(output->table);
+    row->step = table_label(output->table, path->step->label);
     row->total_ns = interval_length(path->step->window);
     memset(row->kinds_ns, 0, sizeof row->kinds_ns);
     for (size_t i = 0; i < path->count; i++)
         row->kinds_ns[path->segments[i].kind] += interval_length(path->segments[i].interval);
-    row->approximate = critical_path_is_approximate(tabling->ctx->worker);
+    row->approximate = critical_path_is_approximate(output->ctx->worker);
 }
 
 static void digest_steps(struct worker_context *ctx, struct table *table)
 {
-    critical_path_walk(ctx, sum_by_kind, &(struct tabling){ctx, table});
+    critical_path_walk(ctx, sum_by_kind, &(struct path_output){ctx, table});
 }
 
 static const struct column step_columns[] = {STEP_COLUMNS(COLUMN) SEGMENT_KINDS(KIND_COLUMN)
@@ -129,32 +131,32 @@ const struct analysis critical_steps_analysis = {
     X(thread, LABEL, KEY, "The tid of its track.") \
     X(name, TEXT, KEY, "As in `critical_path`.")
 
-struct segment_row {
+struct critical_segments_row {
     SEGMENT_COLUMNS(ROW_FIELD)
 };
 
 static void list_segments(void *context, const struct step_path *path)
 {
-    const struct tabling *tabling = context;
-    const struct worker *worker = tabling->ctx->worker;
-    struct table *table = tabling->table;
+    const struct path_output *output = context;
+    const struct worker *worker = output->ctx->worker;
+    struct table *table = output->table;
     int64_t step = table_label(table, path->step->label);
     for (const struct segment *segment = path->segments; segment && segment < path->segments + path->count; segment++) {
         const struct track *track = &worker->trace.tracks.items[segment->span.track];
-        struct segment_row *row = table_add(table);
+        struct critical_segments_row *row = table_add(table);
         row->step = step;
-        row->start_ns = context_time(tabling->ctx, segment->interval.start_ns);
+        row->start_ns = context_time(output->ctx, segment->interval.start_ns);
         row->dur_ns = interval_length(segment->interval);
         row->kind = table_intern_text(table, segment_words[segment->kind]);
         row->process = table_label(table, worker_text(worker, track->pid));
         row->thread = table_label(table, worker_text(worker, track->tid));
-        row->name = context_text(tabling->ctx, table, name_of(worker, segment));
+        row->name = context_text(output->ctx, table, name_of(worker, segment));
     }
 }
 
 static void digest_segments(struct worker_context *ctx, struct table *table)
 {
-    critical_path_walk(ctx, list_segments, &(struct tabling){ctx, table});
+    critical_path_walk(ctx, list_segments, &(struct path_output){ctx, table});
 }
 
 static const struct column segment_columns[] = {SEGMENT_COLUMNS(COLUMN)};

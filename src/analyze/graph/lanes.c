@@ -1,6 +1,11 @@
+// A sweep with a stack flattens a thread's nested spans into pieces. A stream keeps its events in order, with the waits
+// between streams that the trace states. Both are searched by bisection.
 #include "analyze/graph/lanes.h"
 
+#include "base/sort.h"
 #include "base/text.h"
+
+// ---- Searching
 
 #define ROLES_HOST ((ROLES_OPS | ROLES(ROLE_CALL)) & ~ROLES(ROLE_STEP))
 
@@ -11,8 +16,8 @@ static ALWAYS_INLINE int64_t time_at(const void *items, size_t index, size_t ite
     return time_ns;
 }
 
-// How many of the sorted items have a time, at `offset`, before `time_ns`. A walk mostly asks for the last answer
-// again, or for the one before it.
+// A binary search: how many of the sorted items have a time, at `offset`, before `time_ns`. A walk mostly asks for the
+// last answer again, or for the one before it, so `guess` is tried first.
 static ALWAYS_INLINE size_t count_before(const void *items, size_t count, size_t item_size, size_t offset,
                                          int64_t time_ns, size_t *guess)
 {
@@ -31,10 +36,10 @@ static ALWAYS_INLINE size_t count_before(const void *items, size_t count, size_t
     return *guess = low;
 }
 
-const struct piece *thread_piece_before(struct thread_lane *thread, int64_t time_ns)
+const struct thread_piece *thread_piece_before(struct thread_lane *thread, int64_t time_ns)
 {
-    return &thread->pieces.items[count_before(thread->pieces.items, thread->pieces.count, sizeof(struct piece),
-                                              offsetof(struct piece, start_ns), time_ns, &thread->guess) -
+    return &thread->pieces.items[count_before(thread->pieces.items, thread->pieces.count, sizeof(struct thread_piece),
+                                              offsetof(struct thread_piece, start_ns), time_ns, &thread->guess) -
                                  1];
 }
 
@@ -60,21 +65,21 @@ struct span_ref lanes_awaited(const struct lanes *lanes, struct span_ref event)
 
 // ---- Threads
 
-struct flattening {
+struct lane_builder {
     struct heap *heap;
     const struct span *spans;
     struct thread_lane lane;
     VEC(uint32_t) open;
 };
 
-static void start_piece(struct flattening *f, int64_t start_ns, uint32_t span)
+static void start_piece(struct lane_builder *f, int64_t start_ns, uint32_t span)
 {
     f->lane.pieces.count -= f->lane.pieces.count && vec_last(&f->lane.pieces)->start_ns == start_ns;
-    vec_push(f->heap, &f->lane.pieces, (struct piece){start_ns, span});
+    vec_push(f->heap, &f->lane.pieces, (struct thread_piece){start_ns, span});
 }
 
 // Of spans that partly overlap, the later one has the time.
-static void close_until(struct flattening *f, int64_t time_ns)
+static void close_until(struct lane_builder *f, int64_t time_ns)
 {
     while (f->open.count && f->spans[*vec_last(&f->open)].end_ns <= time_ns) {
         int64_t end_ns = f->spans[*vec_last(&f->open)].end_ns;
@@ -86,7 +91,7 @@ static void close_until(struct flattening *f, int64_t time_ns)
 
 static struct thread_lane thread_lane_of(struct heap *heap, const struct track *track, uint32_t index)
 {
-    struct flattening f = {heap, track->spans.items, {.track = index}};
+    struct lane_builder f = {heap, track->spans.items, {.track = index}};
     if (!vec_reserve(heap, &f.lane.pieces, 2 * track->spans.count + 1))
         return f.lane;
     start_piece(&f, INT64_MIN, NO_SPAN);
@@ -230,4 +235,92 @@ void lanes_deinit(struct lanes *lanes)
     heap_free(heap, lanes->thread_of);
     heap_free(heap, lanes->stream_of);
     map_deinit(&lanes->awaited);
+}
+
+// ---- The index
+
+// Up to this many, asking each lane is quicker than sorting all that is on them.
+enum { FEW_LANES = 64 };
+
+static bool entry_before(const void *left, const void *right, const void *context)
+{
+    (void)context;
+    const struct lane_entry *a = left, *b = right;
+    return a->time_ns != b->time_ns ? a->time_ns < b->time_ns : a->lane > b->lane;
+}
+
+static struct span_ref event_of(const struct lanes *lanes, const struct lane_entry *entry)
+{
+    return (struct span_ref){lanes->streams.items[entry->lane].track, entry->span};
+}
+
+static int64_t start_of(const struct lanes *lanes, const struct lane_entry *entry)
+{
+    return worker_span(lanes->worker, event_of(lanes, entry))->start_ns;
+}
+
+static void index_threads(struct lane_entries *entries, const struct lanes *lanes)
+{
+    for (uint32_t lane = 0; lane < lanes->threads.count; lane++)
+        VEC_EACH (piece, &lanes->threads.items[lane].pieces)
+            if (piece->start_ns != INT64_MIN)
+                vec_push(lanes->heap, entries, (struct lane_entry){piece->start_ns, lane, piece->span});
+    vec_sort(lanes->heap, entries, entry_before, NULL);
+}
+
+static void index_streams(struct lane_index *index, const struct lanes *lanes)
+{
+    struct lane_entries *entries = &index->streams;
+    for (uint32_t lane = 0; lane < lanes->streams.count; lane++) {
+        const struct span *spans = lanes->worker->trace.tracks.items[lanes->streams.items[lane].track].spans.items;
+        VEC_EACH (event, &lanes->streams.items[lane].events)
+            vec_push(lanes->heap, entries, (struct lane_entry){spans[event->span].end_ns, lane, event->span});
+    }
+    vec_sort(lanes->heap, entries, entry_before, NULL);
+    index->earliest = HEAP_ARRAY(lanes->heap, size_t, entries->count);
+    for (size_t i = entries->count, earliest = i - 1; index->earliest && i-- > 0;) {
+        if (start_of(lanes, &entries->items[i]) < start_of(lanes, &entries->items[earliest]))
+            earliest = i;
+        index->earliest[i] = earliest;
+    }
+}
+
+bool lane_index_init(struct lane_index *index, const struct lanes *lanes)
+{
+    *index = (struct lane_index){0};
+    if (lanes->threads.count > FEW_LANES)
+        index_threads(&index->threads, lanes);
+    if (lanes->streams.count > FEW_LANES)
+        index_streams(index, lanes);
+    return !heap_failed(lanes->heap);
+}
+
+void lane_index_deinit(struct lane_index *index, struct heap *heap)
+{
+    vec_free(heap, &index->threads);
+    vec_free(heap, &index->streams);
+    heap_free(heap, index->earliest);
+}
+
+size_t lane_entries_until(const struct lane_entries *entries, int64_t time_ns)
+{
+    size_t low = 0, high = entries->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (entries->items[middle].time_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+struct span_ref lane_index_last_event(const struct lane_index *index, const struct lanes *lanes, int64_t time_ns,
+                                      bool running)
+{
+    const struct lane_entry *entries = index->streams.items;
+    size_t ended = lane_entries_until(&index->streams, time_ns);
+    if (running && ended < index->streams.count && start_of(lanes, &entries[index->earliest[ended]]) < time_ns)
+        return event_of(lanes, &entries[index->earliest[ended]]);
+    return ended ? event_of(lanes, &entries[ended - 1]) : (struct span_ref){0, NO_SPAN};
 }

@@ -1,4 +1,4 @@
-// Peak memory by device.
+// The table `memory`: peak memory by device.
 #pragma once
 
 #include "analyze/analysis.h"

@@ -1,4 +1,4 @@
-// The peak is close to all of the device's memory.
+// The rule for the finding that the peak is close to all of the device's memory.
 #include "analyze/memory/memory.h"
 #include "analyze/steps/step_rule.h"
 #include "analyze/workers/workers.h"

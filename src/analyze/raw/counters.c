@@ -1,4 +1,4 @@
-// A row for each value of a counter, and then for each level of a device's memory.
+// The raw table `counters`: a row for each value of a counter, and then for each level of a device's memory.
 #include "analyze/raw/raw.h"
 
 #define COUNTERS_COLUMNS(X) \
@@ -11,7 +11,7 @@
 
 enum { COUNTERS_COLUMNS(COLUMN_INDEX) };
 
-struct reading {
+struct counter_value {
     int64_t time_ns;
     double value;
     uint32_t track, name, series; // the name is 0 for memory
@@ -20,39 +20,39 @@ struct reading {
 static void open_counters(struct raw_rows *rows)
 {
     const struct worker *worker = rows->ctx->worker;
-    VEC(struct reading) readings = {0};
+    VEC(struct counter_value) counters = {0};
     struct map levels = {.heap = &rows->heap};
     VEC_EACH (mark, &worker->trace.timeline.marks)
         if (mark->kind == MARK_COUNTER && mark->name && isfinite(mark->value))
-            vec_push(&rows->heap, &readings,
-                     (struct reading){mark->time_ns, mark->value, mark->track, mark->name, mark->series});
+            vec_push(&rows->heap, &counters,
+                     (struct counter_value){mark->time_ns, mark->value, mark->track, mark->name, mark->series});
     VEC_EACH (event, &worker->trace.memory) {
         int64_t *level_bytes = (int64_t *)map_at(&levels, event->device);
         if (event->refused)
             continue;
         *level_bytes = memory_level_after(event, *level_bytes);
-        vec_push(&rows->heap, &readings,
-                 (struct reading){event->time_ns, (double)*level_bytes, event->track, 0, event->device});
+        vec_push(&rows->heap, &counters,
+                 (struct counter_value){event->time_ns, (double)*level_bytes, event->track, 0, event->device});
     }
-    rows->index = readings.items;
-    rows->count = readings.count;
+    rows->index = counters.items;
+    rows->count = counters.count;
 }
 
 static struct value get(struct raw_rows *rows, size_t row, size_t column)
 {
-    const struct reading *reading = (const struct reading *)rows->index + row;
+    const struct counter_value *counter = (const struct counter_value *)rows->index + row;
     const struct worker *worker = rows->ctx->worker;
     switch (column) {
     case AT_process:
-        return raw_text(rows, worker->trace.tracks.items[reading->track].pid);
+        return raw_text(rows, worker->trace.tracks.items[counter->track].pid);
     case AT_name:
-        return reading->name ? raw_text(rows, reading->name) : value_of_text(BYTES("[memory]"), 0);
+        return counter->name ? raw_text(rows, counter->name) : value_of_text(BYTES("[memory]"), 0);
     case AT_series:
-        return raw_text(rows, reading->series);
+        return raw_text(rows, counter->series);
     case AT_time_ns:
-        return raw_time(rows, reading->time_ns);
+        return raw_time(rows, counter->time_ns);
     default:
-        return (struct value){VALUE_REAL, .real = reading->value};
+        return (struct value){VALUE_REAL, .real = counter->value};
     }
 }
 

@@ -1,5 +1,6 @@
-#include "analyze/raw/events.h"
-
+// The raw table `events`. A row's track is found by bisection in the prefix sums of the tracks' lengths. Parents,
+// depths and self times are worked out when one is first asked for.
+#include "analyze/raw/raw.h"
 #include "model/nest.h"
 
 #define EVENTS_COLUMNS(X) \
@@ -22,24 +23,24 @@ enum { EVENTS_COLUMNS(COLUMN_INDEX) };
 
 // ---- Where each track's rows start
 
-static void build_firsts(struct worker_context *ctx, void *part)
+static void build_firsts(struct worker_context *ctx, void *value)
 {
     const struct worker *worker = ctx->worker;
-    size_t *firsts = *(size_t **)part = HEAP_ARRAY(ctx->heap, size_t, worker->trace.tracks.count + 1);
+    size_t *firsts = *(size_t **)value = HEAP_ARRAY(ctx->heap, size_t, worker->trace.tracks.count + 1);
     for (size_t i = 0; firsts && i < worker->trace.tracks.count; i++)
         firsts[i + 1] = firsts[i] + worker->trace.tracks.items[i].spans.count;
 }
 
-struct index {
+struct events_index {
     const size_t *firsts;
-    const struct nesting *nesting; // once it is asked for
+    const struct track_nesting *nesting; // once it is asked for
 };
 
 static void open_events(struct raw_rows *rows)
 {
-    static const struct cached part = {sizeof(size_t *), build_firsts};
-    size_t *const *firsts = context_cached(rows->ctx, &part);
-    struct index *index = HEAP_ARRAY(&rows->heap, struct index, 1);
+    static const struct cached key = {sizeof(size_t *), build_firsts};
+    size_t *const *firsts = context_cached(rows->ctx, &key);
+    struct events_index *index = HEAP_ARRAY(&rows->heap, struct events_index, 1);
     if (!firsts || !index)
         return;
     index->firsts = *firsts;
@@ -49,7 +50,7 @@ static void open_events(struct raw_rows *rows)
 
 static ALWAYS_INLINE struct span_ref ref_of(struct raw_rows *rows, size_t row)
 {
-    const size_t *firsts = ((const struct index *)rows->index)->firsts;
+    const size_t *firsts = ((const struct events_index *)rows->index)->firsts;
     if (UNLIKELY(row < firsts[rows->track] || row >= firsts[rows->track + 1])) {
         size_t low = 0, high = rows->ctx->worker->trace.tracks.count;
         while (low + 1 < high) {
@@ -63,20 +64,20 @@ static ALWAYS_INLINE struct span_ref ref_of(struct raw_rows *rows, size_t row)
 
 static struct value id_of(const struct raw_rows *rows, struct span_ref ref)
 {
-    const size_t *firsts = ((const struct index *)rows->index)->firsts;
+    const size_t *firsts = ((const struct events_index *)rows->index)->firsts;
     return value_of_integer(ref.index == NO_SPAN ? UNKNOWN : (int64_t)(firsts[ref.track] + ref.index));
 }
 
 // ---- How spans nest, by track
 
-struct nesting {
+struct track_nesting {
     uint32_t *parents, *depths;
     int64_t *self_ns;
 };
 
 struct nesting_job {
     struct worker_context *ctx;
-    struct nesting *tracks;
+    struct track_nesting *tracks;
 };
 
 static void nest_track(void *argument, size_t index)
@@ -84,8 +85,8 @@ static void nest_track(void *argument, size_t index)
     const struct nesting_job *job = argument;
     struct heap *heap = job->ctx->heap;
     const struct track *track = &job->ctx->worker->trace.tracks.items[index];
-    struct nesting own = {nest_parents(heap, track), HEAP_ARRAY(heap, uint32_t, track->spans.count),
-                          HEAP_ARRAY(heap, int64_t, track->spans.count)};
+    struct track_nesting own = {nest_parents(heap, track), HEAP_ARRAY(heap, uint32_t, track->spans.count),
+                                HEAP_ARRAY(heap, int64_t, track->spans.count)};
     VEC(struct cover) covers = {0}; // by depth
     for (size_t i = 0; own.parents && own.depths && own.self_ns && i < track->spans.count; i++) {
         const struct span *span = &track->spans.items[i];
@@ -103,25 +104,25 @@ static void nest_track(void *argument, size_t index)
     job->tracks[index] = own;
 }
 
-static void build_nesting(struct worker_context *ctx, void *part)
+static void build_nesting(struct worker_context *ctx, void *value)
 {
-    struct nesting *tracks = *(struct nesting **)part =
-        HEAP_ARRAY(ctx->heap, struct nesting, ctx->worker->trace.tracks.count);
+    struct track_nesting *tracks = *(struct track_nesting **)value =
+        HEAP_ARRAY(ctx->heap, struct track_nesting, ctx->worker->trace.tracks.count);
     if (tracks)
         context_each_track(ctx, ROLES_ALL, nest_track, &(struct nesting_job){ctx, tracks});
 }
 
 static struct value get_nested(struct raw_rows *rows, struct span_ref ref, size_t column)
 {
-    static const struct cached part = {sizeof(struct nesting *), build_nesting};
-    struct index *index = (struct index *)rows->index;
+    static const struct cached key = {sizeof(struct track_nesting *), build_nesting};
+    struct events_index *index = (struct events_index *)rows->index;
     if (UNLIKELY(!index->nesting)) {
-        struct nesting *const *tracks = context_cached(rows->ctx, &part);
+        struct track_nesting *const *tracks = context_cached(rows->ctx, &key);
         if (!tracks)
             return (struct value){VALUE_NULL};
         index->nesting = *tracks;
     }
-    const struct nesting *track = &index->nesting[ref.track];
+    const struct track_nesting *track = &index->nesting[ref.track];
     if (column == AT_parent)
         return id_of(rows, (struct span_ref){ref.track, track->parents[ref.index]});
     return value_of_integer(column == AT_depth ? track->depths[ref.index] : track->self_ns[ref.index]);

@@ -1,6 +1,6 @@
+// The list of raw tables, what opening any of them takes, and the cells of an ordinary table as values.
 #include "analyze/raw/raw.h"
 
-#include "analyze/raw/events.h"
 #include "base/utf8.h"
 
 #include <stdlib.h>

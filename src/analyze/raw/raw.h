@@ -1,5 +1,5 @@
-// The raw tables: a row for each event, sample or counter value of a worker, read from the model without a copy.
-// SQL and Parquet have them; `table` does not.
+// The raw tables: a row for each event, sample or counter value of a worker, read from the model without a copy. SQL
+// and Parquet have them; `table` does not.
 #pragma once
 
 #include "analyze/context.h"
@@ -38,7 +38,7 @@ struct raw_rows {
     struct bytes run, worker;
     struct arguments_reader arguments;
     struct buffer scratch;
-    const void *index; // the table's own, shared by the study
+    const void *index; // whatever the table's `open` keeps
     size_t track;      // of the row that was last asked for
 };
 
@@ -53,7 +53,7 @@ struct raw_table {
 // Null past the last.
 const struct raw_table *raw_table_at(size_t index);
 
-// The rows must not move afterwards. Check both their heap and the study's.
+// The rows must not move afterwards. Check both their heap and the context's.
 void raw_rows_open(struct raw_rows *rows, const struct raw_table *table, struct worker_context *ctx);
 void raw_rows_close(struct raw_rows *rows);
 
@@ -62,7 +62,8 @@ static inline struct value raw_value(struct raw_rows *rows, size_t row, size_t c
     return column < 2 ? value_of_text(column ? rows->worker : rows->run, 1) : rows->table->get(rows, row, column);
 }
 
-// For the tables.
+// ---- For the tables
+
 #define COLUMN_INDEX(name, type, merge, help) AT_##name,
 
 static inline struct value raw_text(const struct raw_rows *rows, uint32_t id)
@@ -76,3 +77,14 @@ static inline struct value raw_time(const struct raw_rows *rows, int64_t time_ns
     return value_of_integer(known ? add_saturating(context_time(rows->ctx, time_ns), -rows->ctx->run_start_ns)
                                   : UNKNOWN);
 }
+
+// ---- `events`
+
+// A row for each span. Its id is its row: they go by track, and then by start with parents first.
+extern const struct raw_table events_table;
+
+// The row after the last that may lie inside this one's span.
+size_t events_end_of_children(struct raw_rows *rows, size_t row);
+// The first row from this one on that starts within the interval, which counts from the run's start and includes its
+// end; or the number of rows.
+size_t events_next_within(struct raw_rows *rows, size_t row, struct interval starts);

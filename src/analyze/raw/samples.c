@@ -1,4 +1,4 @@
-// A row for each stack sample, in the order of the file.
+// The raw table `samples`: a row for each stack sample, in the order of the file.
 #include "analyze/raw/raw.h"
 
 #define SAMPLES_COLUMNS(X) \

@@ -1,4 +1,4 @@
-// Weight by function, in sampled stacks.
+// The tables of sampled weight by place in the source: `functions` and `lines`.
 #pragma once
 
 #include "analyze/analysis.h"
@@ -24,3 +24,18 @@ int64_t functions_whole(const struct table *functions);
 bool function_is_idle(struct bytes name);
 // Whether the name only stands in for one, as "[unknown]" and "[libc.so.6]" do.
 bool function_is_unnamed(struct bytes name);
+
+#define LINES_COLUMNS(X) \
+    RUN_COLUMN(X) \
+    X(name, TEXT, KEY, "The function.") \
+    X(file, TEXT, KEY, "Its file, if the profile says.") \
+    X(line, NUMBER, KEY, "The line that was running; where a format lacks that, one of the function's.") \
+    X(self, COUNT, SUM, "The weight of the stacks that end at it.") \
+    X(total, COUNT, SUM, "The weight of the stacks that pass through it at least once.") \
+    X(unit, TEXT, KEY, "What the weights count.")
+
+struct lines_row {
+    LINES_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis lines_analysis;

@@ -1,7 +1,10 @@
+// Both tables are sums over the weights of a worker's stacks, which need no stack tree.
 #include "analyze/samples/profiles.h"
 
 #include "analyze/samples/functions.h"
 #include "analyze/samples/stack_tree.h"
+
+// ---- `profiles`
 
 static void judge_stacks(struct worker_context *ctx, struct profiles_row *row)
 {
@@ -23,7 +26,7 @@ static void judge_stacks(struct worker_context *ctx, struct profiles_row *row)
     heap_free(ctx->heap, unnamed);
 }
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_profiles(struct worker_context *ctx, struct table *table)
 {
     const struct samples *samples = &ctx->worker->samples;
     const struct sample_origin *origin = &samples->origin;
@@ -41,10 +44,43 @@ static void digest(struct worker_context *ctx, struct table *table)
     judge_stacks(ctx, row);
 }
 
-static const struct column columns[] = {PROFILES_COLUMNS(COLUMN)};
+static const struct column profiles_columns[] = {PROFILES_COLUMNS(COLUMN)};
 
 const struct analysis profiles_analysis = {
-    .table = {"profiles", "What each profile of stacks sampled, and how much of it is broken.", TABLE_COLUMNS(columns),
-              .when_empty = "stack samples"},
-    .digest = digest,
+    .table = {"profiles", "What each profile of stacks sampled, and how much of it is broken.",
+              TABLE_COLUMNS(profiles_columns), .when_empty = "stack samples"},
+    .digest = digest_profiles,
+};
+
+// ---- `threads`
+
+static void digest_threads(struct worker_context *ctx, struct table *table)
+{
+    const struct samples *samples = &ctx->worker->samples;
+    int64_t *totals = samples->weights.count ? HEAP_ARRAY(ctx->heap, int64_t, samples->threads.count) : NULL;
+    if (!totals)
+        return;
+    VEC_EACH (weight, &samples->weights)
+        accumulate(&totals[weight->thread], weight->weight);
+    for (size_t i = 0; i < samples->threads.count; i++) {
+        const struct sample_thread *thread = &samples->threads.items[i];
+        if (!totals[i])
+            continue;
+        struct threads_row *row = table_add(table);
+        row->name = context_text(ctx, table, thread->name);
+        row->pid = thread->pid;
+        row->tid = thread->tid;
+        row->total = totals[i];
+        row->total_pct = percent_cell(totals[i], samples->whole);
+        row->unit = context_weight_unit(ctx, table);
+    }
+}
+
+static const struct column threads_columns[] = {THREADS_COLUMNS(COLUMN)};
+
+const struct analysis threads_analysis = {
+    .table = {"threads", "Weight by thread, in sampled stacks.",
+              "A profile that does not tell its threads apart has one row, without a name.",
+              TABLE_COLUMNS(threads_columns), .largest_first = "total", .when_empty = "stack samples"},
+    .digest = digest_threads,
 };

@@ -1,3 +1,5 @@
+// The model's tree of stacks is copied in order of ids, joining the children of a node that have one name. Parents come
+// first, so one pass backwards sums the totals.
 #include "analyze/samples/stack_tree.h"
 
 static bool names_are_distinct(struct worker_context *ctx)
@@ -58,14 +60,14 @@ static void build_by_frame(struct worker_context *ctx, void *tree) { build(ctx, 
 
 const struct stack_tree *context_stack_tree(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(struct stack_tree), build_by_name};
-    return ctx->worker->samples.weights.count ? context_cached(ctx, &part) : NULL;
+    static const struct cached key = {sizeof(struct stack_tree), build_by_name};
+    return ctx->worker->samples.weights.count ? context_cached(ctx, &key) : NULL;
 }
 
 const struct stack_tree *context_frame_tree(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(struct stack_tree), build_by_frame};
-    return ctx->worker->samples.weights.count ? context_cached(ctx, &part) : NULL;
+    static const struct cached key = {sizeof(struct stack_tree), build_by_frame};
+    return ctx->worker->samples.weights.count ? context_cached(ctx, &key) : NULL;
 }
 
 // Visits each node on the way down and again on the way up, and counts how often each key is on the path in hand.

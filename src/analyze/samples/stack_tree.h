@@ -29,7 +29,7 @@ struct weight_sums {
     bool sampled;
 };
 
-// By key, on the study's heap, or null. `keys` is by node, or null to use the names.
+// By key, on the context's heap, or null. `keys` is by node, or null to use the names.
 struct weight_sums *stack_tree_sums(struct worker_context *ctx, const struct stack_tree *tree, const uint32_t *keys,
                                     size_t key_count);
 

@@ -1,16 +1,34 @@
-// Weight by whole stack.
+// The tables of sampled weight by whole stack. `hot_path` is the way from the root that most of the weight takes.
 #pragma once
 
 #include "analyze/analysis.h"
 
-#define STACKS_COLUMNS(X) \
+#define HOT_PATH_COLUMNS(X) \
     RUN_COLUMN(X) \
-    X(path, PATH, KEY, "The functions from the root to the leaf, joined by `;`.") \
-    X(self, COUNT, SUM, "The weight of the samples with exactly this stack.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+    X(depth, NUMBER, KEY, "Its place on the path, from 1 at the root.") \
+    X(name, TEXT, SAME, "The function.") \
+    X(self, COUNT, SUM, "The weight of the stacks that end here.") \
+    X(total, COUNT, SUM, "The weight of the stacks that start with the path up to here.") \
+    X(total_pct, PERCENT, SAME, "That weight's share of the run's.") \
+    X(unit, TEXT, SAME, "What the weights count.")
 
-struct stacks_row {
-    STACKS_COLUMNS(ROW_FIELD)
+struct hot_path_row {
+    HOT_PATH_COLUMNS(ROW_FIELD)
 };
 
-extern const struct analysis stacks_analysis;
+extern const struct analysis hot_path_analysis;
+
+// Internal: the call tree of a run's samples, less the branches that are too light to matter. Heaviest first.
+#define HEAVY_PATHS_COLUMNS(X) \
+    RUN_COLUMN(X) \
+    X(path, PATH, KEY, "") \
+    X(name, TEXT, SAME, "Its last, as it is spelled outside a path.") \
+    X(caller, TEXT, SAME, "The one before, likewise.") \
+    X(self, COUNT, SUM, "") \
+    X(total, COUNT, SUM, "")
+
+struct heavy_paths_row {
+    HEAVY_PATHS_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis heavy_paths_analysis;

@@ -1,34 +1,36 @@
+// Builds a calling context tree for each track, in parallel, with a stack of the spans that are open, and then merges
+// the trees in the order of the tracks.
 #include "analyze/spans/call_tree.h"
 
 #include "model/nest.h"
 
 // Each track gets a tree of its own, so that threads share nothing.
-struct growing {
+struct track_trees {
     struct worker_context *ctx;
     const uint32_t *names; // by the worker's string
     struct call_tree *trees;
 };
 
-struct open_span {
+struct call_tree_frame {
     const struct span *span;
     struct cover children;
     uint32_t path;
 };
 
-static ALWAYS_INLINE void close_span(struct call_tree *tree, const struct open_span *open)
+static ALWAYS_INLINE void close_span(struct call_tree *tree, const struct call_tree_frame *open)
 {
     int64_t length_ns = span_length(open->span);
     path_totals_add(&tree->totals.items[open->path],
                     (struct path_totals){1, length_ns, length_ns - open->children.length_ns, length_ns, length_ns});
 }
 
-static void grow_tree(void *argument, size_t index)
+static void build_track_tree(void *argument, size_t index)
 {
-    const struct growing *growing = argument;
-    struct heap *heap = growing->ctx->heap;
+    const struct track_trees *job = argument;
+    struct heap *heap = job->ctx->heap;
     struct call_tree tree = {.paths.heap = heap};
-    VEC(struct open_span) stack = {0};
-    VEC_EACH (span, &growing->ctx->worker->trace.tracks.items[index].spans) {
+    VEC(struct call_tree_frame) stack = {0};
+    VEC_EACH (span, &job->ctx->worker->trace.tracks.items[index].spans) {
         bool overlaps = false;
         for (; stack.count && !span_contains(vec_last(&stack)->span, span); stack.count--) {
             overlaps |= span->start_ns < vec_last(&stack)->span->end_ns;
@@ -37,20 +39,19 @@ static void grow_tree(void *argument, size_t index)
         tree.overlap_count += overlaps;
         if (stack.count)
             cover_add(&vec_last(&stack)->children, span);
-        uint32_t path =
-            pathtree_child(&tree.paths, stack.count ? vec_last(&stack)->path : 0, growing->names[span->name]);
+        uint32_t path = pathtree_child(&tree.paths, stack.count ? vec_last(&stack)->path : 0, job->names[span->name]);
         if (!vec_extend(heap, &tree.totals, (size_t)path + 1) ||
-            !vec_push(heap, &stack, (struct open_span){span, cover_of(span), path}))
+            !vec_push(heap, &stack, (struct call_tree_frame){span, cover_of(span), path}))
             return;
     }
     VEC_EACH (open, &stack)
         close_span(&tree, open);
     vec_free(heap, &stack);
     map_deinit(&tree.paths.children);
-    growing->trees[index] = tree;
+    job->trees[index] = tree;
 }
 
-static void graft(struct heap *heap, struct call_tree *tree, struct call_tree *more)
+static void merge_tree(struct heap *heap, struct call_tree *tree, struct call_tree *more)
 {
     uint32_t *paths = HEAP_ARRAY(heap, uint32_t, pathtree_size(&more->paths));
     for (uint32_t id = 1; id < pathtree_size(&more->paths) && !heap_failed(heap); id++) {
@@ -77,33 +78,33 @@ static void copy_totals(const struct worker *worker, struct call_tree *tree)
     }
 }
 
-static void build(struct worker_context *ctx, void *part)
+static void build(struct worker_context *ctx, void *value)
 {
     const struct worker *worker = ctx->worker;
     struct heap *heap = ctx->heap;
-    struct call_tree *tree = part;
+    struct call_tree *tree = value;
     *tree = (struct call_tree){.names.heap = heap, .paths.heap = heap};
     if (totals_exist(&worker->totals)) {
         copy_totals(worker, tree);
         return;
     }
     uint32_t *names = HEAP_ARRAY(heap, uint32_t, strpool_size(&worker->strings));
-    struct growing growing = {ctx, names, HEAP_ARRAY(heap, struct call_tree, worker->trace.tracks.count)};
+    struct track_trees job = {ctx, names, HEAP_ARRAY(heap, struct call_tree, worker->trace.tracks.count)};
     if (heap_failed(heap))
         return;
     for (uint32_t id = 1; id < strpool_size(&worker->strings); id++)
         names[id] = strpool_intern(&tree->names, name_without_step(worker_text(worker, id)));
-    context_each_track(ctx, ROLES_ALL, grow_tree, &growing);
+    context_each_track(ctx, ROLES_ALL, build_track_tree, &job);
     for (size_t i = 0; i < worker->trace.tracks.count; i++)
-        graft(heap, tree, &growing.trees[i]);
-    heap_free(heap, growing.trees);
+        merge_tree(heap, tree, &job.trees[i]);
+    heap_free(heap, job.trees);
     heap_free(heap, names);
 }
 
 const struct call_tree *context_call_tree(struct worker_context *ctx)
 {
-    static const struct cached part = {sizeof(struct call_tree), build};
-    return context_cached(ctx, &part);
+    static const struct cached key = {sizeof(struct call_tree), build};
+    return context_cached(ctx, &key);
 }
 
 const struct path_totals *call_tree_in_table(struct worker_context *ctx, struct table *table, size_t *count)

@@ -11,8 +11,8 @@ struct call_tree {
 };
 
 const struct call_tree *context_call_tree(struct worker_context *ctx);
-// Gives a table without paths those of the tree, and returns their totals by its ids. Paths that it spells alike are
-// one.
+// Adds the tree's paths to a table that has none yet, and returns their totals by the table's path ids. Paths that
+// the table spells alike are summed.
 const struct path_totals *call_tree_in_table(struct worker_context *ctx, struct table *table, size_t *count);
-// Likewise for a worker that only sums up its run. Any other gives a count of at most 1.
+// Likewise for a worker that is a summary of all its run's ranks. Any other worker gives a count of at most 1.
 const struct path_spread *spreads_in_table(struct worker_context *ctx, struct table *table, size_t *count);

@@ -1,4 +1,8 @@
+// Each series is compared with its baseline by the Mann-Whitney test, Welch's test and a bootstrap of the ratio of
+// medians. The verdict comes from the first, after Holm's correction for the number of rows.
 #include "analyze/trials/comparisons.h"
+
+// ---- `comparisons`
 
 #define SIGNIFICANCE 0.05
 
@@ -51,21 +55,21 @@ void comparisons_judge(struct table *table)
     heap_free(table->heap, adjusted);
 }
 
-enum factor { FACTOR_SUBJECT, FACTOR_BROWSER, FACTOR_DEVICE, FACTOR_COUNT };
+enum varied_factor { FACTOR_SUBJECT, FACTOR_BROWSER, FACTOR_DEVICE, FACTOR_COUNT };
 
-static uint32_t level_of(const struct measurement *m, enum factor factor)
+static uint32_t level_of(const struct measurement *m, enum varied_factor factor)
 {
     return factor == FACTOR_SUBJECT ? m->subject : factor == FACTOR_BROWSER ? m->browser : m->device;
 }
 
-// The first series of each set that differ in one factor alone.
+// Among series that differ in one factor alone, the first is the baseline of the others.
 struct baselines {
     struct strpool keys;
     VEC(const struct metric_series *) firsts;
 };
 
 static const struct metric_series *first_like(struct baselines *baselines, const struct metric_series *series,
-                                              enum factor factor)
+                                              enum varied_factor factor)
 {
     const struct measurement *m = series->first;
     uint32_t key[] = {m->subject, m->browser, m->device, m->profiler, m->metric, factor};
@@ -76,7 +80,7 @@ static const struct metric_series *first_like(struct baselines *baselines, const
     return number && number <= baselines->firsts.count ? baselines->firsts.items[number - 1] : series;
 }
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_comparisons(struct worker_context *ctx, struct table *table)
 {
     static const char *const factor_names[FACTOR_COUNT] = {"subject", "browser", "device"};
     const struct trial_series *all = trial_series_of(ctx);
@@ -87,7 +91,7 @@ static void digest(struct worker_context *ctx, struct table *table)
     VEC_EACH (series, &all->list) {
         if (!series->in_order.count || bytes_is(worker_text(ctx->worker, series->first->profiler), TRIAL_CONDITIONS))
             continue;
-        for (enum factor factor = 0; factor < FACTOR_COUNT; factor++) {
+        for (enum varied_factor factor = 0; factor < FACTOR_COUNT; factor++) {
             const struct metric_series *baseline = first_like(&baselines, series, factor);
             if (baseline == series)
                 continue;
@@ -104,12 +108,39 @@ static void digest(struct worker_context *ctx, struct table *table)
     comparisons_judge(table);
 }
 
-static const struct column columns[] = {COMPARISONS_COLUMNS(COLUMN)};
+static const struct column comparisons_columns[] = {COMPARISONS_COLUMNS(COLUMN)};
 
 const struct analysis comparisons_analysis = {
     .table = {"comparisons", "Whether each subject of an experiment differs from the baseline, for each metric.",
               .details = "No verdict says that two subjects are the same: more runs may show a smaller difference. "
                          "The profiler `conditions` is not compared.",
-              TABLE_COLUMNS(columns), .when_empty = "an experiment with two subjects or more"},
-    .digest = digest,
+              TABLE_COLUMNS(comparisons_columns), .when_empty = "an experiment with two subjects or more"},
+    .digest = digest_comparisons,
+};
+
+// ---- `causes`
+
+static void digest_causes(struct worker_context *ctx, struct table *table)
+{
+    VEC_EACH (cause, &ctx->worker->trials.causes) {
+        struct causes_row *row = table_add(table);
+        row->subject = context_text(ctx, table, cause->subject);
+        row->baseline = context_text(ctx, table, cause->baseline);
+        row->profiler = context_text(ctx, table, cause->profiler);
+        row->kind = context_text(ctx, table, cause->kind);
+        row->name = context_text(ctx, table, cause->name);
+        row->baseline_ns = cause->baseline_ns;
+        row->subject_ns = cause->subject_ns;
+        row->change_ns = cause->subject_ns - cause->baseline_ns;
+        row->noise_ns = cause->noise_ns;
+    }
+}
+
+static const struct column causes_columns[] = {CAUSES_COLUMNS(COLUMN)};
+
+const struct analysis causes_analysis = {
+    .table = {"causes", "Where each subject of an experiment spends more or less time than the baseline.",
+              TABLE_COLUMNS(causes_columns), .largest_first = "change_ns",
+              .when_empty = "an experiment that ran to its end under the profiler `stacks` or `traces`"},
+    .digest = digest_causes,
 };

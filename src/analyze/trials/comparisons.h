@@ -1,8 +1,9 @@
-// Whether an experiment's subjects differ.
+// The tables that compare an experiment's subjects: whether they differ (`comparisons`), and in which functions and
+// operators (`causes`).
 #pragma once
 
 #include "analyze/analysis.h"
-#include "analyze/trials/trial_series.h"
+#include "analyze/trials/metrics.h"
 #include "stats/two_samples.h"
 
 #define VERDICT_DIFFERS "differs"
@@ -51,3 +52,21 @@ void comparison_measure(struct table *table, struct comparisons_row *row, struct
                         const struct distribution *baseline, const struct distribution *subject);
 // Gives each row its adjusted p, its verdict and its outcome, once all are there with their `better`.
 void comparisons_judge(struct table *table);
+
+#define CAUSES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(subject, TEXT, KEY, "The command's name.") \
+    X(baseline, TEXT, KEY, "The subject that it is compared with.") \
+    X(profiler, TEXT, KEY, "`stacks` or `traces`.") \
+    X(kind, TEXT, KEY, "The table that has the name, such as `functions` or `operators`.") \
+    X(name, TEXT, KEY, "The function, operator, kernel, span or region.") \
+    X(baseline_ns, DURATION, MEAN, "Its own time in a run of the baseline; in traces with steps, in a step.") \
+    X(subject_ns, DURATION, MEAN, "The same for the subject.") \
+    X(change_ns, DURATION, MEAN, "The second less the first.") \
+    X(noise_ns, DURATION, MAX, "Three standard errors of the change, where they are known.")
+
+struct causes_row {
+    CAUSES_COLUMNS(ROW_FIELD)
+};
+
+extern const struct analysis causes_analysis;

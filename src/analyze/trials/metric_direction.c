@@ -1,3 +1,4 @@
+// Splits the name into words, and looks each up in lists of units and of things that are good or bad to have more of.
 #include "analyze/trials/metric_direction.h"
 
 #include "base/compiler.h"

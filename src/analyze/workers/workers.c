@@ -1,7 +1,11 @@
+// Copies what the readers recorded about each worker into rows.
 #include "analyze/workers/workers.h"
 
 #include "analyze/device/streams.h"
+#include "analyze/spans/call_tree.h"
 #include "base/text.h"
+
+// ---- `workers`
 
 // A trace lists every device of its machine; a device's events have its id for their process.
 static const struct device *device_in_use(const struct worker *worker)
@@ -14,7 +18,7 @@ static const struct device *device_in_use(const struct worker *worker)
     return worker->trace.roles & ROLES_DEVICE ? worker->trace.devices.items : NULL;
 }
 
-static void digest(struct worker_context *ctx, struct table *table)
+static void digest_workers(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     const struct device *device = device_in_use(worker);
@@ -33,9 +37,44 @@ static void digest(struct worker_context *ctx, struct table *table)
     row->origin = 0;
 }
 
-static const struct column columns[] = {WORKERS_COLUMNS(COLUMN)};
+static const struct column workers_columns[] = {WORKERS_COLUMNS(COLUMN)};
 
 const struct analysis workers_analysis = {
-    .table = {"workers", "What was read: a row for each worker.", TABLE_COLUMNS(columns), .when_empty = "a trace"},
-    .digest = digest,
+    .table = {"workers", "What was read: a row for each worker.", TABLE_COLUMNS(workers_columns),
+              .when_empty = "a trace"},
+    .digest = digest_workers,
+};
+
+// ---- `notices`
+
+static void add_notice(struct worker_context *ctx, struct table *table, const struct notice *notice)
+{
+    const struct notice_type *type = &notice_types[notice->kind];
+    struct notices_row *row = table_add(table);
+    row->kind = table_intern_text(table, type->word);
+    row->severity = table_intern_text(table, severity_word(type->severity));
+    row->count = notice->count;
+    row->first_offset = notice->first_offset;
+    row->file = table_intern_text(table, notice->file);
+    row->message = table_intern_text(table, notice_message(ctx->heap, notice));
+}
+
+static void digest_notices(struct worker_context *ctx, struct table *table)
+{
+    VEC_EACH (notice, &ctx->worker->notices)
+        add_notice(ctx, table, notice);
+    const struct call_tree *tree = context_call_tree(ctx);
+    if (tree && tree->overlap_count)
+        add_notice(ctx, table,
+                   &(struct notice){NOTICE_span_overlap, tree->overlap_count, UNKNOWN, ctx->worker->file, NULL});
+}
+
+static const struct column notices_columns[] = {NOTICES_COLUMNS(COLUMN)};
+
+const struct analysis notices_analysis = {
+    .table = {"notices", "What reading dropped, repaired or passed over.", TABLE_COLUMNS(notices_columns),
+              .when_empty = "input that is damaged or unusual"},
+    .needs = NEED_TIMELINE,
+    .digest = digest_notices,
+    .even_unread = true,
 };

@@ -1,19 +1,42 @@
-// One function has much of a profile's weight to itself.
+// The rules about profiles of stacks: one function dominates, or the profile is too thin or too broken to trust.
+#include "analyze/findings/rule.h"
 #include "analyze/samples/functions.h"
-#include "analyze/samples/hot_path.h"
-#include "analyze/samples/profile_rule.h"
+#include "analyze/samples/profiles.h"
+#include "analyze/samples/stacks.h"
+
+// With fewer samples, a share can be off by more than 10 points.
+enum { FEWEST_SAMPLES = 100 };
+
+// The run's profiles as one, or null. The rule has `profiles` among its merged inputs.
+static const struct profiles_row *run_profile(const struct run_context *run, enum weight_unit *unit)
+{
+    const struct table *profiles = run->input(run, &profiles_analysis, true);
+    const struct profiles_row *profile = profiles->row_count ? table_row(profiles, 0) : NULL;
+    *unit = weight_unit_named(table_text(profiles, profile ? profile->unit : UNKNOWN));
+    return profile && profile->total > 0 ? profile : NULL;
+}
+
+// Whether this much of the profile's weight rests on too few samples. A stack for every event is no sample, and is
+// exact.
+static bool is_thin(const struct profiles_row *profile, int64_t weight)
+{
+    return profile->samples != UNKNOWN && profile->traced != true &&
+           (__int128)weight * profile->samples < (__int128)FEWEST_SAMPLES * profile->total;
+}
+
+// ---- One function has much of the weight to itself
 
 // Its share of what is not idle, and how far it is ahead of the next function.
 enum { LEAST_HUNDREDTHS_PCT = 3300, LEAST_LEAD_HUNDREDTHS_PCT = 15000 };
 
-// Less its file or whatever else follows it, and less its class, module or package.
+// A function's name without the file or whatever else follows it, and without its class, module or package.
 static struct bytes bare_name(struct bytes name)
 {
-    static const char *const joints[] = {" - ", " (", " ["};
+    static const char *const separators[] = {" - ", " (", " ["};
     const char *end = name.data + name.size;
-    for (size_t i = 0; i < COUNT_OF(joints); i++) {
-        const char *joint = bytes_find(bytes_between(name.data, end), joints[i]);
-        end = joint ? joint : end;
+    for (size_t i = 0; i < COUNT_OF(separators); i++) {
+        const char *separator = bytes_find(bytes_between(name.data, end), separators[i]);
+        end = separator ? separator : end;
     }
     const char *start = end;
     while (start > name.data && !strchr("#.:", start[-1]))
@@ -30,7 +53,7 @@ static bool is_among(struct bytes name, const char *const *names)
 
 static const char *advice_for(struct bytes name, enum weight_unit unit)
 {
-    static const char *const collecting[] = {"(garbage collector)",
+    static const char *const collectors[] = {"(garbage collector)",
                                              "(garbage collection)",
                                              "(marking)",
                                              "(sweeping)",
@@ -38,21 +61,21 @@ static const char *advice_for(struct bytes name, enum weight_unit unit)
                                              "gcDrain",
                                              "mallocgc",
                                              NULL};
-    static const char *const waiting[] = {
+    static const char *const waits[] = {
         "sleep", "nanosleep",         "clock_nanosleep",       "select", "poll", "epoll_wait", "wait", "wait_readable",
         "futex", "pthread_cond_wait", "_wait_for_tstate_lock", "accept", NULL};
     if (unit == WEIGHT_BYTES)
         return "Allocate less there: reuse buffers, size them once, or let go of what is no longer needed.";
-    if (is_among(bare_name(name), collecting))
+    if (is_among(bare_name(name), collectors))
         return "This is the garbage collector. Take a profile of allocations and cut the largest, or give the heap "
                "more room.";
-    if (is_among(bare_name(name), waiting))
+    if (is_among(bare_name(name), waits))
         return "It waits rather than computes. Find what its callers wait for, or sample CPU time to see only the "
                "work.";
     return "Make it cheaper, or call it less often.";
 }
 
-// The one that leads to more than half of the function's own weight, or nothing.
+// The caller that leads to more than half of the function's own weight, or nothing.
 static struct bytes main_caller(const struct run_context *run, struct bytes name, int64_t self)
 {
     const struct table *heavy = run->input(run, &heavy_paths_analysis, true);
@@ -101,7 +124,7 @@ static void add_finding(const struct run_context *run, struct table *table, stru
     finding_add(table, &finding);
 }
 
-static void conclude(const struct run_context *run, struct table *table)
+static void conclude_dominant(const struct run_context *run, struct table *table)
 {
     enum weight_unit unit;
     const struct profiles_row *profile = run_profile(run, &unit);
@@ -133,7 +156,84 @@ static void conclude(const struct run_context *run, struct table *table)
 
 const struct analysis dominant_function_rule = {
     RULE(dominant_function),
-    .conclude = conclude,
+    .conclude = conclude_dominant,
     .inputs = (const struct analysis *const[]){&functions_analysis, NULL},
     .merged_inputs = (const struct analysis *const[]){&profiles_analysis, &heavy_paths_analysis, NULL},
+};
+
+// ---- A weak profile. It costs no time, so nothing is at stake.
+
+static void look_for_thinness(struct table *table, const struct profiles_row *profile)
+{
+    if (!is_thin(profile, profile->total))
+        return;
+    // The 95% interval of a share of one half, which has the widest.
+    int points = (int)fmin(50, ceil(100 * 1.96 * 0.5 / sqrt((double)profile->samples)));
+    finding_add(
+        table,
+        &(struct finding){
+            .kind = FINDING_thin_profile,
+            .message = heap_format(table->heap, "With only %s, a function's share can be off by %d points.",
+                                   say_counted(table->heap, profile->samples, "sample"), points),
+            .advice = "Record for longer or at a higher rate: 1,000 samples give shares to within about 3 points.",
+            .evidence.table = "profiles"});
+}
+
+// One way in which a profile can be broken: `part` of `whole` is affected. From `least_pct` it is a finding.
+struct breakage {
+    const char *subject;
+    int64_t part, whole, least_pct;
+    const char *evidence; // it follows a share
+    const char *advice;
+};
+
+static void judge_breakage(struct table *table, const struct breakage *breakage)
+{
+    int64_t part = breakage->part, whole = breakage->whole;
+    if (part == UNKNOWN || percent_cell(part, whole) < breakage->least_pct * 100 || part > whole)
+        return;
+    finding_add(table,
+                &(struct finding){.kind = FINDING_broken_stacks,
+                                  .subject = bytes_of(breakage->subject),
+                                  .message = heap_format(table->heap, "%s %s", say_share(table->heap, part, whole),
+                                                         breakage->evidence),
+                                  .advice = breakage->advice,
+                                  .evidence.table = "profiles"});
+}
+
+static void look_for_breakage(struct table *table, const struct profiles_row *profile)
+{
+    int64_t kept = profile->samples == UNKNOWN ? profile->total : profile->samples;
+    int64_t taken = profile->lost == UNKNOWN ? kept : add_saturating(kept, profile->lost);
+    const struct breakage breakages[] = {
+        {"incomplete stacks", profile->incomplete, profile->total, 10,
+         "of the stacks were not followed to their end by the recorder, so some of their frames are missing.",
+         "Trust total rather than self, or record again with a higher limit on depth."},
+        {"lost samples", profile->lost, taken, 10, "of the samples were lost, and the rest may not be typical.",
+         "Record again at a lower rate, with larger buffers, or on a quieter machine."},
+        {"unnamed frames", profile->unnamed, profile->total, 25, "of the profile is in code that has no name.",
+         "Install the debug symbols or build without stripping, have a JIT write its perf map, and resolve the "
+         "symbols on the machine that was profiled."},
+        {"shallow stacks", profile->shallow, profile->total, 50,
+         "of the stacks have only one or two frames, so callers' totals are probably too low.",
+         "Build with -fno-omit-frame-pointer, or record with `perf record --call-graph dwarf`."},
+    };
+    for (size_t i = 0; i < COUNT_OF(breakages); i++)
+        judge_breakage(table, &breakages[i]);
+}
+
+static void conclude_weak(const struct run_context *run, struct table *table)
+{
+    enum weight_unit unit;
+    const struct profiles_row *profile = run_profile(run, &unit);
+    if (!profile)
+        return;
+    look_for_thinness(table, profile);
+    look_for_breakage(table, profile);
+}
+
+const struct analysis weak_profile_rule = {
+    RULE(weak_profile),
+    .conclude = conclude_weak,
+    .merged_inputs = (const struct analysis *const[]){&profiles_analysis, NULL},
 };
