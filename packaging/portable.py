@@ -22,7 +22,17 @@ LIBRARY_DIR = "lib/tracelode"
 LICENCE_DIR = "share/doc/tracelode/licenses"
 OF_GLIBC = re.compile(r"(lib(c|m|dl|rt|pthread|util)|ld-linux[\w-]*)\.so\.\d+")
 # SQLite's builds from number 100 leave out ICU, which is ten times as large as all the rest.
-LIBRARIES = ["isa-l", "zstd", "expat", "jansson", "xxhash", "libevent", "libsqlite[build_number='>=100']", "elfutils"]
+LIBRARIES = [
+    "isa-l",
+    "zstd",
+    "expat",
+    "jansson",
+    "xxhash",
+    "libevent",
+    "libmd",
+    "libsqlite[build_number='>=100']",
+    "elfutils",
+]
 # These are in the program without being linked. Of elfutils it uses the machine's own, and only to record.
 COMPILED_IN = ["xxhash"]
 # Code in the public domain, whose package has no licence file.

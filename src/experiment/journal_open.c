@@ -1,12 +1,12 @@
 // Making an experiment's folder, and taking one up again.
 #include "base/outfile.h"
 #include "experiment/journal.h"
-#include "experiment/md5.h"
 #include "read/experiment/layout.h"
 #include "read/experiment/results.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <md5.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
@@ -65,13 +65,15 @@ struct error *journal_read_progress(struct journal *journal, const char *folder)
     return err;
 }
 
+// Android Runner's progress files identify their config by its MD5, taken without line breaks.
 static const char *hash_of(struct heap *heap, struct bytes config)
 {
     CLEANUP(buffer_deinit) struct buffer joined = {.heap = heap};
     for (size_t i = 0; i < config.size; i++)
         if (config.data[i] != '\n' && config.data[i] != '\r')
             buffer_add_char(&joined, config.data[i]);
-    return md5_text(heap, buffer_bytes(&joined));
+    char digest[MD5_DIGEST_STRING_LENGTH];
+    return heap_text(heap, bytes_of(MD5Data((const uint8_t *)buffer_text(&joined), joined.count, digest)));
 }
 
 struct error *journal_check_config(struct journal *journal, const struct config *config)

@@ -1,7 +1,6 @@
 // Android's replies, against captures from real phones.
 #include "corpus.h"
 #include "experiment/android/replies.h"
-#include "experiment/md5.h"
 #include "read/experiment/readings.h"
 
 static void add_all(struct readings *found, const struct metric_value *values, size_t count)
@@ -162,20 +161,13 @@ TEST(a_reply_may_be_cut_anywhere)
     }
 }
 
-TEST(md5_has_the_standards_values)
-{
-    CLEANUP(heap_deinit) struct heap heap = {0};
-    assert_string_equal(md5_text(&heap, BYTES("")), "d41d8cd98f00b204e9800998ecf8427e");
-    assert_string_equal(md5_text(&heap, BYTES("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789")),
-                        "d174ab98d277d9f5a5611c2c9f419d9f");
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(values_match_the_corpus),          cmocka_unit_test(frames_match_the_corpus),
-        cmocka_unit_test(battery_samples_match_the_corpus), cmocka_unit_test(a_reply_may_be_cut_anywhere),
-        cmocka_unit_test(md5_has_the_standards_values),
+        cmocka_unit_test(values_match_the_corpus),
+        cmocka_unit_test(frames_match_the_corpus),
+        cmocka_unit_test(battery_samples_match_the_corpus),
+        cmocka_unit_test(a_reply_may_be_cut_anywhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

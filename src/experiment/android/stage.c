@@ -4,10 +4,11 @@
 #include "base/child.h"
 #include "base/text.h"
 #include "experiment/android/replies.h"
-#include "experiment/md5.h"
 #include "experiment/versions.h"
 #include "experiment/wait.h"
 #include "experiment/words.h"
+
+#include <md5.h>
 
 enum { API_ANDROID_6 = 23, API_ANDROID_13 = 33 };
 #define USB_COMMAND_LIMIT_NS (5 * SECOND_NS)
@@ -93,8 +94,9 @@ static struct error *check_installed_app(struct trial *trial)
         return err;
     for (struct bytes line, sum; !reply.status && bytes_split(&reply.text, '\n', &line) && take_word(&line, &sum);)
         buffer_add(&sums, sum);
-    // Android 5 has no md5sum.
-    return versions_check_app(trial, md5_text(heap, buffer_bytes(sums.count ? &sums : &paths)));
+    struct bytes identity = buffer_bytes(sums.count ? &sums : &paths); // Android 5 has no md5sum
+    char digest[MD5_DIGEST_STRING_LENGTH];
+    return versions_check_app(trial, MD5Data((const uint8_t *)identity.data, identity.size, digest));
 }
 
 static struct error *begin_subject(struct trial *trial)
