@@ -1,4 +1,4 @@
-// The `compat` command.
+// The `compat` command: finds the tool, and rewrites what Python's argparse allowed into what our parser takes.
 #include "compat/command.h"
 
 #define TOOLS(X) X(esmf_profiler) X(rbperf)
@@ -38,13 +38,13 @@ static const struct option *option_for(const struct command *tool, char letter, 
     return count == 1 ? found : NULL;
 }
 
-struct word_list {
+struct argument_list {
     const char **items;
     size_t count, capacity;
 };
 
 // Writes "-vs" as "-v -s", and "--trace" as "--tracedir". Returns whether the next word is the option's value.
-static bool write_out(struct heap *heap, const struct command *tool, const char *word, struct word_list *out)
+static bool write_out(struct heap *heap, const struct command *tool, const char *word, struct argument_list *out)
 {
     const struct option *option;
     if (word[1] == '-') {
@@ -68,7 +68,7 @@ const struct command *compat_tool(struct heap *heap, const char *program, struct
         at = 2;
     if (!tool)
         return NULL;
-    struct word_list own = {0};
+    struct argument_list own = {0};
     for (bool is_value = false, ended = false; at < words->count; at++) {
         const char *word = words->items[at];
         ended |= !is_value && strcmp(word, "--") == 0;

@@ -1,7 +1,11 @@
-// rbperf's command lines.
+// `compat rbperf`: that tool's command lines, and the text of its `report --format readable`.
 #include "cli/sampling.h"
+#include "output/profile/gathered.h"
+#include "output/style.h"
 
 #include <time.h>
+
+// ---- The command
 
 static const struct option pid_option = {"pid", 'p', "PID...", "The processes.", true};
 static const struct option period_option = {"period", 0, "NS", "For cpu: between samples. Default: 1000000.", false};
@@ -113,3 +117,65 @@ const struct command rbperf_command = {
     .least_operands = 1,
     .run = run,
 };
+
+// ---- The export format `readable`: every sample, with a line for each frame from the root down
+
+struct readable_export {
+    struct gathered gathered;
+    struct frame_list stack;
+    struct buffer text; // of the sample in hand
+};
+
+static void describe_sample(struct readable_export *readable, const struct worker *worker,
+                            const struct stack_sample *sample)
+{
+    const struct gathered *gathered = &readable->gathered;
+    const struct sample_thread *thread = &worker->samples.threads.items[sample->thread];
+    struct buffer *out = &readable->text;
+    out->count = 0;
+    if (sample->incomplete)
+        buffer_add_text(out, "[warning] this stack is incomplete\n");
+    gathered_frames(gathered, sample->stack, &readable->stack);
+    VEC_EACH (index, &readable->stack) {
+        struct name_parts parts = gathered_name_parts(gathered, &gathered->frames.items[*index]);
+        buffer_add_char(out, '[');
+        text_add_printable(out, worker_text(worker, thread->name));
+        buffer_format(out, "][%lld] ", thread->pid == UNKNOWN ? 0 : (long long)thread->pid);
+        text_add_printable(out, parts.file);
+        buffer_format(out, ":%d `", gathered->frames.items[*index].line);
+        text_add_printable(out, parts.function);
+        buffer_add_text(out, "`\n");
+    }
+    buffer_add_char(out, '\n');
+}
+
+static struct error *add_readable(struct export *export, struct worker_context *ctx)
+{
+    enum { MOST_SAMPLES = 1000000000 }; // a few bytes of input can state more than a disk would hold
+    struct readable_export *readable = export->state;
+    const struct samples *samples = &ctx->worker->samples;
+    struct error *err =
+        gathered_add(&readable->gathered, export, ctx, samples->weighs_periods ? 0 : GATHER_ONLY_COUNTS);
+    if (err)
+        return err;
+    if (samples_taken(samples) > MOST_SAMPLES)
+        return error_new("%s: it has over a billion samples, which are too many to list", ctx->worker->file);
+    readable->text.heap = export->heap;
+    VEC_EACH (sample, &readable->gathered.samples) {
+        describe_sample(readable, ctx->worker, sample);
+        for (int64_t i = 0; i < (samples->weighs_periods ? 1 : sample->weight) && sink_drain(export->sink); i++)
+            buffer_add(&export->sink->text, buffer_bytes(&readable->text));
+    }
+    return NULL;
+}
+
+static struct error *finish_readable(struct export *export)
+{
+    return gathered_check(&((struct readable_export *)export->state)->gathered);
+}
+
+const struct exporter readable_exporter = {.name = "readable",
+                                           .needs = NEED_SAMPLES,
+                                           .state_bytes = sizeof(struct readable_export),
+                                           .add = add_readable,
+                                           .finish = finish_readable};
