@@ -1,7 +1,8 @@
-// The one interface of profilers, built in or not. A new one is a file in android/ or local/ and a row in registry.c.
+// The one interface of profilers, built in or not. A new one is a `struct profiler_type` in android/ or local/, and a
+// row in runner/registry.c.
 #pragma once
 
-#include "experiment/experiment.h"
+#include "experiment/core/experiment.h"
 
 // In the order of the loop. All are called on the main thread.
 enum profiler_step {
@@ -66,9 +67,6 @@ struct profiler *config_profiler(const struct config *config, const struct profi
 MUST_USE struct error *profiler_do(struct profiler *profiler, struct trial *trial, enum profiler_step step);
 // All profilers in the config's order, until one fails.
 MUST_USE struct error *profilers_do(struct trial *trial, enum profiler_step step);
-// These two go by each profiler's aggregators.
-MUST_USE struct error *profilers_aggregate_subject(struct trial *trial);
-MUST_USE struct error *profilers_aggregate_end(struct experiment *experiment);
 void profilers_close(struct experiment *experiment);
 
 // ---- For profilers

@@ -50,7 +50,7 @@ static void add_log(struct readings *found, struct bytes text, double pid)
     struct energy energy = energy_of(found->heap, buffer_bytes(&rows), CURRENT_GUESS);
     double count = 0, paused_ns = 0, total_ns = 0;
     struct bytes pids = bytes_of(heap_format(found->heap, "%.0f", pid));
-    for (struct collection collection; logcat_next_collection(&text, pids, &collection); count++) {
+    for (struct garbage_collection collection; logcat_next_collection(&text, pids, &collection); count++) {
         paused_ns += collection.paused_ns;
         total_ns += collection.total_ns;
     }

@@ -1,11 +1,13 @@
+// Each call is a child process. A shell line echoes its own exit status after a mark, so that a lost connection can be
+// told from a command that failed.
 #include "experiment/android/adb.h"
 
 #include "base/child.h"
 #include "base/machine.h"
 #include "base/outfile.h"
 #include "base/text.h"
-#include "experiment/wait.h"
-#include "experiment/words.h"
+#include "experiment/core/wait.h"
+#include "experiment/core/words.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -16,7 +18,7 @@
 // Once a device has stalled, the clean-up does not wait out the whole limit at each of its steps.
 #define STALLED_LIMIT_NS (5 * SECOND_NS)
 #define ATTACH_LIMIT_NS (5 * SECOND_NS)
-enum { TRANSFER_PATIENCE = 10, QUOTED_BYTES = 300 };
+enum { TRANSFER_TIMEOUT_FACTOR = 10, QUOTED_BYTES = 300 };
 
 static struct bytes without_returns(struct buffer *text)
 {
@@ -28,11 +30,11 @@ static struct bytes without_returns(struct buffer *text)
     return buffer_bytes(text);
 }
 
-static const char *const *arguments_for(const struct target *target, struct heap *heap, bool with_serial,
+static const char *const *arguments_for(const struct run_target *target, struct heap *heap, bool with_serial,
                                         const char *const *words)
 {
     VEC(const char *) argv = {0};
-    vec_push(heap, &argv, target->experiment->config.adb);
+    vec_push(heap, &argv, target->experiment->config.android->adb);
     if (with_serial) {
         vec_push(heap, &argv, "-s");
         vec_push(heap, &argv, target->config->serial);
@@ -42,11 +44,11 @@ static const char *const *arguments_for(const struct target *target, struct heap
     return vec_push(heap, &argv, NULL) && !heap_failed(heap) ? argv.items : NULL;
 }
 
-static struct error *run_adb(struct target *target, struct heap *heap, const char *const *argv, int patience,
+static struct error *run_adb(struct run_target *target, struct heap *heap, const char *const *argv, int timeout_factor,
                              struct adb_reply *reply)
 {
     struct child_result result = {.output.heap = heap, .errors.heap = heap};
-    int64_t limit_ns = target->experiment->config.adb_timeout_ns * patience, start_ns = machine_now_ns();
+    int64_t limit_ns = target->experiment->config.android->adb_timeout_ns * timeout_factor, start_ns = machine_now_ns();
     limit_ns = target->has_stalled ? min_i64(limit_ns, STALLED_LIMIT_NS) : limit_ns;
     struct error *err =
         argv ? child_run((struct child_plan){.argv = argv, .own_group = true}, BYTES(""), limit_ns, &result)
@@ -83,7 +85,7 @@ static bool take_status(struct adb_reply *reply)
     return true;
 }
 
-static struct error *run_line(struct target *target, struct heap *heap, struct adb_reply *reply, const char *line)
+static struct error *run_line(struct run_target *target, struct heap *heap, struct adb_reply *reply, const char *line)
 {
     const char *words[] = {"shell", heap_format(heap, "%s; echo \"" STATUS_MARK "$?\"", line), NULL};
     struct error *err = run_adb(target, heap, arguments_for(target, heap, true, words), 1, reply);
@@ -93,7 +95,7 @@ static struct error *run_line(struct target *target, struct heap *heap, struct a
     return err ? error_prefix(err, "%s: `%s`", target->config->name, line) : NULL;
 }
 
-struct error *adb_shell(struct target *target, struct heap *heap, struct adb_reply *reply, const char *format, ...)
+struct error *adb_shell(struct run_target *target, struct heap *heap, struct adb_reply *reply, const char *format, ...)
 {
     struct buffer line = {.heap = heap};
     va_list arguments;
@@ -103,7 +105,7 @@ struct error *adb_shell(struct target *target, struct heap *heap, struct adb_rep
     return run_line(target, heap, reply, buffer_text(&line));
 }
 
-struct error *adb_must(struct target *target, struct heap *heap, struct bytes *text, const char *format, ...)
+struct error *adb_must(struct run_target *target, struct heap *heap, struct bytes *text, const char *format, ...)
 {
     struct buffer line = {.heap = heap};
     va_list arguments;
@@ -120,10 +122,11 @@ struct error *adb_must(struct target *target, struct heap *heap, struct bytes *t
     return err;
 }
 
-struct error *adb_transfer(struct target *target, struct heap *heap, const char *const *words, struct bytes *text)
+struct error *adb_transfer(struct run_target *target, struct heap *heap, const char *const *words, struct bytes *text)
 {
     struct adb_reply reply;
-    struct error *err = run_adb(target, heap, arguments_for(target, heap, true, words), TRANSFER_PATIENCE, &reply);
+    struct error *err =
+        run_adb(target, heap, arguments_for(target, heap, true, words), TRANSFER_TIMEOUT_FACTOR, &reply);
     if (text)
         *text = reply.text;
     if (!err && reply.status)
@@ -145,7 +148,7 @@ static int64_t copy_stream(int fd, struct sink *sink, int64_t idle_limit_ns)
     return copied_bytes;
 }
 
-struct error *adb_copy_out(struct target *target, struct heap *heap, const char *remote, const char *local)
+struct error *adb_copy_out(struct run_target *target, struct heap *heap, const char *remote, const char *local)
 {
     // `exec-out` reports no failure, so the size must show that all has come.
     struct bytes text;
@@ -160,7 +163,7 @@ struct error *adb_copy_out(struct target *target, struct heap *heap, const char 
     err = argv ? outfile_open(&file, local) : error_no_memory();
     if (err || (err = child_start(&child, &plan)))
         return err;
-    int64_t copied_bytes = copy_stream(child.pipes[1], &file.sink, target->experiment->config.adb_timeout_ns);
+    int64_t copied_bytes = copy_stream(child.pipes[1], &file.sink, target->experiment->config.android->adb_timeout_ns);
     if (copied_bytes != size_bytes && !file.sink.failure)
         return error_new("%s: %lld of the %lld bytes of %s arrived", target->config->name, (long long)copied_bytes,
                          (long long)size_bytes, remote);
@@ -169,7 +172,7 @@ struct error *adb_copy_out(struct target *target, struct heap *heap, const char 
 
 // ---- Attaching
 
-static struct error *ask_server(struct target *target, struct heap *heap, const char *command, const char *operand,
+static struct error *ask_server(struct run_target *target, struct heap *heap, const char *command, const char *operand,
                                 struct adb_reply *reply)
 {
     const char *const *argv = arguments_for(target, heap, false, (const char *[]){command, operand, NULL});
@@ -191,7 +194,7 @@ static struct bytes state_in(struct bytes listing, const char *serial, struct bu
     return BYTES("");
 }
 
-struct error *adb_attach(struct target *target)
+struct error *adb_attach(struct run_target *target)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     const char *serial = target->config->serial, *name = target->config->name;
@@ -205,7 +208,8 @@ struct error *adb_attach(struct target *target)
         state = state_in(reply.text, serial, &others);
     }
     // A device is offline for a moment after it is connected, and a new server takes one to find those on USB.
-    for (int64_t deadline_ns = machine_now_ns() + min_i64(ATTACH_LIMIT_NS, target->experiment->config.adb_timeout_ns);
+    for (int64_t deadline_ns =
+             machine_now_ns() + min_i64(ATTACH_LIMIT_NS, target->experiment->config.android->adb_timeout_ns);
          !err &&
          (state.size ? !bytes_is(state, "device") && !bytes_is(state, "unauthorized")
                      : target->phone && !connecting.text.size) &&
@@ -223,7 +227,7 @@ struct error *adb_attach(struct target *target)
                                heap_format(&heap, "adb lists %s", others.count ? buffer_text(&others) : "none")));
 }
 
-struct error *adb_restart_server(struct target *target)
+struct error *adb_restart_server(struct run_target *target)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct adb_reply reply;

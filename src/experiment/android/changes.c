@@ -1,18 +1,16 @@
 // Lasting changes to a device. The journal has how things were before each is made, so a resumed experiment can still
 // put them back.
 #include "base/child.h"
+#include "experiment/android/platform.h"
 #include "experiment/android/replies.h"
-#include "experiment/android/stage.h"
-#include "experiment/inventory.h"
-#include "experiment/words.h"
+#include "experiment/core/inventory.h"
+#include "experiment/core/words.h"
 #include "read/experiment/layout.h"
 
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
-
-const char *const location_setting_names[] = {"location_high_accuracy", "location_gps_only", NULL};
 
 static const char *key_of(struct trial *trial, const char *what)
 {
@@ -49,7 +47,7 @@ struct error *change_log_size(struct trial *trial)
         unit = bytes_after(unit, 1);
     if (!err && !isnan(leading_number(size)) && (bytes_starts(unit, "K") || bytes_starts(unit, "M")))
         err = note(trial, "logcat", heap_format(&trial->heap, "%.0f%c", leading_number(size), unit.data[0]));
-    long long wanted_kb = trial->target->config->logcat_kb;
+    long long wanted_kb = trial->target->config->android->logcat_kb;
     err = err ? err : adb_shell(trial->target, &trial->heap, &reply, "logcat -G %lldK", wanted_kb);
     if (!err && reply.status)
         experiment_warn(trial->experiment, "%s: the log cannot have %lld KB; try a smaller logcat_buffer_size",
@@ -68,7 +66,7 @@ static const char *charging_line(struct trial *trial, const char *value)
 {
     struct heap *heap = &trial->heap;
     return as_root(heap, heap_format(heap, "echo %s > %s", shell_word(heap, value),
-                                     shell_word(heap, trial->target->config->charging_file)));
+                                     shell_word(heap, trial->target->config->android->charging_file)));
 }
 
 // Android Runner notes nothing, so after it was killed the value to go back to can only be inferred.
@@ -84,7 +82,7 @@ static const char *opposite_of(const char *value)
 struct error *change_charging(struct trial *trial)
 {
     struct heap *heap = &trial->heap;
-    const struct device_config *device = trial->target->config;
+    const struct android_device_config *device = trial->target->config->android;
     const struct journal *journal = &trial->experiment->journal;
     struct bytes text;
     struct error *err = adb_must(trial->target, heap, &text, "%s",
@@ -104,7 +102,7 @@ struct error *change_charging(struct trial *trial)
 
 struct error *change_location(struct trial *trial)
 {
-    const json_t *needs = json_object_get(trial->target->config->location_needs, trial->app);
+    const json_t *needs = json_object_get(trial->target->config->android->location_needs, trial->app);
     bool with_network = false;
     for (size_t i = 0; i < json_array_size(needs); i++)
         with_network |= strcasecmp(json_string_value(json_array_get(needs, i)), location_setting_names[0]) == 0;
@@ -147,7 +145,7 @@ static struct error *install(struct trial *trial, const char *const *files, size
     return err;
 }
 
-// An XAPK file is a zip archive of an app's parts.
+// An XAPK file is a zip archive of an app's split APKs.
 static struct error *install_bundle(struct trial *trial, const char *file)
 {
     struct heap *heap = &trial->heap;
@@ -159,12 +157,12 @@ static struct error *install_bundle(struct trial *trial, const char *file)
                               .own_group = true};
     struct child_result result = {.output.heap = heap, .errors.heap = heap};
     struct error *err = child_run(plan, BYTES(""), 600 * SECOND_NS, &result);
-    struct names parts = folder_names(heap, folder, false);
-    if (!err && (result.status || !parts.count))
+    struct names apks = folder_names(heap, folder, false);
+    if (!err && (result.status || !apks.count))
         err = error_new("cannot unpack %s: %.*s", file, BYTES_ARG(bytes_trim(buffer_bytes(&result.errors))));
-    VEC_EACH (part, &parts)
-        *part = heap_format(heap, "%s/%s", folder, *part);
-    err = err ? err : install(trial, parts.items, parts.count);
+    VEC_EACH (apk, &apks)
+        *apk = heap_format(heap, "%s/%s", folder, *apk);
+    err = err ? err : install(trial, apks.items, apks.count);
     error_destroy(inventory_restore(&(struct inventory){.paths.heap = heap}, folder));
     rmdir(folder);
     return err;
@@ -208,7 +206,7 @@ struct error *undo_package(struct trial *trial, const char *package)
 
 struct error *change_package(struct trial *trial)
 {
-    const struct subject *subject = trial->arm->subject;
+    const struct subject *subject = trial->variant->subject;
     struct phone *phone = trial->target->phone;
     const struct subject **source = source_of(phone, subject->package);
     if (source && *source == subject)
@@ -222,9 +220,9 @@ struct error *change_package(struct trial *trial)
                         trial->target->config->name, subject->package);
     err = err || listed ? err : note(trial, package_key(trial, subject->package), "absent");
     if (!err && strcasecmp(strrchr(subject->name, '.'), ".xapk") == 0)
-        err = install_bundle(trial, subject->package_file);
+        err = install_bundle(trial, subject->android->package_file);
     else if (!err)
-        err = install(trial, &subject->package_file, 1);
+        err = install(trial, &subject->android->package_file, 1);
     if (!err && !(err = is_listed(trial, subject->package, &listed)) && !listed)
         err = error_new("%s was installed, but there is no package %s; the file must be named after its package",
                         subject->name, subject->package);
@@ -237,12 +235,12 @@ void undo_changes(struct trial *trial, struct error **err)
 {
     struct experiment *experiment = trial->experiment;
     struct heap *heap = &trial->heap;
-    if (before(trial, "charging") && trial->target->config->charging_file)
+    if (before(trial, "charging") && trial->target->config->android->charging_file)
         experiment_keep_error(experiment, err,
                               undo(trial, "charging", charging_line(trial, before(trial, "charging"))));
     experiment_keep_error(experiment, err, undo_location(trial));
     VEC_EACH (subject, &experiment->config.subjects)
-        if (subject->package_file)
+        if (subject->android->package_file)
             experiment_keep_error(experiment, err, undo_package(trial, subject->package));
     // A device that would not let the log grow need not let it shrink.
     struct adb_reply reply;

@@ -1,9 +1,10 @@
-// The keys of experiments on Android.
-#include "experiment/config.h"
+// Reads Android Runner's keys: devices and their serials, apps, pages and browsers, adb and USB.
+#include "experiment/android/config.h"
 
-#include "experiment/android/stage.h"
-#include "experiment/words.h"
+#include "experiment/core/words.h"
 #include "io/small_file.h"
+
+const char *const location_setting_names[] = {"location_high_accuracy", "location_gps_only", NULL};
 
 static const struct browser browsers[] = {
     {"chrome", "com.android.chrome", "com.google.android.apps.chrome.Main",
@@ -31,8 +32,11 @@ static void parse_browsers(struct config *config, struct section *top)
     }
 }
 
-static void parse_device(struct config *config, struct section section, struct device_config *device)
+static const struct android_device_config *parse_device(struct config *config, struct section section)
 {
+    struct android_device_config *device = HEAP_ARRAY(config->checker.heap, struct android_device_config, 1);
+    if (!device)
+        return NULL;
     device->logcat_kb = section_integer(&section, "logcat_buffer_size", 64, 262144, 57344);
     const char *file = section_text(&section, "usb_charging_disabled_file", NULL);
     const char *value = json_scalar_text(config->checker.heap, section_get(&section, "charging_disabled_value"));
@@ -50,6 +54,7 @@ static void parse_device(struct config *config, struct section section, struct d
         section_choices(&needs, json_object_iter_key(at), location_setting_names);
     device->location_needs = needs.object;
     section_close(&section);
+    return device;
 }
 
 // Gives each device the serial that the devices file lists for it.
@@ -87,7 +92,7 @@ static void parse_devices(struct config *config, struct section *top)
         struct device_config device = {.name = name, .serial = name};
         if (!is_plain_name(name) || strchr(name, '/') || !name[strspn(name, ".")])
             section_fail(&devices, "", "'%s' cannot be the name of a folder", name);
-        parse_device(config, section_child(&devices, name), &device);
+        device.android = parse_device(config, section_child(&devices, name));
         vec_push(config->checker.heap, &config->devices, device);
     }
     if (!config->devices.count)
@@ -97,11 +102,12 @@ static void parse_devices(struct config *config, struct section *top)
         read_serials(config, spec);
 }
 
-static void add_package_file(struct config *config, struct section *top, struct subject *subject)
+static void add_package_file(struct config *config, struct section *top, struct subject *subject,
+                             struct android_subject *own)
 {
     const char *slash = strrchr(subject->name, '/'), *file = slash ? slash + 1 : subject->name,
                *dot = strrchr(file, '.');
-    if (!(subject->package_file = checker_find(&config->checker, subject->name)))
+    if (!(own->package_file = checker_find(&config->checker, subject->name)))
         section_fail(top, "paths", "there is no file '%s'; an app that is installed belongs in 'apps'", subject->name);
     if (!dot || (strcasecmp(dot, ".apk") != 0 && strcasecmp(dot, ".xapk") != 0))
         section_fail(top, "paths", "'%s' must be named after its package, and end in .apk or .xapk", subject->name);
@@ -111,12 +117,16 @@ static void add_package_file(struct config *config, struct section *top, struct 
 static void parse_subjects(struct config *config, struct section *top)
 {
     struct texts paths = section_texts(top, "paths"), apps = section_texts(top, "apps");
-    for (size_t i = 0; i < paths.count + apps.count; i++) {
-        struct subject subject = {.name = i < paths.count ? paths.items[i] : apps.items[i - paths.count]};
+    struct android_subject *own = HEAP_ARRAY(config->checker.heap, struct android_subject, paths.count + apps.count);
+    for (size_t i = 0; own && i < paths.count + apps.count; i++) {
+        struct subject subject = {.name = i < paths.count ? paths.items[i] : apps.items[i - paths.count],
+                                  .android = &own[i]};
         if (i >= paths.count)
             subject.package = subject.name;
         else if (config->type == TYPE_NATIVE)
-            add_package_file(config, top, &subject);
+            add_package_file(config, top, &subject, &own[i]);
+        else
+            vec_push(config->checker.heap, &subject.pages, subject.name);
         vec_push(config->checker.heap, &config->subjects, subject);
     }
 }
@@ -134,7 +144,7 @@ static const char *const *parse_usb_command(struct section *handler, const char 
     return words;
 }
 
-void config_parse_android(struct config *config, struct section *top)
+void android_parse_config(struct config *config, struct section *top)
 {
     static const char *const obsolete[] = {"systrace_path", "python2_path", "monkeyrunner_path", "monkey_path"};
     for (size_t i = 0; i < COUNT_OF(obsolete); i++)
@@ -142,14 +152,17 @@ void config_parse_android(struct config *config, struct section *top)
     parse_devices(config, top);
     parse_subjects(config, top);
     parse_browsers(config, top);
-    config->adb = section_program(top, "adb_path", "adb");
-    config->adb_timeout_ns = section_integer(top, "adb_timeout", 1, 86400000, 60000) * 1000000;
-    config->clear_data = section_flag(top, "clear_cache");
-    config->reset_adb = section_flag(top, "reset_adb_among_runs");
+    struct android_config *android = HEAP_ARRAY(config->checker.heap, struct android_config, 1);
+    if (!(config->android = android))
+        return;
+    android->adb = section_program(top, "adb_path", "adb");
+    android->adb_timeout_ns = section_integer(top, "adb_timeout", 1, 86400000, 60000) * 1000000;
+    android->clear_data = section_flag(top, "clear_cache");
+    android->reset_adb = section_flag(top, "reset_adb_among_runs");
     section_text(top, "powerprofile_path", NULL);
     struct section handler = section_child(top, "usb_handler");
-    section_get(&handler, "enable_command"); // so that it is not taken for a slip of the other
-    config->usb_off = parse_usb_command(&handler, "disable_command");
-    config->usb_on = parse_usb_command(&handler, "enable_command");
+    section_get(&handler, "enable_command"); // so that it is not taken for a misspelling of the other
+    android->usb_off = parse_usb_command(&handler, "disable_command");
+    android->usb_on = parse_usb_command(&handler, "enable_command");
     section_close(&handler);
 }

@@ -1,32 +1,34 @@
-// The profiler `android`: the device's CPU load and the app's memory, over time.
+// The profilers of the device's CPU and the app's memory.
+#include "experiment/android/platform.h"
 #include "experiment/android/replies.h"
-#include "experiment/android/stage.h"
-#include "experiment/ticker.h"
-#include "experiment/words.h"
+#include "experiment/core/ticker.h"
+#include "experiment/core/words.h"
 
 #include <math.h>
 #include <time.h>
 
+// ---- `android`: the device's CPU load and the app's memory, over time
+
 enum { POINT_CPU = 1, POINT_MEMORY = 2 };
 
-struct sampler {
+struct cpu_memory_sampler {
     unsigned points;
-    struct ticker ticker;
+    struct sample_ticker ticker;
     struct trial *trial;
     struct cpu_ticks ticks; // NaN where /proc/stat cannot be read
     struct buffer rows;
 };
 
-static void configure(struct profiler *profiler, struct section *parameters, struct section *top)
+static void usage_configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
-    struct sampler *sampler = profiler->state;
+    struct cpu_memory_sampler *sampler = profiler->state;
     sampler->points = section_choices(parameters, "data_points", (const char *[]){"cpu", "mem", NULL});
     sampler->points = sampler->points ? sampler->points : POINT_CPU | POINT_MEMORY;
     sampler->ticker.interval_ns = section_time_ns(parameters, "sample_interval", 0);
 }
 
-static struct error *read_cpu(struct sampler *sampler, struct heap *heap, double *pct)
+static struct error *read_cpu(struct cpu_memory_sampler *sampler, struct heap *heap, double *pct)
 {
     bool has_ticks = !isnan(sampler->ticks.total);
     struct adb_reply reply;
@@ -38,7 +40,7 @@ static struct error *read_cpu(struct sampler *sampler, struct heap *heap, double
     return err;
 }
 
-static struct error *read_memory(const struct sampler *sampler, struct heap *heap, double *kb)
+static struct error *read_memory(const struct cpu_memory_sampler *sampler, struct heap *heap, double *kb)
 {
     const char *app = sampler->trial->app;
     struct adb_reply reply;
@@ -51,7 +53,7 @@ static struct error *read_memory(const struct sampler *sampler, struct heap *hea
 
 static struct error *take_sample(void *context)
 {
-    struct sampler *sampler = context;
+    struct cpu_memory_sampler *sampler = context;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct timespec now;
     struct tm parts = {0};
@@ -70,9 +72,9 @@ static struct error *take_sample(void *context)
     return err;
 }
 
-static struct error *start(struct profiler *profiler, struct trial *trial)
+static struct error *usage_start(struct profiler *profiler, struct trial *trial)
 {
-    struct sampler *sampler = profiler->state;
+    struct cpu_memory_sampler *sampler = profiler->state;
     sampler->trial = trial;
     sampler->rows = (struct buffer){.heap = &trial->heap};
     buffer_format(&sampler->rows, "datetime%s%s\n", sampler->points & POINT_CPU ? ",cpu" : "",
@@ -93,9 +95,9 @@ static struct error *start(struct profiler *profiler, struct trial *trial)
     return ticker_start(&sampler->ticker);
 }
 
-static struct error *stop(struct profiler *profiler, struct trial *trial)
+static struct error *usage_stop(struct profiler *profiler, struct trial *trial)
 {
-    struct sampler *sampler = profiler->state;
+    struct cpu_memory_sampler *sampler = profiler->state;
     bool was_running = sampler->ticker.is_running;
     struct error *err = ticker_stop(&sampler->ticker);
     // A run that is shorter than the interval still gets a sample.
@@ -103,9 +105,9 @@ static struct error *stop(struct profiler *profiler, struct trial *trial)
     return err || !is_empty || !trial->run ? err : take_sample(sampler);
 }
 
-static struct error *collect(struct profiler *profiler, struct trial *trial)
+static struct error *usage_collect(struct profiler *profiler, struct trial *trial)
 {
-    const struct sampler *sampler = profiler->state;
+    const struct cpu_memory_sampler *sampler = profiler->state;
     struct readings means = {.heap = &trial->heap};
     readings_add_means(&means, buffer_bytes(&sampler->rows));
     VEC_EACH (mean, &means)
@@ -115,8 +117,80 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
 
 const struct profiler_type android_profiler = {
     .name = "android",
-    .state_bytes = sizeof(struct sampler),
-    .configure = configure,
-    .on = {[STEP_START] = start, [STEP_STOP] = stop, [STEP_COLLECT] = collect, AGGREGATE_STEPS},
+    .state_bytes = sizeof(struct cpu_memory_sampler),
+    .configure = usage_configure,
+    .on = {[STEP_START] = usage_start, [STEP_STOP] = usage_stop, [STEP_COLLECT] = usage_collect, AGGREGATE_STEPS},
     .aggregation = {{{"cpu_pct", "android_cpu"}, {"mem_kb", "android_mem"}}, .subject_file = "Aggregated.csv"},
+};
+
+// ---- `garbagecollection`: the collections that the runtime logged for the app
+
+struct gc_state {
+    bool is_running;
+    struct buffer pids; // on the trial's heap, as is the log
+    struct bytes log;
+};
+
+static struct error *add_pids(struct gc_state *state, struct trial *trial)
+{
+    struct adb_reply reply;
+    struct error *err =
+        adb_shell(trial->target, &trial->heap, &reply, "pidof %s", shell_word(&trial->heap, trial->app));
+    if (!err && !reply.status)
+        buffer_format(&state->pids, "%.*s ", BYTES_ARG(bytes_trim(reply.text)));
+    return err;
+}
+
+// The process is looked for at both ends, as it may end or be started again meanwhile.
+static struct error *gc_start(struct profiler *profiler, struct trial *trial)
+{
+    struct gc_state *state = profiler->state;
+    *state = (struct gc_state){true, {.heap = &trial->heap}, BYTES("")};
+    return add_pids(state, trial);
+}
+
+static struct error *gc_stop(struct profiler *profiler, struct trial *trial)
+{
+    struct gc_state *state = profiler->state;
+    bool is_wanted = state->is_running && trial->run;
+    state->is_running = false;
+    struct error *err = is_wanted ? add_pids(state, trial) : NULL;
+    return err || !is_wanted ? err : adb_must(trial->target, &trial->heap, &state->log, "logcat -d -v threadtime");
+}
+
+static struct error *gc_collect(struct profiler *profiler, struct trial *trial)
+{
+    struct gc_state *state = profiler->state;
+    struct bytes pids = bytes_trim(buffer_bytes(&state->pids));
+    struct buffer rows = {.heap = &trial->heap};
+    double count = pids.size ? 0 : NAN, paused_ns = count, total_ns = count;
+    if (!pids.size)
+        experiment_warn(trial->experiment, "%s had no process in a run, so its collections are not known", trial->app);
+    buffer_add_text(&rows, "paused_ns,total_ns,line\n");
+    for (struct garbage_collection collection; logcat_next_collection(&state->log, pids, &collection);) {
+        count++;
+        paused_ns += collection.paused_ns;
+        total_ns += collection.total_ns;
+        add_csv_real(&rows, collection.paused_ns);
+        buffer_add_char(&rows, ',');
+        add_csv_real(&rows, collection.total_ns);
+        buffer_add_char(&rows, ',');
+        add_guarded_field(&rows, collection.line);
+        buffer_add_char(&rows, '\n');
+    }
+    readings_add(&profiler->readings, "collections", count);
+    readings_add(&profiler->readings, "paused_ns", paused_ns);
+    readings_add(&profiler->readings, "total_ns", total_ns);
+    struct error *err = profiler_write_csv(profiler, trial, "collections", buffer_bytes(&rows));
+    return err ? err : profiler_write_value(profiler, trial, "total", "garbage_collection_count", count);
+}
+
+const struct profiler_type garbagecollection_profiler = {
+    .name = "garbagecollection",
+    .state_bytes = sizeof(struct gc_state),
+    .on = {[STEP_START] = gc_start, [STEP_STOP] = gc_stop, [STEP_COLLECT] = gc_collect, AGGREGATE_STEPS},
+    .aggregation = {{{"collections", "garbage_collection_count"}},
+                    .subject_file = "all_garbage_collection_counts.csv",
+                    .lists_runs = true},
+    .needs_app = true,
 };

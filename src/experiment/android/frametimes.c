@@ -1,16 +1,16 @@
 // The profiler `frametimes`: how long the app took over each frame.
 #include "base/outfile.h"
+#include "experiment/android/platform.h"
 #include "experiment/android/replies.h"
-#include "experiment/android/stage.h"
-#include "experiment/ticker.h"
-#include "experiment/words.h"
+#include "experiment/core/ticker.h"
+#include "experiment/core/words.h"
 #include "io/small_file.h"
 #include "read/experiment/layout.h"
 
 #include <math.h>
 
-struct watcher {
-    struct ticker ticker;
+struct frametimes_state {
+    struct sample_ticker ticker;
     struct trial *trial;
     struct frame_log log; // on the trial's heap
 };
@@ -18,45 +18,46 @@ struct watcher {
 static void configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
-    ((struct watcher *)profiler->state)->ticker.interval_ns = section_time_ns(parameters, "sample_interval", 1000);
+    ((struct frametimes_state *)profiler->state)->ticker.interval_ns =
+        section_time_ns(parameters, "sample_interval", 1000);
 }
 
 static struct error *read_frames(void *context)
 {
-    struct watcher *watcher = context;
+    struct frametimes_state *state = context;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct adb_reply reply;
-    struct error *err = adb_shell(watcher->trial->target, &heap, &reply, "dumpsys gfxinfo %s framestats",
-                                  shell_word(&heap, watcher->trial->app));
+    struct error *err = adb_shell(state->trial->target, &heap, &reply, "dumpsys gfxinfo %s framestats",
+                                  shell_word(&heap, state->trial->app));
     if (!err)
-        frame_log_add(&watcher->log, reply.text);
+        frame_log_add(&state->log, reply.text);
     return err;
 }
 
 static struct error *start(struct profiler *profiler, struct trial *trial)
 {
-    struct watcher *watcher = profiler->state;
-    watcher->trial = trial;
-    watcher->log = (struct frame_log){.seen.heap = &trial->heap};
-    watcher->ticker.tick = read_frames;
-    watcher->ticker.context = watcher;
+    struct frametimes_state *state = profiler->state;
+    state->trial = trial;
+    state->log = (struct frame_log){.seen.heap = &trial->heap};
+    state->ticker.tick = read_frames;
+    state->ticker.context = state;
     struct adb_reply reply;
     struct error *err = adb_shell(trial->target, &trial->heap, &reply, "dumpsys gfxinfo %s reset",
                                   shell_word(&trial->heap, trial->app));
-    return err ? err : ticker_start(&watcher->ticker);
+    return err ? err : ticker_start(&state->ticker);
 }
 
 static struct error *stop(struct profiler *profiler, struct trial *trial)
 {
-    struct watcher *watcher = profiler->state;
-    bool is_wanted = watcher->ticker.is_running && trial->run;
-    struct error *err = ticker_stop(&watcher->ticker);
-    return err || !is_wanted ? err : read_frames(watcher);
+    struct frametimes_state *state = profiler->state;
+    bool is_wanted = state->ticker.is_running && trial->run;
+    struct error *err = ticker_stop(&state->ticker);
+    return err || !is_wanted ? err : read_frames(state);
 }
 
 static struct error *collect(struct profiler *profiler, struct trial *trial)
 {
-    const struct frame_log *log = &((struct watcher *)profiler->state)->log;
+    const struct frame_log *log = &((struct frametimes_state *)profiler->state)->log;
     struct buffer rows = {.heap = &trial->heap};
     double sum_ns = 0, delayed = 0, late = 0, count = (double)log->frames.count;
     buffer_add_text(&rows, "frame_start,frame_end,frame_time,is_delayed\n");
@@ -85,7 +86,7 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
         experiment_warn(trial->experiment,
                         "%s: frames were missed, as Android keeps only the last 120 of a window; the metric "
                         "frames_missed counts them, and a shorter sample_interval avoids it",
-                        trial->arm->subject->name);
+                        trial->variant->subject->name);
     struct error *err = profiler_write_csv(profiler, trial, "frame_times", buffer_bytes(&rows));
     return err ? err : profiler_write_value(profiler, trial, "delayed", "delayed_frames_count", delayed);
 }
@@ -120,7 +121,7 @@ static struct error *end_subject(struct profiler *profiler, struct trial *trial)
 
 const struct profiler_type frametimes_profiler = {
     .name = "frametimes",
-    .state_bytes = sizeof(struct watcher),
+    .state_bytes = sizeof(struct frametimes_state),
     .configure = configure,
     .on = {[STEP_START] = start,
            [STEP_STOP] = stop,

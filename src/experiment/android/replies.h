@@ -59,17 +59,17 @@ struct thermal thermal_parse(struct bytes text);
 
 // ---- The log
 
-struct collection {
+struct garbage_collection {
     struct bytes line;
     double paused_ns, total_ns;
 };
 
 // Takes the next garbage collection by one of the processes, whose ids are separated by spaces.
-bool logcat_next_collection(struct bytes *rest, struct bytes pids, struct collection *collection);
+bool logcat_next_collection(struct bytes *rest, struct bytes pids, struct garbage_collection *collection);
 // Adds what the BatteryManager app logged, as CSV.
 void logcat_battery_rows(struct bytes text, struct buffer *csv);
 
-// ---- Frames (replies_frames.c)
+// ---- Frames
 
 #define DELAYED_FRAME_NS 16000000
 
@@ -89,7 +89,7 @@ struct frame_log {
 
 void frame_log_add(struct frame_log *log, struct bytes text);
 
-// ---- Battery statistics (replies_power.c)
+// ---- Battery statistics
 
 struct power_use {
     double drain_mah, first_mv, energy_j;

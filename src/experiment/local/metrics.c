@@ -40,7 +40,7 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
         return NULL;
     if (access(path, F_OK) != 0) {
         experiment_warn(trial->experiment, "metrics: %s wrote nothing to $TRACELODE_METRICS",
-                        trial->arm->subject->name);
+                        trial->variant->subject->name);
         return NULL;
     }
     struct error *err = small_file_read((struct file_ref){path, 0}, &text);

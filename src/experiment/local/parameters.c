@@ -3,7 +3,7 @@
 // scanned only to choose the form of the reference, so a construct that the scan misreads cannot make a value run.
 #include "experiment/local/parameters.h"
 
-#include "experiment/words.h"
+#include "experiment/core/words.h"
 
 // These mean the same to a shell in every place.
 #define PLAIN_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:+@%"
@@ -40,7 +40,7 @@ const char *parameters_fill_text(struct heap *heap, const char *const *parameter
 
 // ---- Shell code
 
-enum context {
+enum shell_context {
     IN_COMMANDS, // at the top, or in parentheses
     IN_BACKQUOTES,
     IN_SINGLE_QUOTES,
@@ -51,20 +51,20 @@ enum context {
     IN_LITERAL_HERE_DOCUMENT, // its delimiter was quoted
 };
 
-struct level {
-    enum context context;
+struct shell_level {
+    enum shell_context context;
     enum shell_call call;  // of the command that is being read
     const char *word;      // where its current word began, or null between words
     const char *delimiter; // of a here-document
 };
 
-struct filling {
+struct shell_scanner {
     struct heap *heap;
     const char *const *parameters;
     const char *at; // what is left of the code
     int depth;      // of shells around this one
-    VEC(struct level) levels;
-    VEC(struct level) here_documents; // that begin at the next line
+    VEC(struct shell_level) levels;
+    VEC(struct shell_level) here_documents; // that begin at the next line
     struct buffer assignments, body;
     size_t variable_count;
     struct error *err;
@@ -73,37 +73,37 @@ struct filling {
 static struct error *fill_code(struct heap *heap, const char *const *parameters, const char *code, int depth,
                                const char **filled);
 
-static void copy(struct filling *filling, size_t size)
+static void copy(struct shell_scanner *scanner, size_t size)
 {
-    buffer_add(&filling->body, (struct bytes){filling->at, size});
-    filling->at += size;
+    buffer_add(&scanner->body, (struct bytes){scanner->at, size});
+    scanner->at += size;
 }
 
-static void enter(struct filling *filling, enum context context, size_t size)
+static void enter(struct shell_scanner *scanner, enum shell_context context, size_t size)
 {
-    vec_push(filling->heap, &filling->levels, (struct level){.context = context});
-    copy(filling, size);
+    vec_push(scanner->heap, &scanner->levels, (struct shell_level){.context = context});
+    copy(scanner, size);
 }
 
-static void leave(struct filling *filling)
+static void leave(struct shell_scanner *scanner)
 {
-    filling->levels.count -= filling->levels.count > 1;
-    copy(filling, 1);
+    scanner->levels.count -= scanner->levels.count > 1;
+    copy(scanner, 1);
 }
 
 // `${v+"$v"}` is exactly the variable's text: outside quotes, in double quotes and in a here-document alike.
-static void add_reference(struct filling *filling, const char *value, bool in_single_quotes)
+static void add_reference(struct shell_scanner *scanner, const char *value, bool in_single_quotes)
 {
-    const char *variable = heap_format(filling->heap, "tracelode_value_%zu", ++filling->variable_count);
+    const char *variable = heap_format(scanner->heap, "tracelode_value_%zu", ++scanner->variable_count);
     const char *quote = in_single_quotes ? "'" : "";
-    buffer_format(&filling->assignments, "%s=%s; ", variable, shell_word(filling->heap, value));
-    buffer_format(&filling->body, "%s${%s+\"$%s\"}%s", quote, variable, variable, quote);
+    buffer_format(&scanner->assignments, "%s=%s; ", variable, shell_word(scanner->heap, value));
+    buffer_format(&scanner->body, "%s${%s+\"$%s\"}%s", quote, variable, variable, quote);
 }
 
 // Why no reference would give the value's text in this place; or null.
-static const char *obstacle_to_reference(const struct filling *filling, bool follows_backslash)
+static const char *obstacle_to_reference(const struct shell_scanner *scanner, bool follows_backslash)
 {
-    VEC_EACH (level, &filling->levels) {
+    VEC_EACH (level, &scanner->levels) {
         if (level->context == IN_ARITHMETIC)
             return "in arithmetic";
         if (level->context == IN_DOLLAR_QUOTES)
@@ -114,24 +114,24 @@ static const char *obstacle_to_reference(const struct filling *filling, bool fol
     return follows_backslash ? "after a backslash" : NULL;
 }
 
-static void add_value(struct filling *filling, struct placeholder found, bool follows_backslash)
+static void add_value(struct shell_scanner *scanner, struct placeholder found, bool follows_backslash)
 {
-    const struct level *level = vec_last(&filling->levels);
-    filling->at += found.text.size;
+    const struct shell_level *level = vec_last(&scanner->levels);
+    scanner->at += found.text.size;
     bool is_plain = *found.value && !found.value[strspn(found.value, PLAIN_CHARACTERS)];
-    const char *obstacle = obstacle_to_reference(filling, follows_backslash);
-    if (!obstacle && (*filling->at == '>' || *filling->at == '<')) // a number there would be taken for a descriptor
+    const char *obstacle = obstacle_to_reference(scanner, follows_backslash);
+    if (!obstacle && (*scanner->at == '>' || *scanner->at == '<')) // a number there would be taken for a descriptor
         is_plain = false;
     if (level->context == IN_LITERAL_HERE_DOCUMENT) {
         is_plain = !obstacle && !strchr(found.value, '\n') && strcmp(found.value, level->delimiter) != 0;
         obstacle = "in this here-document";
     }
     if (is_plain || found.is_raw)
-        buffer_add_text(&filling->body, found.value);
+        buffer_add_text(&scanner->body, found.value);
     else if (!obstacle)
-        add_reference(filling, found.value, level->context == IN_SINGLE_QUOTES);
+        add_reference(scanner, found.value, level->context == IN_SINGLE_QUOTES);
     else
-        filling->err =
+        scanner->err =
             error_new("the value '%s' of %.*s cannot be kept as one word %s; pass it in a variable of "
                       "'environment', or write %.*s" RAW_SUFFIX "} if it is shell code",
                       found.value, BYTES_ARG(found.text), obstacle, (int)found.text.size - 1, found.text.data);
@@ -148,153 +148,154 @@ static size_t read_literal_word(struct heap *heap, const char *start, const char
 }
 
 // The word that starts here is the code of another shell, which must get the values as words too.
-static bool take_nested_code(struct filling *filling)
+static bool take_nested_code(struct shell_scanner *scanner)
 {
     const char *code, *filled;
-    size_t size = read_literal_word(filling->heap, filling->at, &code);
-    if (!code || filling->depth == MOST_NESTED_SHELLS)
+    size_t size = read_literal_word(scanner->heap, scanner->at, &code);
+    if (!code || scanner->depth == MOST_NESTED_SHELLS)
         return false;
-    if ((filling->err = fill_code(filling->heap, filling->parameters, code, filling->depth + 1, &filled)))
+    if ((scanner->err = fill_code(scanner->heap, scanner->parameters, code, scanner->depth + 1, &filled)))
         return true;
     if (strcmp(code, filled) == 0) {
-        copy(filling, size);
+        copy(scanner, size);
     } else {
-        add_reference(filling, filled, false);
-        filling->at += size;
+        add_reference(scanner, filled, false);
+        scanner->at += size;
     }
     return true;
 }
 
-static void take_here_operator(struct filling *filling)
+static void take_here_operator(struct shell_scanner *scanner)
 {
-    size_t size = 2 + (filling->at[2] == '-');
-    size += strspn(filling->at + size, " \t");
+    size_t size = 2 + (scanner->at[2] == '-');
+    size += strspn(scanner->at + size, " \t");
     const char *delimiter;
-    size_t word_size = read_literal_word(filling->heap, filling->at + size, &delimiter);
+    size_t word_size = read_literal_word(scanner->heap, scanner->at + size, &delimiter);
     if (delimiter && word_size)
-        vec_push(filling->heap, &filling->here_documents,
-                 (struct level){.context = word_size == strlen(delimiter) ? IN_HERE_DOCUMENT : IN_LITERAL_HERE_DOCUMENT,
-                                .delimiter = delimiter});
-    copy(filling, size);
+        vec_push(scanner->heap, &scanner->here_documents,
+                 (struct shell_level){.context =
+                                          word_size == strlen(delimiter) ? IN_HERE_DOCUMENT : IN_LITERAL_HERE_DOCUMENT,
+                                      .delimiter = delimiter});
+    copy(scanner, size);
 }
 
-static void take_separator(struct filling *filling)
+static void take_separator(struct shell_scanner *scanner)
 {
-    struct level *level = vec_last(&filling->levels);
-    const char *at = filling->at;
+    struct shell_level *level = vec_last(&scanner->levels);
+    const char *at = scanner->at;
     if (level->word) {
-        struct buffer word = {.heap = filling->heap};
+        struct buffer word = {.heap = scanner->heap};
         bool expands = false;
         words_take(level->word, WORD_SEPARATORS, &word, &expands);
         level->call = shell_call_after(
-            level->call, bytes_of(parameters_fill_text(filling->heap, filling->parameters, buffer_text(&word))));
+            level->call, bytes_of(parameters_fill_text(scanner->heap, scanner->parameters, buffer_text(&word))));
     }
     level->word = NULL;
     level->call = *at == ' ' || *at == '\t' ? level->call : CALL_OTHER;
     if (*at == '(')
-        enter(filling, IN_COMMANDS, 1);
+        enter(scanner, IN_COMMANDS, 1);
     else if (*at == ')' && level->context == IN_COMMANDS)
-        leave(filling);
+        leave(scanner);
     else if (strncmp(at, "<<", 2) == 0 && at[2] != '<')
-        take_here_operator(filling);
+        take_here_operator(scanner);
     else
-        copy(filling, strncmp(at, "<<<", 3) == 0 ? 3 : 1);
-    while (*at == '\n' && filling->here_documents.count)
-        vec_push(filling->heap, &filling->levels, filling->here_documents.items[--filling->here_documents.count]);
+        copy(scanner, strncmp(at, "<<<", 3) == 0 ? 3 : 1);
+    while (*at == '\n' && scanner->here_documents.count)
+        vec_push(scanner->heap, &scanner->levels, scanner->here_documents.items[--scanner->here_documents.count]);
 }
 
 // What has a meaning wherever the shell expands: a backslash, a dollar sign and a backquote.
-static void take_expanding(struct filling *filling)
+static void take_expanding(struct shell_scanner *scanner)
 {
-    const char *at = filling->at;
-    struct placeholder next = placeholder_at(filling->parameters, at + 1);
+    const char *at = scanner->at;
+    struct placeholder next = placeholder_at(scanner->parameters, at + 1);
     if (*at == '\\' && next.value) {
-        copy(filling, 1);
-        add_value(filling, next, true);
+        copy(scanner, 1);
+        add_value(scanner, next, true);
     } else if (*at == '\\' || strncmp(at, "$$", 2) == 0) {
-        copy(filling, 1 + (at[1] != '\0'));
+        copy(scanner, 1 + (at[1] != '\0'));
     } else if (*at == '$' && next.value && !next.is_raw) { // ${name} is the shell's own variable
-        copy(filling, 1 + next.text.size);
+        copy(scanner, 1 + next.text.size);
     } else if (strncmp(at, "$((", 3) == 0) {
-        enter(filling, IN_ARITHMETIC, 2);
+        enter(scanner, IN_ARITHMETIC, 2);
     } else if (strncmp(at, "$(", 2) == 0) {
-        enter(filling, IN_COMMANDS, 2);
+        enter(scanner, IN_COMMANDS, 2);
     } else if (*at == '`') {
-        enter(filling, IN_BACKQUOTES, 1);
+        enter(scanner, IN_BACKQUOTES, 1);
     } else {
-        copy(filling, 1);
+        copy(scanner, 1);
     }
 }
 
-static void take_in_commands(struct filling *filling, bool begins_word)
+static void take_in_commands(struct shell_scanner *scanner, bool begins_word)
 {
-    const char *at = filling->at;
+    const char *at = scanner->at;
     if (strchr(WORD_SEPARATORS, *at))
-        take_separator(filling);
+        take_separator(scanner);
     else if (*at == '#' && begins_word)
-        copy(filling, strcspn(at, "\n"));
-    else if (*at == '`' && vec_last(&filling->levels)->context == IN_BACKQUOTES)
-        leave(filling);
+        copy(scanner, strcspn(at, "\n"));
+    else if (*at == '`' && vec_last(&scanner->levels)->context == IN_BACKQUOTES)
+        leave(scanner);
     else if (strncmp(at, "$'", 2) == 0)
-        enter(filling, IN_DOLLAR_QUOTES, 2);
+        enter(scanner, IN_DOLLAR_QUOTES, 2);
     else if (*at == '\'' || *at == '"')
-        enter(filling, *at == '"' ? IN_DOUBLE_QUOTES : IN_SINGLE_QUOTES, 1);
+        enter(scanner, *at == '"' ? IN_DOUBLE_QUOTES : IN_SINGLE_QUOTES, 1);
     else
-        take_expanding(filling);
+        take_expanding(scanner);
 }
 
-static bool take_end_of_here_document(struct filling *filling)
+static bool take_end_of_here_document(struct shell_scanner *scanner)
 {
-    const char *delimiter = vec_last(&filling->levels)->delimiter, *at = filling->at;
+    const char *delimiter = vec_last(&scanner->levels)->delimiter, *at = scanner->at;
     size_t size = strcspn(at, "\n");
     if (!delimiter || at[-1] != '\n' || !bytes_is(bytes_after((struct bytes){at, size}, strspn(at, "\t")), delimiter))
         return false;
-    filling->levels.count--;
-    copy(filling, size + (at[size] == '\n'));
+    scanner->levels.count--;
+    copy(scanner, size + (at[size] == '\n'));
     return true;
 }
 
-static void take_next(struct filling *filling)
+static void take_next(struct shell_scanner *scanner)
 {
-    struct level *level = vec_last(&filling->levels);
-    enum context context = level->context;
-    const char *at = filling->at;
+    struct shell_level *level = vec_last(&scanner->levels);
+    enum shell_context context = level->context;
+    const char *at = scanner->at;
     bool in_commands = context == IN_COMMANDS || context == IN_BACKQUOTES;
     if (in_commands && strncmp(at, "\\\n", 2) == 0) { // the line goes on
-        copy(filling, 2);
+        copy(scanner, 2);
         return;
     }
     bool begins_word = in_commands && !level->word && !strchr(WORD_SEPARATORS, *at);
     level->word = begins_word ? at : level->word;
-    if ((begins_word && shell_call_is_code(level->call, (struct bytes){at, 1}) && take_nested_code(filling)) ||
-        take_end_of_here_document(filling))
+    if ((begins_word && shell_call_is_code(level->call, (struct bytes){at, 1}) && take_nested_code(scanner)) ||
+        take_end_of_here_document(scanner))
         return;
-    struct placeholder found = placeholder_at(filling->parameters, at);
+    struct placeholder found = placeholder_at(scanner->parameters, at);
     if (found.value)
-        add_value(filling, found, false);
+        add_value(scanner, found, false);
     else if (in_commands)
-        take_in_commands(filling, begins_word);
+        take_in_commands(scanner, begins_word);
     else if (*at == (context == IN_ARITHMETIC ? ')' : context == IN_DOUBLE_QUOTES ? '"' : '\'') && !level->delimiter)
-        leave(filling);
+        leave(scanner);
     else if (*at == '(' && context == IN_ARITHMETIC)
-        enter(filling, IN_ARITHMETIC, 1);
+        enter(scanner, IN_ARITHMETIC, 1);
     else if (context == IN_SINGLE_QUOTES || context == IN_LITERAL_HERE_DOCUMENT ||
              (context == IN_DOLLAR_QUOTES && *at != '\\'))
-        copy(filling, 1);
+        copy(scanner, 1);
     else
-        take_expanding(filling);
+        take_expanding(scanner);
 }
 
 static struct error *fill_code(struct heap *heap, const char *const *parameters, const char *code, int depth,
                                const char **filled)
 {
-    struct filling filling = {heap, parameters, code, depth, .assignments.heap = heap, .body.heap = heap};
-    enter(&filling, IN_COMMANDS, 0);
-    while (*filling.at && !filling.err && !heap_failed(heap))
-        take_next(&filling);
-    buffer_add(&filling.assignments, buffer_bytes(&filling.body));
-    *filled = buffer_text(&filling.assignments);
-    return filling.err;
+    struct shell_scanner scanner = {heap, parameters, code, depth, .assignments.heap = heap, .body.heap = heap};
+    enter(&scanner, IN_COMMANDS, 0);
+    while (*scanner.at && !scanner.err && !heap_failed(heap))
+        take_next(&scanner);
+    buffer_add(&scanner.assignments, buffer_bytes(&scanner.body));
+    *filled = buffer_text(&scanner.assignments);
+    return scanner.err;
 }
 
 struct error *parameters_fill_command(struct heap *heap, const char *const *parameters, const char *const *words,

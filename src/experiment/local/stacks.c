@@ -1,6 +1,6 @@
 // The profiler `stacks`: samples of the command's stacks, by our recorder.
 #include "experiment/local/command.h"
-#include "experiment/local/profiles.h"
+#include "experiment/local/platform.h"
 #include "record/record.h"
 
 #include <unistd.h>
@@ -8,7 +8,7 @@
 // A prime, so that it does not keep step with a program's own timers.
 enum { DEFAULT_STACKS_RATE_HZ = 499 };
 
-struct recorder {
+struct stacks_recorder {
     struct launcher launcher;
     struct sampling sampling;
 
@@ -28,13 +28,13 @@ struct recorder {
 
 int64_t stacks_period_ns(const struct profiler *profiler)
 {
-    return ((const struct recorder *)profiler->state)->sampling.period_ns;
+    return ((const struct stacks_recorder *)profiler->state)->sampling.period_ns;
 }
 
 static void configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
-    struct sampling *sampling = &((struct recorder *)profiler->state)->sampling;
+    struct sampling *sampling = &((struct stacks_recorder *)profiler->state)->sampling;
     sampling->children = true;
     sampling->period_ns = SECOND_NS / section_integer(parameters, "rate", 1, 10000, DEFAULT_STACKS_RATE_HZ);
     sampling->trigger = section_choice(parameters, "on", (const char *[]){"cpu", "wall", NULL}, 0) ? ON_WALL : ON_CPU;
@@ -46,7 +46,7 @@ static void configure(struct profiler *profiler, struct section *parameters, str
     error_destroy(err);
 }
 
-static void announce(struct recorder *recorder, bool *flag)
+static void announce(struct stacks_recorder *recorder, bool *flag)
 {
     pthread_mutex_lock(&recorder->lock);
     *flag = true;
@@ -56,19 +56,19 @@ static void announce(struct recorder *recorder, bool *flag)
 
 static void on_begun(void *context)
 {
-    struct recorder *recorder = context;
+    struct stacks_recorder *recorder = context;
     announce(recorder, &recorder->has_begun);
 }
 
 static void on_warning(void *context, const char *message)
 {
-    struct recorder *recorder = context;
+    struct stacks_recorder *recorder = context;
     vec_push(&recorder->trial->heap, &recorder->warnings, heap_text(&recorder->trial->heap, bytes_of(message)));
 }
 
 static void *record(void *argument)
 {
-    struct recorder *recorder = argument;
+    struct stacks_recorder *recorder = argument;
     recorder->err = record_to_file(&recorder->recording);
     announce(recorder, &recorder->has_ended);
     return NULL;
@@ -76,14 +76,14 @@ static void *record(void *argument)
 
 static void finish(struct launcher *launcher)
 {
-    struct recorder *recorder = (struct recorder *)launcher;
+    struct stacks_recorder *recorder = (struct stacks_recorder *)launcher;
     recorder->stop = true; // whatever it has left running is not of this run
     pthread_join(recorder->thread, NULL);
     pthread_cond_destroy(&recorder->changed);
     pthread_mutex_destroy(&recorder->lock);
 }
 
-static struct error *take_error(struct recorder *recorder)
+static struct error *take_error(struct stacks_recorder *recorder)
 {
     struct error *err = recorder->err;
     recorder->err = NULL;
@@ -93,7 +93,7 @@ static struct error *take_error(struct recorder *recorder)
 static struct error *start_command(struct launcher *launcher, const struct child_plan *plan, struct child *child,
                                    int64_t *start_ns)
 {
-    struct recorder *recorder = (struct recorder *)launcher;
+    struct stacks_recorder *recorder = (struct stacks_recorder *)launcher;
     recorder->launch = (struct launch){
         .argv = plan->argv,
         .environment = plan->environment ? child_environment(&recorder->trial->heap, plan->environment) : NULL,
@@ -125,8 +125,8 @@ static struct error *start_command(struct launcher *launcher, const struct child
 
 static struct error *start(struct profiler *profiler, struct trial *trial)
 {
-    struct recorder *recorder = profiler->state;
-    *recorder = (struct recorder){
+    struct stacks_recorder *recorder = profiler->state;
+    *recorder = (struct stacks_recorder){
         {start_command, finish}, recorder->sampling, trial, profiler_file(profiler, trial, "", "rbperf")};
     trial->launcher = &recorder->launcher;
     return NULL;
@@ -140,11 +140,11 @@ static struct error *stop(struct profiler *profiler, struct trial *trial)
 
 static struct error *collect(struct profiler *profiler, struct trial *trial)
 {
-    const struct recorder *recorder = profiler->state;
+    const struct stacks_recorder *recorder = profiler->state;
     const struct sample_counts *counts = &recorder->recording.counts;
     VEC_EACH (warning, &recorder->warnings)
         experiment_log(trial->experiment, "stacks: %s", *warning);
-    if (recorder->warnings.count && !trial->arm->done_count)
+    if (recorder->warnings.count && !trial->variant->done_count)
         experiment_warn(trial->experiment, "stacks: %s", recorder->warnings.items[0]);
     readings_add(&trial->conditions, "stacks_taken", (double)counts->taken);
     readings_add(&trial->conditions, "stacks_lost", (double)counts->lost);
@@ -155,7 +155,7 @@ static struct error *collect(struct profiler *profiler, struct trial *trial)
 
 const struct profiler_type stacks_profiler = {
     .name = "stacks",
-    .state_bytes = sizeof(struct recorder),
+    .state_bytes = sizeof(struct stacks_recorder),
     .configure = configure,
     .on = {[STEP_START] = start, [STEP_STOP] = stop, [STEP_COLLECT] = collect},
     .is_local = true,

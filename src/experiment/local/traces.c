@@ -1,8 +1,8 @@
 // The profiler `traces`: whatever PyTorch, JAX, ESMF or any other tracer wrote during the run.
 #include "base/outfile.h"
 #include "discover/discovery.h"
-#include "experiment/inventory.h"
-#include "experiment/local/profiles.h"
+#include "experiment/core/inventory.h"
+#include "experiment/local/platform.h"
 #include "read/experiment/layout.h"
 
 #include <errno.h>
@@ -11,7 +11,7 @@
 
 #define VARIABLE "TRACELODE_TRACES"
 
-struct gatherer {
+struct traces_state {
     const char *setting;
     const char *watched, *kept; // absolute, and for one run, as is the inventory
     struct inventory before;
@@ -20,28 +20,28 @@ struct gatherer {
 static void configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
-    ((struct gatherer *)profiler->state)->setting = section_text(parameters, "folder", ".");
+    ((struct traces_state *)profiler->state)->setting = section_text(parameters, "folder", ".");
 }
 
 // The folder may not be there until the command makes it.
-static void take_inventory(struct gatherer *gatherer, struct trial *trial, struct inventory *inventory)
+static void take_inventory(struct traces_state *state, struct trial *trial, struct inventory *inventory)
 {
     struct heap *heap = &trial->heap;
-    const char *directory = trial->experiment->config.directory;
+    const char *directory = trial->experiment->config.local->directory;
     *inventory = (struct inventory){.paths.heap = heap};
-    gatherer->watched = path_absolute(
-        heap, *gatherer->setting == '/' ? gatherer->setting : heap_format(heap, "%s/%s", directory, gatherer->setting));
-    if (gatherer->watched)
-        inventory_take(inventory, gatherer->watched, trial->experiment->journal.folder);
+    state->watched = path_absolute(
+        heap, *state->setting == '/' ? state->setting : heap_format(heap, "%s/%s", directory, state->setting));
+    if (state->watched)
+        inventory_take(inventory, state->watched, trial->experiment->journal.folder);
 }
 
 static struct error *start(struct profiler *profiler, struct trial *trial)
 {
-    struct gatherer *gatherer = profiler->state;
-    gatherer->kept = heap_format(&trial->heap, "%s/run_%lld", profiler->folder, (long long)trial->run->id);
-    take_inventory(gatherer, trial, &gatherer->before);
-    vec_push(&trial->heap, &trial->environment, heap_format(&trial->heap, VARIABLE "=%s", gatherer->kept));
-    return outfile_make_folders(gatherer->kept);
+    struct traces_state *state = profiler->state;
+    state->kept = heap_format(&trial->heap, "%s/run_%lld", profiler->folder, (long long)trial->run->id);
+    take_inventory(state, trial, &state->before);
+    vec_push(&trial->heap, &trial->environment, heap_format(&trial->heap, VARIABLE "=%s", state->kept));
+    return outfile_make_folders(state->kept);
 }
 
 static struct error *copy_file(struct heap *heap, const char *from, const char *to)
@@ -77,32 +77,32 @@ static bool is_trace(const char *path)
 
 static struct error *collect(struct profiler *profiler, struct trial *trial)
 {
-    struct gatherer *gatherer = profiler->state;
+    struct traces_state *state = profiler->state;
     struct heap *heap = &trial->heap;
     if (strcmp(trial->status, TRIAL_OK) != 0) { // they would blur the others
-        error_destroy(inventory_restore(&(struct inventory){.paths.heap = heap}, gatherer->kept));
-        rmdir(gatherer->kept);
+        error_destroy(inventory_restore(&(struct inventory){.paths.heap = heap}, state->kept));
+        rmdir(state->kept);
         return NULL;
     }
     struct inventory after;
     struct error *err = NULL;
-    take_inventory(gatherer, trial, &after);
-    VEC_EACH (stock, &after.items) {
-        if (err || !inventory_lacks(&gatherer->before, stock))
+    take_inventory(state, trial, &after);
+    VEC_EACH (item, &after.items) {
+        if (err || !inventory_is_new_or_changed(&state->before, item))
             continue;
-        const char *path = heap_format(heap, "%s/%s", gatherer->watched, stock->path.data);
+        const char *path = heap_format(heap, "%s/%s", state->watched, item->path.data);
         if (is_trace(path))
-            err = copy_file(heap, path, heap_format(heap, "%s/%s", gatherer->kept, stock->path.data));
+            err = copy_file(heap, path, heap_format(heap, "%s/%s", state->kept, item->path.data));
     }
-    if (!err && rmdir(gatherer->kept) == 0)
+    if (!err && rmdir(state->kept) == 0)
         experiment_warn(trial->experiment, "traces: %s wrote none below %s, nor in $TRACELODE_TRACES",
-                        trial->arm->subject->name, gatherer->watched ? gatherer->watched : gatherer->setting);
+                        trial->variant->subject->name, state->watched ? state->watched : state->setting);
     return err;
 }
 
 const struct profiler_type traces_profiler = {
     .name = "traces",
-    .state_bytes = sizeof(struct gatherer),
+    .state_bytes = sizeof(struct traces_state),
     .configure = configure,
     .on = {[STEP_START] = start, [STEP_COLLECT] = collect},
     .folder_variable = VARIABLE,
