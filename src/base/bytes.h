@@ -1,4 +1,4 @@
-// A borrowed run of bytes. It need not end in NUL.
+// A borrowed run of bytes, which need not end in NUL, and the ways to compare, trim and split it.
 #pragma once
 
 #include <stdbool.h>
@@ -9,6 +9,12 @@
 struct bytes {
     const char *data;
     size_t size;
+};
+
+// A borrowed list of strings.
+struct texts {
+    const char *const *items;
+    size_t count;
 };
 
 #define BYTES(literal) ((struct bytes){(literal), sizeof(literal) - 1})

@@ -3,6 +3,7 @@
 #include "base/arith.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 
 // Takes the run of digits at the start of `text`, and returns it without leading zeros.
 static struct bytes take_number(struct bytes *text)
@@ -63,6 +64,16 @@ bool text_to_integer(struct bytes text, int64_t *value)
     *value = negative ? -sum : sum;
     return true;
 }
+
+bool globs_match(struct texts globs, const char *text)
+{
+    for (size_t i = 0; i < globs.count; i++)
+        if (strcmp(globs.items[i], text) == 0 || fnmatch(globs.items[i], text, 0) == 0)
+            return true;
+    return false;
+}
+
+// ---- Mistyped words
 
 enum { WORD_MAX = 48 };
 

@@ -9,6 +9,8 @@
 int text_compare_natural(struct bytes a, struct bytes b);
 // Reads a whole decimal integer with an optional '-'. Fails on anything else, and on overflow.
 bool text_to_integer(struct bytes text, int64_t *value);
+// Whether any of the shell patterns matches.
+bool globs_match(struct texts globs, const char *text);
 
 // Finds the known word that is nearest to a mistyped one. Start as `{.typed = word}` and offer each known word.
 struct nearest {

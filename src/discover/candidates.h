@@ -1,7 +1,8 @@
 // The middle of discovery: what each file offers, and which run it belongs to. Private to this folder.
 #pragma once
 
-#include "discover/discovery.h"
+#include "discover/search.h"
+#include "read/reader.h"
 
 struct placed_candidate {
     struct candidate candidate;

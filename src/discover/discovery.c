@@ -6,8 +6,6 @@
 #include "discover/candidates.h"
 #include "read/saved/reader.h"
 
-#include <unistd.h>
-
 // PyTorch ends the name of each recording with a time in ms or ns.
 enum { LEAST_STAMP_DIGITS = 13 };
 
@@ -34,6 +32,7 @@ static bool candidate_before(const void *left, const void *right, const void *co
     }
     int order = strcmp(a->candidate.identity, b->candidate.identity);
     order = order ? order : compare_i64(a->problem != NULL, b->problem != NULL);
+    order = order ? order : compare_i64(a->candidate.input.part, b->candidate.input.part);
     order = order ? order : compare_i64(a->candidate.input.preference, b->candidate.input.preference);
     return (order ? order : strcmp(a->candidate.input.file.path, b->candidate.input.file.path)) < 0;
 }
@@ -203,7 +202,8 @@ struct error *discover(struct discovery *discovery, struct texts paths, const st
                        const struct read_options *options)
 {
     struct heap *heap = &discovery->heap;
-    *discovery = (struct discovery){.search = {.heap = heap, .excludes = selection->excludes, .identities.heap = heap}};
+    *discovery = (struct discovery){
+        .search = {.heap = heap, .system = options->files, .excludes = selection->excludes, .identities.heap = heap}};
     for (size_t i = 0; i < paths.count; i++) {
         struct error *err = search_path(&discovery->search, paths.items[i], i);
         if (err)
@@ -224,7 +224,6 @@ struct error *discover(struct discovery *discovery, struct texts paths, const st
 
 void discovery_deinit(struct discovery *discovery)
 {
-    VEC_EACH (fd, &discovery->search.spools)
-        close(*fd);
+    search_deinit(&discovery->search);
     heap_deinit(&discovery->heap);
 }

@@ -15,14 +15,14 @@ struct selection {
 bool selection_has_names(const struct selection *selection, const char *run, const char *worker);
 bool selection_has_rank(const struct selection *selection, int64_t rank);
 
-// What gives one worker: the first of its inputs that is whole.
+// The files of one worker: the alternatives of its first part, and then those of any later parts. See read/reader.h.
 struct worker_input {
     const char *name;
     const char *host; // null if its name and folder do not say
     int64_t cycle;    // which of its process's recordings it is, from 1; UNKNOWN if its name does not say
     const struct input_file *files;
     size_t file_count;
-    const char *problem; // if set, there is nothing to read, and the one input has no reader
+    const char *problem; // if set, there is nothing to read, and the one file has no reader
 };
 
 struct run {
@@ -30,7 +30,7 @@ struct run {
     const char *folder;
     struct worker_input *inputs; // in the natural order of their names
     size_t input_count;
-    const struct saved_run *saved; // if set, its tables come from there, and its units cannot be read
+    const struct saved_run *saved; // if set, its tables come from there, and its workers cannot be read
 };
 
 struct discovery {
@@ -46,5 +46,5 @@ struct discovery {
 MUST_USE struct error *discover(struct discovery *discovery, struct texts paths, const struct selection *selection,
                                 const struct read_options *options);
 void discovery_deinit(struct discovery *discovery);
-// Points each run at its units, after more were added.
+// Points each run at its inputs, after more were added.
 void discovery_link_inputs(struct discovery *discovery);

@@ -7,14 +7,11 @@
 #include "read/saved/reader.h"
 
 #include <errno.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 
 static struct error *format_of(const char *path, const char **format)
 {
-    struct stat status;
     *format = NULL;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+    if (file_type_of((struct file_ref){path}) != FILE_TYPE_REGULAR)
         return NULL;
     CLEANUP(discovery_deinit) struct discovery discovery = {0};
     struct read_options options = {.scanner = json_scanner_at(0)};
@@ -55,17 +52,19 @@ struct error *identify_file(const char *path, struct file_identity *identity)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     *identity = (struct file_identity){0};
-    char *resolved = realpath(path, NULL);
-    if (!resolved) // ENOENT: it is open, and has no name
-        return errno == ENOENT ? NULL : error_system(errno, "cannot look at %s", path);
+    const char *resolved;
+    int failure = file_resolve((struct file_ref){path}, &heap, &resolved);
+    if (failure) // ENOENT: it is open, and has no name
+        return failure == ENOENT ? NULL : error_system(failure, "cannot look at %s", path);
+    if (heap_failed(&heap))
+        return error_no_memory();
     bool in_experiment = false;
     struct error *err = format_of(resolved, &identity->format);
     err = err ? err : belongs_to_experiment(&heap, resolved, &in_experiment);
     if (in_experiment)
         identity->part_of = "an experiment";
     else if (bytes_is(name_without_suffixes(bytes_of(strrchr(resolved, '/') + 1)), "metadata") &&
-             metadata_beside((struct file_ref){resolved}).kind == METADATA_ESMF)
+             metadata_beside(&heap, (struct file_ref){resolved}).kind == METADATA_ESMF)
         identity->part_of = "an ESMF trace";
-    free(resolved);
     return err || !heap_failed(&heap) ? err : error_no_memory();
 }

@@ -1,10 +1,25 @@
+// Reads the alternatives of a worker's first part until one is whole, and then each of its later parts.
 #include "discover/load.h"
+
+static bool is_fault(const struct notice *notice)
+{
+    return notice->kind == NOTICE_input_unreadable || notice->kind == NOTICE_input_cut_short ||
+           notice->kind == NOTICE_input_damaged;
+}
 
 const struct notice *worker_first_fault(const struct worker *worker)
 {
     VEC_EACH (notice, &worker->notices)
-        if (notice->kind == NOTICE_input_unreadable || notice->kind == NOTICE_input_cut_short ||
-            notice->kind == NOTICE_input_damaged)
+        if (is_fault(notice))
+            return notice;
+    return NULL;
+}
+
+// A fault of a later part is no reason to try another alternative of the first.
+static const struct notice *fault_of_first_part(const struct worker *worker)
+{
+    VEC_EACH (notice, &worker->notices)
+        if (is_fault(notice) && notice->file == worker->file)
             return notice;
     return NULL;
 }
@@ -12,16 +27,38 @@ const struct notice *worker_first_fault(const struct worker *worker)
 // Where the system failed, that is the cause to give, whatever the reader made of the missing bytes.
 static struct error *read_watched(struct input_file file, const struct read_options *options, struct worker *worker)
 {
-    file.file.watch = &worker->watch;
+    struct file_watch *watch = file.file.watch = &worker->watch;
+    watch->failure = 0;
+    watch->failure_is_reported = false;
     struct error *err = file.reader->read(&file, options, worker);
-    int failure = worker->watch.failure;
-    if (!failure)
+    if (!watch->failure || (!err && watch->failure_is_reported))
         return err;
-    const struct notice *fault = worker_first_fault(worker);
-    if (!err && fault && fault->detail && strstr(fault->detail, strerror(failure)))
-        return NULL;
     error_destroy(err);
-    return error_system(failure, "cannot read it");
+    return error_system(watch->failure, "cannot read it");
+}
+
+// Of each part that follows that of `first`, reads the first alternative.
+static void read_later_parts(const struct worker_input *input, const struct input_file *first,
+                             const struct read_options *options, struct worker *worker)
+{
+    const struct input_file *taken = first;
+    for (const struct input_file *file = first + 1; file < input->files + input->file_count; file++) {
+        if (file->part == first->part || heap_failed(&worker->heap))
+            continue;
+        if (file->part == taken->part) {
+            if (strcmp(file->file.path, taken->file.path) != 0)
+                notices_add(&worker->notices,
+                            (struct notice){NOTICE_input_duplicate, 1, UNKNOWN, file->file.path, NULL});
+            continue;
+        }
+        taken = file;
+        worker->file = file->reader->notices_name_first_part ? first->file.path : file->file.path;
+        struct error *err = read_watched(*file, options, worker);
+        if (err)
+            worker_notice(worker, NOTICE_input_damaged, 1, UNKNOWN, err->message);
+        error_destroy(err);
+    }
+    worker->file = first->file.path;
 }
 
 // A profile that has only one event must have the one that was asked for.
@@ -34,13 +71,16 @@ static struct error *check_event(const struct input_file *file, const char *want
                       : error_new("it does not say what was sampled, so --event cannot select it");
 }
 
-static void load_input(const struct input_file *file, unsigned needs, const struct read_options *options,
-                       struct account *account, struct worker *worker)
+// Makes a finished worker of one alternative and the later parts.
+static void load_input(const struct worker_input *input, const struct input_file *file, unsigned needs,
+                       const struct read_options *options, struct account *account, struct worker *worker)
 {
     worker_init(worker, file->file.path, needs, account);
     worker->format = file->reader->format;
     worker->samples.filter = &options->samples;
     struct error *err = read_watched(*file, options, worker);
+    if (!err)
+        read_later_parts(input, file, options, worker);
     err = err ? err : check_event(file, options->samples.event, worker);
     if (err && !heap_failed(&worker->heap)) {
         worker_deinit(worker);
@@ -49,7 +89,7 @@ static void load_input(const struct input_file *file, unsigned needs, const stru
     }
     error_destroy(err);
     worker_finish(worker, options->pool);
-    if (!worker_has_data(worker) && !worker_first_fault(worker) && !worker->samples.has_unselected)
+    if (!worker_has_data(worker) && !fault_of_first_part(worker) && !worker->samples.has_unselected)
         worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, "it has no span, marker, counter or sample");
 }
 
@@ -63,8 +103,10 @@ static enum notice_kind duplicate_kind(const struct input_file *read, const stru
 void worker_input_load(const struct worker_input *input, unsigned needs, const struct read_options *options,
                        struct account *account, struct worker *worker)
 {
-    const struct input_file *files = input->files, *last = files + input->file_count - 1, *file = files,
-                            *partial = NULL;
+    const struct input_file *files = input->files, *last = files, *file = files;
+    const struct input_file *partial = NULL; // the first alternative that gave anything, though it was not whole
+    while (last + 1 < files + input->file_count && last[1].part == files->part)
+        last++;
     if (input->problem) {
         worker_init(worker, files->file.path, needs, account);
         worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, input->problem);
@@ -73,9 +115,9 @@ void worker_input_load(const struct worker_input *input, unsigned needs, const s
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct notices rejected = {.heap = &scratch};
     for (;; file++) {
-        load_input(file, needs, options, account, worker);
-        const struct notice *fault = worker_first_fault(worker);
-        if (heap_failed(&worker->heap) || !fault || (worker_has_data(worker) && file->reader->part_will_do))
+        load_input(input, file, needs, options, account, worker);
+        const struct notice *fault = fault_of_first_part(worker);
+        if (heap_failed(&worker->heap) || !fault || (worker_has_data(worker) && file->reader->accepts_incomplete))
             break;
         partial = !partial && worker_has_data(worker) ? file : partial;
         bool is_last = file == last;
@@ -85,7 +127,7 @@ void worker_input_load(const struct worker_input *input, unsigned needs, const s
                     (struct notice){NOTICE_input_replaced, 1, fault->first_offset, file->file.path, fault->detail});
         worker_deinit(worker);
         if (is_last) {
-            load_input(file = partial, needs, options, account, worker);
+            load_input(input, file = partial, needs, options, account, worker);
             break;
         }
     }

@@ -1,24 +1,10 @@
+// A depth-first walk with an explicit stack. Folders are known by their identity, so that links cannot make it loop.
 #include "discover/search.h"
 
 #include "base/sort.h"
-#include "io/path.h"
-#include "io/spool.h"
+#include "base/text.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <fnmatch.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-bool globs_match(struct texts globs, const char *text)
-{
-    for (size_t i = 0; i < globs.count; i++)
-        if (strcmp(globs.items[i], text) == 0 || fnmatch(globs.items[i], text, 0) == 0)
-            return true;
-    return false;
-}
 
 static const char *join_path(struct heap *heap, const char *folder, const char *name)
 {
@@ -51,13 +37,18 @@ static const char *folder_of(struct heap *heap, const char *path)
                              : heap_text(heap, without_final_slashes(heap_text(heap, bytes_between(path, name.data))));
 }
 
-static const char *own_name(struct heap *heap, const char *path)
+static const char *own_name(struct heap *heap, struct file_ref file)
 {
-    struct bytes name = last_component(path);
-    char *real = bytes_is(name, ".") || bytes_is(name, "..") ? realpath(path, NULL) : NULL;
-    const char *copy = heap_text(heap, real ? last_component(real) : name);
-    free(real);
-    return copy;
+    struct bytes name = last_component(file.path);
+    const char *real;
+    if ((bytes_is(name, ".") || bytes_is(name, "..")) && !file_resolve(file, heap, &real))
+        name = last_component(real);
+    return heap_text(heap, name);
+}
+
+static struct file_ref file_at(const struct search *search, const char *path)
+{
+    return (struct file_ref){path, search->system};
 }
 
 // Whether this is the first time that the identity is met, and its number.
@@ -67,15 +58,14 @@ static bool is_new(struct search *search, struct bytes identity, uint32_t *id)
     return (*id = strpool_intern(&search->identities, identity)) >= known;
 }
 
-// The index of the folder, which is added unless it is known by any path. SIZE_MAX on failure.
+// The index of the folder, which is added unless it is known by any path. On failure SIZE_MAX, with errno set.
 static size_t find_folder(struct search *search, struct folder folder)
 {
-    struct stat status;
-    if (path_stat(folder.path, &status, 0) != 0)
+    struct file_status status;
+    if ((errno = file_stat(file_at(search, folder.path), FOLLOW_LINKS, &status)))
         return SIZE_MAX;
-    uint64_t identity[] = {status.st_dev, status.st_ino};
     uint32_t id;
-    is_new(search, (struct bytes){(const char *)identity, sizeof identity}, &id);
+    is_new(search, (struct bytes){(const char *)status.identity, sizeof status.identity}, &id);
     if (!id || !vec_extend(search->heap, &search->folder_by_identity, id + 1))
         return SIZE_MAX;
     size_t *number = &search->folder_by_identity.items[id];
@@ -86,7 +76,7 @@ static size_t find_folder(struct search *search, struct folder folder)
 
 static size_t find_root_folder(struct search *search, const char *path, size_t root)
 {
-    return find_folder(search, (struct folder){path, own_name(search->heap, path), root, false});
+    return find_folder(search, (struct folder){path, own_name(search->heap, file_at(search, path)), root, false});
 }
 
 size_t search_parent(struct search *search, size_t folder)
@@ -107,50 +97,46 @@ static void add_file(struct search *search, struct found_file file)
 
 // ---- Folders
 
-struct entry {
-    const char *name;
-    unsigned char type;
-};
-
-struct visit {
+struct pending_folder {
     const char *path, *name;
     size_t parent; // the folder that holds it
 };
 
-struct walk {
+struct folder_walk {
     struct search *search;
     size_t root;
-    VEC(struct visit) stack;
-    VEC(struct visit) linked; // these wait, so that a folder gets its real name where it has one
+    VEC(struct pending_folder) stack;
+    VEC(struct pending_folder) linked; // these wait, so that a folder gets its real name where it has one
 };
 
 static bool entry_before(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return strcmp(((const struct entry *)a)->name, ((const struct entry *)b)->name) < 0;
+    return strcmp(((const struct folder_entry *)a)->name, ((const struct folder_entry *)b)->name) < 0;
 }
 
 // `below` is the folder's path below the PATH, or null for the PATH itself.
-static void add_entry(struct walk *walk, size_t folder, const char *below, struct entry entry)
+static void add_entry(struct folder_walk *walk, size_t folder, const char *below, struct folder_entry entry)
 {
     struct search *search = walk->search;
-    struct visit visit = {join_path(search->heap, search->folders.items[folder].path, entry.name),
-                          below ? join_path(search->heap, below, entry.name) : entry.name, folder};
+    struct pending_folder visit = {join_path(search->heap, search->folders.items[folder].path, entry.name),
+                                   below ? join_path(search->heap, below, entry.name) : entry.name, folder};
     if (globs_match(search->excludes, entry.name) || globs_match(search->excludes, visit.name) ||
         globs_match(search->excludes, visit.path))
         return;
-    struct stat status;
-    // What cannot be looked at is taken for a file. Opening it will say what is wrong.
-    if (entry.type == DT_UNKNOWN)
-        entry.type = path_stat(visit.path, &status, AT_SYMLINK_NOFOLLOW) == 0 ? IFTODT(status.st_mode) : DT_REG;
-    bool is_link = entry.type == DT_LNK;
+    struct file_ref file = file_at(search, visit.path);
+    struct file_status status;
+    if (entry.type == FILE_TYPE_UNKNOWN && !file_stat(file, KEEP_LINKS, &status))
+        entry.type = status.type;
+    bool is_link = entry.type == FILE_TYPE_LINK;
     if (is_link)
-        entry.type = path_stat(visit.path, &status, 0) == 0 ? IFTODT(status.st_mode) : DT_REG;
-    if (entry.type == DT_REG)
-        add_file(search, (struct found_file){{visit.path, 0}, entry.name, NULL, folder, false});
-    else if (entry.type == DT_DIR && is_link)
+        entry.type = file_type_of(file);
+    // What cannot be looked at is taken for a file. Opening it will say what is wrong.
+    if (entry.type == FILE_TYPE_REGULAR || entry.type == FILE_TYPE_UNKNOWN)
+        add_file(search, (struct found_file){file, entry.name, NULL, folder, false});
+    else if (entry.type == FILE_TYPE_FOLDER && is_link)
         vec_push(search->heap, &walk->linked, visit);
-    else if (entry.type == DT_DIR)
+    else if (entry.type == FILE_TYPE_FOLDER)
         vec_push(search->heap, &walk->stack, visit);
 }
 
@@ -159,10 +145,11 @@ static void add_unlisted(struct search *search, const char *path, size_t folder,
 {
     struct heap *heap = search->heap;
     const char *problem = heap_format(heap, "cannot list this folder: %s", strerror(failure));
-    vec_push(heap, &search->files, (struct found_file){{path, 0}, own_name(heap, path), problem, folder, false});
+    vec_push(heap, &search->files,
+             (struct found_file){file_at(search, path), own_name(heap, file_at(search, path)), problem, folder, false});
 }
 
-static void search_folder(struct walk *walk, size_t folder, const char *below)
+static void search_folder(struct folder_walk *walk, size_t folder, const char *below)
 {
     struct search *search = walk->search;
     struct heap *heap = search->heap;
@@ -170,24 +157,16 @@ static void search_folder(struct walk *walk, size_t folder, const char *below)
         return;
     search->folders.items[folder].searched = true;
     const char *path = search->folders.items[folder].path;
-    VEC(struct entry) entries = {0};
-    int fd = path_open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    for (const struct dirent *entry; listing && (errno = 0, entry = readdir(listing));)
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
-            vec_push(heap, &entries, (struct entry){heap_text(heap, bytes_of(entry->d_name)), entry->d_type});
-    if (errno)
-        add_unlisted(search, path, folder, errno);
-    if (listing)
-        closedir(listing);
-    else if (fd >= 0)
-        close(fd);
+    struct folder_entries entries = {0};
+    int failure = file_list(file_at(search, path), heap, &entries);
+    if (failure)
+        add_unlisted(search, path, folder, failure);
     vec_sort(heap, &entries, entry_before, NULL);
     size_t first = walk->stack.count;
     VEC_EACH (entry, &entries)
         add_entry(walk, folder, below, *entry);
     for (size_t low = first, high = walk->stack.count; low + 1 < high; low++) { // so that the first is on top
-        struct visit held = walk->stack.items[low];
+        struct pending_folder held = walk->stack.items[low];
         walk->stack.items[low] = walk->stack.items[--high];
         walk->stack.items[high] = held;
     }
@@ -196,10 +175,10 @@ static void search_folder(struct walk *walk, size_t folder, const char *below)
 
 static void search_tree(struct search *search, const char *path, size_t root)
 {
-    struct walk walk = {.search = search, .root = root};
+    struct folder_walk walk = {.search = search, .root = root};
     search_folder(&walk, find_root_folder(search, path, root), NULL);
     for (size_t links_followed = 0; walk.stack.count || links_followed < walk.linked.count;) {
-        struct visit visit =
+        struct pending_folder visit =
             walk.stack.count ? walk.stack.items[--walk.stack.count] : walk.linked.items[links_followed++];
         size_t folder = find_folder(search, (struct folder){visit.path, visit.name, root, false});
         if (folder == SIZE_MAX)
@@ -208,50 +187,48 @@ static void search_tree(struct search *search, const char *path, size_t root)
     }
 }
 
-// ---- What can be read only once
+// ---- PATHs
 
-static struct error *add_stream(struct search *search, int fd, const char *path, const char *name, size_t root)
+// Standard input, a pipe or a device is copied, and gets a folder of its own. Messages call it `shown`.
+static struct error *add_spooled(struct search *search, const char *path, const char *shown, const char *name,
+                                 size_t root)
 {
-    struct found_file file = {{path, 0}, name, NULL, search->folders.count, true};
-    struct error *err = spool_create(fd, &file.file.spool_fd);
-    if (err)
-        return error_prefix(err, "%s", path);
-    if (!vec_push(search->heap, &search->spools, file.file.spool_fd))
-        close(file.file.spool_fd);
-    else if (vec_push(search->heap, &search->folders, (struct folder){"", name, root, true}))
+    struct spool *spool = HEAP_ARRAY(search->heap, struct spool, 1);
+    if (!spool || !vec_push(search->heap, &search->spools, spool))
+        return error_no_memory();
+    struct error *err = spool_init(spool, path, shown);
+    struct found_file file = {{shown, &spool->system}, name, NULL, search->folders.count, true};
+    if (!err && vec_push(search->heap, &search->folders, (struct folder){"", name, root, true}))
         add_file(search, file);
-    return NULL;
-}
-
-static struct error *add_pipe(struct search *search, const char *path, size_t root)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return error_system(errno, "%s", path);
-    struct error *err = add_stream(search, fd, path, own_name(search->heap, path), root);
-    close(fd);
     return err;
 }
 
 struct error *search_path(struct search *search, const char *path, size_t root)
 {
     if (strcmp(path, "-") == 0)
-        return add_stream(search, STDIN_FILENO, "standard input", "stdin", root);
-    struct stat status;
-    if (path_stat(path, &status, 0) != 0)
-        return error_system(errno, "%s", *path ? path : "''");
-    if (S_ISDIR(status.st_mode)) {
+        return add_spooled(search, path, "standard input", "stdin", root);
+    struct file_status status;
+    int failure = file_stat(file_at(search, path), FOLLOW_LINKS, &status);
+    if (failure)
+        return error_system(failure, "%s", *path ? path : "''");
+    if (status.type == FILE_TYPE_FOLDER) {
         search_tree(search, heap_text(search->heap, without_final_slashes(path)), root);
         return NULL;
     }
-    if (!S_ISREG(status.st_mode))
-        return add_pipe(search, path, root);
-    const char *name = own_name(search->heap, path);
+    const char *name = own_name(search->heap, file_at(search, path));
+    if (status.type != FILE_TYPE_REGULAR)
+        return add_spooled(search, path, path, name, root);
     if (globs_match(search->excludes, name) || globs_match(search->excludes, path))
         return NULL;
     size_t folder = find_root_folder(search, folder_of(search->heap, path), root);
     if (folder == SIZE_MAX)
         return error_system(errno, "%s", path);
-    add_file(search, (struct found_file){{path, 0}, name, NULL, folder, true});
+    add_file(search, (struct found_file){file_at(search, path), name, NULL, folder, true});
     return NULL;
+}
+
+void search_deinit(struct search *search)
+{
+    VEC_EACH (spool, &search->spools)
+        spool_deinit(*spool);
 }

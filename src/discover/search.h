@@ -2,15 +2,7 @@
 #pragma once
 
 #include "base/strpool.h"
-#include "io/source.h"
-
-struct texts {
-    const char *const *items;
-    size_t count;
-};
-
-// Whether any of the shell patterns matches.
-bool globs_match(struct texts globs, const char *text);
+#include "io/file.h"
 
 struct folder {
     const char *path; // as the user would write it
@@ -24,20 +16,23 @@ struct found_file {
     const char *name;    // the last component
     const char *problem; // why it cannot be read, or null
     size_t folder;
-    bool given;
+    bool given;    // as a PATH
     bool is_trace; // a reader took it, and it is no saved run
 };
 
 struct search {
     struct heap *heap;
+    const struct file_system *system; // of the PATHs; null for local files
     struct texts excludes;
     VEC(struct folder) folders;
     VEC(struct found_file) files;
-    VEC(int) spools;                // open until the caller closes them
+    VEC(struct spool *) spools;     // of standard input and pipes
     struct strpool identities;      // of folders and files; on the same heap
     VEC(size_t) folder_by_identity; // plus 1
 };
 
+// Closes the spools. All else goes with the heap.
+void search_deinit(struct search *search);
 // Adds a file, a folder at any depth, or standard input for "-". Each folder is searched once, however it is reached.
 MUST_USE struct error *search_path(struct search *search, const char *path, size_t root);
 // The folder that holds another, which is added if it was not searched. The folder itself if it has none.

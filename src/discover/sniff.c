@@ -106,7 +106,7 @@ static void drop_merged(struct heap *heap, struct candidates *candidates)
             continue;
         int64_t part_count = 0, world_size = 1;
         VEC_EACH (part, candidates) {
-            part_count += is_part_of(part, merged);
+            part_count += is_part_of(part, merged) && !part->candidate.input.part;
             world_size = is_part_of(part, merged) ? max_i64(world_size, part->candidate.world_size) : world_size;
         }
         dropped[i] = part_count >= world_size;

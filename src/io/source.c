@@ -1,13 +1,22 @@
+// A source is a stack of streams: the file, then a decompressor and a converter of text if its first bytes ask for
+// them.
 #include "io/source.h"
 
 #include "base/arith.h"
-#include "io/decoders.h"
-#include "io/path.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
+
+#define UTF8_MARK "\xef\xbb\xbf"
+#define UTF16_BIG_MARK "\xfe\xff"
+#define UTF16_LITTLE_MARK "\xff\xfe"
+
+// ---- The file
+
+static void note_failure(const struct source *source, int code)
+{
+    if (source->bottom.watch)
+        source->bottom.watch->failure = code;
+}
 
 size_t source_read_at(const struct source *source, uint64_t offset, char *out, size_t size, struct fault *fault)
 {
@@ -15,17 +24,16 @@ size_t source_read_at(const struct source *source, uint64_t offset, char *out, s
     size = offset < source->file_bytes ? min_size(size, source->file_bytes - offset) : 0;
     size_t done = 0;
     while (done < size) {
-        ssize_t count = pread(source->fd, out + done, size - done, (off_t)(offset + done));
-        if (count < 0 && errno == EINTR)
-            continue;
-        if (count < 0)
-            source_note_failure(source, errno);
-        if (count <= 0) {
-            *fault = count ? (struct fault){FAULT_DAMAGED, strerror(errno)}
-                           : (struct fault){FAULT_CUT, "the file shrank while it was read"};
+        size_t count = 0;
+        int failure = file_read_at(&source->handle, offset + done, out + done, size - done, &count);
+        if (failure)
+            note_failure(source, failure);
+        if (failure || !count) {
+            *fault = failure ? (struct fault){FAULT_SYSTEM, strerror(failure)}
+                             : (struct fault){FAULT_CUT, "the file shrank while it was read"};
             break;
         }
-        done += (size_t)count;
+        done += count;
     }
     if (source->progress_bytes)
         atomic_fetch_add(source->progress_bytes, done);
@@ -38,9 +46,9 @@ void source_set_fault(struct source *source, enum fault_kind kind, const char *r
         source->fault = (struct fault){kind, reason};
 }
 
-static size_t read_file(struct stream *stream, char *out, size_t size)
+static size_t read_file(struct byte_stream *stream, char *out, size_t size)
 {
-    struct source *source = stream->source;
+    struct source *source = (struct source *)stream;
     if (source->fault.kind)
         return 0;
     size_t count = source_read_at(source, source->file_offset, out, size, &source->fault);
@@ -48,24 +56,16 @@ static size_t read_file(struct stream *stream, char *out, size_t size)
     return count;
 }
 
-void *source_push(struct source *source, size_t size, size_t (*read)(struct stream *, char *, size_t))
-{
-    struct stream *stream = heap_alloc(&source->heap, 1, size);
-    if (stream) {
-        *stream = (struct stream){.read = read, .below = source->top, .source = source};
-        source->top = stream;
-    }
-    return stream;
-}
+// ---- Opening
 
 // The first bytes of a stream, read to see what it is and then given again.
 struct peeked {
-    struct stream stream;
+    struct byte_stream stream;
     char head[4];
     struct bytes unread;
 };
 
-static size_t read_peeked(struct stream *stream, char *out, size_t size)
+static size_t read_peeked(struct byte_stream *stream, char *out, size_t size)
 {
     struct peeked *peeked = (struct peeked *)stream;
     size_t count = min_size(size, peeked->unread.size);
@@ -76,10 +76,10 @@ static size_t read_peeked(struct stream *stream, char *out, size_t size)
 
 static struct bytes *peek(struct source *source)
 {
-    struct peeked *peeked = source_push(source, sizeof *peeked, read_peeked);
+    struct peeked *peeked = byte_stream_push(&source->heap, &source->top, sizeof *peeked, read_peeked);
     if (!peeked)
         return NULL;
-    struct stream *below = peeked->stream.below;
+    struct byte_stream *below = peeked->stream.below;
     peeked->unread = (struct bytes){peeked->head, below->read(below, peeked->head, sizeof peeked->head)};
     return &peeked->unread;
 }
@@ -91,91 +91,105 @@ static bool is_zstd(struct bytes head)
            (head.size == 4 && (head.data[0] & 0xf0) == 0x50 && bytes_ends(head, "\x2a\x4d\x18"));
 }
 
-static bool undo_compression(struct source *source)
+// These two return 0 or an errno value.
+static int undo_compression(struct source *source)
 {
     const struct bytes *head = peek(source);
     if (!head)
-        return false;
+        return ENOMEM;
     if (bytes_starts(*head, "\x1f\x8b")) {
         source->compression = "gzip";
-        return gzip_push(source);
+        return gzip_push(&source->heap, &source->top);
     }
     if (is_zstd(*head)) {
         source->compression = "zstd";
-        return zstd_push(source);
+        return zstd_push(&source->heap, &source->top);
     }
     source->seekable = true;
-    return true;
+    return 0;
 }
 
-static bool undo_encoding(struct source *source)
+static int undo_encoding(struct source *source)
 {
     struct bytes *head = peek(source);
     if (!head)
-        return false;
-    bool big_endian = bytes_starts(*head, "\xfe\xff");
-    if (big_endian || bytes_starts(*head, "\xff\xfe")) {
+        return ENOMEM;
+    bool big_endian = bytes_starts(*head, UTF16_BIG_MARK);
+    if (big_endian || bytes_starts(*head, UTF16_LITTLE_MARK)) {
         *head = bytes_after(*head, 2);
         source->seekable = false;
-        return utf16_push(source, big_endian);
+        return utf16_push(&source->heap, &source->top, big_endian);
     }
-    if (bytes_starts(*head, "\xef\xbb\xbf")) {
+    if (bytes_starts(*head, UTF8_MARK)) {
         *head = bytes_after(*head, 3);
         source->offset = 3;
     }
-    return true;
+    return 0;
+}
+
+bool has_byte_order_mark(struct bytes head)
+{
+    return bytes_starts(head, UTF8_MARK) || bytes_starts(head, UTF16_BIG_MARK) || bytes_starts(head, UTF16_LITTLE_MARK);
+}
+
+static void init(struct source *source, struct file_watch *watch)
+{
+    *source =
+        (struct source){.bottom = {.read = read_file, .fault = &source->fault, .watch = watch}, .top = &source->bottom};
+}
+
+void *source_init_with(struct source *source, size_t size, size_t (*read)(struct byte_stream *, char *, size_t))
+{
+    init(source, NULL);
+    return byte_stream_push(&source->heap, &source->top, size, read);
 }
 
 struct error *source_open(struct source *source, struct file_ref file, enum source_mode mode)
 {
-    *source = (struct source){.top = &source->file, .file = {.read = read_file, .source = source}, .watch = file.watch};
-    source->fd = file.spool_fd ? file.spool_fd : path_open(file.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    source->owns_fd = !file.spool_fd && source->fd >= 0;
-    struct stat status;
-    if (source->fd < 0 || fstat(source->fd, &status) != 0) {
-        if (errno != ENOENT && errno != ELOOP)
-            source_note_failure(source, errno);
-        return error_system(errno, "cannot open it");
+    init(source, file.watch);
+    int failure = file_open(file, &source->handle);
+    if (failure) {
+        if (failure != ENOENT && failure != ELOOP)
+            note_failure(source, failure);
+        return error_system(failure, "cannot open it");
     }
-    source->file_bytes = (uint64_t)status.st_size;
-    if (undo_compression(source) && (mode != SOURCE_TEXT || undo_encoding(source)))
+    source->file_bytes = source->handle.size_bytes;
+    failure = undo_compression(source);
+    if (!failure && mode == SOURCE_TEXT)
+        failure = undo_encoding(source);
+    if (!failure)
         return NULL;
-    source_note_failure(source, ENOMEM);
-    return error_no_memory();
+    note_failure(source, failure);
+    return failure == ENOMEM ? error_no_memory() : error_system(failure, "cannot convert it from UTF-16");
 }
 
 void source_deinit(struct source *source)
 {
-    for (struct stream *stream = source->top; stream; stream = stream->below)
+    for (struct byte_stream *stream = source->top; stream; stream = stream->below)
         if (stream->deinit)
             stream->deinit(stream);
-    if (source->owns_fd)
-        close(source->fd);
+    file_close(&source->handle);
     heap_deinit(&source->heap);
     source->top = NULL;
-    source->owns_fd = false;
 }
 
-void source_note_failure(const struct source *source, int code)
-{
-    if (source->watch)
-        source->watch->failure = code;
-}
+// ---- Reading in order
 
+// Whether the file is a decompression bomb: a long stretch expands enormously, and gives no events or absurdly many.
 // Some formats give their events only at the end, and samples of one deep stack compress a thousandfold. But no real
 // profile does both, and none spends as little as a hundredth of a byte on an event.
 static bool expands_without_end(struct source *source)
 {
     enum { STRETCH_BYTES = 128 * MIB, MOST_EXPANSION = 200, MOST_EVENTS_IN_A_BYTE = 100 };
-    struct source_mark from = source->judged;
-    if (!source->watch || !source->compression || source->offset - from.offset < STRETCH_BYTES)
+    struct source_mark from = source->checked;
+    if (!source->bottom.watch || !source->compression || source->offset - from.offset < STRETCH_BYTES)
         return false;
-    struct source_mark to = {source->offset, source->file_offset, source->watch->event_count};
+    struct source_mark to = {source->offset, source->file_offset, source->bottom.watch->event_count};
     uint64_t packed_bytes = to.file_offset - from.file_offset, event_count = to.event_count - from.event_count;
     if ((to.offset - from.offset) / MOST_EXPANSION > packed_bytes &&
         (!event_count || event_count / MOST_EVENTS_IN_A_BYTE > packed_bytes))
         return true;
-    source->judged = to;
+    source->checked = to;
     return false;
 }
 
@@ -189,4 +203,36 @@ size_t source_read(struct source *source, char *out, size_t size)
     size_t count = source->top->read(source->top, out, size);
     source->offset += count;
     return count;
+}
+
+// ---- Small files
+
+enum { PIECE_BYTES = 16 * KIB, MOST_MIB = 256 };
+
+static struct error *read_regular(struct file_ref file, struct buffer *out)
+{
+    CLEANUP(source_deinit) struct source source = {0};
+    struct error *err = source_open(&source, file, SOURCE_TEXT);
+    if (err)
+        return err;
+    for (size_t size = PIECE_BYTES; size == PIECE_BYTES; out->count += size) {
+        if (source.offset > MOST_MIB * MIB)
+            return error_new("it has more than %d MiB", MOST_MIB);
+        if (!vec_reserve(out->heap, out, PIECE_BYTES))
+            return error_no_memory();
+        size = source_read(&source, out->items + out->count, PIECE_BYTES);
+    }
+    return source.fault.kind ? error_new("%s", source.fault.reason) : NULL;
+}
+
+struct error *small_file_read(struct file_ref file, struct buffer *out)
+{
+    CLEANUP(spool_deinit) struct spool spool = {0};
+    if (file_local_path(file) && (strcmp(file.path, "-") == 0 || file_type_of(file) == FILE_TYPE_PIPE)) {
+        struct error *err = spool_init(&spool, file.path, NULL);
+        if (err)
+            return err;
+        file.system = &spool.system;
+    }
+    return read_regular(file, out);
 }

@@ -1,6 +1,6 @@
 #include "io/xml.h"
 
-#include "io/small_file.h"
+#include "io/source.h"
 
 #include <expat.h>
 

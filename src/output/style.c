@@ -1,11 +1,15 @@
+// Widths come from wcwidth, under a locale object of our own, so that the user's locale cannot change them.
 #include "output/style.h"
 
 #include "base/text.h"
 #include "base/utf8.h"
 
+#include <locale.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
+#include <wchar.h>
 
 static const char *environment(const char *name)
 {
@@ -54,17 +58,20 @@ void text_add_printable(struct buffer *out, struct bytes text)
     }
 }
 
-// The common cases of wcwidth, which would need a locale that clusters often lack.
+static locale_t utf8_locale;
+static void create_utf8_locale(void) { utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0); }
+
+// A character that the C library does not know takes one column.
 static size_t character_width(uint32_t c)
 {
-    if (c < 0x300)
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (c < 0x80)
         return 1;
-    if (within(c, 0x300, 0x36f) || within(c, 0x200b, 0x200f) || within(c, 0xfe00, 0xfe0f) || c == 0xfeff)
-        return 0;
-    bool wide = within(c, 0x1100, 0x115f) || within(c, 0x2e80, 0xa4cf) || within(c, 0xac00, 0xd7a3) ||
-                within(c, 0xf900, 0xfaff) || within(c, 0xfe30, 0xfe6f) || within(c, 0xff00, 0xff60) ||
-                within(c, 0xffe0, 0xffe6) || within(c, 0x1f300, 0x1faff) || within(c, 0x20000, 0x3fffd);
-    return 1 + wide;
+    pthread_once(&once, create_utf8_locale);
+    locale_t before = uselocale(utf8_locale);
+    int width = wcwidth((wchar_t)c);
+    uselocale(before);
+    return width < 0 ? 1 : (size_t)width;
 }
 
 size_t text_width(struct bytes text)

@@ -1,3 +1,4 @@
+// Streams through the top-level keys of the JSON, skipping their values, until one shows that it is a trace.
 #include "read/outline.h"
 
 #include "io/json/stream.h"

@@ -1,3 +1,4 @@
+// What readers share while they sniff and read: default names and identities of candidates, and notices of faults.
 #include "read/reader.h"
 
 static struct bytes without_compression(struct bytes name)
@@ -28,8 +29,21 @@ struct candidate *probe_add_candidate(struct probe *probe)
     return vec_push(probe->heap, &probe->candidates, candidate) ? vec_last(&probe->candidates) : NULL;
 }
 
+struct candidate *probe_add_part(struct probe *probe, struct file_ref file)
+{
+    if (!probe->candidates.count)
+        return NULL;
+    struct candidate part = *vec_last(&probe->candidates);
+    part.input = (struct input_file){.file = file, .reader = probe->reader, .part = part.input.part + 1};
+    return vec_push(probe->heap, &probe->candidates, part) ? vec_last(&probe->candidates) : NULL;
+}
+
 void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t offset)
 {
+    // A worker keeps the reason of only its first fault.
+    if (fault.kind == FAULT_SYSTEM && !notices_have(&worker->notices, NOTICE_input_cut_short) &&
+        !notices_have(&worker->notices, NOTICE_input_damaged))
+        worker->watch.failure_is_reported = true;
     if (fault.kind)
         worker_notice(worker, fault_notice(fault), 1, (int64_t)offset, fault.reason);
 }

@@ -1,4 +1,14 @@
 // What a format provides. A new format is a folder here and a row in registry.c.
+//
+// Discovery shows each file to the readers, and the one that knows it adds a candidate for each worker in it:
+// - A file may be several workers, as a log of ESMF with many PETs is. Add a candidate for each, with an identity of
+//   its own, and tell them apart in `read` by `position`.
+// - A worker may be several files, as an experiment is. Give their candidates one identity and different `part`s, and
+//   `read` is called for each in turn, with the same worker. A part may be sniffed by itself, or be found from another
+//   with probe_add_part.
+// - Candidates of one identity and one part are alternatives, such as a trace and its compressed copy. One is read.
+//
+// Readers reach all files through io/file.h, also those beside the one that they were shown.
 #pragma once
 
 #include "io/json/scanner.h"
@@ -6,6 +16,7 @@
 #include "model/worker.h"
 
 struct read_options {
+    const struct file_system *files; // in which PATHs are looked up; null for local files
     struct thread_pool *pool;
     const struct json_scanner *scanner;
     size_t chunk_bytes;               // 0 for the tuned size
@@ -13,12 +24,13 @@ struct read_options {
     struct sample_filter samples;
 };
 
-// A file that can give a worker.
+// A file that can give a worker, or a part of one.
 struct input_file {
     struct file_ref file;
     const struct reader *reader;
     uint64_t file_bytes;
-    int preference;     // of a worker's inputs the least is tried first, and then the first by path
+    int part;           // a worker's parts are read in rising order; 0 for its first or only one
+    int preference;     // of alternatives the least is tried first, and then the first by path
     int64_t position;   // the reader's own: where in the file, or which of its workers
     const void *parsed; // likewise, or null: what sniffing has read of it already, on the probe's heap
 };
@@ -27,9 +39,9 @@ struct input_file {
 struct candidate {
     struct input_file input;
     const char *worker; // its name
-    // Offers in one run with the same identity are inputs of one worker. The default is the path less ".gz" or ".zst".
+    // Candidates of a run with the same identity are one worker. The default is the path less ".gz" or ".zst".
     const char *identity;
-    // A spare repeats whatever else was recorded in its folder, so it is dropped if an offer there replaces spares.
+    // A spare repeats whatever else was recorded in its folder, so it is dropped if a candidate there replaces spares.
     bool is_spare, replaces_spares;
     // May be null. It was merged from the workers of its folder whose names start so: only it or they are read.
     const char *merged_from;
@@ -42,7 +54,7 @@ enum { PROBE_HEAD_BYTES = 4096 };
 
 // One file, while discovery asks the readers about it. Probes of several files run at the same time.
 struct probe {
-    struct heap *heap;    // lasts as long as the run's units
+    struct heap *heap;    // lasts as long as the discovery
     struct heap *scratch; // lasts as long as the probe
     const struct json_scanner *scanner;
     struct file_ref file;
@@ -55,32 +67,38 @@ struct probe {
     VEC(struct candidate) candidates;
 };
 
-// Adds an offer of the whole file, named after it, for the caller to adjust. Null when the heap fails.
+// Adds a candidate for the whole file, named after it, for the caller to adjust. Null when the heap fails.
 struct candidate *probe_add_candidate(struct probe *probe);
+// Adds a candidate that makes another file the next part of the last candidate's worker. Null when the heap fails.
+struct candidate *probe_add_part(struct probe *probe, struct file_ref file);
 // A file's name less ".gz" or ".zst", and then less its format's suffix.
 struct bytes name_without_suffixes(struct bytes name);
 
 struct reader {
     const char *format;
-    // Whether the file is of this format. If it is, this offers each worker in it; there may be none.
+    // Whether the file is of this format. If it is, this adds a candidate for each worker in it; there may be none.
     bool (*sniff)(struct probe *probe);
-    // Adds the input to a new worker. Damage is a notice; an error means that nothing of it can be used.
+    // Adds the input to the worker. Damage is a notice. An error in a first part means that nothing of it can be used;
+    // one in a later part becomes a notice, and what was added stays.
     struct error *(*read)(const struct input_file *input, const struct read_options *options, struct worker *worker);
     // May be null. Looks further than sniffing may for the rank and world size, where they would decide the runs.
     void (*find_rank)(struct candidate *candidate, const struct json_scanner *scanner);
-    // May be null. Among the other offers of the folder, finds those that were converted from this one. It gives them
-    // this one's identity, and each a preference.
+    // May be null. Among the other candidates of the folder, finds those that were converted from this one. It gives
+    // them this one's identity, and each a preference.
     void (*find_conversions)(struct candidate *candidate, struct candidate *const *others, size_t count);
     // Whether it chooses among a file's events by the filter's `event`.
     bool chooses_event;
     // Whether an input that gives anything wins even if it is not whole.
-    bool part_will_do;
+    bool accepts_incomplete;
     // Whether files of different names can have one worker, so that passing over one of them deserves a warning.
     bool warns_of_duplicates;
+    // Whether notices about a later part bear the path of the first, because users know the worker by that file.
+    bool notices_name_first_part;
 };
 
 // In the order in which they are asked. Null past the last.
 const struct reader *reader_at(size_t index);
+
 static inline enum notice_kind fault_notice(struct fault fault)
 {
     return fault.kind == FAULT_CUT ? NOTICE_input_cut_short : NOTICE_input_damaged;

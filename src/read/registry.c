@@ -1,3 +1,4 @@
+// The list of all readers.
 #include "read/reader.h"
 
 // Tests that cannot be mistaken come first, and the weakest last.

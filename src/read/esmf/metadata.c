@@ -2,9 +2,6 @@
 
 #include "base/arith.h"
 
-#include <limits.h>
-#include <stdio.h>
-
 // ESMF's whole metadata has 11 kB, and states its version in the first 3.
 enum { FIRST_BYTES = 4096, MOST_BYTES = 65536 };
 
@@ -42,16 +39,11 @@ static struct metadata metadata_at(struct file_ref file)
     return metadata;
 }
 
-struct metadata metadata_beside(struct file_ref stream)
+struct metadata metadata_beside(struct heap *heap, struct file_ref stream)
 {
-    static const char *const suffixes[] = {"", ".gz", ".zst"};
-    const char *slash = strrchr(stream.path, '/');
-    struct bytes folder = bytes_between(stream.path, slash ? slash + 1 : stream.path);
+    static const char *const names[] = {"metadata", "metadata.gz", "metadata.zst"};
     struct metadata metadata = {METADATA_MISSING};
-    for (size_t i = 0; !stream.spool_fd && metadata.kind == METADATA_MISSING && i < COUNT_OF(suffixes); i++) {
-        char path[PATH_MAX + 16];
-        snprintf(path, sizeof path, "%.*smetadata%s", BYTES_ARG(folder), suffixes[i]);
-        metadata = metadata_at((struct file_ref){path, .watch = stream.watch});
-    }
+    for (size_t i = 0; !file_is_spooled(stream) && metadata.kind == METADATA_MISSING && i < COUNT_OF(names); i++)
+        metadata = metadata_at(file_beside(heap, stream, names[i]));
     return metadata;
 }

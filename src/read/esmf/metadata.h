@@ -10,4 +10,4 @@ struct metadata {
     char stated[32]; // the version as it is written
 };
 
-struct metadata metadata_beside(struct file_ref stream);
+struct metadata metadata_beside(struct heap *heap, struct file_ref stream);

@@ -26,7 +26,7 @@ static bool sniff(struct probe *probe)
     if (pet == UNKNOWN) {
         // Other tracers, such as LTTng, write the same magic number.
         if (!bytes_starts(probe->head, PACKET_MAGIC) ||
-            (!packet_version(probe->head) && metadata_beside(probe->file).kind != METADATA_ESMF))
+            (!packet_version(probe->head) && metadata_beside(probe->scratch, probe->file).kind != METADATA_ESMF))
             return false;
     }
     struct packet_header header = {0};
@@ -232,7 +232,7 @@ static struct error *read_events(const struct input_file *input, struct window *
 static struct error *find_version(const struct input_file *input, struct bytes head, struct worker *worker,
                                   enum trace_version *version)
 {
-    struct metadata metadata = metadata_beside(input->file);
+    struct metadata metadata = metadata_beside(&worker->heap, input->file);
     *version = metadata.kind == METADATA_MISSING ? packet_version(head) : metadata.version;
     if (metadata.kind == METADATA_FOREIGN)
         return error_new("the file `metadata` beside it has no esmf_trace_version, so this is not ESMF's trace");
@@ -284,4 +284,4 @@ static struct error *read_stream(const struct input_file *input, const struct re
 }
 
 const struct reader esmf_stream_reader = {
-    .format = "esmf", .sniff = sniff, .read = read_stream, .part_will_do = true, .warns_of_duplicates = true};
+    .format = "esmf", .sniff = sniff, .read = read_stream, .accepts_incomplete = true, .warns_of_duplicates = true};

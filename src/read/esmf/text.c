@@ -221,4 +221,4 @@ static struct error *read_text(const struct input_file *input, const struct read
 }
 
 const struct reader esmf_text_reader = {
-    .format = "esmf", .sniff = sniff, .read = read_text, .part_will_do = true, .warns_of_duplicates = true};
+    .format = "esmf", .sniff = sniff, .read = read_text, .accepts_incomplete = true, .warns_of_duplicates = true};

@@ -1,6 +1,6 @@
 // Android Runner keeps no table of its runs. Its files are named by time, so a subject's nth is of its nth run.
 #include "base/sort.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 #include "read/experiment/readings.h"
 #include "read/experiment/results.h"
@@ -35,7 +35,7 @@ static const char *metric_of(const char *profiler, const char *column)
 
 // One device, subject and browser.
 struct arm {
-    const char *folder;
+    struct file_ref folder;
     VEC(size_t) positions; // of its runs among those that are done
 };
 
@@ -70,12 +70,12 @@ static void add_value(struct importing *importing, size_t position, const char *
 
 // Since Android 12, Android Runner takes a frame's serial number for its start. Every frame then seems to last as long
 // as the phone has been on, and counts as delayed.
-static bool has_misread_frames(const char *path)
+static bool has_misread_frames(struct file_ref file)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer text = {.heap = &heap};
     struct readings means = {.heap = &heap};
-    error_destroy(small_file_read((struct file_ref){path, 0}, &text)); // import_file reports it
+    error_destroy(small_file_read(file, &text)); // import_file reports it
     readings_add_means(&means, buffer_bytes(&text));
     double duration_ns = readings_get(&means, "frame_time");
     return duration_ns > 1e9 && duration_ns > readings_get(&means, "frame_start");
@@ -86,7 +86,7 @@ static void import_file(struct importing *importing, const char *path, const cha
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer text = {.heap = &heap};
     struct readings readings = {.heap = &heap};
-    struct error *err = small_file_read((struct file_ref){path, 0}, &text);
+    struct error *err = small_file_read((struct file_ref){path, importing->progress->system}, &text);
     if (err) {
         worker_notice(importing->worker, NOTICE_run_files_unmatched, 1, UNKNOWN,
                       heap_format(&heap, "%s: %s", path, err->message));
@@ -145,8 +145,8 @@ static void import_profiler(struct importing *importing, const struct arm *arm, 
 {
     struct heap *heap = importing->heap;
     struct worker *worker = importing->worker;
-    const char *folder = heap_format(heap, "%s/%s", arm->folder, profiler);
-    struct names names = folder_names(heap, folder, false);
+    struct file_ref folder = file_below(heap, arm->folder, profiler);
+    struct names names = folder_names_in(heap, folder, false);
     VEC(struct run_file) files = {0};
     VEC_EACH (name, &names) {
         struct run_file file;
@@ -156,11 +156,11 @@ static void import_profiler(struct importing *importing, const struct arm *arm, 
     vec_sort(heap, &files, file_before, NULL);
     bool is_misread = false;
     for (size_t i = 0; i < files.count && !is_misread && strcmp(profiler, "frametimes") == 0; i++)
-        is_misread = has_misread_frames(heap_format(heap, "%s/%s", folder, files.items[i].name));
-    worker_notice(worker, NOTICE_frame_times_invalid, is_misread, UNKNOWN, folder);
+        is_misread = has_misread_frames(file_below(heap, folder, files.items[i].name));
+    worker_notice(worker, NOTICE_frame_times_invalid, is_misread, UNKNOWN, folder.path);
     for (size_t start = 0, end = 0; start < files.count; start = end) {
         for (; end < files.count && bytes_equal(files.items[end].series, files.items[start].series); end++) {
-            const char *path = heap_format(&worker->heap, "%s/%s", folder, files.items[end].name);
+            const char *path = file_below(&worker->heap, folder, files.items[end].name).path;
             if (end - start >= arm->positions.count)
                 vec_push(&worker->heap, importing->strays, path);
             else if (!is_misread)
@@ -169,7 +169,7 @@ static void import_profiler(struct importing *importing, const struct arm *arm, 
         if (end - start != arm->positions.count)
             worker_notice(
                 worker, NOTICE_run_files_unmatched, 1, UNKNOWN,
-                heap_format(heap, "%s has %zu files for %zu runs", folder, end - start, arm->positions.count));
+                heap_format(heap, "%s has %zu files for %zu runs", folder.path, end - start, arm->positions.count));
     }
 }
 
@@ -187,7 +187,7 @@ static bool was_earlier(const void *a, const void *b, const void *context)
 
 struct arms {
     struct heap *heap;
-    const char *data_folder;
+    struct file_ref data_folder;
     struct strpool subjects, folders;
     struct slugs slugs;
     VEC(const char *) slugs_by_subject;
@@ -202,10 +202,10 @@ static struct arm *arm_of(struct arms *arms, const struct listed_run *run)
         return NULL;
     const char **slug = &arms->slugs_by_subject.items[subject];
     *slug = *slug ? *slug : slugs_add(&arms->slugs, run->subject);
-    const char *folder = heap_format(arms->heap, "%s/%s/%s%s%s", arms->data_folder, run->device, *slug,
+    const char *folder = heap_format(arms->heap, "%s/%s/%s%s%s", arms->data_folder.path, run->device, *slug,
                                      *run->browser ? "/" : "", run->browser);
     return map_item(&arms->numbers, strpool_intern(&arms->folders, bytes_of(folder)), &arms->list,
-                    (struct arm){.folder = folder});
+                    (struct arm){.folder = {folder, arms->data_folder.system}});
 }
 
 void android_runner_read(const char *data_folder, const struct progress_file *progress, struct worker *worker,
@@ -214,7 +214,7 @@ void android_runner_read(const char *data_folder, const struct progress_file *pr
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct importing importing = {&heap, worker, progress, strays, {.heap = &heap}, {.heap = &heap}};
     struct arms arms = {&heap,
-                        data_folder,
+                        {data_folder, progress->system},
                         .subjects.heap = &heap,
                         .folders.heap = &heap,
                         .slugs = {.taken.heap = &heap, .tries.heap = &heap},
@@ -233,7 +233,7 @@ void android_runner_read(const char *data_folder, const struct progress_file *pr
             vec_push(&heap, &arm->positions, position);
     }
     VEC_EACH (arm, &arms.list) {
-        struct names profilers = folder_names(&heap, arm->folder, true);
+        struct names profilers = folder_names_in(&heap, arm->folder, true);
         VEC_EACH (profiler, &profilers)
             import_profiler(&importing, arm, *profiler);
     }

@@ -3,9 +3,6 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-#include <dirent.h>
-#include <sys/stat.h>
-
 // A file's name has at most 255 bytes.
 enum { LONGEST_SLUG = 240 };
 
@@ -28,32 +25,29 @@ const char *slugs_add(struct slugs *slugs, const char *subject)
     return name;
 }
 
-const char *path_beside(struct heap *heap, const char *path, const char *name)
-{
-    const char *slash = strrchr(path, '/');
-    return heap_format(heap, "%.*s%s", slash ? (int)(slash + 1 - path) : 0, path, name);
-}
-
 static bool name_before(const void *a, const void *b, const void *context)
 {
     (void)context;
     return text_compare_natural(bytes_of(*(const char *const *)a), bytes_of(*(const char *const *)b)) < 0;
 }
 
-struct names folder_names(struct heap *heap, const char *folder, bool of_folders)
+struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders)
 {
     struct names names = {0};
-    DIR *listing = opendir(folder);
-    if (!listing)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
-        struct stat status;
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            fstatat(dirfd(listing), entry->d_name, &status, 0) == 0 &&
-            (of_folders ? S_ISDIR(status.st_mode) : S_ISREG(status.st_mode)))
-            vec_push(heap, &names, heap_text(heap, bytes_of(entry->d_name)));
+    struct folder_entries entries = {0};
+    file_list(folder, heap, &entries);
+    VEC_EACH (entry, &entries) {
+        if (entry->type == FILE_TYPE_UNKNOWN || entry->type == FILE_TYPE_LINK)
+            entry->type = file_type_of(file_below(heap, folder, entry->name));
+        if (entry->type == (of_folders ? FILE_TYPE_FOLDER : FILE_TYPE_REGULAR))
+            vec_push(heap, &names, entry->name);
     }
-    closedir(listing);
+    vec_free(heap, &entries);
     vec_sort(heap, &names, name_before, NULL);
     return names;
+}
+
+struct names folder_names(struct heap *heap, const char *folder, bool of_folders)
+{
+    return folder_names_in(heap, (struct file_ref){folder}, of_folders);
 }

@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/map.h"
 #include "base/strpool.h"
+#include "io/file.h"
 
 #define RUNS_FILE "runs.csv"
 #define RUNS_HEADER "run_id,position,device,subject,browser,repetition,status,profiler,metric,value"
@@ -22,13 +23,12 @@ struct slugs {
 // Lower case, with a '-' for each stretch of other than letters, digits and '_'. A slug that is taken gets "-2" and up.
 const char *slugs_add(struct slugs *slugs, const char *subject);
 
-// The path of the file of this name beside another.
-const char *path_beside(struct heap *heap, const char *path, const char *name);
-
 struct names {
     const char **items;
     size_t count, capacity;
 };
 
 // The names of a folder's files, or of its folders, in natural order. One that cannot be listed has none.
+struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders);
+// The same, of a local folder.
 struct names folder_names(struct heap *heap, const char *folder, bool of_folders);

@@ -4,6 +4,7 @@
 #include "base/map.h"
 #include "base/text.h"
 #include "io/xml.h"
+#include "read/experiment/layout.h"
 
 static bool is(const struct xml_element *element, const char *name) { return strcmp(element->name, name) == 0; }
 
@@ -56,7 +57,7 @@ static struct error *check_runs(const struct listed_runs *runs, const char *list
 
 struct error *progress_file_read(struct heap *heap, struct file_ref file, struct progress_file *progress)
 {
-    *progress = (struct progress_file){.seed = UNKNOWN};
+    *progress = (struct progress_file){.system = file_beside(heap, file, DATA_FOLDER).system, .seed = UNKNOWN};
     struct xml_elements elements = {0};
     struct error *err = xml_read(heap, file, "runId", &elements);
     if (err)

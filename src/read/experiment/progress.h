@@ -16,6 +16,7 @@ struct listed_runs {
 };
 
 struct progress_file {
+    const struct file_system *system; // that holds the experiment's folder
     const char *config_hash;
     struct listed_runs done, left;
     // The rest is ours. Android Runner's files have version 0.

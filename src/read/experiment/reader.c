@@ -1,13 +1,12 @@
-// The folder of an experiment, ours or Android Runner's. It is one worker, whatever its profilers left in it.
+// The folder of an experiment, ours or Android Runner's. It is one worker, whatever its profilers left in it,
+// and has two parts: its runs, and causes.csv if there is one.
 #include "read/reader.h"
 #include "io/csv.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 #include "read/experiment/results.h"
 
-#include <unistd.h>
-
-enum { FROM_RUNS_FILE, FROM_PROGRESS_FILE };
+enum { FROM_RUNS_FILE, FROM_PROGRESS_FILE, FROM_CAUSES_FILE };
 
 static bool is_runs_file(struct probe *probe, struct bytes head)
 {
@@ -26,27 +25,36 @@ static bool is_progress_file(struct bytes head)
     return bytes_starts(head, "<") && bytes_find(head, "<experiment>") && bytes_find(head, "<configHash>");
 }
 
-// The first bytes as UTF-8, without a byte order mark. What is looked for in them is ASCII.
-static struct bytes plain_head(const struct probe *probe)
+// The first bytes as UTF-8, without a byte order mark.
+static struct bytes head_as_text(const struct probe *probe)
 {
-    struct bytes head = probe->head;
-    bool little = bytes_starts(head, "\xff\xfe");
-    if (!little && !bytes_starts(head, "\xfe\xff"))
-        return bytes_trim(bytes_after(head, bytes_starts(head, "\xef\xbb\xbf") ? 3 : 0));
-    struct buffer narrow = {.heap = probe->scratch};
-    for (size_t i = little ? 2 : 3; i < head.size; i += 2)
-        buffer_add_char(&narrow, head.data[i]);
-    return bytes_trim(buffer_bytes(&narrow));
+    if (!has_byte_order_mark(probe->head))
+        return probe->head;
+    CLEANUP(source_deinit) struct source source = {0};
+    char *text = HEAP_ARRAY(probe->scratch, char, PROBE_HEAD_BYTES);
+    struct error *err = source_open(&source, probe->file, SOURCE_TEXT);
+    struct bytes head = text && !err ? (struct bytes){text, source_read(&source, text, PROBE_HEAD_BYTES)} : BYTES("");
+    error_destroy(err); // the probe's watch has it
+    return head;
+}
+
+// causes.csv says nothing without the runs, so it is found from them.
+static void add_causes(struct probe *probe)
+{
+    struct file_ref causes = file_beside(probe->heap, probe->file, CAUSES_FILE);
+    struct candidate *part = file_type_of(causes) ? probe_add_part(probe, causes) : NULL;
+    if (part)
+        part->input.position = FROM_CAUSES_FILE;
 }
 
 static bool sniff(struct probe *probe)
 {
-    struct bytes head = plain_head(probe);
+    struct bytes head = bytes_trim(head_as_text(probe));
     bool is_progress = is_progress_file(head);
     if (!is_progress && !is_runs_file(probe, head))
         return false;
-    const char *runs_path = path_beside(probe->heap, probe->file.path, RUNS_FILE);
-    bool has_runs_file = is_progress && access(runs_path, F_OK) == 0;
+    struct file_ref runs = file_beside(probe->heap, probe->file, RUNS_FILE);
+    bool has_runs_file = is_progress && file_type_of(runs);
     struct candidate *candidate = has_runs_file && !probe->given ? NULL : probe_add_candidate(probe);
     if (!candidate)
         return true;
@@ -54,11 +62,12 @@ static bool sniff(struct probe *probe)
     candidate->input.position = candidate->input.preference =
         is_progress && !has_runs_file ? FROM_PROGRESS_FILE : FROM_RUNS_FILE;
     if (has_runs_file)
-        candidate->input.file = (struct file_ref){runs_path, 0};
+        candidate->input.file = runs;
     if (is_progress)
-        candidate->identity = runs_path;
-    if (is_progress || strcmp(candidate->identity, runs_path) == 0)
+        candidate->identity = runs.path;
+    if (is_progress || strcmp(candidate->identity, runs.path) == 0)
         candidate->worker = "experiment";
+    add_causes(probe);
     return true;
 }
 
@@ -79,15 +88,19 @@ static struct error *read_experiment(const struct input_file *input, const struc
                                      struct worker *worker)
 {
     (void)options;
+    if (input->position == FROM_CAUSES_FILE) {
+        causes_csv_read(input->file, worker);
+        return NULL;
+    }
     struct error *err = input->position == FROM_PROGRESS_FILE ? read_android_runner(input->file, worker)
                                                               : runs_csv_read(input->file, worker);
     if (err)
         return err;
-    causes_csv_read(path_beside(&worker->heap, input->file.path, CAUSES_FILE), worker);
     worker->event_count = (int64_t)worker->trials.measurements.count;
     if (!worker->event_count)
         return error_new(worker->notices.count ? "none of its rows is valid" : "no run of the experiment has finished");
     return NULL;
 }
 
-const struct reader experiment_reader = {.format = "experiment", .sniff = sniff, .read = read_experiment};
+const struct reader experiment_reader = {
+    .format = "experiment", .sniff = sniff, .read = read_experiment, .notices_name_first_part = true};

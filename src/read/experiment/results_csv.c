@@ -1,12 +1,11 @@
 // runs.csv and causes.csv.
 #include "base/text.h"
 #include "io/csv.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 #include "read/experiment/results.h"
 
 #include <math.h>
-#include <unistd.h>
 
 enum { MOST_FIELDS = 10 };
 
@@ -98,13 +97,12 @@ struct error *runs_csv_read(struct file_ref file, struct worker *worker)
     return err;
 }
 
-void causes_csv_read(const char *path, struct worker *worker)
+void causes_csv_read(struct file_ref file, struct worker *worker)
 {
-    if (access(path, F_OK) != 0)
-        return;
+    file.watch = NULL; // whatever keeps it from being read gets the notice below
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct sheet sheet = {.worker = worker};
-    struct error *err = sheet_open(&sheet, &scratch, (struct file_ref){path, 0}, CAUSES_HEADER);
+    struct error *err = sheet_open(&sheet, &scratch, file, CAUSES_HEADER);
     while (!err && csv_next(&sheet.csv)) {
         struct cause cause = {text_at(&sheet, 0), text_at(&sheet, 1), text_at(&sheet, 2),
                               text_at(&sheet, 3), text_at(&sheet, 4), .noise_ns = UNKNOWN};

@@ -106,7 +106,8 @@ void perf_find_conversions(struct candidate *data, struct candidate *const *othe
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     VEC(struct text) texts = {0};
-    for (size_t i = 0; i < count; i++) {
+    const char *path = file_local_path(data->input.file);
+    for (size_t i = 0; path && i < count; i++) {
         if (others[i]->input.reader != &perf_script_reader || others[i]->input.preference)
             continue;
         struct text text = scan_text(&heap, others[i], OPENING_SAMPLES);
@@ -114,7 +115,7 @@ void perf_find_conversions(struct candidate *data, struct candidate *const *othe
             vec_push(&heap, &texts, text);
     }
     CLEANUP(perf_run_deinit) struct perf_run run = {0};
-    struct error *err = texts.count ? perf_run_start(&run, &heap, data->input.file.path) : NULL;
+    struct error *err = texts.count ? perf_run_start(&run, &heap, path) : NULL;
     bool started = texts.count && !err;
     error_destroy(err); // without perf only the texts can be read
     if (!started)

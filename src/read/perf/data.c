@@ -15,12 +15,12 @@ static bool sniff(struct probe *probe)
     return true;
 }
 
-// perf reads neither gzip nor a descriptor of ours.
+// perf needs a local file that is not compressed.
 static struct error *check_plain(const struct input_file *input)
 {
     CLEANUP(source_deinit) struct source source = {0};
     struct error *err = source_open(&source, input->file, SOURCE_BINARY);
-    if (err || (!source.compression && !input->file.spool_fd))
+    if (err || (!source.compression && file_local_path(input->file)))
         return err;
     return error_new("it is a perf.data, which perf reads only as a plain file. %s", advice);
 }
@@ -47,7 +47,7 @@ static struct error *read_data(const struct input_file *input, const struct read
     struct error *err = check_plain(input);
     if (err)
         return err;
-    if ((err = perf_run_start(&run, &worker->heap, input->file.path))) {
+    if ((err = perf_run_start(&run, &worker->heap, file_local_path(input->file)))) {
         struct error *told = error_new("it is a perf.data, which takes perf to read (%s). %s", err->message, advice);
         error_destroy(err);
         return told;

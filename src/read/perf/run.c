@@ -8,7 +8,7 @@
 
 // perf's output as a stream. What it complains of meanwhile is gathered, so that it never waits for us to read that.
 struct perf_output {
-    struct stream stream;
+    struct byte_stream stream;
     struct child *child;
     struct buffer *complaints;
     bool complaints_ended;
@@ -23,7 +23,7 @@ static void gather_complaints(struct perf_output *output)
         buffer_add(output->complaints, (struct bytes){text, (size_t)count});
 }
 
-static size_t read_output(struct stream *stream, char *out, size_t size)
+static size_t read_output(struct byte_stream *stream, char *out, size_t size)
 {
     struct perf_output *output = (struct perf_output *)stream;
     size_t done = 0;
@@ -57,7 +57,7 @@ struct error *perf_run_start(struct perf_run *run, struct heap *heap, const char
         return err;
     run->complaints.heap = heap;
     window_init(&run->text, heap);
-    struct perf_output *output = source_push(&run->text.source, sizeof *output, read_output);
+    struct perf_output *output = source_init_with(&run->text.source, sizeof *output, read_output);
     if (!output)
         return error_no_memory();
     output->child = &run->child;
