@@ -1,3 +1,4 @@
+// Formatting into a buffer: vsnprintf measures first, and then writes in place.
 #include "base/buffer.h"
 
 #include <stdio.h>

@@ -1,3 +1,4 @@
+// Starts programs with vfork and execvpe, and exchanges data with them through pipes and poll.
 #include "base/child.h"
 
 #include "base/arith.h"

@@ -1,3 +1,4 @@
+// An error and its message are one allocation. That for a lack of memory is static, so making one cannot fail.
 #include "base/error.h"
 
 #include <errno.h>

@@ -23,9 +23,9 @@ static bool has_thread;
 static sem_t wake;
 static atomic_int received;
 
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *walk)
+static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *position)
 {
-    (void)status, (void)type, (void)walk;
+    (void)status, (void)type, (void)position;
     remove(path);
     return 0;
 }

@@ -13,7 +13,8 @@ struct temporary {
     struct temporary *next;
 };
 
-// A signal takes effect before or after what is done between these two, never in the middle. The rest are called there.
+// A signal takes effect before or after what is done between these two, never in the middle. Call interrupt_watch and
+// interrupt_forget only between them.
 void interrupt_hold(void);
 void interrupt_release(void);
 

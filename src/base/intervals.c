@@ -1,3 +1,4 @@
+// Union by sorting and merging, difference by a sweep over both sets, and lookups by binary search.
 #include "base/intervals.h"
 
 #include "base/sort.h"
@@ -79,8 +80,9 @@ struct intervals intervals_without(struct heap *heap, const struct intervals *se
     return rest;
 }
 
-// Gives the stretch to the sets from `rank` on: the first takes what it holds, and passes its gaps to the next.
-// `next` has each set's first interval that may still matter, as stretches come in order. It recurses once for a set.
+// Divides the stretch among the sets from `rank` on: the first takes what it holds, and its gaps go to the next.
+// `next` has each set's first interval that may still matter, as stretches come in order. The recursion is at most as
+// deep as there are sets.
 static void share_stretch(const struct intervals *const *sets, size_t count, size_t rank, struct interval stretch,
                           size_t *next, int64_t *shares_ns)
 {
@@ -114,4 +116,28 @@ void intervals_share_out(const struct intervals *const *sets, size_t count, stru
         shares_ns[rank] = 0;
     }
     share_stretch(sets, count, 0, window, next, shares_ns);
+}
+
+// ---- Prefix sums
+
+struct ruler ruler_of(struct heap *heap, struct intervals set)
+{
+    int64_t *before_ns = HEAP_ARRAY(heap, int64_t, set.count + 1);
+    if (!before_ns)
+        return (struct ruler){0};
+    for (size_t i = 0; i < set.count; i++)
+        before_ns[i + 1] = before_ns[i] + interval_length(set.items[i]);
+    return (struct ruler){set, before_ns};
+}
+
+static int64_t length_before(const struct ruler *ruler, int64_t time_ns)
+{
+    size_t i = intervals_find(&ruler->set, time_ns);
+    bool inside = i < ruler->set.count && ruler->set.items[i].start_ns < time_ns;
+    return ruler->before_ns[i] + (inside ? time_ns - ruler->set.items[i].start_ns : 0);
+}
+
+int64_t ruler_length_within(const struct ruler *ruler, struct interval window)
+{
+    return ruler->set.count ? length_before(ruler, window.end_ns) - length_before(ruler, window.start_ns) : 0;
 }

@@ -44,3 +44,18 @@ struct intervals intervals_without(struct heap *heap, const struct intervals *se
 enum { MOST_RANKED_SETS = 16 };
 // Gives each instant of the window to the first of the sets that holds it, and stores each one's time in `shares_ns`.
 void intervals_share_out(const struct intervals *const *sets, size_t count, struct interval window, int64_t *shares_ns);
+
+// ---- A set with prefix sums, which tells how much of it lies in a window in logarithmic time
+
+struct ruler {
+    struct intervals set;
+    int64_t *before_ns; // by interval: the length of those before it
+};
+
+// It borrows the set's items. When the heap fails it is empty.
+struct ruler ruler_of(struct heap *heap, struct intervals set);
+static inline int64_t ruler_length(const struct ruler *ruler)
+{
+    return ruler->set.count ? ruler->before_ns[ruler->set.count] : 0;
+}
+int64_t ruler_length_within(const struct ruler *ruler, struct interval window);

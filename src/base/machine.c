@@ -1,3 +1,4 @@
+// Reads the limits from control groups (versions 1 and 2), CPU affinity, resource limits and /proc.
 #include "base/machine.h"
 
 #include "base/arith.h"

@@ -1,3 +1,4 @@
+// Open addressing with linear probing, at most half full.
 #include "base/map.h"
 
 #include "base/arith.h"

@@ -10,7 +10,7 @@ struct map {
     struct map_entry *entries;
     size_t count, capacity;
     uint64_t value_of_zero; // key 0 marks a free entry, so its value lives here
-    uint64_t spare;
+    uint64_t spare;         // what map_at gives when the heap fails
 };
 
 void map_deinit(struct map *map);

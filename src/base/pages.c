@@ -1,3 +1,4 @@
+// Anonymous mappings, aligned to huge pages and grown with mremap.
 #include "base/pages.h"
 
 #include "base/compiler.h"

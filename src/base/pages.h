@@ -1,4 +1,4 @@
-// Large zeroed blocks straight from the kernel. They grow without a copy and use huge pages where those are offered,
+// Large zeroed blocks straight from the kernel. They grow without a copy and use huge pages where the kernel has those,
 // since faulting in a column 4 KiB at a time costs as much as parsing the events in it.
 #pragma once
 

@@ -1,3 +1,4 @@
+// A trie: nodes point to their parents, and one hash table finds a child by its parent and name.
 #include "base/pathtree.h"
 
 static uint32_t add_node(struct pathtree *tree, uint32_t parent, uint32_t name)

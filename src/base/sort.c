@@ -1,3 +1,4 @@
+// The one compiled copy of the sort in sort.h, for callers that are not hot.
 #include "base/sort.h"
 
 #include <assert.h>

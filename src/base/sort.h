@@ -1,4 +1,5 @@
-// The one sort: stable, and quick on input that is a few sorted runs, as traces are.
+// The one sort: a natural merge sort in the manner of Timsort. It is stable, and quick on input that is a few sorted
+// runs, as traces are.
 #pragma once
 
 #include "base/arith.h"

@@ -1,3 +1,4 @@
+// Strings are packed into slabs, and found by XXH3 in a table with linear probing, at most half full.
 #include "base/strpool.h"
 
 #include "base/arith.h"

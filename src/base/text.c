@@ -1,3 +1,4 @@
+// Compares and parses bytes directly, as strverscmp and strtoll need a NUL and accept more than is wanted.
 #include "base/text.h"
 
 #include "base/arith.h"
@@ -79,7 +80,8 @@ enum { WORD_MAX = 48 };
 
 static bool same_letter(char a, char b) { return tolower((unsigned char)a) == tolower((unsigned char)b); }
 
-// Insertions, deletions, substitutions and swaps of neighbours.
+// The Damerau-Levenshtein distance (optimal string alignment): insertions, deletions, substitutions and swaps of
+// neighbours. Case is ignored.
 static size_t edit_distance(struct bytes a, struct bytes b)
 {
     size_t rows = min_size(a.size, WORD_MAX), columns = min_size(b.size, WORD_MAX);
@@ -104,7 +106,7 @@ static size_t edit_distance(struct bytes a, struct bytes b)
 void nearest_offer(struct nearest *nearest, const char *word)
 {
     struct bytes known = bytes_of(word), typed = nearest->typed;
-    // Counted in halves, so that a beginning ("total" for "total_ns") ranks between one slip and two.
+    // Counted in halves, so that a beginning ("total" for "total_ns") ranks between one typo and two.
     size_t distance = 2 * edit_distance(typed, known);
     if (typed.size >= 2 && typed.size < known.size && strncasecmp(word, typed.data, typed.size) == 0)
         distance = min_size(distance, 3);
@@ -117,4 +119,41 @@ void nearest_offer(struct nearest *nearest, const char *word)
 bool nearest_is_close(const struct nearest *nearest)
 {
     return nearest->word && nearest->distance <= max_size(3, 2 * (nearest->typed.size / 3));
+}
+
+// ---- Ranges
+
+bool ranges_read(struct heap *heap, struct ranges *ranges, const char *text)
+{
+    for (struct bytes rest = bytes_of(text), item, first; bytes_split(&rest, ',', &item);) {
+        struct range range;
+        bytes_split(&item, '-', &first);
+        if (!text_to_integer(bytes_trim(first), &range.first) ||
+            !text_to_integer(bytes_trim(item.data ? item : first), &range.last) || range.last < range.first)
+            return false;
+        vec_push(heap, ranges, range);
+    }
+    return true;
+}
+
+bool ranges_hold(const struct ranges *ranges, int64_t number)
+{
+    VEC_EACH (range, ranges)
+        if (number >= range->first && number <= range->last)
+            return true;
+    return false;
+}
+
+// ---- Shell words
+
+void text_add_shell_word(struct buffer *out, struct bytes text)
+{
+    static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./:,+@%=";
+    bool needs_quotes = !text.size;
+    for (size_t i = 0; i < text.size; i++)
+        needs_quotes |= !memchr(plain, text.data[i], sizeof plain - 1);
+    buffer_repeat(out, "'", needs_quotes);
+    for (size_t i = 0; i < text.size; i++)
+        buffer_add(out, text.data[i] == '\'' ? BYTES("'\\''") : (struct bytes){text.data + i, 1});
+    buffer_repeat(out, "'", needs_quotes);
 }

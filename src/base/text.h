@@ -1,7 +1,9 @@
-// Comparing and reading words and numbers, the same in every locale.
+// Words as users type them: natural order, integers, globs, ranges and shell quoting, the same in every locale.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/bytes.h"
+#include "base/vec.h"
 
 #include <stdint.h>
 
@@ -12,13 +14,33 @@ bool text_to_integer(struct bytes text, int64_t *value);
 // Whether any of the shell patterns matches.
 bool globs_match(struct texts globs, const char *text);
 
-// Finds the known word that is nearest to a mistyped one. Start as `{.typed = word}` and offer each known word.
+// ---- Mistyped words
+
+// Finds the known word that is nearest to a mistyped one. Start as `{.typed = word}` and pass it each known word.
 struct nearest {
     struct bytes typed;
-    const char *word; // null until something is offered
+    const char *word; // null until it has been given one
     size_t distance;
 };
 
 void nearest_offer(struct nearest *nearest, const char *word);
 // Whether the best word is near enough to be what was meant.
 bool nearest_is_close(const struct nearest *nearest);
+
+// ---- Lists of whole numbers, such as "0-7,64"
+
+struct ranges {
+    struct range {
+        int64_t first, last;
+    } * items;
+    size_t count, capacity;
+};
+
+// Adds those of the text. Fails on anything but numbers and rising ranges.
+bool ranges_read(struct heap *heap, struct ranges *ranges, const char *text);
+bool ranges_hold(const struct ranges *ranges, int64_t number);
+
+// ---- Commands for people to copy
+
+// Appends the text as one word of a POSIX shell, in quotes if it needs them.
+void text_add_shell_word(struct buffer *out, struct bytes text);

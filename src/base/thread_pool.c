@@ -1,3 +1,4 @@
+// One lock guards a queue of tasks and a list of parallel jobs. The pool is sized to fit the limits of the process.
 #include "base/thread_pool.h"
 
 #include "base/arith.h"
@@ -20,78 +21,79 @@ enum {
     AMPLE_THREAD_LIMIT = 8192,
 };
 
-struct share {
+// A call of parallel_run that idle threads may join.
+struct parallel_job {
     void (*work)(void *argument);
     void *argument;
-    struct share *next;
+    struct parallel_job *next;
     size_t helpers;
-    bool exhausted;
+    bool exhausted; // a helper has returned, so there is nothing left to start
 };
 
 struct thread_pool {
     pthread_mutex_t lock;
-    pthread_cond_t work_offered, helper_left;
+    pthread_cond_t work_added, helper_left;
     struct task *first_task, *last_task;
-    struct share *shares;
+    struct parallel_job *jobs;
     bool stopping;
     size_t size;
     pthread_t threads[];
 };
 
-// The open share with the fewest helpers; of equals the oldest, whose result is awaited first.
-static struct share *neediest_share(const struct thread_pool *pool)
+// The open job with the fewest helpers; of equals the oldest, whose result is awaited first.
+static struct parallel_job *neediest_job(const struct thread_pool *pool)
 {
-    struct share *best = NULL;
-    for (struct share *share = pool->shares; share; share = share->next)
-        if (!share->exhausted && share->helpers + 1 < pool->size && (!best || share->helpers <= best->helpers))
-            best = share;
+    struct parallel_job *best = NULL;
+    for (struct parallel_job *job = pool->jobs; job; job = job->next)
+        if (!job->exhausted && job->helpers + 1 < pool->size && (!best || job->helpers <= best->helpers))
+            best = job;
     return best;
 }
 
-static void *serve(void *argument)
+static void *run_thread(void *argument)
 {
     struct thread_pool *pool = argument;
     pthread_mutex_lock(&pool->lock);
     for (;;) {
         struct task *task = pool->first_task;
-        struct share *share = task ? NULL : neediest_share(pool);
+        struct parallel_job *job = task ? NULL : neediest_job(pool);
         if (task) {
             pool->first_task = task->next;
             pthread_mutex_unlock(&pool->lock);
             task->run(task);
             pthread_mutex_lock(&pool->lock);
-        } else if (share) {
-            share->helpers++;
+        } else if (job) {
+            job->helpers++;
             pthread_mutex_unlock(&pool->lock);
-            share->work(share->argument);
+            job->work(job->argument);
             pthread_mutex_lock(&pool->lock);
-            share->exhausted = true;
-            if (--share->helpers == 0)
+            job->exhausted = true;
+            if (--job->helpers == 0)
                 pthread_cond_broadcast(&pool->helper_left);
         } else if (pool->stopping) {
             break;
         } else {
-            pthread_cond_wait(&pool->work_offered, &pool->lock);
+            pthread_cond_wait(&pool->work_added, &pool->lock);
         }
     }
     pthread_mutex_unlock(&pool->lock);
     return NULL;
 }
 
-// Null without memory. Otherwise `*code` tells why the crew has fewer threads, if it has.
+// Null without memory. Otherwise `*code` tells why the pool has fewer threads, if it has.
 static struct thread_pool *start_threads(size_t size, size_t stack_bytes, int *code)
 {
     struct thread_pool *made = calloc(1, sizeof *made + size * sizeof(pthread_t));
     if (!made)
         return NULL;
     pthread_mutex_init(&made->lock, NULL);
-    pthread_cond_init(&made->work_offered, NULL);
+    pthread_cond_init(&made->work_added, NULL);
     pthread_cond_init(&made->helper_left, NULL);
     pthread_attr_t attributes;
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, stack_bytes);
     pthread_mutex_lock(&made->lock);
-    while (made->size < size && !(*code = pthread_create(&made->threads[made->size], &attributes, serve, made)))
+    while (made->size < size && !(*code = pthread_create(&made->threads[made->size], &attributes, run_thread, made)))
         made->size++;
     pthread_mutex_unlock(&made->lock);
     pthread_attr_destroy(&attributes);
@@ -156,12 +158,12 @@ void thread_pool_destroy(struct thread_pool *pool)
         return;
     pthread_mutex_lock(&pool->lock);
     pool->stopping = true;
-    pthread_cond_broadcast(&pool->work_offered);
+    pthread_cond_broadcast(&pool->work_added);
     pthread_mutex_unlock(&pool->lock);
     for (size_t i = 0; i < pool->size; i++)
         pthread_join(pool->threads[i], NULL);
     pthread_cond_destroy(&pool->helper_left);
-    pthread_cond_destroy(&pool->work_offered);
+    pthread_cond_destroy(&pool->work_added);
     pthread_mutex_destroy(&pool->lock);
     free(pool);
 }
@@ -178,7 +180,7 @@ void thread_pool_submit(struct thread_pool *pool, struct task *task)
     pthread_mutex_lock(&pool->lock);
     *(pool->first_task ? &pool->last_task->next : &pool->first_task) = task;
     pool->last_task = task;
-    pthread_cond_signal(&pool->work_offered);
+    pthread_cond_signal(&pool->work_added);
     pthread_mutex_unlock(&pool->lock);
 }
 
@@ -189,24 +191,24 @@ void parallel_run(struct thread_pool *pool, void (*work)(void *argument), void *
         return;
     }
     pthread_mutex_lock(&pool->lock);
-    struct share share = {work, argument, pool->shares, 0, false};
-    pool->shares = &share;
-    pthread_cond_broadcast(&pool->work_offered);
+    struct parallel_job job = {work, argument, pool->jobs, 0, false};
+    pool->jobs = &job;
+    pthread_cond_broadcast(&pool->work_added);
     pthread_mutex_unlock(&pool->lock);
 
     work(argument);
 
     pthread_mutex_lock(&pool->lock);
-    struct share **link = &pool->shares;
-    while (*link != &share)
+    struct parallel_job **link = &pool->jobs;
+    while (*link != &job)
         link = &(*link)->next;
-    *link = share.next;
-    while (share.helpers)
+    *link = job.next;
+    while (job.helpers)
         pthread_cond_wait(&pool->helper_left, &pool->lock);
     pthread_mutex_unlock(&pool->lock);
 }
 
-struct loop {
+struct parallel_loop {
     void (*each)(void *argument, size_t index);
     void *argument;
     size_t count;
@@ -215,13 +217,13 @@ struct loop {
 
 static void run_loop(void *argument)
 {
-    struct loop *loop = argument;
+    struct parallel_loop *loop = argument;
     for (size_t index; (index = atomic_fetch_add(&loop->next, 1)) < loop->count;)
         loop->each(loop->argument, index);
 }
 
 void parallel_for(struct thread_pool *pool, size_t count, void (*each)(void *argument, size_t index), void *argument)
 {
-    struct loop loop = {each, argument, count, 0};
+    struct parallel_loop loop = {each, argument, count, 0};
     parallel_run(count > 1 ? pool : NULL, run_loop, &loop);
 }

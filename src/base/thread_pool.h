@@ -1,4 +1,4 @@
-// The program's threads. They take tasks first; one that has none joins whatever work is being shared. So many files
+// The program's threads. They take tasks first; one that has none joins a parallel job that is under way. So many files
 // keep a thread each, and a single large file gets them all.
 #pragma once
 
@@ -28,7 +28,7 @@ size_t thread_pool_size(const struct thread_pool *pool);
 void thread_pool_submit(struct thread_pool *pool, struct task *task);
 
 // Calls work(argument) here, and on each thread that is or becomes idle meanwhile. `work` returns when there is nothing
-// left for another thread to start; this returns when every call has. A null crew means the calling thread alone.
+// left for another thread to start; this returns when every call has. A null pool means the calling thread alone.
 void parallel_run(struct thread_pool *pool, void (*work)(void *argument), void *argument);
-// Calls each(argument, i) for every i below `count`, shared in that way.
+// Calls each(argument, i) for every i below `count`, spread over threads in that way.
 void parallel_for(struct thread_pool *pool, size_t count, void (*each)(void *argument, size_t index), void *argument);

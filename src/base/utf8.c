@@ -1,3 +1,4 @@
+// Follows RFC 3629: overlong forms, surrogates and values past U+10FFFF are invalid.
 #include "base/utf8.h"
 
 static bool is_surrogate(uint32_t character) { return utf16_is_high(character) || utf16_is_low(character); }

@@ -1,3 +1,4 @@
+// The slow paths of the macros in vec.h: geometric growth, for items of any type.
 #include "base/vec.h"
 
 #include "base/arith.h"

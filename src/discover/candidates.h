@@ -1,4 +1,4 @@
-// The middle of discovery: what each file offers, and which run it belongs to. Private to this folder.
+// The middle of discovery: which workers each file holds, and which run they belong to. Private to this folder.
 #pragma once
 
 #include "discover/search.h"
@@ -12,13 +12,13 @@ struct placed_candidate {
     bool on_node;        // its folder is one of several that make a run
 };
 
-struct candidates {
+struct placed_candidates {
     struct placed_candidate *items;
     size_t count, capacity;
 };
 
 // Asks the readers about every file, on all threads. The result is in the order of the files.
-void candidates_sniff(struct search *search, const struct read_options *options, struct candidates *candidates);
+void candidates_sniff(struct search *search, const struct read_options *options, struct placed_candidates *candidates);
 // Sets each one's `run_folder`.
 void candidates_assign_runs(struct search *search, const struct read_options *options, bool one_run,
-                            struct candidates *candidates);
+                            struct placed_candidates *candidates);

@@ -1,4 +1,5 @@
-// The end of discovery: candidates become named workers in named runs.
+// Searches the PATHs (search.c), asks the readers about each file (candidates.c), and then makes named workers in named
+// runs of the candidates.
 #include "discover/discovery.h"
 
 #include "base/sort.h"
@@ -37,30 +38,31 @@ static bool candidate_before(const void *left, const void *right, const void *co
     return (order ? order : strcmp(a->candidate.input.file.path, b->candidate.input.file.path)) < 0;
 }
 
-// A unit while its run is put together.
-struct member {
+// A worker_input while its run is put together.
+struct draft_input {
     struct worker_input input;
     const struct placed_candidate *first;
 };
 
-static bool member_before(const void *left, const void *right, const void *context)
+static bool draft_before(const void *left, const void *right, const void *context)
 {
     (void)context;
-    const struct member *a = left, *b = right;
+    const struct draft_input *a = left, *b = right;
     return text_compare_natural(bytes_of(a->input.name), bytes_of(b->input.name)) < 0;
 }
 
 // Takes the candidates of one identity, and returns how many they are.
-static size_t make_member(struct heap *heap, const struct placed_candidate *candidates, size_t available,
-                          struct member *member)
+static size_t make_draft(struct heap *heap, const struct placed_candidate *candidates, size_t available,
+                         struct draft_input *draft)
 {
     size_t count = 1;
     while (count < available && strcmp(candidates[count].candidate.identity, candidates->candidate.identity) == 0)
         count++;
     struct input_file *files = HEAP_ARRAY(heap, struct input_file, count);
-    *member = (struct member){{candidates->candidate.worker, NULL, UNKNOWN, files, 0, candidates->problem}, candidates};
+    *draft =
+        (struct draft_input){{candidates->candidate.worker, NULL, UNKNOWN, files, 0, candidates->problem}, candidates};
     for (size_t i = 0; files && i < count && (i == 0 || !candidates[i].problem); i++)
-        files[member->input.file_count++] = candidates[i].candidate.input;
+        files[draft->input.file_count++] = candidates[i].candidate.input;
     return count;
 }
 
@@ -88,39 +90,39 @@ static const char *host_in_name(struct heap *heap, const struct candidate *candi
     return !is_count && (stamped || pid >= 1000) ? heap_text(heap, host) : NULL;
 }
 
-// The members are in natural order, so one process's stamps rise.
-static void read_names(struct search *search, struct member *members, size_t count)
+// The drafts are in natural order, so one process's stamps rise.
+static void read_names(struct search *search, struct draft_input *drafts, size_t count)
 {
     struct heap *heap = search->heap;
     CLEANUP(heap_deinit) struct heap scratch = {0};
     struct strpool processes = {.heap = &scratch};
     struct map cycles = {.heap = &scratch};
-    for (struct member *member = members; member < members + count; member++) {
-        const struct placed_candidate *first = member->first;
-        struct bytes process = process_of(member->input.name);
+    for (struct draft_input *draft = drafts; draft < drafts + count; draft++) {
+        const struct placed_candidate *first = draft->first;
+        struct bytes process = process_of(draft->input.name);
         if (process.data[process.size] && !first->problem) {
             const char *key = heap_format(&scratch, "%zu %lld %.*s", first->folder, (long long)first->candidate.rank,
                                           BYTES_ARG(process));
-            member->input.cycle = (int64_t)++ * map_at(&cycles, strpool_intern(&processes, bytes_of(key)));
+            draft->input.cycle = (int64_t)++ * map_at(&cycles, strpool_intern(&processes, bytes_of(key)));
         }
         const char *folder = search->folders.items[first->folder].name, *slash = strrchr(folder, '/');
-        if (!(member->input.host = host_in_name(heap, &first->candidate)) && first->on_node)
-            member->input.host = slash ? slash + 1 : folder;
+        if (!(draft->input.host = host_in_name(heap, &first->candidate)) && first->on_node)
+            draft->input.host = slash ? slash + 1 : folder;
     }
     if (heap_failed(&scratch))
         heap_fail(heap);
 }
 
-static void rename_collisions(const char *folder, struct member *members, size_t count)
+static void rename_collisions(const char *folder, struct draft_input *drafts, size_t count)
 {
     size_t size = strlen(folder);
     for (size_t start = 0, end = 0; start < count; start = end) {
-        while (end < count && strcmp(members[end].input.name, members[start].input.name) == 0)
+        while (end < count && strcmp(drafts[end].input.name, drafts[start].input.name) == 0)
             end++;
         for (size_t i = start; end - start > 1 && i < end; i++) {
-            const char *path = members[i].first->candidate.input.file.path;
-            if (!members[i].first->candidate.keeps_name)
-                members[i].input.name = strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : path;
+            const char *path = drafts[i].first->candidate.input.file.path;
+            if (!drafts[i].first->candidate.keeps_name)
+                drafts[i].input.name = strncmp(path, folder, size) == 0 && path[size] == '/' ? path + size + 1 : path;
         }
     }
 }
@@ -129,29 +131,29 @@ static void add_run(struct discovery *discovery, const struct selection *selecti
                     const struct placed_candidate *candidates, size_t count)
 {
     struct heap *heap = &discovery->heap;
-    struct member *members = HEAP_ARRAY(heap, struct member, count);
-    size_t member_count = 0;
-    for (size_t taken = 0; members && taken < count;)
-        taken += make_member(heap, candidates + taken, count - taken, &members[member_count++]);
-    sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
-    read_names(&discovery->search, members, member_count);
-    rename_collisions(run.folder, members, member_count);
-    sort_stable(heap, members, member_count, sizeof *members, member_before, NULL);
-    for (size_t i = 0; i < member_count; i++) {
-        int64_t rank = members[i].first->candidate.rank;
-        if (!selection_has_names(selection, run.name, members[i].input.name) ||
+    struct draft_input *drafts = HEAP_ARRAY(heap, struct draft_input, count);
+    size_t draft_count = 0;
+    for (size_t taken = 0; drafts && taken < count;)
+        taken += make_draft(heap, candidates + taken, count - taken, &drafts[draft_count++]);
+    sort_stable(heap, drafts, draft_count, sizeof *drafts, draft_before, NULL);
+    read_names(&discovery->search, drafts, draft_count);
+    rename_collisions(run.folder, drafts, draft_count);
+    sort_stable(heap, drafts, draft_count, sizeof *drafts, draft_before, NULL);
+    for (size_t i = 0; i < draft_count; i++) {
+        int64_t rank = drafts[i].first->candidate.rank;
+        if (!selection_has_names(selection, run.name, drafts[i].input.name) ||
             (rank != UNKNOWN && !selection_has_rank(selection, rank)))
             discovery->unselected_count++;
         else
-            run.input_count += vec_push(heap, &discovery->inputs, members[i].input);
+            run.input_count += vec_push(heap, &discovery->inputs, drafts[i].input);
     }
     if (run.input_count)
         vec_push(heap, &discovery->runs, run);
-    heap_free(heap, members);
+    heap_free(heap, drafts);
 }
 
 static void add_runs(struct discovery *discovery, const struct selection *selection,
-                     const struct candidates *candidates)
+                     const struct placed_candidates *candidates)
 {
     const struct folder *folders = discovery->search.folders.items;
     struct strpool names = {.heap = &discovery->heap};
@@ -180,8 +182,9 @@ void discovery_link_inputs(struct discovery *discovery)
     }
 }
 
-// One that lies beside traces was most likely saved from them, and would only repeat their run.
-static void set_saved_aside(struct discovery *discovery, struct candidates *candidates)
+// Takes saved runs out of the candidates. One that lies beside traces is dropped: it was most likely saved from them,
+// and would only repeat their run.
+static void set_saved_aside(struct discovery *discovery, struct placed_candidates *candidates)
 {
     CLEANUP(map_deinit) struct map has_traces = {.heap = &discovery->heap};
     const struct search *search = &discovery->search;
@@ -209,7 +212,7 @@ struct error *discover(struct discovery *discovery, struct texts paths, const st
         if (err)
             return err;
     }
-    struct candidates candidates = {0};
+    struct placed_candidates candidates = {0};
     candidates_sniff(&discovery->search, options, &candidates);
     set_saved_aside(discovery, &candidates);
     if (!heap_failed(heap))

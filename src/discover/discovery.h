@@ -1,7 +1,7 @@
 // From PATHs to runs and workers, by the rules in docs/formats/README.md. It reads only the first bytes of files.
 #pragma once
 
-#include "base/ranges.h"
+#include "base/text.h"
 #include "discover/search.h"
 #include "read/reader.h"
 

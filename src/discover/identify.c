@@ -2,7 +2,7 @@
 #include "discover/identify.h"
 
 #include "discover/discovery.h"
-#include "read/esmf/metadata.h"
+#include "read/esmf/ctf.h"
 #include "read/experiment/layout.h"
 #include "read/saved/reader.h"
 

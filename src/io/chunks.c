@@ -1,3 +1,5 @@
+// A pipeline over a few slots. Each chunk is filled, prepared and committed, and every thread takes whichever of those
+// steps is the most urgent.
 #include "io/chunks.h"
 
 #include "base/arith.h"
@@ -11,14 +13,14 @@ enum { MOST_THREADS_ON_A_STREAM = 4 };
 
 enum slot_state { SLOT_FREE, SLOT_BUSY, SLOT_FILLED, SLOT_PREPARED };
 
-struct slot {
+struct chunk_slot {
     struct chunk chunk;
     enum slot_state state;
     size_t capacity;
     uint64_t number; // of its chunk in the file
 };
 
-struct pump {
+struct chunk_reader {
     struct source *source;
     const struct chunk_consumer *consumer;
     void *context;
@@ -27,27 +29,27 @@ struct pump {
 
     pthread_mutex_t lock; // for all that follows
     pthread_cond_t changed;
-    struct slot *slots;
+    struct chunk_slot *slots;
     size_t slot_count, threads;
     uint64_t started, committed; // counts of chunks
     uint64_t next_offset;
     bool reading, committing, all_started, finished;
 };
 
-static size_t next_size(const struct pump *pump)
+static size_t next_size(const struct chunk_reader *reader)
 {
-    if (pump->chunk_bytes)
-        return pump->chunk_bytes;
-    return pump->source->seekable || pump->threads <= 1 ? OWN_CHUNK_BYTES : HANDED_CHUNK_BYTES;
+    if (reader->chunk_bytes)
+        return reader->chunk_bytes;
+    return reader->source->seekable || reader->threads <= 1 ? OWN_CHUNK_BYTES : HANDED_CHUNK_BYTES;
 }
 
 // Reads `size` bytes into the slot, without the lock.
-static bool fill(struct pump *pump, struct slot *slot, size_t size)
+static bool fill(struct chunk_reader *reader, struct chunk_slot *slot, size_t size)
 {
     struct chunk *chunk = &slot->chunk;
-    struct source *source = pump->source;
+    struct source *source = reader->source;
     if (slot->capacity < size) {
-        char *text = heap_resize(&pump->heap, chunk->text, size + CHUNK_PADDING, 1);
+        char *text = heap_resize(&reader->heap, chunk->text, size + CHUNK_PADDING, 1);
         if (!text)
             return false;
         chunk->text = text;
@@ -65,84 +67,85 @@ static bool fill(struct pump *pump, struct slot *slot, size_t size)
     return true;
 }
 
-static void prepare(struct pump *pump, struct slot *slot)
+static void prepare(struct chunk_reader *reader, struct chunk_slot *slot)
 {
     slot->state = SLOT_BUSY;
-    pthread_mutex_unlock(&pump->lock);
-    pump->consumer->prepare(pump->context, &slot->chunk);
-    pthread_mutex_lock(&pump->lock);
+    pthread_mutex_unlock(&reader->lock);
+    reader->consumer->prepare(reader->context, &slot->chunk);
+    pthread_mutex_lock(&reader->lock);
     slot->chunk.prepared = true;
     slot->state = SLOT_PREPARED;
 }
 
-static void start(struct pump *pump, struct slot *slot)
+static void start(struct chunk_reader *reader, struct chunk_slot *slot)
 {
-    size_t size = next_size(pump);
+    size_t size = next_size(reader);
     slot->state = SLOT_BUSY;
-    slot->number = pump->started++;
-    slot->chunk.offset = pump->next_offset;
-    pump->next_offset += size;
-    pump->reading = !pump->source->seekable;
-    pthread_mutex_unlock(&pump->lock);
-    bool filled = fill(pump, slot, size);
-    pthread_mutex_lock(&pump->lock);
-    pump->reading = false;
-    pump->finished |= !filled;
-    pump->all_started |= slot->chunk.last;
+    slot->number = reader->started++;
+    slot->chunk.offset = reader->next_offset;
+    reader->next_offset += size;
+    reader->reading = !reader->source->seekable;
+    pthread_mutex_unlock(&reader->lock);
+    bool filled = fill(reader, slot, size);
+    pthread_mutex_lock(&reader->lock);
+    reader->reading = false;
+    reader->finished |= !filled;
+    reader->all_started |= slot->chunk.last;
     slot->state = SLOT_FILLED;
 }
 
-static void commit(struct pump *pump, struct slot *slot)
+static void commit(struct chunk_reader *reader, struct chunk_slot *slot)
 {
     slot->state = SLOT_BUSY;
-    pump->committing = true;
-    pthread_mutex_unlock(&pump->lock);
-    bool go_on = pump->consumer->commit(pump->context, &slot->chunk);
-    pthread_mutex_lock(&pump->lock);
-    pump->committing = false;
-    pump->committed++;
-    pump->finished |= !go_on || slot->chunk.last;
+    reader->committing = true;
+    pthread_mutex_unlock(&reader->lock);
+    bool go_on = reader->consumer->commit(reader->context, &slot->chunk);
+    pthread_mutex_lock(&reader->lock);
+    reader->committing = false;
+    reader->committed++;
+    reader->finished |= !go_on || slot->chunk.last;
     slot->state = SLOT_FREE;
 }
 
-static struct slot *earliest(struct pump *pump, enum slot_state state)
+static struct chunk_slot *earliest(struct chunk_reader *reader, enum slot_state state)
 {
-    struct slot *best = NULL;
-    for (struct slot *slot = pump->slots; slot < pump->slots + pump->slot_count; slot++)
+    struct chunk_slot *best = NULL;
+    for (struct chunk_slot *slot = reader->slots; slot < reader->slots + reader->slot_count; slot++)
         if (slot->state == state && (!best || slot->number < best->number))
             best = slot;
     return best;
 }
 
 // A slot for the next chunk, if one may start. The one that this thread used last is still in its cache.
-static struct slot *free_slot(struct pump *pump, struct slot *own)
+static struct chunk_slot *free_slot(struct chunk_reader *reader, struct chunk_slot *own)
 {
-    size_t ahead = pump->threads == 1 ? 1 : min_size(2 * pump->threads + 2, pump->slot_count);
-    if (pump->all_started || pump->reading || pump->started - pump->committed >= ahead)
+    size_t ahead = reader->threads == 1 ? 1 : min_size(2 * reader->threads + 2, reader->slot_count);
+    if (reader->all_started || reader->reading || reader->started - reader->committed >= ahead)
         return NULL;
     if (own && own->state == SLOT_FREE)
         return own;
-    struct slot *slot = pump->slots;
+    struct chunk_slot *slot = reader->slots;
     while (slot->state != SLOT_FREE)
         slot++;
     return slot;
 }
 
 // Does the most urgent thing there is to do. Inflating comes first, as nothing else can hide its time.
-static bool take_turn(struct pump *pump, struct slot **own)
+static bool take_step(struct chunk_reader *reader, struct chunk_slot **own)
 {
-    bool seekable = pump->source->seekable;
-    struct slot *next = free_slot(pump, seekable ? *own : NULL), *ready = earliest(pump, SLOT_PREPARED), *filled;
+    bool seekable = reader->source->seekable;
+    struct chunk_slot *next = free_slot(reader, seekable ? *own : NULL), *ready = earliest(reader, SLOT_PREPARED),
+                      *filled;
     if (next && !seekable) {
-        start(pump, next);
-    } else if (ready && ready->number == pump->committed && !pump->committing) {
-        commit(pump, ready);
+        start(reader, next);
+    } else if (ready && ready->number == reader->committed && !reader->committing) {
+        commit(reader, ready);
     } else if (next) {
-        start(pump, *own = next);
-        if (!pump->finished)
-            prepare(pump, next);
-    } else if ((filled = earliest(pump, SLOT_FILLED))) {
-        prepare(pump, filled);
+        start(reader, *own = next);
+        if (!reader->finished)
+            prepare(reader, next);
+    } else if ((filled = earliest(reader, SLOT_FILLED))) {
+        prepare(reader, filled);
     } else {
         return false;
     }
@@ -151,52 +154,52 @@ static bool take_turn(struct pump *pump, struct slot **own)
 
 static void work(void *argument)
 {
-    struct pump *pump = argument;
-    struct slot *own = NULL;
-    pthread_mutex_lock(&pump->lock);
-    if (pump->source->seekable || pump->threads < MOST_THREADS_ON_A_STREAM) {
-        pump->threads++;
-        while (!pump->finished) {
-            if (take_turn(pump, &own))
-                pthread_cond_signal(&pump->changed);
-            else if (pump->all_started)
+    struct chunk_reader *reader = argument;
+    struct chunk_slot *own = NULL;
+    pthread_mutex_lock(&reader->lock);
+    if (reader->source->seekable || reader->threads < MOST_THREADS_ON_A_STREAM) {
+        reader->threads++;
+        while (!reader->finished) {
+            if (take_step(reader, &own))
+                pthread_cond_signal(&reader->changed);
+            else if (reader->all_started)
                 break; // whoever is still busy commits the rest
             else
-                pthread_cond_wait(&pump->changed, &pump->lock);
+                pthread_cond_wait(&reader->changed, &reader->lock);
         }
-        pthread_cond_broadcast(&pump->changed);
+        pthread_cond_broadcast(&reader->changed);
     }
-    pthread_mutex_unlock(&pump->lock);
+    pthread_mutex_unlock(&reader->lock);
 }
 
 struct error *chunks_read(struct source *source, struct thread_pool *pool, size_t chunk_bytes,
                           const struct chunk_consumer *consumer, void *context)
 {
-    struct pump pump = {.source = source,
-                        .consumer = consumer,
-                        .context = context,
-                        .chunk_bytes = chunk_bytes,
-                        .lock = PTHREAD_MUTEX_INITIALIZER,
-                        .changed = PTHREAD_COND_INITIALIZER,
-                        .slot_count = 2 * thread_pool_size(pool) + 2,
-                        .next_offset = source->offset};
-    pump.slots = HEAP_ARRAY(&pump.heap, struct slot, pump.slot_count);
-    if (!pump.slots)
+    struct chunk_reader reader = {.source = source,
+                                  .consumer = consumer,
+                                  .context = context,
+                                  .chunk_bytes = chunk_bytes,
+                                  .lock = PTHREAD_MUTEX_INITIALIZER,
+                                  .changed = PTHREAD_COND_INITIALIZER,
+                                  .slot_count = 2 * thread_pool_size(pool) + 2,
+                                  .next_offset = source->offset};
+    reader.slots = HEAP_ARRAY(&reader.heap, struct chunk_slot, reader.slot_count);
+    if (!reader.slots)
         return error_no_memory();
 
-    pthread_mutex_lock(&pump.lock);
-    start(&pump, pump.slots);
-    if (!pump.finished)
-        commit(&pump, pump.slots);
-    pthread_mutex_unlock(&pump.lock);
-    if (!pump.finished)
-        parallel_run(pool, work, &pump);
+    pthread_mutex_lock(&reader.lock);
+    start(&reader, reader.slots);
+    if (!reader.finished)
+        commit(&reader, reader.slots);
+    pthread_mutex_unlock(&reader.lock);
+    if (!reader.finished)
+        parallel_run(pool, work, &reader);
 
-    for (size_t i = 0; i < pump.slot_count; i++)
-        if (pump.slots[i].chunk.lane)
-            consumer->destroy_lane(context, pump.slots[i].chunk.lane);
-    bool failed = heap_failed(&pump.heap);
-    heap_deinit(&pump.heap);
-    pthread_cond_destroy(&pump.changed);
+    for (size_t i = 0; i < reader.slot_count; i++)
+        if (reader.slots[i].chunk.lane)
+            consumer->destroy_lane(context, reader.slots[i].chunk.lane);
+    bool failed = heap_failed(&reader.heap);
+    heap_deinit(&reader.heap);
+    pthread_cond_destroy(&reader.changed);
     return failed ? error_no_memory() : NULL;
 }

@@ -372,18 +372,18 @@ void deflater_add(struct deflater *deflater, struct bytes piece, bool last, stru
     while ((last ? stream->internal_state.state != ZSTATE_END : piece.size > 0) &&
            vec_reserve(out->heap, out, STEP_BYTES)) {
         bool opening = stream->total_in == 0;
-        size_t offered = min_size(piece.size, opening ? OPENING_BYTES : STEP_BYTES);
+        size_t input_bytes = min_size(piece.size, opening ? OPENING_BYTES : STEP_BYTES);
         stream->flush = opening ? SYNC_FLUSH : NO_FLUSH;
         stream->next_in = (uint8_t *)piece.data;
-        stream->avail_in = (uint32_t)offered;
-        stream->end_of_stream = last && offered == piece.size;
+        stream->avail_in = (uint32_t)input_bytes;
+        stream->end_of_stream = last && input_bytes == piece.size;
         stream->next_out = (uint8_t *)out->items + out->count;
         stream->avail_out = STEP_BYTES;
         if (isal_deflate(stream) != COMP_OK) {
             heap_fail(out->heap);
             return;
         }
-        piece = bytes_after(piece, offered - stream->avail_in);
+        piece = bytes_after(piece, input_bytes - stream->avail_in);
         out->count += STEP_BYTES - stream->avail_out;
     }
 }

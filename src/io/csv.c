@@ -1,3 +1,4 @@
+// RFC 4180, read leniently: a field is a slice of the text, and is copied only if it has doubled quotes.
 #include "io/csv.h"
 
 #include <math.h>

@@ -1,7 +1,7 @@
 // The local file system, spooled copies of pipes, and the calls that dispatch to any file system.
 #include "io/file.h"
 
-#include "base/sink.h"
+#include "base/outfile.h"
 
 #include <dirent.h>
 #include <errno.h>

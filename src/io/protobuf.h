@@ -1,5 +1,7 @@
-// A checked reader of the protobuf wire format. It borrows its bytes, allocates nothing and never recurses: a message
-// within a field gets a reader of its own. A fault is sticky, so a loop over a message needs one check at its end:
+// The protobuf wire format: a checked reader, and a writer.
+//
+// The reader borrows its bytes, allocates nothing and never recurses: a message within a field gets a reader of its
+// own. A fault is sticky, so a loop over a message needs one check at its end:
 //
 //     struct pb_reader reader = pb_reader_of(message);
 //     for (struct pb_field field; pb_next(&reader, &field);)
@@ -10,6 +12,7 @@
 // Matching whole tags makes a field of the wrong type an unknown field, as in protobuf's own decoders.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/bytes.h"
 #include "base/compiler.h"
 
@@ -168,3 +171,20 @@ static inline bool pb_next_repeated(struct pb_repeated *repeated, uint64_t *valu
     *value = repeated->single;
     return true;
 }
+
+// ---- Writing
+//
+// These append fields. A message within a field is built in a buffer of its own, or between pb_open and pb_close.
+
+void pb_add_varint(struct buffer *out, uint64_t value);
+// Leaves out a zero, as protobuf 3 does. A negative number takes ten bytes.
+void pb_add_integer(struct buffer *out, uint32_t number, int64_t value);
+void pb_add_fixed64(struct buffer *out, uint32_t number, uint64_t value);
+// Writes even empty bytes, as an element of a repeated field needs.
+void pb_add_bytes(struct buffer *out, uint32_t number, struct bytes value);
+// Leaves out empty text, and replaces invalid UTF-8, for which decoders refuse the whole message.
+void pb_add_string(struct buffer *out, uint32_t number, struct bytes text);
+
+// What is added between these two is the field's contents: a message, or packed varints.
+size_t pb_open(struct buffer *out, uint32_t number);
+void pb_close(struct buffer *out, size_t opened);

@@ -1,3 +1,4 @@
+// Keeps the unread bytes in one buffer, and moves them to its front when it refills.
 #include "io/window.h"
 
 #include "base/arith.h"

@@ -1,3 +1,4 @@
+// Numbers are zigzag varints, texts have their length before them, and packed data is one zstd frame.
 #include "io/wire.h"
 
 #include <zstd.h>

@@ -2,7 +2,7 @@
 // Reading is checked, and a fault is sticky: after one, every number is 0 and every text empty.
 #pragma once
 
-#include "io/protobuf_write.h"
+#include "io/protobuf.h"
 
 // A small number of either sign is short, and so is UNKNOWN.
 static inline void wire_add(struct buffer *out, int64_t value)

@@ -1,7 +1,7 @@
 // Text for people: what a terminal can show, how wide it is, and that nothing in it is a command to the terminal.
 #pragma once
 
-#include "base/shell.h"
+#include "base/text.h"
 
 #include <stdint.h>
 

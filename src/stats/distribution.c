@@ -1,3 +1,4 @@
+// Robust figures come from the sorted values, and Student's t from the incomplete beta function.
 #include "stats/distribution.h"
 
 #include "base/sort.h"
@@ -7,7 +8,7 @@
 // 1.4826 MAD estimates a normal sample's standard deviation.
 #define OUTLIER_MADS 14.826
 
-static bool is_less(const void *a, const void *b, const void *context)
+static bool real_is_less(const void *a, const void *b, const void *context)
 {
     (void)context;
     return *(const double *)a < *(const double *)b;
@@ -15,7 +16,7 @@ static bool is_less(const void *a, const void *b, const void *context)
 
 struct sorted_reals reals_sort(struct heap *heap, double *values, size_t count)
 {
-    sort_stable(heap, values, count, sizeof *values, is_less, NULL);
+    sort_stable(heap, values, count, sizeof *values, real_is_less, NULL);
     return (struct sorted_reals){values, count};
 }
 
@@ -140,4 +141,31 @@ double student_t975(double freedom)
         *(student_p(middle, freedom) > 0.05 ? &low : &high) = middle;
     }
     return (low + high) / 2;
+}
+
+// ---- Cheaper summaries
+
+static bool integer_is_less(const void *a, const void *b, const void *context)
+{
+    (void)context;
+    return *(const int64_t *)a < *(const int64_t *)b;
+}
+
+int64_t median_of(struct heap *heap, int64_t *values, size_t count)
+{
+    sort_stable(heap, values, count, sizeof *values, integer_is_less, NULL);
+    return count ? values[(count - 1) / 2] : 0;
+}
+
+// Welford's algorithm.
+void running_mean_add(struct running_mean *mean, double value)
+{
+    double distance = value - mean->mean;
+    mean->mean += distance / (double)++mean->count;
+    mean->squares += distance * (value - mean->mean);
+}
+
+double running_mean_error(const struct running_mean *mean)
+{
+    return sqrt(mean->squares / (double)(mean->count - 1) / (double)mean->count);
 }

@@ -1,3 +1,4 @@
+// Welch's t-test, the Mann-Whitney U test, the Hodges-Lehmann shift, Holm's correction and a percentile bootstrap.
 #include "stats/two_samples.h"
 
 #include "base/sort.h"
@@ -104,7 +105,7 @@ static size_t differences_up_to(struct sorted_reals a, struct sorted_reals b, do
 
 #define SIGN_BIT (UINT64_C(1) << 63)
 
-// Doubles in rising order, from -infinity to infinity, by their number.
+// Maps integers to doubles so that order is kept, from -infinity to infinity.
 static double real_at(uint64_t place)
 {
     uint64_t bits = place & SIGN_BIT ? place ^ SIGN_BIT : ~place;

@@ -1,7 +1,7 @@
 // Discovery and loading on files in memory: workers of several files, files of several workers, and failing storage.
 #include "discover/load.h"
 #include "io/memory_files.h"
-#include "read/esmf/metadata.h"
+#include "read/esmf/ctf.h"
 #include "read/experiment/layout.h"
 #include "unit.h"
 

@@ -1,3 +1,4 @@
+// A PET's identity is its number, so that its stream, its profile and its log are alternatives for one worker.
 #include "read/esmf/esmf.h"
 
 #include "base/text.h"

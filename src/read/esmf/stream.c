@@ -2,21 +2,21 @@
 //
 // A whole stream ends with its totals, so its calls are only skimmed unless their spans are needed. One that turns out
 // to lack totals is read a second time, and its calls are replayed.
+#include "read/esmf/ctf.h"
 #include "read/esmf/esmf.h"
-#include "read/esmf/metadata.h"
-#include "read/esmf/replay.h"
+#include "read/esmf/regions.h"
 
 #include <stdio.h>
 
 enum { LONGEST_PATH_IN_A_NOTICE = 400 };
 #define UNKNOWN_KIB UINT32_MAX
 
-struct pass {
+struct stream_pass {
     struct worker *worker;
-    struct packets packets;
+    struct packet_reader packets;
     struct region_names names;
-    struct replay replay;
-    bool is_first; // it takes all but the calls
+    struct call_replay replay;
+    bool is_first; // the first pass also takes the totals, memory and clock; a second takes only calls
     int64_t wrapped_count, wrapped_offset;
 };
 
@@ -41,7 +41,7 @@ static bool sniff(struct probe *probe)
 
 // ---- Events
 
-static int64_t duration_at(struct pass *pass, const struct ctf_event *event, size_t at)
+static int64_t duration_at(struct stream_pass *pass, const struct ctf_event *event, size_t at)
 {
     uint64_t value = unsigned_at(event->payload + at, 8);
     if (value <= INT64_MAX)
@@ -51,10 +51,10 @@ static int64_t duration_at(struct pass *pass, const struct ctf_event *event, siz
     return 0;
 }
 
-static void add_profile(struct pass *pass, const struct ctf_event *event)
+static void add_profile(struct stream_pass *pass, const struct ctf_event *event)
 {
     size_t parent_index = 2 * unsigned_at(event->payload + 2, 2);
-    struct region *region = region_of_id(&pass->names, event->payload);
+    struct esmf_region *region = region_of_id(&pass->names, event->payload);
     if (!region)
         return;
     uint32_t parent = parent_index < pass->names.regions.count ? pass->names.regions.items[parent_index].path : 0;
@@ -68,7 +68,7 @@ static void add_profile(struct pass *pass, const struct ctf_event *event)
                                              .min_ns = duration_at(pass, event, 40)});
 }
 
-static void add_memory(struct pass *pass, const struct ctf_event *event)
+static void add_memory(struct stream_pass *pass, const struct ctf_event *event)
 {
     static const char *const series[] = {"virtual bytes", "resident bytes"};
     struct worker *worker = pass->worker;
@@ -98,7 +98,7 @@ static void add_memory(struct pass *pass, const struct ctf_event *event)
                                        .device = worker_intern(worker, BYTES("host"))});
 }
 
-static void add_clock(struct pass *pass, const struct ctf_event *event)
+static void add_clock(struct stream_pass *pass, const struct ctf_event *event)
 {
     struct worker *worker = pass->worker;
     const unsigned char *date = (const unsigned char *)event->payload;
@@ -117,7 +117,7 @@ static void add_clock(struct pass *pass, const struct ctf_event *event)
                            .scope = 'p'});
 }
 
-static void take_event(struct pass *pass, const struct ctf_event *event)
+static void take_event(struct stream_pass *pass, const struct ctf_event *event)
 {
     struct region_names *names = &pass->names;
     bool replays = !pass->packets.skips_calls, has_phases = names->version == VERSION_0_4;
@@ -144,9 +144,9 @@ static void take_event(struct pass *pass, const struct ctf_event *event)
 // ---- Passes
 
 // Returns the path that was open at the end, or 0.
-static uint32_t run_pass(struct pass *pass, struct window *window, enum trace_version version)
+static uint32_t run_pass(struct stream_pass *pass, struct window *window, enum trace_version version)
 {
-    pass->packets = (struct packets){
+    pass->packets = (struct packet_reader){
         .window = window, .version = version, .skips_calls = !pass->replay.gives_spans && !pass->replay.gives_totals};
     pass->names = (struct region_names){.worker = pass->worker, .version = version};
     pass->replay.names = &pass->names;
@@ -155,7 +155,7 @@ static uint32_t run_pass(struct pass *pass, struct window *window, enum trace_ve
     return replay_finish(&pass->replay, pass->packets.last_ns);
 }
 
-static bool has_all_profiles(const struct pass *pass)
+static bool has_all_profiles(const struct stream_pass *pass)
 {
     VEC_EACH (region, &pass->names.regions)
         if (region->is_defined && !region->has_profile)
@@ -163,7 +163,7 @@ static bool has_all_profiles(const struct pass *pass)
     return totals_exist(&pass->worker->totals);
 }
 
-static struct error *replay_again(const struct input_file *input, const struct pass *first, uint32_t *open_path)
+static struct error *replay_again(const struct input_file *input, const struct stream_pass *first, uint32_t *open_path)
 {
     struct worker *worker = first->worker;
     CLEANUP(window_deinit) struct window window;
@@ -171,7 +171,7 @@ static struct error *replay_again(const struct input_file *input, const struct p
     if (err)
         return err;
     worker->totals = (struct totals){.paths.heap = &worker->heap};
-    struct pass second = {.worker = worker, .replay = {.track = first->replay.track, .gives_totals = true}};
+    struct stream_pass second = {.worker = worker, .replay = {.track = first->replay.track, .gives_totals = true}};
     *open_path = run_pass(&second, &window, first->packets.version);
     return NULL;
 }
@@ -189,7 +189,7 @@ static void notice_incomplete(struct worker *worker, uint32_t open_path)
                       : "it lacks some of its totals");
 }
 
-static struct error *nothing_timed(const struct packets *packets)
+static struct error *nothing_timed(const struct packet_reader *packets)
 {
     if (packets->fault.kind == FAULT_DAMAGED || (packets->fault.kind && !packets->event_count))
         return error_new("byte %llu: %s, before any timing", (unsigned long long)packets->fault_offset,
@@ -205,7 +205,7 @@ static struct error *read_events(const struct input_file *input, struct window *
                                  struct worker *worker, uint32_t track)
 {
     bool is_old = version == VERSION_0_4;
-    struct pass pass = {
+    struct stream_pass pass = {
         .worker = worker,
         .replay = {.track = track, .gives_spans = worker->needs & NEEDS_ANY_SPANS, .gives_totals = is_old},
         .is_first = true};
@@ -232,7 +232,7 @@ static struct error *read_events(const struct input_file *input, struct window *
 static struct error *find_version(const struct input_file *input, struct bytes head, struct worker *worker,
                                   enum trace_version *version)
 {
-    struct metadata metadata = metadata_beside(&worker->heap, input->file);
+    struct esmf_metadata metadata = metadata_beside(&worker->heap, input->file);
     *version = metadata.kind == METADATA_MISSING ? packet_version(head) : metadata.version;
     if (metadata.kind == METADATA_FOREIGN)
         return error_new("the file `metadata` beside it has no esmf_trace_version, so this is not ESMF's trace");

@@ -1,11 +1,13 @@
-// Where things are in an experiment's folder. The layout is Android Runner's.
+// Where things are in an experiment's folder, and its progress.xml. The layout is Android Runner's.
 #pragma once
 
 #include "base/buffer.h"
 #include "base/error.h"
 #include "base/map.h"
 #include "base/strpool.h"
+#include "base/vec.h"
 #include "io/file.h"
+#include "io/source.h"
 
 #define RUNS_FILE "runs.csv"
 #define RUNS_HEADER "run_id,position,device,subject,browser,repetition,status,profiler,metric,value"
@@ -32,3 +34,32 @@ struct names {
 struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders);
 // The same, of a local folder.
 struct names folder_names(struct heap *heap, const char *folder, bool of_folders);
+
+// ---- progress.xml: which of an experiment's runs are done, and which are left
+
+struct listed_run {
+    int64_t id, repetition;
+    const char *device, *subject;
+    const char *browser; // "" if there is none
+};
+
+struct listed_runs {
+    struct listed_run *items;
+    size_t count, capacity;
+};
+
+struct progress_file {
+    const struct file_system *system; // that holds the experiment's folder
+    const char *config_hash;
+    struct listed_runs done, left;
+    // The rest is ours. Android Runner's files have version 0.
+    int64_t version, seed;
+    const char *config_path; // where the config was, or null
+    const char *directory;   // the working directory, or null
+    bool unclosed;           // what follows a subject's last run was not finished for the last one done
+};
+
+enum { PROGRESS_VERSION = 1 };
+
+// All of it lives on the heap. The error does not name the file.
+MUST_USE struct error *progress_file_read(struct heap *heap, struct file_ref file, struct progress_file *progress);

@@ -1,3 +1,4 @@
+// Means of CSV columns, and energy from a battery's current and voltage, by the trapezoidal rule and by the mean power.
 #include "read/experiment/readings.h"
 
 #include "base/sort.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/worker.h"
-#include "read/experiment/progress.h"
+#include "read/experiment/layout.h"
 
 // From our runs.csv.
 MUST_USE struct error *runs_csv_read(struct file_ref file, struct worker *worker);

@@ -1,3 +1,4 @@
+// Finds the time in the line, or else the event at its end, and reads the other fields outwards from there.
 #include "read/perf/header.h"
 
 #include "base/arith.h"

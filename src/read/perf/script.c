@@ -1,16 +1,150 @@
+// A state machine over lines: a header starts a sample, frames follow it leaf first, and a blank line ends it. Only the
+// samples of one event count.
 #include "read/perf/script.h"
 
+#include "base/arith.h"
 #include "base/text.h"
-#include "read/perf/events.h"
 #include "read/perf/header.h"
 #include "read/stacks/memo.h"
+
+// ---- Which of a recording's events count
+
+enum event_match {
+    EVENT_UNWANTED,
+    EVENT_RELATED, // it is the wanted one with modifiers or terms, as "cycles:u" is to "cycles"
+    EVENT_WANTED,
+};
+
+struct perf_event {
+    uint32_t name; // the same on every kind of core
+    enum event_match match;
+    int64_t sample_count, first_offset;
+};
+
+struct perf_events {
+    struct heap *heap;
+    const char *wanted;            // by --event; if it is null, all are wanted alike
+    struct strpool printed, names; // as perf printed them, and as we call them
+    VEC(struct perf_event) items;  // by id in `printed`
+    uint32_t last;                 // of the sample before, likewise
+    struct perf_event chosen;      // the first that matches best
+};
+
+enum event_verdict {
+    SAMPLE_SKIPPED,
+    SAMPLE_COUNTS,
+    SAMPLE_STARTS_ANEW, // it counts, and no earlier sample does
+};
+
+// The events that did not count.
+struct skipped_events {
+    const char *names;
+    int64_t sample_count, first_offset;
+};
+
+enum { MOST_EVENTS_NAMED = 8 };
+
+static void perf_events_init(struct perf_events *events, struct heap *heap, const char *wanted)
+{
+    *events = (struct perf_events){.heap = heap, .wanted = wanted, .printed.heap = heap, .names.heap = heap};
+}
+
+// Intel's cpu_core, cpu_atom and cpu_lowpower, and Arm's and Apple's big and little cores.
+static bool is_kind_of_core(struct bytes pmu)
+{
+    return bytes_starts(pmu, "cpu_") || bytes_starts(pmu, "armv") || bytes_starts(pmu, "apple_");
+}
+
+// "cpu_core/cycles/uP" and "cpu_atom/cycles:upp/" are both "cycles:u". Cores differ in how precise they can be.
+static void add_name(struct buffer *name, struct bytes printed)
+{
+    struct bytes rest = printed, pmu = printed, inside;
+    bytes_split(&rest, '/', &pmu);
+    if (!is_kind_of_core(pmu) || !bytes_split(&rest, '/', &inside)) {
+        buffer_add(name, printed);
+        return;
+    }
+    struct bytes event = inside;
+    bytes_split(&inside, ':', &event);
+    buffer_add(name, event);
+    const char *end = printed.data + printed.size;
+    for (const char *modifier = event.data + event.size; modifier < end; modifier++) {
+        if (strchr(":/pP", *modifier))
+            continue;
+        buffer_repeat(name, ":", name->count == event.size);
+        buffer_add_char(name, *modifier);
+    }
+}
+
+static enum event_match match_of(struct bytes event, const char *wanted)
+{
+    if (!wanted || bytes_is(event, wanted))
+        return EVENT_WANTED;
+    return bytes_starts(event, wanted) && strchr(":/,", event.data[strlen(wanted)]) ? EVENT_RELATED : EVENT_UNWANTED;
+}
+
+static struct perf_event describe(struct perf_events *events, struct bytes printed, int64_t offset)
+{
+    CLEANUP(buffer_deinit) struct buffer buffer = {.heap = events->heap};
+    add_name(&buffer, printed);
+    struct bytes name = buffer_bytes(&buffer);
+    enum event_match by_name = match_of(name, events->wanted), as_printed = match_of(printed, events->wanted);
+    // If --event names one kind of core, only that counts.
+    if (as_printed > by_name)
+        return (struct perf_event){strpool_intern_valid(&events->names, printed), as_printed, 0, offset};
+    return (struct perf_event){strpool_intern_valid(&events->names, name), by_name, 0, offset};
+}
+
+static bool is_chosen(const struct perf_events *events, const struct perf_event *event)
+{
+    return event->match && event->match == events->chosen.match && event->name == events->chosen.name;
+}
+
+// Call it with the event of each sample.
+static enum event_verdict perf_events_judge(struct perf_events *events, struct bytes printed, int64_t offset)
+{
+    if (!bytes_equal(printed, strpool_get(&events->printed, events->last)))
+        events->last = strpool_intern(&events->printed, printed);
+    if (!vec_extend(events->heap, &events->items, (size_t)events->last + 1))
+        return SAMPLE_SKIPPED;
+    struct perf_event *event = &events->items.items[events->last];
+    if (!event->sample_count)
+        *event = describe(events, printed, offset);
+    event->sample_count++;
+    if (event->match <= events->chosen.match)
+        return is_chosen(events, event) ? SAMPLE_COUNTS : SAMPLE_SKIPPED;
+    events->chosen = *event;
+    return SAMPLE_STARTS_ANEW;
+}
+
+// Of those that match at least so well.
+static struct skipped_events perf_events_skipped(const struct perf_events *events, enum event_match least)
+{
+    struct skipped_events skipped = {.first_offset = INT64_MAX};
+    struct buffer text = {.heap = events->heap};
+    struct strpool named = {.heap = events->heap};
+    VEC_EACH (event, &events->items) {
+        if (!event->sample_count || event->match < least || is_chosen(events, event))
+            continue;
+        skipped.sample_count += event->sample_count;
+        skipped.first_offset = min_i64(skipped.first_offset, event->first_offset);
+        struct bytes name = event->name ? strpool_get(&events->names, event->name) : BYTES("samples of no named event");
+        size_t known = strpool_size(&named);
+        if (known <= MOST_EVENTS_NAMED && strpool_intern(&named, name) >= known)
+            buffer_format(&text, "%s%s", text.count ? ", " : "", name.data);
+    }
+    skipped.names = buffer_text(&text);
+    return skipped;
+}
+
+// ---- Samples
 
 // So many lines of warnings may stand before the first sample.
 enum { MOST_LEADING_LINES = 100 };
 // Marks a memo's entry as a place in `chains` rather than a frame.
 #define IS_CHAIN ((uint32_t)1 << 31)
 
-struct script {
+struct script_parser {
     struct worker *worker;
     struct memo memo;
     uint64_t offset; // of the line in hand
@@ -101,7 +235,7 @@ static bool is_inline_chain(struct bytes symbol, struct bytes object)
            !bytes_find(symbol, "RegExp:") && !bytes_starts(symbol, "->") && !bytes_ends(symbol, "->");
 }
 
-static NEVER_INLINE uint32_t decode_frame(struct script *script, struct bytes text)
+static NEVER_INLINE uint32_t decode_frame(struct script_parser *script, struct bytes text)
 {
     struct bytes object = take_object(&text), stem = text;
     while (stem.size && memchr("0123456789abcdef", stem.data[stem.size - 1], 16))
@@ -125,7 +259,7 @@ static NEVER_INLINE uint32_t decode_frame(struct script *script, struct bytes te
 }
 
 // The index of the frame plus 1, or a chain; or 0 if the text is none.
-static uint32_t read_frame(struct script *script, struct bytes text)
+static uint32_t read_frame(struct script_parser *script, struct bytes text)
 {
     uint32_t *frame = perf_after_address(text, &text) ? memo_frame(&script->memo, text) : NULL;
     if (frame && !*frame)
@@ -133,7 +267,7 @@ static uint32_t read_frame(struct script *script, struct bytes text)
     return frame ? *frame : 0;
 }
 
-static ALWAYS_INLINE void push_frame(struct script *script, uint32_t frame)
+static ALWAYS_INLINE void push_frame(struct script_parser *script, uint32_t frame)
 {
     if (UNLIKELY(frame & IS_CHAIN)) {
         for (const uint32_t *link = &script->chains.items[frame & ~IS_CHAIN]; *link; link++)
@@ -143,7 +277,7 @@ static ALWAYS_INLINE void push_frame(struct script *script, uint32_t frame)
     }
 }
 
-static void end_sample(struct script *script)
+static void end_sample(struct script_parser *script)
 {
     if (script->place == IN_SAMPLE) {
         // Without -g, the header has the only frame.
@@ -162,7 +296,7 @@ static void end_sample(struct script *script)
     script->frames.count = script->own_frame = 0;
 }
 
-static struct bytes chosen_event(const struct script *script)
+static struct bytes chosen_event(const struct script_parser *script)
 {
     return strpool_get(&script->events.names, script->events.chosen.name);
 }
@@ -173,7 +307,7 @@ static bool is_clock(struct bytes event)
     return bytes_starts(event, "cpu-clock") || bytes_starts(event, "task-clock");
 }
 
-static void start_event(struct script *script, int64_t period)
+static void start_event(struct script_parser *script, int64_t period)
 {
     struct samples *samples = &script->worker->samples;
     samples_clear(script->worker);
@@ -186,7 +320,7 @@ static void start_event(struct script *script, int64_t period)
 }
 
 // Samples weigh 1 as long as their periods are equal. Once one differs, each weighs its period, as in `perf report`.
-static int64_t weigh(struct script *script, int64_t period)
+static int64_t weigh(struct script_parser *script, int64_t period)
 {
     struct samples *samples = &script->worker->samples;
     if (script->first_period == UNKNOWN)
@@ -201,7 +335,7 @@ static int64_t weigh(struct script *script, int64_t period)
     return samples->weighs_periods ? period : 1;
 }
 
-static void start_sample(struct script *script, const struct perf_header *header, uint64_t offset)
+static void start_sample(struct script_parser *script, const struct perf_header *header, uint64_t offset)
 {
     struct worker *worker = script->worker;
     end_sample(script);
@@ -220,7 +354,7 @@ static void start_sample(struct script *script, const struct perf_header *header
 }
 
 // With --show-lost-events, such a line ends in "PERF_RECORD_LOST lost 12".
-static void skip_record(struct script *script, struct bytes line)
+static void skip_record(struct script_parser *script, struct bytes line)
 {
     int64_t count;
     line = bytes_trim(line);
@@ -232,14 +366,14 @@ static void skip_record(struct script *script, struct bytes line)
     script->place = IN_SKIPPED_SAMPLE;
 }
 
-static void skip_line(struct script *script, uint64_t offset, const char *reason)
+static void skip_line(struct script_parser *script, uint64_t offset, const char *reason)
 {
     worker_notice(script->worker, NOTICE_stack_malformed, 1, (int64_t)offset, reason);
 }
 
 static const char is_neither[] = "the line is neither a sample's header nor a frame";
 
-static void add_frame(struct script *script, struct bytes line)
+static void add_frame(struct script_parser *script, struct bytes line)
 {
     if (script->place == IN_SAMPLE) {
         uint32_t frame = read_frame(script, line);
@@ -252,7 +386,7 @@ static void add_frame(struct script *script, struct bytes line)
 }
 
 // Without a time, a header is any line that ends in a colon, as perf's own "Warning:" does. The next line tells.
-static NEVER_INLINE void settle_doubt(struct script *script, struct bytes next)
+static NEVER_INLINE void resolve_doubtful_line(struct script_parser *script, struct bytes next)
 {
     struct perf_header header;
     bool is_frame = perf_is_frame(next) && !perf_read_timed_header(next, &header);
@@ -264,11 +398,11 @@ static NEVER_INLINE void settle_doubt(struct script *script, struct bytes next)
     script->doubtful.count = 0;
 }
 
-static void read_line(struct script *script, struct bytes line)
+static void read_line(struct script_parser *script, struct bytes line)
 {
     struct perf_header header;
     if (UNLIKELY(script->doubtful.count))
-        settle_doubt(script, line);
+        resolve_doubtful_line(script, line);
     if (line.size > 1 && line.data[0] == '\t') {
         add_frame(script, line);
         return;
@@ -299,7 +433,7 @@ static void read_line(struct script *script, struct bytes line)
 }
 
 // perf ends each call graph with a blank line, but so many tools trim that off that its absence alone says nothing.
-static bool ends_inside_stack(const struct script *script)
+static bool ends_inside_stack(const struct script_parser *script)
 {
     if (script->place != IN_SAMPLE || !script->has_blank_lines || !script->frames.count)
         return false;
@@ -309,7 +443,7 @@ static bool ends_inside_stack(const struct script *script)
     return true;
 }
 
-static struct error *report_other_events(struct script *script)
+static struct error *report_other_events(struct script_parser *script)
 {
     const struct perf_events *events = &script->events;
     struct skipped_events skipped = perf_events_skipped(events, events->chosen.match ? EVENT_RELATED : EVENT_UNWANTED);
@@ -325,7 +459,7 @@ static struct error *report_other_events(struct script *script)
 
 struct error *perf_read_script(struct window *window, const char *event, struct worker *worker)
 {
-    struct script script = {.worker = worker, .offset = window_offset(window)};
+    struct script_parser script = {.worker = worker, .offset = window_offset(window)};
     memo_init(&script.memo, worker);
     script.doubtful.heap = &script.memo.heap;
     perf_events_init(&script.events, &script.memo.heap, event);

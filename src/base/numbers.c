@@ -1,6 +1,7 @@
-// Printing with 15, 16 and 17 digits until the text reads back costs microseconds a number. So nearly all numbers take
-// an exact path in 128-bit integers, and only very large, small or long ones take that one.
-#include "base/decimal.h"
+// The shortest decimal that reads back as the same double is found by trying 15, 16 and 17 digits. Doing so with printf
+// and strtod costs microseconds a number, so nearly all numbers take an exact path in 128-bit integers, and only very
+// large, small or long ones take that one.
+#include "base/numbers.h"
 
 #include "base/compiler.h"
 
@@ -9,27 +10,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+// ---- Real numbers
+
 typedef unsigned __int128 wide;
 
 // Doubles tell apart all numbers of up to SURE_DIGITS, and ENOUGH_DIGITS tell apart all doubles.
 enum { SURE_DIGITS = 15, ENOUGH_DIGITS = 17, MOST_DIGITS = 19, MOST_FIVES = 27, MANTISSA_BITS = 53 };
 
 // digits * 10^exponent
-struct decimal {
+struct decimal_number {
     uint64_t digits;
     int count, exponent;
     bool negative, cut; // `cut` if there were more digits than MOST_DIGITS
 };
 
 // mantissa * 2^exponent, with the mantissa's top bit set
-struct binary {
+struct binary_number {
     uint64_t mantissa;
     int exponent;
 };
 
-static struct decimal read_decimal(struct bytes text)
+static struct decimal_number read_decimal(struct bytes text)
 {
-    struct decimal number = {.negative = text.data[0] == '-'};
+    struct decimal_number number = {.negative = text.data[0] == '-'};
     const char *at = text.data + number.negative, *end = text.data + text.size;
     for (bool fraction = false; at < end && (*at | 0x20) != 'e'; at++) {
         if (*at == '.') {
@@ -50,7 +53,7 @@ static struct decimal read_decimal(struct bytes text)
     return number;
 }
 
-static void drop_zeros(struct decimal *number)
+static void drop_zeros(struct decimal_number *number)
 {
     for (; number->digits && number->digits % 10 == 0; number->digits /= 10) {
         number->count--;
@@ -79,7 +82,7 @@ static uint64_t shift_rounding(wide value, int shift, bool more)
 }
 
 // The double nearest to digits / 10^places.
-static struct binary nearest_binary(uint64_t digits, int places)
+static struct binary_number nearest_binary(uint64_t digits, int places)
 {
     uint64_t divisor = power_of_five(places);
     int raised = __builtin_clzll(digits) + 63 - __builtin_clzll(divisor); // so the quotient has 63 or 64 bits
@@ -88,30 +91,30 @@ static struct binary nearest_binary(uint64_t digits, int places)
     int dropped = 64 - __builtin_clzll(quotient) - MANTISSA_BITS;
     uint64_t mantissa = shift_rounding(quotient, dropped, (wide)quotient * divisor != dividend);
     int carry = (int)(mantissa >> MANTISSA_BITS);
-    return (struct binary){mantissa >> carry, dropped + carry - raised - places};
+    return (struct binary_number){mantissa >> carry, dropped + carry - raised - places};
 }
 
-static bool shorten_exactly(struct decimal *number)
+static bool shorten_exactly(struct decimal_number *number)
 {
     int magnitude = number->count + number->exponent;
     if (number->cut || number->exponent > 0 || -number->exponent > MOST_FIVES || magnitude > SURE_DIGITS + 1 ||
         ENOUGH_DIGITS - magnitude > MOST_FIVES)
         return false;
-    struct binary value = nearest_binary(number->digits, -number->exponent);
+    struct binary_number value = nearest_binary(number->digits, -number->exponent);
     for (int count = magnitude > SURE_DIGITS ? magnitude : SURE_DIGITS; count <= ENOUGH_DIGITS; count++) {
         int places = count - magnitude;
         uint64_t digits = shift_rounding((wide)value.mantissa * power_of_five(places), -value.exponent - places, false);
-        struct binary again = nearest_binary(digits, places);
+        struct binary_number again = nearest_binary(digits, places);
         if (again.mantissa == value.mantissa && again.exponent == value.exponent) {
             count += (digits >= power_of_ten(count)) - (digits < power_of_ten(count - 1));
-            *number = (struct decimal){digits, count, -places, number->negative, false};
+            *number = (struct decimal_number){digits, count, -places, number->negative, false};
             return true;
         }
     }
     return false;
 }
 
-static struct decimal shorten_by_printing(double value)
+static struct decimal_number shorten_by_printing(double value)
 {
     char text[DECIMAL_MOST_BYTES];
     int count = isnormal(value) ? SURE_DIGITS : 1;
@@ -128,7 +131,7 @@ static char *write_digits(char *out, uint64_t digits, int count)
     return out + count;
 }
 
-static size_t write_decimal(struct decimal number, char *out)
+static size_t write_decimal(struct decimal_number number, char *out)
 {
     drop_zeros(&number);
     char *at = out, digits[MOST_DIGITS + 1];
@@ -155,11 +158,76 @@ size_t decimal_spell(double value, char *out) { return write_decimal(shorten_by_
 
 size_t decimal_respell(struct bytes literal, char *out)
 {
-    struct decimal number = read_decimal(literal);
+    struct decimal_number number = read_decimal(literal);
     drop_zeros(&number);
     bool is_shortest = !number.cut && number.count <= SURE_DIGITS && abs(number.exponent) < 280;
     if (is_shortest || shorten_exactly(&number))
         return write_decimal(number, out);
     double value = strtod(literal.data, NULL); // what follows a JSON number cannot continue it
     return isfinite(value) ? decimal_spell(value, out) : 0;
+}
+
+// ---- Amounts
+
+void add_three_digits(struct buffer *out, double value, const char *unit)
+{
+    buffer_format(out, "%.*f%s%s", fabs(value) < 9.995 ? 2 : fabs(value) < 99.95, value, *unit ? " " : "", unit);
+}
+
+// Each unit is a thousand of the one before.
+static void add_scaled(struct buffer *out, int64_t amount, const char *const *units, size_t count)
+{
+    double value = (double)amount;
+    size_t unit = 0;
+    for (; fabs(value) >= 999.5 && unit + 1 < count; unit++)
+        value /= 1000;
+    if (unit)
+        add_three_digits(out, value, units[unit]);
+    else
+        buffer_format(out, "%lld%s%s", (long long)amount, *units[0] ? " " : "", units[0]);
+}
+
+void add_time(struct buffer *out, int64_t ns, bool unicode)
+{
+    const char *const units[] = {"ns", unicode ? "µs" : "us", "ms", "s"};
+    double seconds = (double)ns / 1e9;
+    if (!ns)
+        buffer_add_char(out, '0');
+    else if (fabs(seconds) < 999.5)
+        add_scaled(out, ns, units, COUNT_OF(units));
+    else if (fabs(seconds) < 2 * 3600)
+        add_three_digits(out, seconds / 60, "min");
+    else
+        add_three_digits(out, seconds / 3600, "h");
+}
+
+void add_size(struct buffer *out, int64_t bytes)
+{
+    static const char *const units[] = {"B", "kB", "MB", "GB", "TB", "PB"};
+    add_scaled(out, bytes, units, COUNT_OF(units));
+}
+
+void add_rough_count(struct buffer *out, int64_t count)
+{
+    static const char *const units[] = {"", "k", "M", "G", "T"};
+    if (count < 100000)
+        add_count(out, count);
+    else
+        add_scaled(out, count, units, COUNT_OF(units));
+}
+
+void add_count(struct buffer *out, int64_t count)
+{
+    char digits[24];
+    int size = snprintf(digits, sizeof digits, "%lld", (long long)count);
+    for (int i = 0; i < size; i++) {
+        buffer_add_char(out, digits[i]);
+        buffer_repeat(out, ",", is_digit(digits[i]) && i + 1 < size && (size - i) % 3 == 1);
+    }
+}
+
+void add_counted(struct buffer *out, int64_t count, const char *noun)
+{
+    add_count(out, count);
+    buffer_format(out, " %s%s", noun, count == 1 ? "" : "s");
 }

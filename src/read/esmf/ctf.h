@@ -1,4 +1,4 @@
-// The packets and events of one PET's stream, in the Common Trace Format as ESMF lays it out. Private to this folder.
+// ESMF's use of the Common Trace Format: the packets and events of one PET's stream, and the file `metadata` beside it.
 #pragma once
 
 #include "io/window.h"
@@ -55,7 +55,7 @@ struct fault packet_header_read(struct bytes bytes, struct packet_header *header
 enum trace_version packet_version(struct bytes bytes);
 
 // Start as `{.window = window, .version = version}`.
-struct packets {
+struct packet_reader {
     struct window *window;
     enum trace_version version;
     bool skips_calls; // enter and exit events, which are nearly all of a full trace, are counted but not given
@@ -71,4 +71,14 @@ struct packets {
 };
 
 // False at the end, or after setting the fault. The event holds until the next call.
-bool packets_next(struct packets *packets, struct ctf_event *event);
+bool packets_next(struct packet_reader *packets, struct ctf_event *event);
+
+// ---- The metadata. It is a constant of each ESMF release, so only its version is read
+
+struct esmf_metadata {
+    enum { METADATA_MISSING, METADATA_FOREIGN, METADATA_ESMF } kind;
+    enum trace_version version;
+    char stated[32]; // the version as it is written
+};
+
+struct esmf_metadata metadata_beside(struct heap *heap, struct file_ref stream);

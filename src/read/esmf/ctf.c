@@ -1,6 +1,9 @@
-#include "read/esmf/packets.h"
+// Decodes by the fixed layouts of ESMF's trace versions 0.4 and 0.6, rather than by interpreting the metadata.
+#include "read/esmf/ctf.h"
 
 #include "base/arith.h"
+
+// ---- Packets
 
 enum {
     UUID_AT = 4,
@@ -47,7 +50,7 @@ enum trace_version packet_version(struct bytes bytes)
 }
 
 // A fault of the decompression is the cause of the cut that follows it.
-static bool stop(struct packets *packets, struct fault fault, size_t position)
+static bool stop(struct packet_reader *packets, struct fault fault, size_t position)
 {
     struct fault below = packets->window->source.fault;
     packets->fault = below.kind && fault.kind != FAULT_DAMAGED ? below : fault;
@@ -55,7 +58,7 @@ static bool stop(struct packets *packets, struct fault fault, size_t position)
     return false;
 }
 
-static bool next_packet(struct packets *packets)
+static bool next_packet(struct packet_reader *packets)
 {
     if (packets->packet_is_cut)
         return stop(packets, cut_packet, packets->packet_bytes);
@@ -79,7 +82,7 @@ static bool next_packet(struct packets *packets)
     return true;
 }
 
-static void skip_calls(struct packets *packets)
+static void skip_calls(struct packet_reader *packets)
 {
     const char *data = packets->content.data;
     size_t start = packets->position, at = start, size = packets->content.size;
@@ -98,9 +101,9 @@ static void skip_calls(struct packets *packets)
     packets->position = at;
 }
 
-static bool read_event(struct packets *packets, struct ctf_event *event)
+static bool read_event(struct packet_reader *packets, struct ctf_event *event)
 {
-    static const struct layout {
+    static const struct event_layout {
         uint8_t fixed_bytes, strings;
     } layouts[EVENT_KINDS] = {
         [EVENT_PROLOGUE_ENTER] = {6, 0}, [EVENT_EPILOGUE_EXIT] = {6, 0}, [EVENT_PHASE_ENTER] = {6, 0},
@@ -137,7 +140,7 @@ static bool read_event(struct packets *packets, struct ctf_event *event)
     return true;
 }
 
-bool packets_next(struct packets *packets, struct ctf_event *event)
+bool packets_next(struct packet_reader *packets, struct ctf_event *event)
 {
     do {
         if (packets->skips_calls && packets->event_count)
@@ -146,4 +149,52 @@ bool packets_next(struct packets *packets, struct ctf_event *event)
             return read_event(packets, event);
     } while (next_packet(packets));
     return false;
+}
+
+// ---- The metadata
+
+// ESMF's whole metadata has 11 kB, and states its version in the first 3.
+enum { FIRST_BYTES = 4096, MOST_BYTES = 65536 };
+
+static bool find_version(struct bytes text, struct esmf_metadata *metadata)
+{
+    const char *key = bytes_find(text, "esmf_trace_version");
+    if (!key)
+        return false;
+    struct bytes rest = bytes_between(key, text.data + text.size), part;
+    bytes_split(&rest, '"', &part); // the key
+    if (!bytes_split(&rest, '"', &part) || !rest.data)
+        return false;
+    metadata->kind = METADATA_ESMF;
+    metadata->version = bytes_is(part, "0.6") ? VERSION_0_6 : bytes_is(part, "0.4") ? VERSION_0_4 : VERSION_UNKNOWN;
+    memcpy(metadata->stated, part.data, min_size(part.size, sizeof metadata->stated - 1));
+    return true;
+}
+
+static struct esmf_metadata metadata_at(struct file_ref file)
+{
+    struct esmf_metadata metadata = {METADATA_MISSING};
+    CLEANUP(source_deinit) struct source source = {0};
+    struct error *err = source_open(&source, file, SOURCE_TEXT);
+    if (err) {
+        error_destroy(err);
+        return metadata;
+    }
+    char text[MOST_BYTES];
+    size_t size = source_read(&source, text, FIRST_BYTES);
+    if (size && !find_version((struct bytes){text, size}, &metadata)) {
+        size += source_read(&source, text + size, sizeof text - size);
+        if (!find_version((struct bytes){text, size}, &metadata))
+            metadata.kind = METADATA_FOREIGN;
+    }
+    return metadata;
+}
+
+struct esmf_metadata metadata_beside(struct heap *heap, struct file_ref stream)
+{
+    static const char *const names[] = {"metadata", "metadata.gz", "metadata.zst"};
+    struct esmf_metadata metadata = {METADATA_MISSING};
+    for (size_t i = 0; !file_is_spooled(stream) && metadata.kind == METADATA_MISSING && i < COUNT_OF(names); i++)
+        metadata = metadata_at(file_beside(heap, stream, names[i]));
+    return metadata;
 }
