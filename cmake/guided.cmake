@@ -12,9 +12,9 @@ if(NOT TRACELODE_GUIDED OR TRACELODE_SANITIZE OR CMAKE_CROSSCOMPILING OR NOT TRA
 endif()
 
 set(hot ${sources})
-list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|frameworks/pytorch/roles\
+list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|frameworks/(framework|pytorch/roles)\
 |model/(args_store|arguments|builder|finish|links|trace|worker)|base/(intervals|map|strpool)|output/parquet/chunk\
-|analyze/(raw/events|steps/|operators/op|device/(gpu|kernels|host_sync|no_tensor|pageable|incomplete)|findings/))")
+|analyze/(raw/events|steps/|operators/op|device/(device|kernels|tensor_cores)|findings/))")
 
 add_library(counting OBJECT ${hot})
 target_compile_options(counting PRIVATE -fprofile-generate)

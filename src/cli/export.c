@@ -3,7 +3,6 @@
 
 #include "cli/output_file.h"
 #include "cli/presenter.h"
-#include "compat/events_csv.h"
 #include "output/parquet/parts.h"
 
 #include <limits.h>
@@ -117,6 +116,22 @@ static struct error *choose_format(struct exporting *exporting, const struct cal
     return err;
 }
 
+#define DRIVERS(X) X(events_csv)
+
+#define DECLARE(name) extern const struct export_driver name##_driver;
+DRIVERS(DECLARE)
+
+#define LIST(name) &name##_driver,
+static const struct export_driver *const drivers[] = {DRIVERS(LIST)};
+
+static struct error *drive(struct exporting *exporting)
+{
+    for (size_t i = 0; i < COUNT_OF(drivers); i++)
+        if (drivers[i]->exporter == exporting->exporter)
+            return drivers[i]->run(exporting);
+    return exporting_run(exporting);
+}
+
 static struct error *run(struct call *call)
 {
     struct exporting exporting = {.path = call_value(call, &output_option)};
@@ -125,7 +140,7 @@ static struct error *run(struct call *call)
     if (!err && exporting.exporter == &parquet_exporter)
         err = export_parquet(&exporting);
     else if (!err)
-        err = exporting.exporter == &events_csv_exporter ? export_events_csv(&exporting) : exporting_run(&exporting);
+        err = drive(&exporting);
     outfile_deinit(&exporting.file);
     read_session_deinit(&exporting.session);
     return err;

@@ -19,6 +19,10 @@ MUST_USE struct error *exporting_end(struct exporting *exporting);
 // Both, with all the workers between them.
 MUST_USE struct error *exporting_run(struct exporting *exporting);
 
-// Chooses the one input and the output's place as trace_parser.py does, and prints its messages.
-MUST_USE struct error *export_events_csv(struct exporting *exporting);
+// For a format that chooses its own inputs and output, `run` takes the place of exporting_run. export.c lists them.
+struct export_driver {
+    const struct exporter *exporter;
+    struct error *(*run)(struct exporting *exporting);
+};
+
 MUST_USE struct error *export_parquet(struct exporting *exporting);

@@ -2,8 +2,9 @@
 #include "base/machine.h"
 #include "cli/presenter.h"
 #include "cli/run_compare.h"
-#include "experiment/runner.h"
-#include "experiment/words.h"
+#include "experiment/core/words.h"
+#include "experiment/local/config.h"
+#include "experiment/runner/runner.h"
 #include "output/figures.h"
 #include "output/grid.h"
 #include "read/experiment/layout.h"
@@ -54,14 +55,14 @@ static void add_progress(struct buffer *out, struct style style, const struct sc
         buffer_add_text(out, " left");
     }
     buffer_add_text(out, ": ");
-    text_add_printable(out,
-                       bytes_of(schedule->arms.items[schedule->runs.items[schedule->done_count].arm].subject->name));
+    text_add_printable(
+        out, bytes_of(schedule->variants.items[schedule->runs.items[schedule->done_count].variant].subject->name));
 }
 
 // Scripts and commands that print would tear a line that is drawn again and again.
 static bool has_terminal_to_itself(const struct config *config)
 {
-    bool is_alone = !config->show_output;
+    bool is_alone = !config->local || !config->local->show_output;
     for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
         is_alone &= !config->scripts[hook].count;
     return is_alone;
@@ -118,15 +119,15 @@ static void print_plan(struct call *call, const struct schedule *schedule, enum 
     table_init(&table, &decl, call->heap);
     for (size_t i = schedule->done_count; i < schedule->runs.count; i++) {
         const struct planned_run *run = &schedule->runs.items[i];
-        const struct arm *arm = &schedule->arms.items[run->arm];
+        const struct variant *variant = &schedule->variants.items[run->variant];
         *(struct plan_row *)table_add(&table) =
             (struct plan_row){(int64_t)i + 1,
                               run->id,
-                              table_intern_text(&table, config->devices.items[arm->device].name),
-                              table_intern_text(&table, arm->subject->name),
-                              table_intern_text(&table, arm->browser ? arm->browser->name : NULL),
+                              table_intern_text(&table, config->devices.items[variant->device].name),
+                              table_intern_text(&table, variant->subject->name),
+                              table_intern_text(&table, variant->browser ? variant->browser->name : NULL),
                               run->repetition,
-                              table_intern_text(&table, arm->folder)};
+                              table_intern_text(&table, variant->folder)};
     }
     struct console *console = call->console;
     struct row_writer writer = {.sink = &console->out,
@@ -157,7 +158,7 @@ static struct error *print_results(struct call *call, const struct schedule *sch
         folder = heap_format(call->heap, "./%s", folder);
     const char *quiet = call->console->quiet ? "--quiet" : "--";
     const char *summary[] = {"summary", folder, quiet};
-    const char *table[] = {"table",    schedule->arms.count > 1 ? "comparisons" : "metrics",
+    const char *table[] = {"table",    schedule->variants.count > 1 ? "comparisons" : "metrics",
                            folder,     "--limit=0",
                            "--format", row_format_names[format],
                            quiet};

@@ -1,9 +1,9 @@
 #include "cli/run_compare.h"
 
-#include "experiment/config.h"
-#include "experiment/journal.h"
+#include "experiment/core/config.h"
+#include "experiment/core/journal.h"
+#include "experiment/core/words.h"
 #include "experiment/local/parameters.h"
-#include "experiment/words.h"
 
 #include <math.h>
 #include <stdlib.h>

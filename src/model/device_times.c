@@ -79,8 +79,7 @@ static bool cut_overruns(struct worker *worker, struct track *track)
 
 bool device_times_mend(struct worker *worker)
 {
-    // The ops of a compiled program nest: a loop lies around its body.
-    if (worker->trace.compiled || !(worker->trace.roles & ROLES_WORK))
+    if (worker->trace.conventions.device_events_nest || !(worker->trace.roles & ROLES_WORK))
         return false;
     bool changed = drop_timeless(worker);
     VEC_EACH (track, &worker->trace.tracks)

@@ -127,7 +127,7 @@ void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, 
 
 unsigned worker_traits(const struct worker *worker)
 {
-    return (worker->trace.roles & ROLES_WORK && !worker->trace.compiled ? TRAIT_OPERATORS : 0) |
+    return (worker->trace.roles & ROLES_WORK && !worker->trace.conventions.ops_stated ? TRAIT_OPERATORS : 0) |
            (worker->trace.roles & ROLES_DEVICE ? TRAIT_DEVICE : 0) |
            (totals_exist(&worker->totals) ? TRAIT_TOTALS : 0) | (worker->samples.weights.count ? TRAIT_SAMPLES : 0);
 }
@@ -164,17 +164,4 @@ uint32_t worker_attr_text(const struct worker *worker, uint32_t attrs, enum attr
 {
     const struct attr *attr = worker_attr(worker, attrs, key);
     return attr && attr->type == ATTR_TEXT ? attr->text : 0;
-}
-
-struct bytes step_marker_number(struct bytes name)
-{
-    static const char prefix[] = "ProfilerStep#";
-    size_t digits = bytes_trailing_digits(name);
-    return name.size - digits == strlen(prefix) && bytes_starts(name, prefix) ? bytes_after(name, strlen(prefix))
-                                                                              : BYTES("");
-}
-
-struct bytes name_without_step(struct bytes name)
-{
-    return step_marker_number(name).size ? BYTES("ProfilerStep") : name;
 }

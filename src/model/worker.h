@@ -111,8 +111,3 @@ const struct attr *worker_attr(const struct worker *worker, uint32_t attrs, enum
 int64_t worker_attr_integer(const struct worker *worker, uint32_t attrs, enum attr_key key);
 double worker_attr_real(const struct worker *worker, uint32_t attrs, enum attr_key key);
 uint32_t worker_attr_text(const struct worker *worker, uint32_t attrs, enum attr_key key);
-
-// The digits of a name that is "ProfilerStep#" and a number; otherwise empty.
-struct bytes step_marker_number(struct bytes name);
-// The name under which spans add up: a step marker's is without its number.
-struct bytes name_without_step(struct bytes name);

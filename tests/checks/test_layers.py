@@ -29,6 +29,7 @@ LAYERS = {
         "compat",
         "main",
     ],
+    "experiment": ["core", "profiler", "android local plugin", "runner"],
 }
 
 

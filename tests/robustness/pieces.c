@@ -1,7 +1,7 @@
 #include "pieces.h"
 
 #include "experiment/android/replies.h"
-#include "experiment/words.h"
+#include "experiment/core/words.h"
 #include "record/native/demangle.h"
 #include "record/process/procfs.h"
 
@@ -13,7 +13,7 @@ static void parse_android(struct heap *heap, struct bytes input)
     meminfo_parse(input);
     battery_parse(input);
     thermal_parse(input);
-    struct collection collection;
+    struct garbage_collection collection;
     for (struct bytes rest = input; logcat_next_collection(&rest, BYTES("1 4242"), &collection);)
         continue;
     logcat_battery_rows(input, &(struct buffer){.heap = heap});

@@ -106,25 +106,22 @@ static void list_ops(struct worker_context *ctx, const struct exchanges *exchang
 static void list_kernels(struct worker_context *ctx, const struct exchanges *exchanges, struct collective_calls *calls)
 {
     const struct worker *worker = ctx->worker;
+    const struct trace_conventions *conventions = &worker->trace.conventions;
     VEC_EACH (ref, &exchanges->orphans) {
         const struct span *kernel = worker_span(worker, *ref);
         struct span_ref launch = worker_launch(worker, kernel);
-        if (!worker->trace.compiled && launch.index == NO_SPAN)
+        if (!conventions->launches_optional && launch.index == NO_SPAN)
             continue;
         uint32_t op =
-            worker_attr_text(worker, kernel->attrs, worker->trace.compiled ? ATTR_OPERATOR : ATTR_COLLECTIVE_NAME);
+            worker_attr_text(worker, kernel->attrs, conventions->ops_stated ? ATTR_OPERATOR : ATTR_COLLECTIVE_NAME);
         struct collective_call call = {.length_ns = span_length(kernel),
                                        .name = op ? op : kernel->name,
                                        .description = kernel->attrs,
                                        .on_device = true};
-        if (worker->trace.compiled) {
-            call.start_ns = kernel->start_ns;
-            call.bytes = max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0);
-            call.device = worker->trace.tracks.items[ref->track].pid;
-        } else {
-            call.start_ns = worker_span(worker, launch)->start_ns;
-            call.bytes = distributed_message_bytes(worker, kernel->attrs);
-        }
+        call.start_ns = (conventions->launches_optional ? kernel : worker_span(worker, launch))->start_ns;
+        call.bytes = conventions->ops_stated ? max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0)
+                                             : distributed_message_bytes(worker, kernel->attrs);
+        call.device = conventions->replicated_on_devices ? worker->trace.tracks.items[ref->track].pid : 0;
         vec_push(ctx->heap, calls, call);
     }
 }
@@ -242,7 +239,7 @@ static void digest(struct worker_context *ctx, struct table *table)
     }
     number_series(ctx->heap, table, calls.items);
     vec_free(ctx->heap, &calls);
-    if (ctx->worker->trace.compiled)
+    if (ctx->worker->trace.conventions.replicated_on_devices)
         join_devices(ctx->heap, table);
 }
 

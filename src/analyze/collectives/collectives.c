@@ -85,7 +85,7 @@ static void digest_kernels(struct worker_context *ctx, struct table *table)
 
 static void digest_collectives(struct worker_context *ctx, struct table *table)
 {
-    (ctx->worker->trace.compiled ? digest_kernels : digest_ops)(ctx, table);
+    (ctx->worker->trace.conventions.ops_stated ? digest_kernels : digest_ops)(ctx, table);
 }
 
 static const struct column collectives_columns[] = {COLLECTIVES_COLUMNS(COLUMN)};

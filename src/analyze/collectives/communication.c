@@ -5,8 +5,8 @@
 #include "analyze/collectives/matching.h"
 #include "analyze/steps/step_rule.h"
 #include "analyze/steps/step_shares.h"
+#include "frameworks/framework.h"
 #include "frameworks/pytorch/distributed.h"
-#include "frameworks/xla/sharding.h"
 
 // ---- How the ranks differ within each step
 
@@ -76,13 +76,6 @@ struct communication_reason {
     const char *advice, *table;
 };
 
-static const char *advice_on_transfers(const struct members_row *member)
-{
-    if (member->compiled)
-        return XLA_ADVICE_TRANSFERS;
-    return DISTRIBUTED_ADVICE_TRANSFERS;
-}
-
 static const char *advice_on_waits(enum share share)
 {
     if (share == SHARE_LOADER)
@@ -95,8 +88,9 @@ static const char *advice_on_waits(enum share share)
 static struct communication_reason find_reason(const struct run_context *run, const struct cohort *cohort)
 {
     struct heap *heap = run->heap;
-    struct communication_reason reason = {.advice = advice_on_transfers(cohort->members.items[0]->row),
-                                          .table = "transfers"};
+    struct communication_reason reason = {
+        .advice = framework_advice(cohort->members.items[0]->row->framework, ADVICE_EXPOSED_TRANSFERS),
+        .table = "transfers"};
     struct buffer text = {.heap = heap};
     if (cohort->match_count)
         buffer_format(&text, " Of the time in collectives, %s is waiting for the last rank to arrive.",

@@ -50,7 +50,7 @@ static void digest_member(struct worker_context *ctx, struct table *table)
     row->world_size = worker->world_size;
     row->host = table_intern_text(table, ctx->identity.host);
     row->has_kernels = (worker->trace.roles & ROLES(ROLE_KERNEL)) != 0;
-    row->compiled = worker->trace.compiled;
+    row->framework = worker->trace.framework;
     row->marked = steps->marked;
     const struct step_windows *windows = context_step_windows(ctx);
     if (windows && windows->steps.count)

@@ -18,7 +18,7 @@
     X(world_size, COUNT, MAX, "") \
     X(host, TEXT, SAME, "") \
     X(has_kernels, FLAG, MAX, "") \
-    X(compiled, FLAG, MAX, "") \
+    X(framework, NUMBER, MAX, "An enum framework_id.") \
     X(marked, FLAG, MIN, "Whether the trace marks its steps.") \
     X(first_step, LABEL, MIN, "") \
     X(steps, COUNT, MIN, "The counted steps. The rest are sums over them.") \

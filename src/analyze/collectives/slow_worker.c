@@ -6,6 +6,7 @@
 #include "analyze/steps/name_times.h"
 #include "analyze/steps/step_rule.h"
 #include "base/sort.h"
+#include "frameworks/framework.h"
 #include "frameworks/pytorch/distributed.h"
 #include "stats/statistics.h"
 
@@ -52,7 +53,7 @@ static void add_op(void *context, const struct span *op, const struct op_times *
 static void sum_ops(struct worker_context *ctx, struct op_load_sums *sums)
 {
     const struct worker *worker = ctx->worker;
-    if (worker->trace.compiled || !(worker->trace.roles & ROLES(ROLE_OP))) {
+    if (worker->trace.conventions.ops_stated || !(worker->trace.roles & ROLES(ROLE_OP))) {
         EACH_SPAN (span, worker, ROLES(ROLE_KERNEL) | ROLES(ROLE_OP)) {
             uint32_t op = worker_attr_text(worker, span->attrs, ATTR_OPERATOR);
             if (is_counted(sums, span->start_ns))
@@ -452,7 +453,7 @@ static void add_why(const struct slow_worker_diagnosis *d, struct slow_op op, st
                       say_per_step(d->heap, &d->steps, member_share(d->culprits.worst->row, lead)),
                       say_share_name(lead), say_duration(d->heap, d->others_step_ns[lead]), others);
     if (!op_explains && lead == SHARE_OTHER)
-        op.name = d->steps.marked && !d->culprits.worst->row->compiled ? BYTES(DISTRIBUTED_STEP_SPAN) : BYTES("");
+        op.name = d->steps.marked ? framework_step_name(d->culprits.worst->row->framework) : BYTES("");
     else if (op.name.size && d->culprits.count == 1)
         buffer_format(message, " %s takes %s%s there, against %s on the %s.", say_name(d->heap, op.name),
                       say_duration(d->heap, op.step_ns), unit, say_duration(d->heap, op.others_step_ns), others);

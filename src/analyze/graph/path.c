@@ -5,8 +5,7 @@
 
 #include "analyze/device/idle_cause.h"
 #include "analyze/graph/lanes.h"
-#include "frameworks/cuda/blocking_calls.h"
-#include "frameworks/pytorch/aten.h"
+#include "frameworks/framework.h"
 
 #define WORD(word, help) #word,
 const char *const segment_words[] = {SEGMENT_KINDS(WORD)};
@@ -55,8 +54,9 @@ static unsigned traits_of(struct path_walk *walk, const struct span *span)
     uint8_t *traits = &walk->traits[span->name];
     if (!*traits) {
         struct bytes name = worker_text(walk->worker, span->name);
-        *traits = TRAIT_KNOWN | (aten_is_operator(name) || walk->worker->trace.compiled ? TRAIT_COMPUTES : 0) |
-                  (cuda_call_synchronizes(name) ? TRAIT_SYNCS : 0) | (cuda_call_copies(name) ? TRAIT_COPIES : 0);
+        bool computes = walk->worker->trace.conventions.ops_stated || name_is(name, NAME_OPERATOR);
+        *traits = TRAIT_KNOWN | (computes ? TRAIT_COMPUTES : 0) | (name_is(name, NAME_SYNC_CALL) ? TRAIT_SYNCS : 0) |
+                  (name_is(name, NAME_COPY_CALL) ? TRAIT_COPIES : 0);
     }
     return *traits;
 }
@@ -204,11 +204,12 @@ static struct path_position leave_wait(struct path_walk *walk, uint32_t index, c
 {
     struct thread_lane *thread = &walk->lanes.threads.items[index];
     const struct span *label = span_in(walk, thread, piece);
+    bool waits_untraced = walk->worker->trace.conventions.host_waits_untraced;
     // Where the host's waits are not traced, or nothing on it is known to come before, the device is all there is.
-    struct path_position device = !label && walk->worker->trace.compiled ? last_device_event(walk, true) : nowhere;
+    struct path_position device = !label && waits_untraced ? last_device_event(walk, true) : nowhere;
     struct path_position next =
         last_handover(walk, on_thread(index, piece->start_ns), label, max_i64(walk->start_ns, device.time_ns));
-    if (!label && !walk->worker->trace.compiled && next.time_ns <= walk->start_ns)
+    if (!label && !waits_untraced && next.time_ns <= walk->start_ns)
         device = last_device_event(walk, false);
     next = later_of(next, device);
     struct span_ref holder = {thread->track, piece->span};

@@ -2,6 +2,7 @@
 // the trees in the order of the tracks.
 #include "analyze/spans/call_tree.h"
 
+#include "frameworks/framework.h"
 #include "model/nest.h"
 
 // Each track gets a tree of its own, so that threads share nothing.

@@ -15,9 +15,6 @@ bool distributed_has_single_process_wrapper(const struct worker *worker);
 #define DISTRIBUTED_SINGLE_PROCESS_WRAPPER "DataParallel"
 #define DISTRIBUTED_SINGLE_PROCESS_COST "copies the model in every step and shares one Python interpreter"
 
-// The span whose self time is a rank's code that no op covers.
-#define DISTRIBUTED_STEP_SPAN "ProfilerStep"
-
 // ---- Advice
 
 #define DISTRIBUTED_ADVICE_SINGLE_PROCESS \
@@ -25,10 +22,6 @@ bool distributed_has_single_process_wrapper(const struct worker *worker);
 #define DISTRIBUTED_ADVICE_HOST_BACKEND "Pass backend=\"nccl\" to init_process_group."
 
 // For a job whose ranks all lose time in collectives.
-#define DISTRIBUTED_ADVICE_TRANSFERS \
-    "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less " \
-    "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is " \
-    "far below the link's, check the network."
 #define DISTRIBUTED_ADVICE_LATE_BATCHES \
     "Any rank's late batch holds up them all. Raise the DataLoader's num_workers and prefetch_factor, and " \
     "look for samples that are slow to read."
