@@ -1,5 +1,7 @@
+// Clips the spans, filters all else by its time, and then works out the sums, links and arrows again.
 #include "model/cut.h"
 
+#include "model/builder.h"
 #include "model/nest.h"
 
 bool worker_can_be_cut(const struct worker *worker)
@@ -121,10 +123,13 @@ static void cut_samples(struct worker *worker, const struct intervals *kept)
     struct samples *samples = &worker->samples;
     __typeof__(samples->list) all = samples->list;
     int64_t event_count = worker->event_count;
+    struct worker_builder builder;
+    builder_init(&builder, worker, NULL);
     samples_clear(worker); // samples_add writes over those that have been read
     VEC_EACH (sample, &all)
         if (sample->time_ns != UNKNOWN && holds(kept, sample->time_ns))
             samples_add(worker, *sample);
+    builder_deinit(worker);
     worker->event_count = event_count;
 }
 

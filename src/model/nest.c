@@ -1,3 +1,5 @@
+// Parents come from one pass over the sorted spans. The span at an instant is found by a binary search, and then by
+// skew-binary jump pointers (as in Myers's applicative random-access stack) among that span's ancestors.
 #include "model/nest.h"
 
 uint32_t *nest_parents(struct heap *heap, const struct track *track)
@@ -25,10 +27,11 @@ size_t track_first_from(const struct track *track, int64_t time_ns)
     return low;
 }
 
-// Two leaps of one length, and the move to the parent, make the next longer leap. A root leaps to itself.
+// If the parent's jump and the jump after it skip equally many levels, a span jumps to where the second one ends;
+// otherwise it jumps to its parent. Every jump thus skips 2^k - 1 levels. A root jumps to itself.
 struct jump_pointer *nest_jump_pointers(struct heap *heap, const struct track *track)
 {
-    uint32_t *parents = nest_parents(heap, track), *depths = parents; // each parent gives way to its span's depth
+    uint32_t *parents = nest_parents(heap, track), *depths = parents; // depths overwrite parents that were read
     struct jump_pointer *jumps = parents ? HEAP_ARRAY(heap, struct jump_pointer, track->spans.count) : NULL;
     for (uint32_t i = 0; jumps && i < track->spans.count; i++) {
         uint32_t parent = parents[i];

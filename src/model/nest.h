@@ -1,12 +1,14 @@
 // Which span lies in which, on a finished track. A span's parent is the last span before it that contains it.
 #pragma once
 
-#include "model/worker.h"
+#include "base/arith.h"
+#include "model/trace.h"
 
 // The index of each span's parent, or NO_SPAN. Null when the heap fails.
 uint32_t *nest_parents(struct heap *heap, const struct track *track);
 
-// A span's parent and a farther ancestor, by which any other is a logarithmic number of moves away.
+// The nesting index: skew-binary jump pointers. Each span has its parent and one farther ancestor, chosen so that a
+// search among its ancestors takes a logarithmic number of steps.
 struct jump_pointer {
     uint32_t parent, jump;
 };

@@ -30,8 +30,7 @@ struct stack_frame {
 struct sample_thread {
     int64_t pid, tid; // or UNKNOWN
     uint32_t name;
-    bool unselected;       // its samples are left out
-    VEC(uint32_t) weights; // of the first thread only: by stack, the place in the worker's `weights`, from 1
+    bool unselected; // the filter left its samples out
 };
 
 struct stack_sample {
@@ -58,15 +57,6 @@ struct sample_origin {
     bool native; // its stacks were unwound from machine code, which can fail
 };
 
-// `--pid`, `--thread` and `--event`. An empty list selects everything.
-struct sample_filter {
-    const int64_t *pids;
-    size_t pid_count;
-    const char *const *threads; // shell patterns, for a thread's name or its id
-    size_t thread_count;
-    const char *event; // may be null. Readers of formats that hold several events choose by it
-};
-
 struct samples {
     enum weight_unit unit;
     struct sample_origin origin;
@@ -84,37 +74,7 @@ struct samples {
     // A profile that only counts by function has stacks of one frame, and here each name's total, by string id.
     bool stackless;
     VEC(int64_t) stackless_totals;
-
-    const struct sample_filter *filter; // borrowed; may be null
-    struct strpool frame_keys, thread_keys;
-    struct map weights_by_key;
 };
-
-struct worker;
-
-void samples_init(struct samples *samples, struct heap *heap);
-
-// ---- For readers. When the heap fails these give 0, or do nothing.
-
-// The index of the frame. A `name` of 0 stands for "function - file", in which a missing function is "[unknown]" and
-// a missing file leaves the function alone.
-uint32_t samples_frame(struct worker *worker, struct stack_frame frame);
-// The stack of `caller`, which is 0 at the root, and then the frame.
-static inline uint32_t samples_push(struct samples *samples, uint32_t caller, uint32_t frame)
-{
-    return pathtree_child(&samples->stacks, caller, frame);
-}
-// The index of the thread.
-uint32_t samples_thread(struct worker *worker, int64_t pid, int64_t tid, uint32_t name);
-// Stack 0 becomes the one frame "[no stack]", and a weight of 0 is ignored. Set the unit first: each sample
-// counts as an event of the worker, and so does each weight of another unit.
-void samples_add(struct worker *worker, struct stack_sample sample);
-// Forgets every weight, so that they can be added anew. Frames, stacks and threads stay.
-void samples_clear(struct worker *worker);
-// Multiplies every weight so far.
-void samples_multiply(struct samples *samples, int64_t factor);
-
-// ---- For analyses and exports
 
 #define NO_STACK_NAME "[no stack]"
 #define UNKNOWN_NAME "[unknown]"

@@ -54,10 +54,3 @@ struct timeline {
     VEC(struct mark) marks; // in time order, once finished
     VEC(struct flow) flows; // in order of `from`, then `to`
 };
-
-struct worker;
-
-// Turns each async begin that has an end into a MARK_ASYNC. Returns how many begins and ends have no partner.
-int64_t timeline_pair_async(struct worker *worker);
-// For worker_finish, once the spans are sorted.
-void timeline_finish(struct worker *worker);

@@ -1,11 +1,10 @@
-// One process's trace, in memory. A reader adds to it from one thread at a time, in any order; worker_finish pairs and
-// sorts. From then on it is only read, by any number of threads. All of it lives on its heap.
+// What one process measured, in memory, as analyses see it. Readers fill it through builder.h. Once it is finished it
+// is only read, by any number of threads. All of it lives on its heap.
 #pragma once
 
 #include "base/intervals.h"
 #include "base/strpool.h"
 #include "base/thread_pool.h"
-#include "io/source.h"
 #include "model/notice.h"
 #include "model/samples.h"
 #include "model/totals.h"
@@ -32,43 +31,17 @@ struct worker {
     struct totals totals;
     struct trials trials;
 
-    // Until finished.
-    struct file_watch watch; // of the file that is being read
-    struct map tracks_by_id, processes_by_id;
-    VEC(struct process) processes;
+    struct worker_builder *builder; // null except while it is being read
 };
 
 // Waking other threads for fewer spans costs more than it saves.
 enum { SPANS_WORTH_SHARING = 20000 };
 
-// The worker must not move afterwards. `account`, if set, is charged for its memory.
+// Makes an empty worker, which must not move afterwards. `account`, if set, is charged for its memory.
 void worker_init(struct worker *worker, const char *file, unsigned needs, struct account *account);
 void worker_deinit(struct worker *worker);
-
-// ---- For readers. When the heap fails these give 0 or do nothing; check it before using a track's index.
-
-// Interns the text, with any invalid UTF-8 and NUL replaced.
-uint32_t worker_intern(struct worker *worker, struct bytes text);
-uint32_t worker_category(struct worker *worker, struct bytes text);
-// The index of the track, which is made if need be. It holds until the worker is finished.
-uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid);
-// Valid until the next call. Null when the heap fails.
-struct process *worker_process(struct worker *worker, uint32_t pid);
-// Adds a span whose end is not known yet: an end event or the track's last event gives it.
-void worker_begin_span(struct worker *worker, uint32_t track, struct span span, bool endless, int64_t offset);
-// Stores a list and returns its id. Of equal keys the first counts.
-uint32_t worker_add_attrs(struct worker *worker, const struct attr *attrs, size_t count);
-// The id of a list that is `attr` and then the list `attrs`.
-uint32_t worker_prepend_attr(struct worker *worker, struct attr attr, uint32_t attrs);
-// The id of a list with an end event's attributes over those of its begin event.
-uint32_t worker_merge_attrs(struct worker *worker, uint32_t begin, uint32_t end);
+// Records something that was dropped, repaired or passed over in its file. A count of 0 records nothing.
 void worker_notice(struct worker *worker, enum notice_kind kind, int64_t count, int64_t offset, const char *detail);
-
-void worker_finish(struct worker *worker, struct thread_pool *pool);
-// The part of that which sorts the spans and sums them up. For the model, after it has changed them.
-void worker_survey(struct worker *worker, struct thread_pool *pool);
-
-// ---- For analyses
 
 // What kind of worker it is. Saved runs hold these numbers.
 enum worker_trait {

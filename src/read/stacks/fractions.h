@@ -2,7 +2,7 @@
 // A reader rounds them here. If that has distorted the profile, it reads the file again and they are scaled up instead.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 
 // Start it zeroed.
 struct fractions {

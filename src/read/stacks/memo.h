@@ -2,7 +2,7 @@
 // all the start of the stack before. Each is recognised by its bytes as the file spells them.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 
 struct memo_mark {
     uint32_t end;   // of a frame, in the text

@@ -135,8 +135,7 @@ static void join_items(const struct joining *j)
         if (LIKELY(item->kind == ITEM_SPAN))
             vec_push(&worker->heap, &track->spans, span);
         else if (item->kind == ITEM_END)
-            vec_push(&worker->heap, &track->edges,
-                     (struct edge){EDGE_END, span.name, 0, span.attrs, item->start_ns, item->end_ns});
+            worker_end_span(worker, index, span.name, span.attrs, item->start_ns, item->end_ns);
         else
             worker_begin_span(worker, index, span, item->kind == ITEM_ENDLESS, item->end_ns);
     }
@@ -228,7 +227,8 @@ static bool commit(void *context, void *own)
     for (int kind = 0; kind < NOTICE_KINDS; kind++)
         if (batch->tallies[kind].count)
             worker_notice(worker, kind, batch->tallies[kind].count, batch->tallies[kind].first_offset, NULL);
-    file_watch_count(&worker->watch, (uint64_t)(batch->event_count - batch->tallies[NOTICE_event_malformed].count));
+    file_watch_count(&worker->builder->watch,
+                     (uint64_t)(batch->event_count - batch->tallies[NOTICE_event_malformed].count));
     worker->event_count += batch->event_count;
     worker->trace.mark_count += batch->mark_count;
     return !heap_failed(&worker->heap);

@@ -4,7 +4,7 @@
 // shares nothing, and adding costs an array lookup for each id.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 #include "read/pytorch/merged.h"
 #include "read/trace_event/fields.h"
 #include "read/trace_event/stack_samples.h"

@@ -1,7 +1,7 @@
 #include "read/trace_event/reader.h"
 
 #include "io/json/mend.h"
-#include "model/async_spans.h"
+#include "model/pairing.h"
 #include "read/outline.h"
 #include "read/pytorch/metadata.h"
 #include "read/trace_event/batch.h"

@@ -259,8 +259,8 @@ static int64_t number_in(const struct worker *worker, uint32_t text)
 
 static uint32_t sampled_thread(struct worker *worker, struct thread_ids ids)
 {
-    size_t track = map_get(&worker->tracks_by_id, map_pair(ids.pid, ids.tid));
-    uint32_t name = track ? worker->trace.tracks.items[track - 1].name : 0;
+    const struct track *track = worker_find_track(worker, ids.pid, ids.tid);
+    uint32_t name = track ? track->name : 0;
     int64_t tid = number_in(worker, ids.tid);
     return samples_thread(worker, number_in(worker, ids.pid), tid, name || tid != UNKNOWN ? name : ids.tid);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "model/worker.h"
+#include "model/builder.h"
 
 struct v8_node {
     int64_t id, parent_id; // or UNKNOWN
