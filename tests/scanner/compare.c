@@ -13,7 +13,8 @@ static const struct json_key keys[] = {{BYTES("ph"), 0, true},
                                        {BYTES("ts"), 2, false},
                                        {BYTES("dur"), 3, false},
                                        {BYTES("args"), SLOT_ARGS, false}};
-static const struct json_key inner_keys[] = {{BYTES("id"), 5, false}, {BYTES("dims"), 6, false}};
+static const struct json_key inner_keys[] = {{BYTES("id"), JSON_FIRST_INNER_SLOT, false},
+                                             {BYTES("dims"), JSON_SLOTS - 1, false}};
 static const struct json_schema schema = {
     {keys, COUNT_OF(keys)}, {inner_keys, COUNT_OF(inner_keys)}, SLOT_ARGS, SLOT_NAME, JSON_NO_SLOT};
 
@@ -62,8 +63,8 @@ static void write_event(struct buffer *out, uint64_t *seed)
 
 static bool same_values(const struct json_record *a, const struct json_record *b)
 {
-    bool same = a->present == b->present;
-    for (unsigned slot = 0; same && slot < JSON_NO_SLOT; slot++) {
+    bool same = memcmp(a->present, b->present, sizeof a->present) == 0;
+    for (unsigned slot = 0; same && slot < JSON_SLOTS; slot++) {
         const struct json_token *x = json_get(a, slot), *y = json_get(b, slot);
         same = !x || (x->text == y->text && x->size == y->size && x->type == y->type && x->escaped == y->escaped &&
                       x->whole_digits == y->whole_digits);

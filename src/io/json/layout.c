@@ -153,7 +153,7 @@ static bool compile(struct layout *layout, const struct parsed_object *object)
         else
             end_step(&draft, gap_of(field), field->slot);
         at = field->value.text + field->value.size;
-        present |= (uint64_t)(field->slot != JSON_NO_SLOT) << field->slot;
+        present |= field->slot == JSON_NO_SLOT ? 0 : json_slot_bit(field->slot);
         constants_hold &= !field->few_values || is_constant(field);
     }
     add_text(&draft, at, object->text.data + object->text.size);

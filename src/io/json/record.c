@@ -45,7 +45,7 @@ static void keep(struct json_record *record, const struct parsed_field *field, s
 {
     if (field->slot != JSON_NO_SLOT) {
         object->irregular |= json_has(record, field->slot);
-        record->present |= (uint64_t)1 << field->slot;
+        record->present[field->slot / 64] |= json_slot_bit(field->slot);
         record->values[field->slot] = field->value;
     }
     if (object->count < LAYOUT_MOST_FIELDS)
@@ -78,8 +78,8 @@ static enum json_status read_outer_value(const struct object_reader *reader, str
     }
     if (field->slot != schema->inner_slot)
         return json_read_value(cursor, &field->value);
-    for (size_t i = 0; i < schema->inner_keys.count && json_has(reader->record, field->slot); i++)
-        reader->record->present &= ~((uint64_t)1 << schema->inner_keys.items[i].slot);
+    if (json_has(reader->record, field->slot)) // the key came before, and the last value counts
+        reader->record->present[JSON_INNER] = 0;
     if (first != '{')
         return json_read_value(cursor, &field->value);
     struct parsed_object inner;
@@ -116,7 +116,7 @@ static enum json_status read_object(const struct object_reader *reader, bool inn
 
 static enum json_status read_outer(const struct object_reader *reader, struct parsed_object *object)
 {
-    reader->record->present = 0;
+    reader->record->present[JSON_OUTER] = reader->record->present[JSON_INNER] = 0;
     reader->record->memo = NULL;
     return read_object(reader, false, object);
 }

@@ -6,7 +6,12 @@
 
 #include "io/json/cursor.h"
 
-enum { JSON_SLOTS = 64, JSON_NO_SLOT = JSON_SLOTS - 1 };
+// A slot is where a record holds the value of a key. The keys of the outer object have slots below JSON_NO_SLOT, and
+// those of the inner one have slots from JSON_FIRST_INNER_SLOT on, so one word tells which of each are present.
+enum { JSON_NO_SLOT = 63, JSON_FIRST_INNER_SLOT = 64, JSON_SLOTS = 128 };
+enum { JSON_OUTER, JSON_INNER }; // indexes of those words
+
+static inline uint64_t json_slot_bit(unsigned slot) { return (uint64_t)1 << slot % 64; }
 
 struct json_key {
     struct bytes name;
@@ -21,21 +26,24 @@ struct json_keys {
 
 struct json_schema {
     struct json_keys keys;
-    struct json_keys inner_keys; // those of the object in `inner_slot`; they have slots of their own
+    struct json_keys inner_keys; // those of the object in `inner_slot`
     uint8_t inner_slot;
     uint8_t hint_slot; // a string that predicts the inner object's layout
     uint8_t list_slot; // see `stop_at_list`
 };
 
 struct json_record {
-    uint64_t present; // a bit for each slot; of equal keys the last counts
+    uint64_t present[2]; // a bit for each slot; of equal keys the last counts
     // A word that the caller may use, zero at first, which returns with other records that have the same values for
     // the keys with few values. May be null.
-    uint32_t *memo;
+    uint64_t *memo;
     struct json_token values[JSON_SLOTS];
 };
 
-static inline bool json_has(const struct json_record *record, unsigned slot) { return record->present >> slot & 1; }
+static inline bool json_has(const struct json_record *record, unsigned slot)
+{
+    return record->present[slot / 64] >> slot % 64 & 1;
+}
 
 static inline const struct json_token *json_get(const struct json_record *record, unsigned slot)
 {

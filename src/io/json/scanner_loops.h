@@ -157,14 +157,14 @@ static ALWAYS_INLINE const char *match_layout(const struct match *match, struct 
         struct json_token *token = &values[step->slot];
         if (step->gap == GAP_NONE) {
             layout->uses++;
-            match->record->present |= layout->present;
+            match->record->present[match_inner ? JSON_OUTER : JSON_INNER] |= layout->present;
             return text;
         }
         if (step->gap == GAP_NUMBER) {
             text = match_number(text, match->cursor, token);
         } else if (step->gap == GAP_STRING) {
             text = match_string(text, token);
-            seen |= (uint64_t)1 << step->slot;
+            seen |= json_slot_bit(step->slot);
         } else if (match_inner && step->gap == GAP_INNER) {
             const char *start = text;
             if ((text = match_inner(match, layout, text, seen)))
@@ -227,7 +227,7 @@ static const char *match_record(struct json_parser *parser, const struct json_cu
     struct layout_guesses *guesses = parser->next;
     struct layout *layout;
     for (size_t i = 0; i < LAYOUT_FOLLOWERS && (layout = guesses->items[i]); i++) {
-        record->present = 0;
+        record->present[JSON_OUTER] = record->present[JSON_INNER] = 0;
         const char *end = match_layout(&match, layout, cursor->at, match_inner);
         if (!end)
             continue;

@@ -28,8 +28,9 @@ struct item {
     int64_t start_ns;
     int64_t end_ns; // for all but ITEM_SPAN, the event's offset instead
     int64_t correlation;
-    uint32_t name, attrs, track;
-    uint32_t category : 24, role : 6, kind : 2;
+    uint32_t name, attrs;
+    uint32_t category : 24, role : 8; // as in a span
+    uint32_t kind : 2, track : 30;
 };
 
 // A metadata event.
@@ -99,7 +100,7 @@ uint32_t batch_track(struct batch *batch, const struct json_record *record);
 // 0 if it has none.
 uint32_t batch_name(struct batch *batch, const struct json_record *record);
 unsigned batch_traits(struct batch *batch, uint32_t name);
-// The list of the event's attributes among the slots `wanted`, with its arguments if they are needed.
+// The list of the event's attributes among the inner slots `wanted`, with its arguments if they are needed.
 uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted);
 
 // ---- marks.c: the phases that give no span

@@ -118,10 +118,10 @@ static bool read_attr(struct batch *batch, const struct json_token *token, struc
 uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted)
 {
     size_t first = batch->attrs.count;
-    for (wanted &= record->present; wanted; wanted &= wanted - 1) {
-        int slot = __builtin_ctzll(wanted);
-        struct attr attr = batch->loading->fields.attrs[slot];
-        if (read_attr(batch, &record->values[slot], &attr))
+    for (wanted &= record->present[JSON_INNER]; wanted; wanted &= wanted - 1) {
+        int bit = __builtin_ctzll(wanted);
+        struct attr attr = batch->loading->fields.attrs[bit];
+        if (read_attr(batch, &record->values[JSON_FIRST_INNER_SLOT + bit], &attr))
             vec_push(&batch->heap, &batch->attrs, attr);
     }
     const struct json_token *arguments = batch->loading->needs & NEED_ARGS ? json_get(record, SLOT_ARGS) : NULL;
@@ -140,9 +140,10 @@ uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint
 
 // What "ph" and "cat" say. It fits a record's memo.
 struct event_class {
-    uint32_t category : 23, role : 4, phase : 5;
+    uint32_t category;
+    uint16_t role, phase;
 };
-_Static_assert(sizeof(struct event_class) == sizeof(uint32_t) && ROLE_COUNT <= 16, "a class must fit a memo");
+_Static_assert(sizeof(struct event_class) == sizeof(uint64_t), "a class must fit a memo");
 
 enum phase {
     PHASE_BAD = 1, // so that no class is 0
@@ -193,7 +194,7 @@ static NEVER_INLINE struct event_class classify(struct batch *batch, const struc
                                                             : phase_of(letters.data[0])};
     struct bytes category = cat && json_is_string(cat) ? decoded(batch, cat) : BYTES("");
     uint32_t id = strpool_intern(&batch->categories, category);
-    class.category = id < 1 << 23 ? id : 0;
+    class.category = id < MOST_CATEGORIES ? id : 0;
     class.role = pytorch_category_role(category);
     unsigned needs = batch->loading->needs;
     bool is_wanted = needs & (bytes_is(category, "ac2g")        ? NEED_LAUNCH_FLOWS
@@ -234,7 +235,7 @@ static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct event 
     if (UNLIKELY(!item->category) && item->track < batch->tracks.count && batch->tracks.items[item->track].legacy)
         role = ROLE_OP;
     unsigned traits = batch_traits(batch, item->name);
-    traits |= json_has(record, fields->collective_name_slot) ? NAME_COMMUNICATION : 0;
+    traits |= json_has(record, SLOT_COLLECTIVE_NAME) ? NAME_COMMUNICATION : 0;
     item->role = role = pytorch_refine_role(role, traits);
     if (json_has(record, SLOT_CORRELATION) && !json_to_integer(&record->values[SLOT_CORRELATION], &item->correlation)) {
         item->correlation = 0;
@@ -271,7 +272,7 @@ static ALWAYS_INLINE void add_span(struct batch *batch, const struct event *even
         item.name = strpool_intern(&batch->strings, BYTES("(unnamed)"));
     item.track = track_of(batch, record);
     uint64_t wanted = item.kind == ITEM_SPAN ? give_role(batch, event, class.role, &item) : 0;
-    if (record->present & wanted || batch->loading->needs & NEED_ARGS)
+    if (record->present[JSON_INNER] & wanted || batch->loading->needs & NEED_ARGS)
         item.attrs = batch_attrs(batch, record, wanted);
     vec_push(&batch->heap, &batch->items, item);
 }

@@ -1,3 +1,4 @@
+// The tables of keys, and how slots are given to those that are wanted.
 #include "read/trace_event/fields.h"
 
 #include "read/xla/json.h"
@@ -37,16 +38,14 @@ static const struct json_key argument_keys[] = {
     {KEY("Total Reserved"), SLOT_RESERVED, false},
 };
 
-#define DESCRIBED (ROLES(AS_COLLECTIVE_DESCRIPTION) | ROLES_KERNELS)
+#define DESCRIBED (AUDIENCES(AS_COLLECTIVE_DESCRIPTION) | ROLES_KERNELS)
 #define COPIES (ROLES(ROLE_MEMCPY) | ROLES(ROLE_MEMSET))
 
-static const struct attr_field {
-    const char *name, *old_name;
-    enum attr_key key;
-    enum attr_type type;
-    unsigned always; // the roles whose spans keep it
-    unsigned need, when_needed;
-} attr_fields[] = {
+// It has a fixed slot, because having it also tells that a kernel communicates.
+static const struct attr_field collective_name = {
+    "Collective name", NULL, ATTR_COLLECTIVE_NAME, ATTR_TEXT, DESCRIBED, 0, 0};
+
+static const struct attr_field attr_fields[] = {
     {"Input Dims", "Input dims", ATTR_INPUT_DIMS, ATTR_TEXT, ROLES(ROLE_COLLECTIVE), NEED_SHAPES, ROLES_OPS},
     {"Input type", NULL, ATTR_INPUT_TYPES, ATTR_TEXT, ROLES(ROLE_COLLECTIVE), NEED_SHAPES, ROLES_OPS},
     {"Concrete Inputs", NULL, ATTR_INPUT_VALUES, ATTR_TEXT, 0, NEED_SHAPES, ROLES_OPS},
@@ -58,7 +57,6 @@ static const struct attr_field {
     {"blocks per SM", NULL, ATTR_BLOCKS_PER_SM, ATTR_REAL, 0, NEED_DEVICE_DETAILS, ROLES_KERNELS},
     {"est. achieved occupancy %", NULL, ATTR_OCCUPANCY, ATTR_REAL, 0, NEED_DEVICE_DETAILS, ROLES_KERNELS},
     {"bytes", NULL, ATTR_BYTES, ATTR_INTEGER, 0, NEED_DEVICE_DETAILS, COPIES},
-    {"Collective name", NULL, ATTR_COLLECTIVE_NAME, ATTR_TEXT, DESCRIBED, 0, 0},
     {"In msg nelems", NULL, ATTR_IN_ELEMENTS, ATTR_INTEGER, DESCRIBED, 0, 0},
     {"Out msg nelems", NULL, ATTR_OUT_ELEMENTS, ATTR_INTEGER, DESCRIBED, 0, 0},
     {"dtype", NULL, ATTR_ELEMENT_TYPE, ATTR_TEXT, DESCRIBED, 0, 0},
@@ -70,36 +68,52 @@ static const struct attr_field {
     {"wait_on_cuda_event_record_corr_id", NULL, ATTR_WAIT_CORRELATION, ATTR_INTEGER, 0, NEED_DEVICE_DETAILS,
      ROLES(ROLE_SYNC)},
 };
-_Static_assert(FIRST_ATTR_SLOT + COUNT_OF(attr_fields) + XLA_JSON_FACTS <= JSON_NO_SLOT, "each attribute needs a slot");
 
-void fields_init(struct fields *fields, unsigned needs)
+static void assign_slot(struct fields *fields, const struct attr_field *field, uint64_t audiences, unsigned slot)
 {
-    *fields = (struct fields){0};
-    size_t count = COUNT_OF(argument_keys);
-    memcpy(fields->inner_keys, argument_keys, sizeof argument_keys);
-    for (size_t i = 0; i < COUNT_OF(attr_fields); i++) {
-        const struct attr_field *field = &attr_fields[i];
-        unsigned audiences = field->always | (needs & field->need ? field->when_needed : 0);
-        audiences |= audiences & ROLES(ROLE_OP) ? ROLES(AS_COLLECTIVE_DESCRIPTION) : 0;
-        if (!audiences)
-            continue;
-        uint8_t slot = (uint8_t)(FIRST_ATTR_SLOT + i);
-        fields->inner_keys[count++] = (struct json_key){bytes_of(field->name), slot, false};
-        if (field->old_name)
-            fields->inner_keys[count++] = (struct json_key){bytes_of(field->old_name), slot, false};
-        fields->attrs[slot] = (struct attr){.key = field->key, .type = field->type};
-        if (field->key == ATTR_COLLECTIVE_NAME)
-            fields->collective_name_slot = slot;
-        for (unsigned audience = 0; audience < ATTR_AUDIENCES; audience++)
-            fields->wanted[audience] |= (uint64_t)(audiences >> audience & 1) << slot;
-    }
-    for (enum xla_fact fact = 0; fact < XLA_JSON_FACTS; fact++) {
-        uint8_t slot = (uint8_t)(FIRST_ATTR_SLOT + COUNT_OF(attr_fields) + fact);
-        fields->inner_keys[count++] = (struct json_key){bytes_of(xla_fact_names[fact]), slot, false};
-        fields->attrs[slot] = xla_fact_attr(fact);
-        fields->wanted[AS_UNCATEGORIZED] |= (uint64_t)1 << slot;
-    }
+    size_t *count = &fields->schema.inner_keys.count;
+    fields->inner_keys[(*count)++] = (struct json_key){bytes_of(field->name), (uint8_t)slot, false};
+    if (field->old_name)
+        fields->inner_keys[(*count)++] = (struct json_key){bytes_of(field->old_name), (uint8_t)slot, false};
+    fields->attrs[slot - JSON_FIRST_INNER_SLOT] = (struct attr){.key = field->key, .type = field->type};
+    for (; audiences; audiences &= audiences - 1)
+        fields->wanted[__builtin_ctzll(audiences)] |= json_slot_bit(slot);
+}
+
+struct error *fields_add(struct fields *fields, const struct attr_field *field)
+{
+    uint64_t audiences = field->always | (fields->needs & field->need ? field->when_needed : 0);
+    audiences |= audiences & ROLES(ROLE_OP) ? AUDIENCES(AS_COLLECTIVE_DESCRIPTION) : 0;
+    if (!audiences)
+        return NULL;
+    if (fields->next_slot == JSON_SLOTS)
+        return error_new("tracelode can read at most %d arguments of events at once, and has no slot left for \"%s\"",
+                         ARGUMENT_SLOTS, field->name);
+    assign_slot(fields, field, audiences, fields->next_slot++);
+    return NULL;
+}
+
+struct error *fields_init(struct fields *fields, unsigned needs)
+{
     size_t event_key_count = COUNT_OF(event_keys) - (needs & (NEED_TIMELINE | NEED_FLOWS) ? 0 : TIMELINE_KEYS);
-    fields->schema = (struct json_schema){
-        {event_keys, event_key_count}, {fields->inner_keys, count}, SLOT_ARGS, SLOT_NAME, SLOT_EVENTS};
+    *fields = (struct fields){
+        .schema = {{event_keys, event_key_count},
+                   {fields->inner_keys, COUNT_OF(argument_keys)},
+                   SLOT_ARGS,
+                   SLOT_NAME,
+                   SLOT_EVENTS},
+        .needs = needs,
+        .next_slot = FIRST_FREE_SLOT,
+    };
+    memcpy(fields->inner_keys, argument_keys, sizeof argument_keys);
+    assign_slot(fields, &collective_name, collective_name.always, SLOT_COLLECTIVE_NAME);
+    struct error *err = NULL;
+    for (size_t i = 0; !err && i < COUNT_OF(attr_fields); i++)
+        err = fields_add(fields, &attr_fields[i]);
+    for (enum xla_fact fact = 0; !err && fact < XLA_JSON_FACTS; fact++) {
+        struct attr attr = xla_fact_attr(fact);
+        err = fields_add(fields, &(struct attr_field){xla_fact_names[fact], NULL, attr.key, attr.type,
+                                                      AUDIENCES(AS_UNCATEGORIZED), 0, 0});
+    }
+    return err;
 }

@@ -46,7 +46,8 @@ static struct error *read_trace(const struct input_file *input, const struct rea
     source.progress_bytes = options->progress_bytes;
     struct loading loading = {
         .worker = worker, .account = worker->heap.account, .scanner = options->scanner, .needs = worker->needs};
-    fields_init(&loading.fields, worker->needs);
+    if ((err = fields_init(&loading.fields, worker->needs)))
+        return err;
     CLEANUP(heap_deinit) struct heap scratch = {.account = worker->heap.account};
     stack_samples_init(&loading.samples, worker, &scratch, options->scanner);
     struct event_handler handler = batch_handler(&loading);

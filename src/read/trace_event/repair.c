@@ -163,11 +163,10 @@ static bool has_own_fields(const struct json_record *record, const char *end)
     return true;
 }
 
-static void drop_arguments(const struct json_schema *schema, struct json_record *record)
+static void drop_arguments(struct json_record *record)
 {
-    record->present &= ~((uint64_t)1 << SLOT_ARGS);
-    for (size_t i = 0; i < schema->inner_keys.count; i++)
-        record->present &= ~((uint64_t)1 << schema->inner_keys.items[i].slot);
+    record->present[JSON_OUTER] &= ~json_slot_bit(SLOT_ARGS);
+    record->present[JSON_INNER] = 0;
 }
 
 struct attempt {
@@ -230,7 +229,7 @@ bool repair_event(struct parser *parser)
                                : has_own_fields(&raw.record, next) ? &raw.record
                                                                    : NULL;
     if (kept)
-        drop_arguments(parser->handler->schema, kept);
+        drop_arguments(kept);
     parser_count_repair(parser, start);
     // Without a record it counts as a loss.
     parser->handler->add(parser->lane.batch,
