@@ -1,3 +1,5 @@
+// Each text is stored after its length, and each block is one zstd frame. A reader caches blocks, and evicts the least
+// recently used.
 #include "model/args_store.h"
 
 #include <zstd.h>

@@ -1,4 +1,4 @@
-// Text that is seldom wanted, such as events' arguments, kept compressed in blocks.
+// Events' arguments, which are seldom wanted, kept compressed in blocks.
 #pragma once
 
 #include "base/buffer.h"
@@ -14,7 +14,7 @@ struct args_store {
     VEC(struct args_store_block) blocks;
 };
 
-// A block in the making. Any thread may fill and pack one of its own. Start with args_store_draft_init.
+// A block that is still being filled. Any thread may fill and pack one of its own. Start with args_store_draft_init.
 struct args_store_draft {
     struct buffer text, packed;
     struct ZSTD_CCtx_s *compressor;
@@ -27,10 +27,11 @@ void args_store_draft_clear(struct args_store_draft *draft);
 int64_t args_store_draft_add(struct args_store_draft *draft, struct bytes text);
 // Optional: does the costly part of args_store_add.
 void args_store_draft_pack(struct args_store_draft *draft);
-// Returns what to add to a place in the draft to get its place in the archive.
+// Returns what to add to a place in the draft to get its place in the store.
 int64_t args_store_add(struct args_store *args_store, struct heap *heap, struct args_store_draft *draft);
 
-// Keeps the blocks that it unpacked last. It belongs to one thread; start as `{.archive = archive, .heap = heap}`.
+// Keeps the blocks that it unpacked last. It belongs to one thread.
+// Start as `{.args_store = args_store, .heap = heap}`.
 struct args_store_reader {
     const struct args_store *args_store;
     struct heap *heap;

@@ -1,3 +1,4 @@
+// Takes an event's arguments out of the store, merges those of its end event, and writes them as valid JSON.
 #include "model/arguments.h"
 
 struct arguments_reader arguments_reader_of(const struct worker *worker, struct heap *heap)
@@ -8,7 +9,7 @@ struct arguments_reader arguments_reader_of(const struct worker *worker, struct 
                                      {.heap = heap}};
 }
 
-// One object with the members of both. The speller passes over a comma too many, and lets the later key win.
+// One object with the members of both. json_respell ignores a spare comma, and lets the later key win.
 static struct bytes join(struct arguments_reader *reader, int64_t first, int64_t second)
 {
     struct buffer *joined = &reader->joined;

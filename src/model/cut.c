@@ -15,9 +15,9 @@ static bool holds(const struct intervals *set, int64_t time_ns)
     return at < set->count && set->items[at].start_ns <= time_ns;
 }
 
-typedef VEC(struct span) pieces;
+typedef VEC(struct span) span_list;
 
-static void add_pieces(struct worker *worker, const struct cut *cut, const struct span *span, pieces *out)
+static void add_pieces(struct worker *worker, const struct cut *cut, const struct span *span, span_list *out)
 {
     bool on_device = span_is(span, ROLES_DEVICE | ROLES(ROLE_SYNC));
     struct span_ref launch = on_device && cut->by_launch ? worker_launch(worker, span) : (struct span_ref){0, NO_SPAN};
@@ -38,7 +38,7 @@ static void add_pieces(struct worker *worker, const struct cut *cut, const struc
 }
 
 // The first piece of an arrow's end. Its name is NO_SPAN if nothing is left of it.
-static struct span first_piece(struct worker *worker, const struct cut *cut, struct span_ref ref, pieces *scratch)
+static struct span first_piece(struct worker *worker, const struct cut *cut, struct span_ref ref, span_list *scratch)
 {
     scratch->count = 0;
     add_pieces(worker, cut, worker_span(worker, ref), scratch);
@@ -60,7 +60,7 @@ static bool find_again(const struct worker *worker, const struct span *piece, st
 static void cut_spans(struct worker *worker, const struct cut *cut, struct thread_pool *pool)
 {
     struct heap *heap = &worker->heap;
-    pieces ends = {0}, scratch = {0}, *kept = HEAP_ARRAY(heap, pieces, worker->trace.tracks.count);
+    span_list ends = {0}, scratch = {0}, *kept = HEAP_ARRAY(heap, span_list, worker->trace.tracks.count);
     VEC_EACH (flow, &worker->trace.timeline.flows) {
         vec_push(heap, &ends, first_piece(worker, cut, flow->from, &scratch));
         vec_push(heap, &ends, first_piece(worker, cut, flow->to, &scratch));

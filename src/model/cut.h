@@ -1,4 +1,4 @@
-// Reduces a finished worker to a part of its time. It is as finished afterwards as before.
+// Reduces a finished worker to a part of its time. The result is a finished worker too.
 #pragma once
 
 #include "model/worker.h"

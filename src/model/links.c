@@ -1,3 +1,4 @@
+// Finds an id's page among those used last, or else by hashing. Launches are numbered by counting bits (rank).
 #include "model/links.h"
 
 enum { MOST_PAGES = (1 << 26) - 1 };

@@ -1,3 +1,4 @@
+// Notices are few, so they are kept in a sorted array that is searched from the start.
 #include "model/notice.h"
 
 #include "base/arith.h"

@@ -1,4 +1,5 @@
-// What a trace shows besides spans. Readers keep it only for NEED_TIMELINE, and some arrows for NEED_FLOWS.
+// What a trace shows besides spans: instants, counters, async spans and flow arrows. Readers keep them only for
+// NEED_TIMELINE, and some arrows for NEED_FLOWS.
 #pragma once
 
 #include "base/bytes.h"

@@ -85,7 +85,7 @@ static void compare(const struct json_scanner *scanner)
         struct json_cursor slow = {text.items, text.items + text.count, &json_scanner_scalar};
         struct json_record found, expected;
         size_t misses = json_parser_misses(parser);
-        enum json_status status = json_read_record(&schema, &slow, &(struct json_reading){0}, &expected);
+        enum json_status status = json_read_record(&schema, &slow, &(struct json_read_mode){0}, &expected);
         require(json_parser_read(parser, &fast, &found) == status, "another verdict", scanner, text.items);
         require(fast.at == slow.at, "another end", scanner, text.items);
         require(status != JSON_OK || same_values(&found, &expected), "other values", scanner, text.items);

@@ -46,7 +46,7 @@ TEST(the_last_slot_is_read_and_one_more_is_refused_by_name)
     static const char text[256] = "{\"ph\": \"X\", \"args\": {\"last\": 7}}";
     struct json_cursor cursor = {text, text + strlen(text), &json_scanner_scalar};
     struct json_record record;
-    assert_int_equal(json_read_record(&fields.schema, &cursor, &(struct json_reading){0}, &record), JSON_OK);
+    assert_int_equal(json_read_record(&fields.schema, &cursor, &(struct json_read_mode){0}, &record), JSON_OK);
     assert_true(json_has(&record, JSON_SLOTS - 1) && bytes_is(json_bytes(&record.values[JSON_SLOTS - 1]), "7"));
 
     field.name = "one too many";

@@ -1,3 +1,4 @@
+// A state machine that keeps one bit for each open bracket, so it does not recurse, and can resume after any token.
 #include "io/json/cursor.h"
 
 #include "base/arith.h"
@@ -107,24 +108,24 @@ static enum json_status open_bracket(struct json_cursor *cursor, struct json_ski
     bool object = *cursor->at == '{';
     // An inner array was tried already, as part of the outer one.
     const char *end =
-        object || skipper->expecting == JSON_AN_ELEMENT ? NULL : cursor->scanner->plain_array_end(cursor->at, room);
+        object || skipper->expected == JSON_AN_ELEMENT ? NULL : cursor->scanner->plain_array_end(cursor->at, room);
     if (end) {
         cursor->at = end;
-        skipper->expecting = JSON_A_SEPARATOR;
+        skipper->expected = JSON_A_SEPARATOR;
         return JSON_OK;
     }
     uint64_t *word = &skipper->is_object[skipper->depth / 64], bit = (uint64_t)1 << skipper->depth % 64;
     *word = object ? *word | bit : *word & ~bit;
     skipper->depth++;
-    skipper->expecting = object ? JSON_A_KEY : JSON_AN_ELEMENT;
+    skipper->expected = object ? JSON_A_KEY : JSON_AN_ELEMENT;
     cursor->at++;
     return JSON_OK;
 }
 
-static enum json_status advance(struct json_cursor *cursor, struct json_skipper *skipper, enum json_expecting next)
+static enum json_status advance(struct json_cursor *cursor, struct json_skipper *skipper, enum json_expected next)
 {
     cursor->at++;
-    skipper->expecting = next;
+    skipper->expected = next;
     return JSON_OK;
 }
 
@@ -140,26 +141,26 @@ static enum json_status skip_value_start(struct json_cursor *cursor, struct json
         return advance(cursor, skipper, JSON_REST_OF_VALUE);
     if (c == '{' || c == '[')
         return open_bracket(cursor, skipper);
-    if (c == ']' && skipper->expecting == JSON_AN_ELEMENT)
+    if (c == ']' && skipper->expected == JSON_AN_ELEMENT)
         return close_bracket(cursor, skipper);
     struct json_token token;
     enum json_status status = read_word(cursor, &token);
     if (status == JSON_OK)
-        skipper->expecting = JSON_A_SEPARATOR;
+        skipper->expected = JSON_A_SEPARATOR;
     return status;
 }
 
 static enum json_status skip_token(struct json_cursor *cursor, struct json_skipper *skipper)
 {
-    if (skipper->expecting >= JSON_REST_OF_VALUE) {
+    if (skipper->expected >= JSON_REST_OF_VALUE) {
         bool escaped = false;
         enum json_status status = finish_string(cursor, &escaped);
         if (status == JSON_OK)
-            skipper->expecting = skipper->expecting == JSON_REST_OF_KEY ? JSON_A_COLON : JSON_A_SEPARATOR;
+            skipper->expected = skipper->expected == JSON_REST_OF_KEY ? JSON_A_COLON : JSON_A_SEPARATOR;
         return status;
     }
     char c = json_skip_space(cursor);
-    switch (skipper->expecting) {
+    switch (skipper->expected) {
     case JSON_A_KEY:
         if (c == '}')
             return close_bracket(cursor, skipper);
@@ -181,7 +182,7 @@ static enum json_status skip_token(struct json_cursor *cursor, struct json_skipp
 enum json_status json_skip(struct json_cursor *cursor, struct json_skipper *skipper)
 {
     enum json_status status = JSON_OK;
-    while (status == JSON_OK && (skipper->depth || skipper->expecting != JSON_A_SEPARATOR))
+    while (status == JSON_OK && (skipper->depth || skipper->expected != JSON_A_SEPARATOR))
         status = skip_token(cursor, skipper);
     return status;
 }

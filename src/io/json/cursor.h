@@ -26,8 +26,6 @@ struct json_cursor {
 // The `problem` when the limit on depth is what stopped the parser.
 extern const char json_too_deep[];
 
-static inline bool json_is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
-
 static inline char json_skip_space(struct json_cursor *cursor)
 {
     while (json_is_space(*cursor->at))
@@ -45,7 +43,7 @@ enum json_status json_read_key(struct json_cursor *cursor, struct json_token *ke
 // After a member's value: reads a comma, or stops before the closing brace.
 enum json_status json_end_member(struct json_cursor *cursor);
 
-enum json_expecting {
+enum json_expected {
     JSON_A_VALUE, // at the start, and after a key's colon
     JSON_AN_ELEMENT,
     JSON_A_KEY,
@@ -59,7 +57,7 @@ enum json_expecting {
 // is no longer needed: call again with the rest and what follows it.
 struct json_skipper {
     int depth;
-    enum json_expecting expecting;
+    enum json_expected expected;
     uint64_t is_object[JSON_MOST_DEPTH / 64];
 };
 

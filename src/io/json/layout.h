@@ -6,7 +6,7 @@
 // whatever fits a layout is valid for the same reasons as the object that it was learnt from.
 #pragma once
 
-#include "io/json/record.h"
+#include "io/json/cursor.h"
 
 enum {
     LAYOUT_BLOCK_BYTES = 32,
@@ -36,7 +36,7 @@ struct layout_step {
     uint8_t gap, slot; // GAP_NONE ends the layout
 };
 
-// How the number in one field has varied.
+// How the number in one field has varied. A strike is a change of shape soon after the one before.
 struct layout_field {
     uint32_t shape, changed_at;
     uint8_t strikes;
@@ -68,28 +68,11 @@ struct json_parser {
     struct layout *by_skeleton[2 * MOST_LAYOUTS];
 };
 
-// An object as the relaxed parser saw it.
-struct parsed_field {
-    struct json_token value;
-    uint8_t slot;
-    bool few_values, inner;
-};
-
-struct parsed_object {
-    struct bytes text;
-    struct parsed_field fields[LAYOUT_MOST_FIELDS];
-    size_t count;
-    bool irregular; // too many fields, or a key that came twice
-};
-
-// Finds or makes the object's layout, and fits it to the object. Null if it cannot have one.
-struct layout *layout_learn(struct json_parser *parser, const struct parsed_object *object, bool inner);
-void layouts_forget(struct json_parser *parser);
-
 // Reads an inner object that fits no layout, and learns it. Returns its end, or null if it is not valid and whole.
 const char *json_parser_read_inner(struct json_parser *parser, struct json_cursor cursor, struct json_record *record,
                                    struct layout **learnt);
 
+// Move-to-front: the layout becomes the first guess, and the last one may drop out.
 static inline void layout_guess_first(struct layout_guesses *guesses, struct layout *layout)
 {
     struct layout *moved = layout;

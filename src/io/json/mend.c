@@ -1,7 +1,7 @@
 // The skipper checks the text. Where it stops, what it expected and what it found there tell which slip this is.
 #include "io/json/mend.h"
 
-struct mending {
+struct json_mender {
     struct json_cursor *cursor;
     struct json_skipper skipper;
     struct buffer *out;
@@ -9,7 +9,7 @@ struct mending {
 };
 
 // Writes `text` in place of the `size` bytes at `at`.
-static void replace(struct mending *m, const char *at, size_t size, const char *text)
+static void replace(struct json_mender *m, const char *at, size_t size, const char *text)
 {
     buffer_add(m->out, bytes_between(m->copied, at));
     buffer_add_text(m->out, text);
@@ -33,7 +33,7 @@ static bool whole_number_ends_at(const char *end)
     return start < end && (*before == ':' || json_is_space(*before));
 }
 
-static enum json_status mend_decimal_comma(struct mending *m)
+static enum json_status mend_decimal_comma(struct json_mender *m)
 {
     const char *at = m->cursor->at, *end = skip_digits(at);
     if (at[-1] != ',' || !whole_number_ends_at(at - 1))
@@ -45,11 +45,11 @@ static enum json_status mend_decimal_comma(struct mending *m)
     }
     replace(m, at - 1, 1, ".");
     m->cursor->at = end;
-    m->skipper.expecting = JSON_A_SEPARATOR;
+    m->skipper.expected = JSON_A_SEPARATOR;
     return JSON_OK;
 }
 
-static enum json_status mend_key(struct mending *m)
+static enum json_status mend_key(struct json_mender *m)
 {
     const char *at = m->cursor->at, *end = at;
     while ((unsigned char)((*end | 0x20) - 'a') < 26 || *end == '_' || *end == ' ')
@@ -59,19 +59,19 @@ static enum json_status mend_key(struct mending *m)
     if (end[0] != '"' || end[1] != ':')
         return JSON_BAD;
     replace(m, at, 0, "\"");
-    m->skipper.expecting = JSON_REST_OF_KEY;
+    m->skipper.expected = JSON_REST_OF_KEY;
     return JSON_OK;
 }
 
-static enum json_status mend_fault(struct mending *m)
+static enum json_status mend_fault(struct json_mender *m)
 {
     const char *at = m->cursor->at;
-    if (m->skipper.expecting == JSON_A_KEY)
+    if (m->skipper.expected == JSON_A_KEY)
         return is_digit(*at) ? mend_decimal_comma(m) : mend_key(m);
-    if (m->skipper.expecting != JSON_A_VALUE || (*at != ',' && *at != '}'))
+    if (m->skipper.expected != JSON_A_VALUE || (*at != ',' && *at != '}'))
         return JSON_BAD;
     replace(m, at, 0, "null");
-    m->skipper.expecting = JSON_A_SEPARATOR;
+    m->skipper.expected = JSON_A_SEPARATOR;
     return JSON_OK;
 }
 
@@ -87,7 +87,7 @@ bool json_point_at(struct json_cursor *cursor, struct buffer *text)
 
 enum json_status json_mend(struct json_cursor *cursor, struct buffer *out, struct json_cursor *copy)
 {
-    struct mending m = {.cursor = cursor, .out = out, .copied = cursor->at};
+    struct json_mender m = {.cursor = cursor, .out = out, .copied = cursor->at};
     enum json_status status;
     out->count = 0;
     while ((status = json_skip(cursor, &m.skipper)) == JSON_BAD && m.skipper.depth &&

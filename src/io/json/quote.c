@@ -1,3 +1,4 @@
+// Copies runs of plain ASCII as they are, and decodes the rest a character at a time.
 #include "io/json/quote.h"
 
 #include "base/utf8.h"

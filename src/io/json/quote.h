@@ -1,4 +1,4 @@
-// Writing text as a JSON string.
+// Writing text as a JSON string. It is apart from token.h, whose names clash with Jansson's.
 #pragma once
 
 #include "base/buffer.h"

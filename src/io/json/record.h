@@ -62,7 +62,7 @@ size_t json_parser_misses(const struct json_parser *parser);
 enum json_status json_parser_read(struct json_parser *parser, struct json_cursor *cursor, struct json_record *record);
 
 // What json_read_record does differently, for callers that repair text or do not know yet what an object is.
-struct json_reading {
+struct json_read_mode {
     bool stop_at_list;      // fail, with the cursor on the '[', at an array in the schema's `list_slot`
     struct bytes raw_hint;  // if set, the string in `hint_slot` that starts here is these bytes, whatever they are
     const char *hint_start; // result: where the contents of the last string in `hint_slot` start, or null
@@ -71,4 +71,4 @@ struct json_reading {
 
 // As json_parser_read, by the relaxed parser alone.
 enum json_status json_read_record(const struct json_schema *schema, struct json_cursor *cursor,
-                                  struct json_reading *reading, struct json_record *record);
+                                  struct json_read_mode *mode, struct json_record *record);

@@ -6,28 +6,30 @@
 #include "base/strpool.h"
 #include "base/utf8.h"
 
-// A control character becomes six, and so nearly does a bare word of one letter.
+// MOST_GROWTH bounds the bytes written for each one read: a control character becomes six, and a bare word of one
+// letter gains up to four quotes.
 enum { MOST_GROWTH = 8, MOST_KEYS_COMPARED = 24 };
 
 struct spelled_member {
     struct bytes key, whole; // in the output
 };
 
-struct spelling {
+struct speller_cursor {
     struct json_speller *speller;
     const char *at;
     char *out;
     bool python;
 };
 
-static ALWAYS_INLINE void put(struct spelling *s, char c, char python_adds)
+// Writes `c`, and in Python's spelling a second character.
+static ALWAYS_INLINE void put(struct speller_cursor *s, char c, char python_adds)
 {
     s->out[0] = c;
     s->out[1] = python_adds;
     s->out += 1 + s->python;
 }
 
-static void put_unit(struct spelling *s, uint32_t unit)
+static void put_unit(struct speller_cursor *s, uint32_t unit)
 {
     *s->out++ = '\\';
     *s->out++ = 'u';
@@ -35,7 +37,7 @@ static void put_unit(struct spelling *s, uint32_t unit)
         *s->out++ = "0123456789abcdef"[unit >> shift & 15];
 }
 
-static void put_character(struct spelling *s, uint32_t c)
+static void put_character(struct speller_cursor *s, uint32_t c)
 {
     static const char meanings[] = "\\\b\f\n\r\t", letters[] = "\\bfnrt";
     const char *meaning = c < 0x80 ? memchr(meanings, (int)c, sizeof meanings - 1) : NULL;
@@ -65,7 +67,7 @@ static ALWAYS_INLINE unsigned plain_count(uint64_t word)
     return special ? (unsigned)__builtin_ctzll(special) / 8 : 8;
 }
 
-static ALWAYS_INLINE void spell_string(struct spelling *s)
+static ALWAYS_INLINE void spell_string(struct speller_cursor *s)
 {
     enum { LONGEST_ESCAPE = 12 };
     put(s, '"', '"');
@@ -88,7 +90,7 @@ static ALWAYS_INLINE void spell_string(struct spelling *s)
     put(s, '"', '"');
 }
 
-static void spell_raw(struct spelling *s, struct bytes text)
+static void spell_raw(struct speller_cursor *s, struct bytes text)
 {
     put(s, '"', '"');
     for (uint32_t c; text.size; put_character(s, c))
@@ -110,7 +112,7 @@ char *json_python_number(struct bytes text, char *out)
     return mempcpy(out, text.data + bytes_is(text, "-0"), text.size - bytes_is(text, "-0"));
 }
 
-static NEVER_INLINE void spell_word(struct spelling *s, struct bytes word)
+static NEVER_INLINE void spell_word(struct speller_cursor *s, struct bytes word)
 {
     bool is_special = bytes_is(word, "NaN") || bytes_is(word, "Infinity") || bytes_is(word, "-Infinity");
     if (!json_is_number(word) && !bytes_is(word, "true") && !bytes_is(word, "false") && !bytes_is(word, "null") &&
@@ -122,7 +124,7 @@ static NEVER_INLINE void spell_word(struct spelling *s, struct bytes word)
 
 static ALWAYS_INLINE bool ends_word(char c) { return c == ',' || c == ']' || c == '}' || json_is_space(c); }
 
-static ALWAYS_INLINE void spell_scalar(struct spelling *s)
+static ALWAYS_INLINE void spell_scalar(struct speller_cursor *s)
 {
     const char *start = s->at;
     size_t size = 0;
@@ -139,7 +141,7 @@ static ALWAYS_INLINE void spell_scalar(struct spelling *s)
 }
 
 // Moves to the next element or member, and writes the comma before it. False at the closing bracket.
-static ALWAYS_INLINE bool next_part(struct spelling *s, bool first)
+static ALWAYS_INLINE bool next_part(struct speller_cursor *s, bool first)
 {
     while (*s->at == ',' || json_is_space(*s->at))
         s->at++;
@@ -158,7 +160,7 @@ static bool may_repeat_a_key(const struct spelled_member *members, size_t count)
     return count > MOST_KEYS_COMPARED;
 }
 
-static NEVER_INLINE void drop_repeats(struct spelling *s, struct spelled_member *members, size_t count)
+static NEVER_INLINE void drop_repeats(struct speller_cursor *s, struct spelled_member *members, size_t count)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct strpool keys = {.heap = &heap};
@@ -180,9 +182,9 @@ static NEVER_INLINE void drop_repeats(struct spelling *s, struct spelled_member 
     }
 }
 
-static void spell_container(struct spelling *s);
+static void spell_container(struct speller_cursor *s);
 
-static ALWAYS_INLINE void spell_value(struct spelling *s)
+static ALWAYS_INLINE void spell_value(struct speller_cursor *s)
 {
     if (*s->at == '"')
         spell_string(s);
@@ -192,7 +194,7 @@ static ALWAYS_INLINE void spell_value(struct spelling *s)
         spell_scalar(s);
 }
 
-static ALWAYS_INLINE void spell_members(struct spelling *s)
+static ALWAYS_INLINE void spell_members(struct speller_cursor *s)
 {
     struct json_speller *speller = s->speller;
     size_t base = speller->members.count;
@@ -214,7 +216,7 @@ static ALWAYS_INLINE void spell_members(struct spelling *s)
     speller->members.count = base;
 }
 
-static void spell_container(struct spelling *s)
+static void spell_container(struct speller_cursor *s)
 {
     bool is_object = *s->at == '{';
     *s->out++ = *s->at++;
@@ -229,8 +231,8 @@ void json_respell(struct json_speller *speller, const struct json_token *value, 
 {
     if (!vec_reserve(out->heap, out, (size_t)value->size * MOST_GROWTH + 2 * (size_t)DECIMAL_MOST_BYTES))
         return;
-    struct spelling s = {speller, value->text - (value->type == JSON_STRING), out->items + out->count,
-                         speller->spelling == SPELL_PYTHON_QUOTED};
+    struct speller_cursor s = {speller, value->text - (value->type == JSON_STRING), out->items + out->count,
+                               speller->spelling == SPELL_PYTHON_QUOTED};
     if (value->type == JSON_RAW)
         spell_raw(&s, json_bytes(value));
     else if (value->type == JSON_NUMBER || value->type == JSON_WORD)

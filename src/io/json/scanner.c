@@ -1,3 +1,4 @@
+// Chooses among the scanners at run time, by what the CPU supports.
 #include "io/json/scanner.h"
 
 #include <string.h>

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stddef.h>
+#include <stdint.h>
 
 struct json_cursor;
 struct json_parser;
@@ -25,3 +26,11 @@ const struct json_scanner *json_scanner_at(size_t index);
 const struct json_scanner *json_scanner_named(const char *name);
 
 extern const struct json_scanner json_scanner_avx2, json_scanner_neon, json_scanner_scalar;
+
+// What each scanner makes of 64 bytes of text: bit i describes byte i.
+struct byte_classes {
+    uint64_t quote, digit, zero, comma;
+    uint64_t open, close; // square brackets
+    uint64_t space;       // JSON's four kinds
+    uint64_t stop;        // a backslash or a NUL
+};

@@ -1,5 +1,4 @@
-// The build compiles this file, and no other, with AVX2 and BMI enabled.
-#include "io/json/byte_classes.h"
+// The scanner for x86-64. The build compiles this file, and no other, with AVX2 and BMI enabled.
 #include "io/json/layout.h"
 
 #ifdef __x86_64__

@@ -6,17 +6,17 @@
 //     void classify(const char *text, struct byte_classes *classes);
 #pragma once
 
-#include "io/json/byte_classes.h"
 #include "io/json/layout.h"
+#include "io/json/record.h"
 
 // ---- Arrays of integers and strings, checked 64 bytes at a time
 
-// What one block of an array hands to the next: each is a bit 0, except `in_string`, which is all bits.
+// What one block of an array carries into the next. Each is 0 or 1, except `in_string`, which is 0 or all ones.
 struct array_carry {
     uint64_t in_string, digit, leading_zero, after_value, after_separator;
 };
 
-// Bit i is the parity of bits 0 to i.
+// A prefix XOR: bit i is the parity of bits 0 to i.
 static ALWAYS_INLINE uint64_t running_parity(uint64_t bits)
 {
     for (int shift = 1; shift < 64; shift *= 2)

@@ -1,4 +1,4 @@
-#include "io/json/byte_classes.h"
+// The scanner for 64-bit Arm, in NEON.
 #include "io/json/layout.h"
 
 #ifdef __aarch64__

@@ -1,5 +1,4 @@
-// Plain C, for any other CPU, and for the tests to compare the vector versions with.
-#include "io/json/byte_classes.h"
+// The scanner in plain C, for any other CPU, and for the tests to compare the vector versions with.
 #include "io/json/layout.h"
 
 static ALWAYS_INLINE bool block_fits(const char *text, const struct layout_block *block)

@@ -1,3 +1,5 @@
+// Parses from a buffer. When a token is cut off it refills the buffer, at least doubling it, and parses the token
+// again.
 #include "io/json/stream.h"
 
 #include "base/arith.h"

@@ -29,6 +29,8 @@ struct json_token {
 
 enum { JSON_PADDING = 128 };
 
+static inline bool json_is_space(char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; }
+
 static inline struct bytes json_bytes(const struct json_token *token)
 {
     return (struct bytes){token->text, token->size};
@@ -59,9 +61,10 @@ struct fine_time {
 // Every valid time is nearer to zero than this.
 #define TIME_LIMIT_NS ((int64_t)1 << 62)
 
+// The general case of json_to_time.
 bool json_to_time_slowly(const struct json_token *token, struct fine_time *time);
 
-// The value of 1 to 8 digits, by three multiplications.
+// The value of 1 to 8 digits, by three multiplications on one word (SWAR).
 static ALWAYS_INLINE uint64_t json_short_digits(const char *text, unsigned count)
 {
     uint64_t word;

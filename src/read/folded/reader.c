@@ -1,7 +1,6 @@
 // Folded stacks: a line for each, such as `main;parse;read 12`.
 #include "base/text.h"
 #include "read/stacks/common.h"
-#include "read/stacks/fractions.h"
 #include "read/stacks/memo.h"
 
 #include <stdlib.h>
@@ -10,7 +9,7 @@ enum { SNIFFED_LINES = 100, LONGEST_COUNT = 63 };
 
 enum line_kind { LINE_IGNORED, LINE_STACK, LINE_MALFORMED };
 
-struct count {
+struct folded_count {
     int64_t whole; // UNKNOWN if it has a point or an exponent
     double real;   // otherwise
 };
@@ -30,7 +29,7 @@ static NEVER_INLINE bool read_real(struct bytes word, double *value)
 }
 
 // Takes the last word off a trimmed text, if it is a count.
-static bool take_count(struct bytes *text, struct count *count)
+static bool take_count(struct bytes *text, struct folded_count *count)
 {
     size_t start = text->size;
     while (start && !is_blank(text->data[start - 1]))
@@ -45,7 +44,7 @@ static bool take_count(struct bytes *text, struct count *count)
     return true;
 }
 
-static enum line_kind split_line(struct bytes line, struct bytes *stack, struct count *count)
+static enum line_kind split_line(struct bytes line, struct bytes *stack, struct folded_count *count)
 {
     *stack = line = bytes_trim(line);
     if (!line.size || bytes_is(line, "#") || bytes_starts(line, "# ") || bytes_starts(line, "// "))
@@ -58,7 +57,7 @@ static bool is_table_row(struct bytes stack)
 {
     const char *last = memrchr(stack.data, ';', stack.size);
     struct bytes leaf = last ? bytes_trim(bytes_between(last + 1, stack.data + stack.size)) : stack, name = leaf;
-    struct count count;
+    struct folded_count count;
     if (take_count(&name, &count) && name.size && take_count(&(struct bytes){name.data, name.size}, &count))
         return true;
     return bytes_find(leaf, "  ") || bytes_find(last ? name : leaf, "\t");
@@ -68,7 +67,7 @@ static bool is_table_row(struct bytes stack)
 // "main;Worker 12 3", but seldom all of them, and those that do mostly differ in nothing else.
 static bool has_new_pair(struct strpool *seen, struct bytes stack)
 {
-    struct count count;
+    struct folded_count count;
     size_t known = strpool_size(seen);
     return take_count(&stack, &count) && strpool_intern(seen, stack) >= known;
 }
@@ -83,7 +82,7 @@ static bool sniff(struct probe *probe)
     bool has_caller = false, all_paired = true;
     for (struct bytes line, stack;
          line_count < SNIFFED_LINES && window_offset(&window) < MOST_SNIFFED_BYTES && window_line(&window, &line);) {
-        struct count count;
+        struct folded_count count;
         enum line_kind kind = split_line(line, &stack, &count);
         if (!line_count && (bytes_starts(line, "{\"") || bytes_starts(line, "[{")))
             return false; // JSON that was cut after a number
@@ -213,7 +212,7 @@ static struct error *read_pass(struct folded *folded, const struct input_file *i
     uint64_t offset = window_offset(&window);
     for (struct bytes line, stack; window_line(&window, &line) && !heap_failed(&worker->heap);
          offset = window_offset(&window)) {
-        struct count count, before;
+        struct folded_count count, before;
         enum line_kind kind = split_line(line, &stack, &count);
         if (kind == LINE_STACK && folded->paired && !take_count(&stack, &before)) {
             if (!(folded->paired = window.unterminated))

@@ -1,31 +1,31 @@
-// pprof's profiles. Their parts come in any order, so one pass gathers all but the samples, and a second reads those.
+// pprof's profiles. Fields come in any order, so one pass gathers all but the samples, and a second reads those.
 #include "read/pprof/format.h"
 #include "read/stacks/common.h"
-#include "read/stacks/fields.h"
 #include "read/stacks/memo.h"
 
 // The numbers in a small message, by field number.
-struct numbers {
+struct pprof_numbers {
     uint64_t of[PPROF_MAPPING_FILE + 1];
 };
 
-struct location {
-    struct numbers numbers;
+struct pprof_location {
+    struct pprof_numbers numbers;
     size_t first_line, line_count; // the innermost of inlined calls is first
     bool resolved;
 };
 
-struct line {
-    struct numbers numbers;
+struct pprof_line {
+    struct pprof_numbers numbers;
     uint32_t frame; // once its location is resolved
 };
 
-struct keyed {
+// Messages that others refer to by id.
+struct pprof_table {
     struct map places; // by id, from 1
-    VEC(struct numbers) items;
+    VEC(struct pprof_numbers) items;
 };
 
-struct pprof {
+struct pprof_parser {
     struct worker *worker;
     struct heap *heap;
     struct memo memo;
@@ -33,13 +33,13 @@ struct pprof {
     size_t time_count, empty_string_count; // a profile has one of each at most
 
     VEC(uint32_t) strings;
-    VEC(struct numbers) sample_types;
-    struct numbers period_type;
+    VEC(struct pprof_numbers) sample_types;
+    struct pprof_numbers period_type;
     uint64_t default_type, period;
-    struct keyed functions, mappings;
+    struct pprof_table functions, mappings;
     struct map location_places;
-    VEC(struct location) locations;
-    VEC(struct line) lines;
+    VEC(struct pprof_location) locations;
+    VEC(struct pprof_line) lines;
 
     size_t chosen; // among a sample's values
     int64_t scale;
@@ -83,20 +83,20 @@ static bool sniff(struct probe *probe)
 
 // ---- The first pass
 
-static void fail(struct pprof *pprof, const char *problem)
+static void fail(struct pprof_parser *pprof, const char *problem)
 {
     pprof->problem = pprof->problem ? pprof->problem : problem;
 }
 
-static void check(struct pprof *pprof, enum pb_fault fault)
+static void check(struct pprof_parser *pprof, enum pb_fault fault)
 {
     if (fault)
         fail(pprof, pb_fault_text(fault));
 }
 
-static struct numbers read_numbers(struct pprof *pprof, struct bytes message)
+static struct pprof_numbers read_numbers(struct pprof_parser *pprof, struct bytes message)
 {
-    struct numbers numbers = {0};
+    struct pprof_numbers numbers = {0};
     struct pb_reader reader = pb_reader_of(message);
     for (struct pb_field field; pb_next(&reader, &field);)
         if (pb_type(&field) == PB_VARINT && pb_number(&field) < COUNT_OF(numbers.of))
@@ -105,47 +105,47 @@ static struct numbers read_numbers(struct pprof *pprof, struct bytes message)
     return numbers;
 }
 
-static void add_keyed(struct pprof *pprof, struct keyed *keyed, struct bytes message)
+static void add_to_table(struct pprof_parser *pprof, struct pprof_table *table, struct bytes message)
 {
-    struct numbers numbers = read_numbers(pprof, message);
-    if (vec_push(pprof->heap, &keyed->items, numbers))
-        *map_at(&keyed->places, numbers.of[PPROF_ID]) = keyed->items.count;
+    struct pprof_numbers numbers = read_numbers(pprof, message);
+    if (vec_push(pprof->heap, &table->items, numbers))
+        *map_at(&table->places, numbers.of[PPROF_ID]) = table->items.count;
 }
 
-static void add_location(struct pprof *pprof, struct bytes message)
+static void add_location(struct pprof_parser *pprof, struct bytes message)
 {
-    struct location location = {read_numbers(pprof, message), pprof->lines.count, 0, false};
+    struct pprof_location location = {read_numbers(pprof, message), pprof->lines.count, 0, false};
     struct pb_reader reader = pb_reader_of(message);
     for (struct pb_field field; pb_next(&reader, &field);)
         if (field.tag == PB_TAG(PPROF_LOCATION_LINE, PB_BYTES))
-            vec_push(pprof->heap, &pprof->lines, (struct line){read_numbers(pprof, field.bytes), 0});
+            vec_push(pprof->heap, &pprof->lines, (struct pprof_line){read_numbers(pprof, field.bytes), 0});
     if (pprof->lines.count == location.first_line) // code without symbols is a frame all the same
-        vec_push(pprof->heap, &pprof->lines, (struct line){0});
+        vec_push(pprof->heap, &pprof->lines, (struct pprof_line){0});
     location.line_count = pprof->lines.count - location.first_line;
     if (vec_push(pprof->heap, &pprof->locations, location))
         *map_at(&pprof->location_places, location.numbers.of[PPROF_ID]) = pprof->locations.count;
 }
 
 // Protobuf merges messages that follow one another, which would give the later ones the names of the first.
-static bool is_concatenated(const struct pprof *pprof)
+static bool is_concatenated(const struct pprof_parser *pprof)
 {
     bool repeats_ids =
         pprof->location_places.count + (pprof->location_places.value_of_zero != 0) < pprof->locations.count;
     return pprof->time_count > 1 || (pprof->empty_string_count > 1 && repeats_ids);
 }
 
-static void read_part(struct pprof *pprof, const struct pb_field *field)
+static void read_definition(struct pprof_parser *pprof, const struct pb_field *field)
 {
     pprof->time_count += field->tag == PB_TAG(PPROF_TIME, PB_VARINT) && field->value;
     pprof->empty_string_count += field->tag == PB_TAG(PPROF_STRING, PB_BYTES) && !field->bytes.size;
     if (field->tag == PB_TAG(PPROF_SAMPLE_TYPE, PB_BYTES))
         vec_push(pprof->heap, &pprof->sample_types, read_numbers(pprof, field->bytes));
     else if (field->tag == PB_TAG(PPROF_MAPPING, PB_BYTES))
-        add_keyed(pprof, &pprof->mappings, field->bytes);
+        add_to_table(pprof, &pprof->mappings, field->bytes);
     else if (field->tag == PB_TAG(PPROF_LOCATION, PB_BYTES))
         add_location(pprof, field->bytes);
     else if (field->tag == PB_TAG(PPROF_FUNCTION, PB_BYTES))
-        add_keyed(pprof, &pprof->functions, field->bytes);
+        add_to_table(pprof, &pprof->functions, field->bytes);
     else if (field->tag == PB_TAG(PPROF_STRING, PB_BYTES))
         vec_push(pprof->heap, &pprof->strings, worker_intern(pprof->worker, field->bytes));
     else if (field->tag == PB_TAG(PPROF_TIME, PB_VARINT))
@@ -160,7 +160,7 @@ static void read_part(struct pprof *pprof, const struct pb_field *field)
 
 // ---- Which value counts
 
-static uint32_t string_at(struct pprof *pprof, uint64_t index)
+static uint32_t string_at(struct pprof_parser *pprof, uint64_t index)
 {
     if (index < pprof->strings.count)
         return pprof->strings.items[index];
@@ -168,12 +168,12 @@ static uint32_t string_at(struct pprof *pprof, uint64_t index)
     return 0;
 }
 
-static struct bytes text_at(struct pprof *pprof, uint64_t index)
+static struct bytes text_at(struct pprof_parser *pprof, uint64_t index)
 {
     return worker_text(pprof->worker, string_at(pprof, index));
 }
 
-static bool choose_named(struct pprof *pprof, struct bytes name)
+static bool choose_named(struct pprof_parser *pprof, struct bytes name)
 {
     for (size_t i = 0; name.size && i < pprof->sample_types.count; i++) {
         if (bytes_equal(text_at(pprof, pprof->sample_types.items[i].of[PPROF_TYPE_NAME]), name)) {
@@ -184,7 +184,7 @@ static bool choose_named(struct pprof *pprof, struct bytes name)
     return false;
 }
 
-static struct error *choose_wanted(struct pprof *pprof, const char *wanted)
+static struct error *choose_wanted(struct pprof_parser *pprof, const char *wanted)
 {
     if (choose_named(pprof, bytes_of(wanted)) || pprof->problem)
         return NULL;
@@ -194,16 +194,16 @@ static struct error *choose_wanted(struct pprof *pprof, const char *wanted)
     return error_new("it has no event %s, only %s", wanted, buffer_text(&names));
 }
 
-static void choose_default(struct pprof *pprof)
+static void choose_default(struct pprof_parser *pprof)
 {
     if (!choose_named(pprof, text_at(pprof, pprof->default_type)) && !choose_named(pprof, BYTES("samples")))
         pprof->chosen = pprof->sample_types.count - 1;
 }
 
-static void describe_value(struct pprof *pprof)
+static void describe_value(struct pprof_parser *pprof)
 {
     struct samples *samples = &pprof->worker->samples;
-    const struct numbers *type = &pprof->sample_types.items[pprof->chosen];
+    const struct pprof_numbers *type = &pprof->sample_types.items[pprof->chosen];
     struct bytes unit = text_at(pprof, type->of[PPROF_TYPE_UNIT]);
     pprof->scale = max_i64(ns_per_unit(unit), 1);
     samples->origin.event = string_at(pprof, type->of[PPROF_TYPE_NAME]);
@@ -219,15 +219,16 @@ static void describe_value(struct pprof *pprof)
 
 // ---- The second pass
 
-static const struct numbers *find_keyed(const struct keyed *keyed, uint64_t id)
+static const struct pprof_numbers *find_in_table(const struct pprof_table *table, uint64_t id)
 {
-    uint64_t place = id ? map_get(&keyed->places, id) : 0;
-    return place ? &keyed->items.items[place - 1] : NULL;
+    uint64_t place = id ? map_get(&table->places, id) : 0;
+    return place ? &table->items.items[place - 1] : NULL;
 }
 
-static uint32_t frame_of_line(struct pprof *pprof, const struct location *location, const struct numbers *line)
+static uint32_t frame_of_line(struct pprof_parser *pprof, const struct pprof_location *location,
+                              const struct pprof_numbers *line)
 {
-    const struct numbers *function = find_keyed(&pprof->functions, line->of[PPROF_LINE_FUNCTION]);
+    const struct pprof_numbers *function = find_in_table(&pprof->functions, line->of[PPROF_LINE_FUNCTION]);
     if (!function && line->of[PPROF_LINE_FUNCTION])
         fail(pprof, "a sample refers to a function that the file lacks");
     uint32_t name = function ? string_at(pprof, function->of[PPROF_FUNCTION_NAME]) : 0;
@@ -236,22 +237,22 @@ static uint32_t frame_of_line(struct pprof *pprof, const struct location *locati
         return samples_frame(pprof->worker,
                              (struct stack_frame){name, name, string_at(pprof, function->of[PPROF_FUNCTION_FILE]),
                                                   line_number((int64_t)line->of[PPROF_LINE_NUMBER])});
-    const struct numbers *mapping = find_keyed(&pprof->mappings, location->numbers.of[PPROF_LOCATION_MAPPING]);
+    const struct pprof_numbers *mapping = find_in_table(&pprof->mappings, location->numbers.of[PPROF_LOCATION_MAPPING]);
     return frame_of_object(pprof->worker, mapping ? text_at(pprof, mapping->of[PPROF_MAPPING_FILE]) : BYTES(""));
 }
 
-static void add_frames(struct pprof *pprof, uint64_t location_id)
+static void add_frames(struct pprof_parser *pprof, uint64_t location_id)
 {
     uint64_t place = map_get(&pprof->location_places, location_id);
     if (!place) {
         fail(pprof, "a sample refers to a location that the file lacks");
         return;
     }
-    struct location *location = &pprof->locations.items[place - 1];
+    struct pprof_location *location = &pprof->locations.items[place - 1];
     if ((pprof->frames.count + location->line_count) * sizeof(uint32_t) > WINDOW_LIMIT_BYTES)
         fail(pprof, "a stack is larger than the limit of 64 MiB");
     for (size_t i = location->line_count; !pprof->problem && i-- > 0;) {
-        struct line *line = &pprof->lines.items[location->first_line + i];
+        struct pprof_line *line = &pprof->lines.items[location->first_line + i];
         if (!location->resolved)
             line->frame = frame_of_line(pprof, location, &line->numbers);
         vec_push(pprof->heap, &pprof->frames, line->frame);
@@ -259,7 +260,7 @@ static void add_frames(struct pprof *pprof, uint64_t location_id)
     location->resolved = true;
 }
 
-static void read_sample(struct pprof *pprof, const struct pb_field *outer)
+static void read_sample(struct pprof_parser *pprof, const struct pb_field *outer)
 {
     if (outer->tag != PB_TAG(PPROF_SAMPLE, PB_BYTES))
         return;
@@ -297,8 +298,9 @@ struct pass_end {
     uint64_t offset;
 };
 
-static struct error *read_pass(struct pprof *pprof, const struct input_file *input, _Atomic uint64_t *progress_bytes,
-                               void (*read)(struct pprof *, const struct pb_field *), struct pass_end *end)
+static struct error *read_pass(struct pprof_parser *pprof, const struct input_file *input,
+                               _Atomic uint64_t *progress_bytes,
+                               void (*read)(struct pprof_parser *, const struct pb_field *), struct pass_end *end)
 {
     CLEANUP(window_deinit) struct window window = {0};
     struct error *err = window_open(&window, pprof->heap, input->file, SOURCE_BINARY);
@@ -314,14 +316,14 @@ static struct error *read_pass(struct pprof *pprof, const struct input_file *inp
     return err;
 }
 
-static struct error *read_profile(struct pprof *pprof, const struct input_file *input,
+static struct error *read_profile(struct pprof_parser *pprof, const struct input_file *input,
                                   const struct read_options *options)
 {
-    struct pass_end parts, samples;
-    struct error *err = read_pass(pprof, input, NULL, read_part, &parts);
+    struct pass_end definitions, samples;
+    struct error *err = read_pass(pprof, input, NULL, read_definition, &definitions);
     if (err || heap_failed(pprof->heap))
         return err;
-    uint64_t offset = parts.offset;
+    uint64_t offset = definitions.offset;
     if (is_concatenated(pprof))
         return error_new("it holds several profiles that were concatenated; write each to a file of its own");
     if (!pprof->sample_types.count)
@@ -338,19 +340,19 @@ static struct error *read_profile(struct pprof *pprof, const struct input_file *
             return err;
         offset = samples.offset;
     }
-    if (pprof->problem && parts.fault.kind)
-        return error_new("byte %llu: %s, and the names of its frames are lost", (unsigned long long)parts.offset,
-                         parts.fault.reason);
+    if (pprof->problem && definitions.fault.kind)
+        return error_new("byte %llu: %s, and the names of its frames are lost", (unsigned long long)definitions.offset,
+                         definitions.fault.reason);
     if (pprof->problem)
         return error_new("byte %llu: %s", (unsigned long long)offset, pprof->problem);
-    worker_notice_fault(pprof->worker, parts.fault, parts.offset);
+    worker_notice_fault(pprof->worker, definitions.fault, definitions.offset);
     return NULL;
 }
 
 static struct error *read_pprof(const struct input_file *input, const struct read_options *options,
                                 struct worker *worker)
 {
-    struct pprof pprof = {.worker = worker};
+    struct pprof_parser pprof = {.worker = worker};
     memo_init(&pprof.memo, worker);
     pprof.heap = pprof.functions.places.heap = pprof.mappings.places.heap = pprof.location_places.heap =
         &pprof.memo.heap;

@@ -1,3 +1,4 @@
+// Recognises a saved run by its first bytes, and refuses to read it as a worker.
 #include "read/saved/reader.h"
 
 static bool sniff(struct probe *probe)

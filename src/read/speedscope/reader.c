@@ -2,7 +2,7 @@
 // samples and events.
 #include "read/outline.h"
 #include "read/stacks/common.h"
-#include "read/stacks/fractions.h"
+#include "read/stacks/json_file.h"
 #include "read/stacks/memo.h"
 
 #include <math.h>
@@ -10,24 +10,24 @@
 // How far below the innermost open frame the one that an event closes may lie.
 enum { MOST_FRAMES_REOPENED = 256 };
 
-struct profile {
+struct speedscope_profile {
     uint32_t name;
     enum weight_unit unit;
     int64_t scale;
     bool evented;
 };
 
-struct speedscope {
+struct speedscope_parser {
     struct worker *worker;
     struct memo memo;
     struct json_file file;
     VEC(uint32_t) frames;
     bool has_frames;
-    VEC(struct profile) profiles;
+    VEC(struct speedscope_profile) profiles;
     struct fractions fractions;
 
     // The profile in hand.
-    const struct profile *profile;
+    const struct speedscope_profile *profile;
     uint32_t thread;
     VEC(uint32_t) stacks, sample_frames;
     struct integers weights;
@@ -51,7 +51,7 @@ static bool sniff(struct probe *probe)
 
 // ---- The first pass
 
-static void read_frames(struct speedscope *s)
+static void read_frames(struct speedscope_parser *s)
 {
     struct json_file *file = &s->file;
     struct json_token key;
@@ -64,7 +64,7 @@ static void read_frames(struct speedscope *s)
     s->has_frames = file->status == JSON_OK;
 }
 
-static void read_description(struct speedscope *s)
+static void read_description(struct speedscope_parser *s)
 {
     struct json_file *file = &s->file;
     struct json_token key;
@@ -80,8 +80,8 @@ static void read_description(struct speedscope *s)
             json_file_skip(file);
     }
     int64_t ns = ns_per_unit(worker_text(s->worker, unit));
-    struct profile profile = {name, ns ? WEIGHT_NS : WEIGHT_SAMPLES, max_i64(ns, 1),
-                              bytes_is(worker_text(s->worker, type), "evented")};
+    struct speedscope_profile profile = {name, ns ? WEIGHT_NS : WEIGHT_SAMPLES, max_i64(ns, 1),
+                                         bytes_is(worker_text(s->worker, type), "evented")};
     if (bytes_is(worker_text(s->worker, unit), "bytes"))
         profile.unit = WEIGHT_BYTES;
     if (!profile.evented && !bytes_is(worker_text(s->worker, type), "sampled"))
@@ -90,7 +90,7 @@ static void read_description(struct speedscope *s)
         vec_push(&s->memo.heap, &s->profiles, profile);
 }
 
-static void read_descriptions(struct speedscope *s)
+static void read_descriptions(struct speedscope_parser *s)
 {
     struct json_file *file = &s->file;
     struct json_token key, inner;
@@ -113,13 +113,13 @@ static void read_descriptions(struct speedscope *s)
 
 // ---- The second pass
 
-static void notice(struct speedscope *s, enum notice_kind kind, const char *detail)
+static void notice(struct speedscope_parser *s, enum notice_kind kind, const char *detail)
 {
     worker_notice(s->worker, kind, 1, (int64_t)json_stream_offset(&s->file.stream), detail);
 }
 
 // In the unit of the tables, rounded.
-static bool to_amount(struct speedscope *s, const struct json_token *token, int64_t *amount)
+static bool to_amount(struct speedscope_parser *s, const struct json_token *token, int64_t *amount)
 {
     double real;
     if (json_to_integer(token, amount))
@@ -133,20 +133,20 @@ static bool to_amount(struct speedscope *s, const struct json_token *token, int6
     return s->file.status == JSON_OK;
 }
 
-static bool read_amount(struct speedscope *s, int64_t *amount)
+static bool read_amount(struct speedscope_parser *s, int64_t *amount)
 {
     struct json_token token;
     return json_file_value(&s->file, &token) && to_amount(s, &token, amount);
 }
 
-static bool is_frame(struct speedscope *s, int64_t index)
+static bool is_frame(struct speedscope_parser *s, int64_t index)
 {
     if (index < 0 || (uint64_t)index >= s->frames.count)
         json_file_fail(&s->file, "the index of a frame is out of range");
     return s->file.status == JSON_OK;
 }
 
-static void read_sample(struct speedscope *s)
+static void read_sample(struct speedscope_parser *s)
 {
     s->sample_frames.count = 0;
     int64_t index;
@@ -157,7 +157,7 @@ static void read_sample(struct speedscope *s)
         vec_push(&s->memo.heap, &s->stacks, memo_stack_of(&s->memo, s->sample_frames.items, s->sample_frames.count));
 }
 
-static void read_weight(struct speedscope *s)
+static void read_weight(struct speedscope_parser *s)
 {
     struct json_token token;
     int64_t weight;
@@ -175,7 +175,7 @@ static void read_weight(struct speedscope *s)
 }
 
 // What is open gets the time up to `at`.
-static void advance(struct speedscope *s, int64_t at)
+static void advance(struct speedscope_parser *s, int64_t at)
 {
     if (at <= s->at)
         return;
@@ -189,7 +189,7 @@ static void advance(struct speedscope *s, int64_t at)
 }
 
 // .NET's tools close frames that end at the same instant in any order. Those inside the closed one stay open.
-static void close_frame(struct speedscope *s, int64_t frame)
+static void close_frame(struct speedscope_parser *s, int64_t frame)
 {
     struct samples *samples = &s->worker->samples;
     int64_t *open = s->open_frames.items;
@@ -212,7 +212,7 @@ static void close_frame(struct speedscope *s, int64_t frame)
         s->misnested_depth = 0;
 }
 
-static void apply_event(struct speedscope *s, bool opens, int64_t frame, int64_t at)
+static void apply_event(struct speedscope_parser *s, bool opens, int64_t frame, int64_t at)
 {
     if (!is_frame(s, frame) || heap_failed(&s->worker->heap))
         return;
@@ -229,7 +229,7 @@ static void apply_event(struct speedscope *s, bool opens, int64_t frame, int64_t
         s->open_stack = samples_push(&s->worker->samples, s->open_stack, s->frames.items[frame]);
 }
 
-static void read_event(struct speedscope *s)
+static void read_event(struct speedscope_parser *s)
 {
     struct json_file *file = &s->file;
     struct json_token key, value;
@@ -253,7 +253,7 @@ static void read_event(struct speedscope *s)
 }
 
 // rbspy gives each process the weights of all. Which are whose cannot be told, unless it makes no difference.
-static bool has_spare_weights(const struct speedscope *s)
+static bool has_spare_weights(const struct speedscope_parser *s)
 {
     if (s->weights.count <= s->stacks.count)
         return false;
@@ -263,7 +263,7 @@ static bool has_spare_weights(const struct speedscope *s)
     return true;
 }
 
-static void end_profile(struct speedscope *s, int64_t end)
+static void end_profile(struct speedscope_parser *s, int64_t end)
 {
     struct json_file *file = &s->file;
     if (s->stepped_back && s->stepped_back > (s->at - s->first_at) / 10)
@@ -282,7 +282,7 @@ static void end_profile(struct speedscope *s, int64_t end)
                   (int64_t)json_stream_offset(&file->stream), NULL);
 }
 
-static void read_profile(struct speedscope *s, const struct profile *profile)
+static void read_profile(struct speedscope_parser *s, const struct speedscope_profile *profile)
 {
     struct json_file *file = &s->file;
     struct json_token key;
@@ -293,7 +293,7 @@ static void read_profile(struct speedscope *s, const struct profile *profile)
     s->thread = samples_thread(s->worker, UNKNOWN, UNKNOWN, profile->name);
     s->stacks.count = s->weights.count = s->open_frames.count = s->open_stack = 0;
     JSON_EACH_MEMBER (key, file) {
-        void (*read_element)(struct speedscope *) = NULL;
+        void (*read_element)(struct speedscope_parser *) = NULL;
         if (profile->evented && json_string_is(&key, BYTES("events")))
             read_element = read_event;
         else if (!profile->evented && json_string_is(&key, BYTES("samples")))
@@ -312,7 +312,7 @@ static void read_profile(struct speedscope *s, const struct profile *profile)
     end_profile(s, end);
 }
 
-static void read_profiles(struct speedscope *s)
+static void read_profiles(struct speedscope_parser *s)
 {
     struct json_file *file = &s->file;
     struct json_token key;
@@ -323,7 +323,7 @@ static void read_profiles(struct speedscope *s)
             continue;
         }
         JSON_EACH_ELEMENT (file) {
-            const struct profile *profile = index < s->profiles.count ? &s->profiles.items[index++] : NULL;
+            const struct speedscope_profile *profile = index < s->profiles.count ? &s->profiles.items[index++] : NULL;
             if (profile && profile->unit == s->profiles.items->unit) {
                 read_profile(s, profile);
                 continue;
@@ -335,7 +335,7 @@ static void read_profiles(struct speedscope *s)
     }
 }
 
-static struct error *read_weights(struct speedscope *s, const struct input_file *input,
+static struct error *read_weights(struct speedscope_parser *s, const struct input_file *input,
                                   const struct read_options *options)
 {
     json_file_deinit(&s->file);
@@ -346,7 +346,7 @@ static struct error *read_weights(struct speedscope *s, const struct input_file 
     return json_file_keep_part(&s->file);
 }
 
-static struct error *read_passes(struct speedscope *s, const struct input_file *input,
+static struct error *read_passes(struct speedscope_parser *s, const struct input_file *input,
                                  const struct read_options *options)
 {
     struct error *err = json_file_open(&s->file, input, options, s->worker, false);
@@ -365,7 +365,7 @@ static struct error *read_passes(struct speedscope *s, const struct input_file *
 static struct error *read_speedscope(const struct input_file *input, const struct read_options *options,
                                      struct worker *worker)
 {
-    struct speedscope s = {.worker = worker};
+    struct speedscope_parser s = {.worker = worker};
     memo_init(&s.memo, worker);
     struct error *err = read_passes(&s, input, options);
     json_file_deinit(&s.file);

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "read/outline.h"
 #include "read/stacks/common.h"
+#include "read/stacks/json_file.h"
 #include "read/stacks/memo.h"
 
 struct counted_frame {

@@ -1,7 +1,9 @@
-// What several readers of stack samples do alike.
+// What several readers of stack samples do alike: sniffing text, naming frames, converting units and weights, and
+// reading a file that is one protobuf message.
 #pragma once
 
-#include "io/json/stream.h"
+#include "io/json/token.h"
+#include "io/protobuf.h"
 #include "io/window.h"
 #include "read/reader.h"
 
@@ -16,57 +18,6 @@ uint32_t frame_of_object(struct worker *worker, struct bytes object);
 // What one of the unit is in ns, or 0 if it is no unit of time.
 int64_t ns_per_unit(struct bytes unit);
 
-// A JSON file that is read piece by piece. The first fault sticks, and ends every loop over it.
-struct json_file {
-    struct source source;
-    struct json_stream stream;
-    enum json_status status;
-    const char *problem; // set if the fault is in the meaning rather than the syntax
-    struct worker *worker;
-    struct buffer text;
-};
-
-// The file must not move afterwards; start it zeroed. `progress` says whether this pass is the one that counts.
-MUST_USE struct error *json_file_open(struct json_file *file, const struct input_file *input,
-                                      const struct read_options *options, struct worker *worker, bool progress);
-void json_file_deinit(struct json_file *file);
-
-// Takes the opening bracket. If another value stands there, that is a fault, but for null, which is passed over.
-bool json_file_enter(struct json_file *file, char bracket);
-// Loops over the object or the array that comes next. The body must read or skip one value.
-#define JSON_EACH_MEMBER(key, file) \
-    for (bool key##_first = true, key##_open = json_file_enter((file), '{'); \
-         key##_open && json_stream_member(&(file)->stream, key##_first, &(key), &(file)->status); key##_first = false)
-#define JSON_EACH_ELEMENT(file) \
-    for (bool first_ = true, open_ = json_file_enter((file), '['); \
-         open_ && json_stream_element(&(file)->stream, first_, &(file)->status); first_ = false)
-
-// Each reads one value, and is false at a fault.
-bool json_file_value(struct json_file *file, struct json_token *value);
-bool json_file_integer(struct json_file *file, int64_t *value);
-void json_file_skip(struct json_file *file);
-// These give 0, and `otherwise`, for a value of another type.
-uint32_t json_file_text(struct json_file *file);
-int64_t json_file_integer_or(struct json_file *file, int64_t otherwise);
-
-// Reads the value of a frame's "name", "file" or "line", and skips any other.
-void json_file_frame_member(struct json_file *file, const struct json_token *key, struct stack_frame *frame);
-
-struct integers {
-    int64_t *items;
-    size_t count, capacity;
-};
-
-// Appends an array of them, on the worker's heap. Reals are rounded.
-void json_file_integers(struct json_file *file, struct integers *integers);
-
-// `problem` lasts as long as the worker.
-void json_file_fail(struct json_file *file, const char *problem);
-// The fault as an error with its offset, or null.
-MUST_USE struct error *json_file_error(struct json_file *file);
-// For when what came before a fault in the syntax can be used: makes it a notice. Any other is still an error.
-MUST_USE struct error *json_file_keep_part(struct json_file *file);
-
 // A line number that fits a frame, or 0.
 static inline int32_t line_number(int64_t line) { return line > 0 && line <= INT32_MAX ? (int32_t)line : 0; }
 // Of a time in microseconds; UNKNOWN if it is out of range.
@@ -74,3 +25,54 @@ static inline int64_t time_of_us(int64_t us)
 {
     return us > -TIME_LIMIT_NS / 1000 && us < TIME_LIMIT_NS / 1000 ? us * 1000 : UNKNOWN;
 }
+
+// Reads the next top-level field of a protobuf message that is a whole file.
+// False at the end, and at a fault, which becomes the source's. The window then stays at the field's start.
+static inline bool window_field(struct window *window, struct pb_field *field)
+{
+    window_need(window, PB_HEAD_MAX);
+    struct pb_reader reader = pb_reader_of(window->unread);
+    if (!pb_next_head(&reader, field)) {
+        if (reader.fault)
+            source_set_fault(&window->source, reader.fault == PB_CUT ? FAULT_CUT : FAULT_DAMAGED,
+                             reader.fault == PB_CUT ? "the file ends inside a field" : pb_fault_text(reader.fault));
+        return false;
+    }
+    size_t head = (size_t)(reader.at - window->unread.data);
+    uint64_t size = pb_type(field) == PB_BYTES ? field->value : 0;
+    if (size > WINDOW_LIMIT_BYTES) {
+        source_set_fault(&window->source, FAULT_DAMAGED, "a field is larger than the limit of 64 MiB");
+        return false;
+    }
+    if (!window_need(window, head + size)) {
+        source_set_fault(&window->source, FAULT_CUT, "the file ends inside a field");
+        return false;
+    }
+    field->bytes = bytes_after(window_take(window, head + size), head);
+    return true;
+}
+
+// ---- Fractional weights
+
+// Weights are whole numbers, but some files give fractions of a unit that they do not name, such as seconds.
+// A reader rounds them here. If that has distorted the profile, it reads the file again and they are scaled up instead.
+// Start it zeroed.
+struct fractions {
+    bool scaled;
+    size_t count, fraction_count; // of all weights, and of those that are not whole
+    double sum, moved;            // of the weights, and of what rounding added or took
+};
+
+// The weight to add for a number in the file, which must not be negative.
+int64_t fractions_weigh(struct fractions *fractions, double value);
+static inline int64_t fractions_weigh_whole(struct fractions *fractions, int64_t value)
+{
+    if (fractions->scaled)
+        return fractions_weigh(fractions, (double)value);
+    fractions->count++;
+    fractions->sum += (double)value;
+    return value;
+}
+
+// Call it after the file was read. If it is true, the worker has lost its weights and notices: read the file again.
+bool fractions_start_scaling(struct fractions *fractions, struct worker *worker);

@@ -1,3 +1,5 @@
+// Frames and whole stacks are interned by their text. A new stack resumes after its longest common prefix with the
+// last.
 #include "read/stacks/memo.h"
 
 #define MOST_STACK_TEXT_BYTES (32 * MIB)

@@ -1,4 +1,4 @@
-// A batch's life, and how it joins the worker.
+// Makes and clears batches, and commits one to the worker by translating its ids.
 #include "read/trace_event/batch.h"
 
 #include "io/json/mend.h"
@@ -11,13 +11,13 @@ enum { MOST_KEPT_STRINGS = 100000 };
 
 static void *create(void *context)
 {
-    const struct loading *loading = context;
+    const struct trace_load *load = context;
     struct batch *batch = malloc(sizeof *batch);
     if (!batch)
         return NULL;
     struct heap *heap = &batch->heap;
-    *batch = (struct batch){.heap.account = loading->account,
-                            .loading = loading,
+    *batch = (struct batch){.heap.account = load->account,
+                            .load = load,
                             .strings.heap = heap,
                             .categories.heap = heap,
                             .spellings.heap = heap,
@@ -40,10 +40,10 @@ static void destroy(void *own)
 static bool clear(void *own)
 {
     struct batch *batch = own;
-    batch->items.count = batch->attrs.count = batch->memory.count = batch->marks.count = batch->namings.count = 0;
+    batch->items.count = batch->attrs.count = batch->memory.count = batch->marks.count = batch->labels.count = 0;
     batch->sample_events.count = batch->sample_text.count = 0;
     batch->event_count = batch->mark_count = 0;
-    memset(batch->tallies, 0, sizeof batch->tallies);
+    memset(batch->notice_counts, 0, sizeof batch->notice_counts);
     args_store_draft_clear(&batch->arguments);
     size_t texts = strpool_size(&batch->strings) + strpool_size(&batch->categories) + strpool_size(&batch->spellings);
     return texts + batch->tracks.count < MOST_KEPT_STRINGS;
@@ -53,85 +53,85 @@ static void seal(void *own) { args_store_draft_pack(&((struct batch *)own)->argu
 
 // ---- From the batch's ids to the worker's. Each is looked up when it is first used.
 
-struct joining {
+struct batch_merge {
     struct batch *batch;
     struct worker *worker;
     int64_t arguments_base;
-    struct loading *loading;
+    struct trace_load *load;
 };
 
-static ALWAYS_INLINE uint32_t join_string(const struct joining *j, uint32_t id)
+static ALWAYS_INLINE uint32_t join_string(const struct batch_merge *m, uint32_t id)
 {
-    uint32_t *joined = &j->batch->strings_in_worker.items[id];
+    uint32_t *joined = &m->batch->strings_in_worker.items[id];
     if (UNLIKELY(!*joined) && id)
-        *joined = worker_intern(j->worker, strpool_get(&j->batch->strings, id));
+        *joined = worker_intern(m->worker, strpool_get(&m->batch->strings, id));
     return *joined;
 }
 
-static ALWAYS_INLINE uint32_t join_category(const struct joining *j, uint32_t id)
+static ALWAYS_INLINE uint32_t join_category(const struct batch_merge *m, uint32_t id)
 {
-    uint32_t *joined = &j->batch->categories_in_worker.items[id];
+    uint32_t *joined = &m->batch->categories_in_worker.items[id];
     if (UNLIKELY(!*joined) && id)
-        *joined = worker_category(j->worker, strpool_get(&j->batch->categories, id));
+        *joined = worker_category(m->worker, strpool_get(&m->batch->categories, id));
     return *joined;
 }
 
-static ALWAYS_INLINE uint32_t join_track(const struct joining *j, uint32_t id)
+static ALWAYS_INLINE uint32_t join_track(const struct batch_merge *m, uint32_t id)
 {
-    struct batch_track *track = &j->batch->tracks.items[id];
+    struct batch_track *track = &m->batch->tracks.items[id];
     if (UNLIKELY(!track->in_worker))
-        track->in_worker = 1 + worker_track(j->worker, join_string(j, track->pid), join_string(j, track->tid));
+        track->in_worker = 1 + worker_track(m->worker, join_string(m, track->pid), join_string(m, track->tid));
     return track->in_worker - 1;
 }
 
-static uint32_t join_attrs(const struct joining *j, uint32_t id)
+static uint32_t join_attrs(const struct batch_merge *m, uint32_t id)
 {
-    struct attr *list = &j->batch->attrs.items[id - 1];
+    struct attr *list = &m->batch->attrs.items[id - 1];
     size_t count = 0;
     do {
         if (list[count].type == ATTR_TEXT)
-            list[count].text = join_string(j, list[count].text);
+            list[count].text = join_string(m, list[count].text);
         else if (list[count].key == ATTR_ARGS)
-            list[count].integer += j->arguments_base;
+            list[count].integer += m->arguments_base;
     } while (!list[count++].last);
-    return worker_add_attrs(j->worker, list, count);
+    return worker_add_attrs(m->worker, list, count);
 }
 
-static NEVER_INLINE void meet_role(const struct joining *j, struct track *track, enum role role)
+static NEVER_INLINE void meet_role(const struct batch_merge *m, struct track *track, enum role role)
 {
     track->roles |= ROLES(role);
-    j->loading->roles |= ROLES(role);
-    vec_push(&j->worker->heap, &j->loading->clues.first_spans, (struct first_span){track->pid, role});
+    m->load->roles |= ROLES(role);
+    vec_push(&m->worker->heap, &m->load->clues.first_spans, (struct first_span){track->pid, role});
 }
 
-static NEVER_INLINE void meet_repeated_call(const struct joining *j, uint32_t track, int64_t correlation)
+static NEVER_INLINE void meet_repeated_call(const struct batch_merge *m, uint32_t track, int64_t correlation)
 {
-    struct worker *worker = j->worker;
+    struct worker *worker = m->worker;
     struct span_ref call = {track, (uint32_t)worker->trace.tracks.items[track].spans.count};
-    vec_push(&worker->heap, &j->loading->clues.repeated_calls,
+    vec_push(&worker->heap, &m->load->clues.repeated_calls,
              (struct repeated_call){call, links_find(&worker->trace.links, correlation)});
 }
 
-static void join_items(const struct joining *j)
+static void join_items(const struct batch_merge *m)
 {
-    struct worker *worker = j->worker;
-    VEC_EACH (item, &j->batch->items) {
+    struct worker *worker = m->worker;
+    VEC_EACH (item, &m->batch->items) {
         struct span span = {item->start_ns,
                             item->end_ns,
-                            join_string(j, item->name),
-                            item->attrs ? join_attrs(j, item->attrs) : 0,
+                            join_string(m, item->name),
+                            item->attrs ? join_attrs(m, item->attrs) : 0,
                             0,
-                            join_category(j, item->category),
+                            join_category(m, item->category),
                             item->role};
-        uint32_t index = join_track(j, item->track);
+        uint32_t index = join_track(m, item->track);
         if (UNLIKELY(index >= worker->trace.tracks.count))
             break;
         struct track *track = &worker->trace.tracks.items[index];
         if (UNLIKELY(!span_is(&span, track->roles)))
-            meet_role(j, track, item->role);
+            meet_role(m, track, item->role);
         if (item->correlation && span_is(&span, ROLES(ROLE_CALL) | ROLES_DEVICE | ROLES(ROLE_SYNC)) &&
             UNLIKELY(!(span.link = links_add(&worker->trace.links, item->correlation, item->role == ROLE_CALL))))
-            meet_repeated_call(j, index, item->correlation);
+            meet_repeated_call(m, index, item->correlation);
         if (LIKELY(item->kind == ITEM_SPAN))
             vec_push(&worker->heap, &track->spans, span);
         else if (item->kind == ITEM_END)
@@ -141,94 +141,95 @@ static void join_items(const struct joining *j)
     }
 }
 
-static void join_naming(const struct joining *j, const struct naming *naming)
+static void join_label(const struct batch_merge *m, const struct track_label *label)
 {
     uint32_t *name;
     int64_t *order;
-    if (naming->of_process) {
-        struct process *process = worker_process(j->worker, join_string(j, j->batch->tracks.items[naming->track].pid));
+    if (label->of_process) {
+        struct process *process = worker_process(m->worker, join_string(m, m->batch->tracks.items[label->track].pid));
         if (!process)
             return;
         name = &process->name;
         order = &process->order;
     } else {
-        uint32_t index = join_track(j, naming->track);
-        if (index >= j->worker->trace.tracks.count)
+        uint32_t index = join_track(m, label->track);
+        if (index >= m->worker->trace.tracks.count)
             return;
-        name = &j->worker->trace.tracks.items[index].name;
-        order = &j->worker->trace.tracks.items[index].order;
+        name = &m->worker->trace.tracks.items[index].name;
+        order = &m->worker->trace.tracks.items[index].order;
     }
-    if (naming->order != UNKNOWN)
-        *order = naming->order;
-    else if (naming->name)
-        *name = join_string(j, naming->name);
+    if (label->order != UNKNOWN)
+        *order = label->order;
+    else if (label->name)
+        *name = join_string(m, label->name);
 }
 
-static void join_marks(const struct joining *j)
+static void join_marks(const struct batch_merge *m)
 {
-    struct worker *worker = j->worker;
-    VEC_EACH (event, &j->batch->memory) {
-        event->track = join_track(j, event->track);
-        event->device = join_string(j, event->device);
+    struct worker *worker = m->worker;
+    VEC_EACH (event, &m->batch->memory) {
+        event->track = join_track(m, event->track);
+        event->device = join_string(m, event->device);
         vec_push(&worker->heap, &worker->trace.memory, *event);
     }
-    bool wants_async = j->loading->needs & NEED_TIMELINE || !j->loading->span_count;
-    VEC_EACH (mark, &j->batch->marks) {
+    bool wants_async = m->load->needs & NEED_TIMELINE || !m->load->span_count;
+    VEC_EACH (mark, &m->batch->marks) {
         if (mark_is_async(mark) && !wants_async)
             continue;
-        mark->track = join_track(j, mark->track);
-        mark->name = join_string(j, mark->name);
-        mark->series = join_string(j, mark->series);
-        mark->category = join_category(j, mark->category);
-        mark->attrs = mark->attrs ? join_attrs(j, mark->attrs) : 0;
-        mark->id = mark->id < 0 ? -(int64_t)join_string(j, (uint32_t)-mark->id) : mark->id;
+        mark->track = join_track(m, mark->track);
+        mark->name = join_string(m, mark->name);
+        mark->series = join_string(m, mark->series);
+        mark->category = join_category(m, mark->category);
+        mark->attrs = mark->attrs ? join_attrs(m, mark->attrs) : 0;
+        mark->id = mark->id < 0 ? -(int64_t)join_string(m, (uint32_t)-mark->id) : mark->id;
         vec_push(&worker->heap, &worker->trace.timeline.marks, *mark);
     }
 }
 
-static void join_samples(const struct joining *j)
+static void join_samples(const struct batch_merge *m)
 {
-    struct batch *batch = j->batch;
+    struct batch *batch = m->batch;
     struct json_cursor text;
     if (!batch->sample_events.count)
         return;
     if (!json_point_at(&text, &batch->sample_text)) {
-        heap_fail(&j->worker->heap);
+        heap_fail(&m->worker->heap);
         return;
     }
     VEC_EACH (event, &batch->sample_events) {
         struct json_token object = {text.at + event->start, (uint32_t)event->size, JSON_OBJECT};
-        stack_samples_add_event(&j->loading->samples, &object, event->offset);
+        stack_samples_add_event(&m->load->samples, &object, event->offset);
     }
 }
 
 static bool commit(void *context, void *own)
 {
-    struct loading *loading = context;
-    struct worker *worker = loading->worker;
+    struct trace_load *load = context;
+    struct worker *worker = load->worker;
     struct batch *batch = own;
-    struct joining joining = {batch, worker,
-                              args_store_add(&worker->trace.args_store, &worker->heap, &batch->arguments), loading};
+    struct batch_merge merge = {batch, worker,
+                                args_store_add(&worker->trace.args_store, &worker->heap, &batch->arguments), load};
     if (!vec_extend(&batch->heap, &batch->strings_in_worker, strpool_size(&batch->strings)) ||
         !vec_extend(&batch->heap, &batch->categories_in_worker, strpool_size(&batch->categories)) ||
         heap_failed(&batch->heap)) {
         heap_fail(&worker->heap);
         return false;
     }
-    if ((loading->span_count += batch->items.count) >= NO_SPAN) {
+    if ((load->span_count += batch->items.count) >= NO_SPAN) {
         worker_notice(worker, NOTICE_input_damaged, 1, UNKNOWN, "it has more spans than the limit of 4,294,967,295");
         return false;
     }
-    join_items(&joining);
-    join_marks(&joining);
-    join_samples(&joining);
-    VEC_EACH (naming, &batch->namings)
-        join_naming(&joining, naming);
+    join_items(&merge);
+    join_marks(&merge);
+    join_samples(&merge);
+    VEC_EACH (label, &batch->labels)
+        join_label(&merge, label);
     for (int kind = 0; kind < NOTICE_KINDS; kind++)
-        if (batch->tallies[kind].count)
-            worker_notice(worker, kind, batch->tallies[kind].count, batch->tallies[kind].first_offset, NULL);
+        if (batch->notice_counts[kind].count)
+            worker_notice(worker, kind, batch->notice_counts[kind].count, batch->notice_counts[kind].first_offset,
+                          NULL);
     file_watch_count(&worker->builder->watch,
-                     (uint64_t)(batch->event_count - batch->tallies[NOTICE_event_malformed].count));
+                     (uint64_t)(batch->event_count - batch->notice_counts[NOTICE_event_malformed].count));
     worker->event_count += batch->event_count;
     worker->trace.mark_count += batch->mark_count;
     return !heap_failed(&worker->heap);
@@ -236,21 +237,21 @@ static bool commit(void *context, void *own)
 
 static void member(void *context, const struct json_token *key, const struct json_token *value)
 {
-    const struct loading *loading = context;
-    pytorch_read_member(loading->worker, key, value, loading->scanner);
+    const struct trace_load *load = context;
+    pytorch_read_member(load->worker, key, value, load->scanner);
 }
 
 static void sample_item(void *context, const struct json_token *key, const struct json_token *value, uint64_t offset)
 {
-    struct loading *loading = context;
+    struct trace_load *load = context;
     if (key)
-        stack_samples_add_frame(&loading->samples, key, value);
+        stack_samples_add_frame(&load->samples, key, value);
     else
-        stack_samples_add_sample(&loading->samples, value, offset);
+        stack_samples_add_sample(&load->samples, value, offset);
 }
 
-struct event_handler batch_handler(struct loading *loading)
+struct event_handler batch_handler(struct trace_load *load)
 {
-    return (struct event_handler){
-        &loading->fields.schema, loading, create, destroy, clear, batch_add, seal, commit, member, sample_item};
+    return (struct event_handler){&load->fields.schema, load, create, destroy, clear, batch_add, seal, commit, member,
+                                  sample_item};
 }

@@ -10,7 +10,7 @@
 #include "read/trace_event/stack_samples.h"
 
 // What every batch of one file shares.
-struct loading {
+struct trace_load {
     struct worker *worker; // not to be touched while decoding
     struct account *account;
     const struct json_scanner *scanner;
@@ -24,7 +24,8 @@ struct loading {
 
 enum item_kind { ITEM_SPAN, ITEM_BEGIN, ITEM_ENDLESS, ITEM_END };
 
-struct item {
+// A span, or its begin or end, in the ids of its batch.
+struct batch_item {
     int64_t start_ns;
     int64_t end_ns; // for all but ITEM_SPAN, the event's offset instead
     int64_t correlation;
@@ -33,8 +34,8 @@ struct item {
     uint32_t kind : 2, track : 30;
 };
 
-// A metadata event.
-struct naming {
+// A metadata event: the name or the sort index of a thread or a process.
+struct track_label {
     uint32_t track, name;
     int64_t order; // or UNKNOWN
     bool of_process;
@@ -52,7 +53,8 @@ struct sample_event {
     uint64_t offset;
 };
 
-struct tally {
+// How often one kind of notice came up.
+struct notice_count {
     int64_t count, first_offset;
 };
 
@@ -60,7 +62,7 @@ enum { RECENT_TRACKS = 64 };
 
 struct batch {
     struct heap heap;
-    const struct loading *loading;
+    const struct trace_load *load;
 
     struct strpool strings, categories;
     VEC(uint8_t) traits;      // by string
@@ -76,41 +78,19 @@ struct batch {
     struct buffer scratch;
 
     // Emptied for each stretch.
-    VEC(struct item) items;
+    VEC(struct batch_item) items;
     VEC(struct attr) attrs;
     VEC(struct memory_event) memory;
     VEC(struct mark) marks;
-    VEC(struct naming) namings;
+    VEC(struct track_label) labels;
     VEC(struct sample_event) sample_events;
     struct buffer sample_text;
     struct args_store_draft arguments;
-    struct tally tallies[NOTICE_KINDS];
+    struct notice_count notice_counts[NOTICE_KINDS];
     int64_t event_count, mark_count;
 };
 
-struct event_handler batch_handler(struct loading *loading);
+struct event_handler batch_handler(struct trace_load *load);
 
-// ---- decode.c
-
+// The handler's `add`, in decode.c.
 void batch_add(void *own, const struct event *event);
-void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event);
-// The batch's id for a string's contents, or for any other value's text.
-uint32_t batch_text(struct batch *batch, const struct json_token *token);
-uint32_t batch_track(struct batch *batch, const struct json_record *record);
-// 0 if it has none.
-uint32_t batch_name(struct batch *batch, const struct json_record *record);
-unsigned batch_traits(struct batch *batch, uint32_t name);
-// The list of the event's attributes among the inner slots `wanted`, with its arguments if they are needed.
-uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted);
-
-// ---- marks.c: the phases that give no span
-
-void batch_add_metadata(struct batch *batch, const struct event *event);
-void batch_add_instant(struct batch *batch, const struct event *event, uint32_t category);
-void batch_add_counter(struct batch *batch, const struct event *event, uint32_t category);
-void batch_add_samples(struct batch *batch, const struct event *event);
-// An async or flow event.
-void batch_add_paired(struct batch *batch, const struct event *event, uint32_t category, enum mark_kind kind);
-
-// The instant nearest to an exact time.
-static inline int64_t rounded_ns(struct fine_time time) { return time.ns + (time.ps >= 500); }

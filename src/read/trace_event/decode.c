@@ -1,12 +1,17 @@
-// From an event's members to a span. This runs for every event, on every thread.
+// Decodes an event's members into a span, a mark or a name in its batch. This runs for every event, on every thread.
 #include "frameworks/pytorch/roles.h"
 #include "read/trace_event/batch.h"
 
-void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event)
+static void batch_notice(struct batch *batch, enum notice_kind kind, const struct event *event)
 {
-    if (!batch->tallies[kind].count++)
-        batch->tallies[kind].first_offset = (int64_t)event->offset;
+    if (!batch->notice_counts[kind].count++)
+        batch->notice_counts[kind].first_offset = (int64_t)event->offset;
 }
+
+// The instant nearest to an exact time.
+static inline int64_t rounded_ns(struct fine_time time) { return time.ns + (time.ps >= 500); }
+
+// ---- Texts
 
 // Valid until the scratch buffer is used again. UTF-8 is checked later, once for each distinct text.
 static ALWAYS_INLINE struct bytes decoded(struct batch *batch, const struct json_token *token)
@@ -18,12 +23,14 @@ static ALWAYS_INLINE struct bytes decoded(struct batch *batch, const struct json
     return buffer_bytes(&batch->scratch);
 }
 
-uint32_t batch_text(struct batch *batch, const struct json_token *token)
+// The batch's id for a string's contents, or for any other value's text.
+static uint32_t batch_text(struct batch *batch, const struct json_token *token)
 {
     return strpool_intern(&batch->strings, decoded(batch, token));
 }
 
-uint32_t batch_name(struct batch *batch, const struct json_record *record)
+// 0 if it has none.
+static uint32_t batch_name(struct batch *batch, const struct json_record *record)
 {
     const struct json_token *name = json_get(record, SLOT_NAME);
     return name && json_is_string(name) ? batch_text(batch, name) : 0;
@@ -36,7 +43,7 @@ static NEVER_INLINE unsigned learn_traits(struct batch *batch, uint32_t name)
     return batch->traits.items[name] = pytorch_name_traits(strpool_get(&batch->strings, name));
 }
 
-unsigned batch_traits(struct batch *batch, uint32_t name)
+static unsigned batch_traits(struct batch *batch, uint32_t name)
 {
     return LIKELY(name < batch->traits.count && batch->traits.items[name]) ? batch->traits.items[name]
                                                                            : learn_traits(batch, name);
@@ -73,7 +80,7 @@ static ALWAYS_INLINE uint64_t short_id(const struct json_record *record, unsigne
     memcpy(&word, token->text, sizeof word);
     if (LIKELY(token->size <= sizeof word))
         return word << (64 - 8 * token->size);
-    // Thread ids that are addresses. No text has the top bit.
+    // Thread ids that are addresses are kept by value. The top bit, which ASCII never has, tells them from the others.
     return token->whole_digits == token->size && token->size <= 16
                ? json_digits(token->text, token->size) | (uint64_t)1 << 63
                : 0;
@@ -92,11 +99,11 @@ static ALWAYS_INLINE uint32_t track_of(struct batch *batch, const struct json_re
     return track;
 }
 
-uint32_t batch_track(struct batch *batch, const struct json_record *record) { return track_of(batch, record); }
+static uint32_t batch_track(struct batch *batch, const struct json_record *record) { return track_of(batch, record); }
 
 // ---- Attributes
 
-// Shapes and types repeat, and finding one costs less than making it compact again.
+// Shapes and types repeat, and looking one up costs less than removing its white space again.
 static uint32_t array_text(struct batch *batch, const struct json_token *token)
 {
     uint32_t spelling = strpool_intern(&batch->spellings, json_bytes(token));
@@ -115,16 +122,17 @@ static bool read_attr(struct batch *batch, const struct json_token *token, struc
     return attr->type == ATTR_INTEGER ? json_to_integer(token, &attr->integer) : json_to_real(token, &attr->real);
 }
 
-uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted)
+// The list of the event's attributes among the inner slots `wanted`, with its arguments if they are needed.
+static uint32_t batch_attrs(struct batch *batch, const struct json_record *record, uint64_t wanted)
 {
     size_t first = batch->attrs.count;
     for (wanted &= record->present[JSON_INNER]; wanted; wanted &= wanted - 1) {
         int bit = __builtin_ctzll(wanted);
-        struct attr attr = batch->loading->fields.attrs[bit];
+        struct attr attr = batch->load->fields.attrs[bit];
         if (read_attr(batch, &record->values[JSON_FIRST_INNER_SLOT + bit], &attr))
             vec_push(&batch->heap, &batch->attrs, attr);
     }
-    const struct json_token *arguments = batch->loading->needs & NEED_ARGS ? json_get(record, SLOT_ARGS) : NULL;
+    const struct json_token *arguments = batch->load->needs & NEED_ARGS ? json_get(record, SLOT_ARGS) : NULL;
     if (arguments && arguments->type == JSON_OBJECT && arguments->size > 2) {
         struct attr attr = {.integer = args_store_draft_add(&batch->arguments, json_bytes(arguments)),
                             .key = ATTR_ARGS};
@@ -196,7 +204,7 @@ static NEVER_INLINE struct event_class classify(struct batch *batch, const struc
     uint32_t id = strpool_intern(&batch->categories, category);
     class.category = id < MOST_CATEGORIES ? id : 0;
     class.role = pytorch_category_role(category);
-    unsigned needs = batch->loading->needs;
+    unsigned needs = batch->load->needs;
     bool is_wanted = needs & (bytes_is(category, "ac2g")        ? NEED_LAUNCH_FLOWS
                               : bytes_starts(category, "async") ? NEED_TIMELINE
                                                                 : NEED_TIMELINE | NEED_FLOWS);
@@ -207,14 +215,14 @@ static NEVER_INLINE struct event_class classify(struct batch *batch, const struc
     return class;
 }
 
-static NEVER_INLINE bool is_clang_total(struct batch *batch, const struct item *item, struct fine_time start)
+static NEVER_INLINE bool is_clang_total(struct batch *batch, const struct batch_item *item, struct fine_time start)
 {
     return !start.ns && !start.ps && bytes_starts(strpool_get(&batch->strings, item->name), "Total ");
 }
 
 // Sets the end of an X event that has a "dur", or gives the notice for which it is skipped.
 static ALWAYS_INLINE enum notice_kind read_end(const struct json_record *record, struct fine_time start,
-                                               struct item *item)
+                                               struct batch_item *item)
 {
     struct fine_time length;
     if (UNLIKELY(!json_to_time(&record->values[SLOT_DUR], &length)))
@@ -228,10 +236,10 @@ static ALWAYS_INLINE enum notice_kind read_end(const struct json_record *record,
 
 // Returns the slots of the attributes that it keeps.
 static ALWAYS_INLINE uint64_t give_role(struct batch *batch, const struct event *event, enum role role,
-                                        struct item *item)
+                                        struct batch_item *item)
 {
     const struct json_record *record = event->record;
-    const struct fields *fields = &batch->loading->fields;
+    const struct fields *fields = &batch->load->fields;
     if (UNLIKELY(!item->category) && item->track < batch->tracks.count && batch->tracks.items[item->track].legacy)
         role = ROLE_OP;
     unsigned traits = batch_traits(batch, item->name);
@@ -256,7 +264,7 @@ static ALWAYS_INLINE void add_span(struct batch *batch, const struct event *even
         batch_notice(batch, NOTICE_event_malformed, event);
         return;
     }
-    struct item item = {
+    struct batch_item item = {
         .start_ns = rounded_ns(start), .end_ns = (int64_t)event->offset, .category = class.category, .kind = kind};
     enum notice_kind fault =
         kind == ITEM_ENDLESS && json_has(record, SLOT_DUR) ? read_end(record, start, &item) : NOTICE_KINDS;
@@ -272,7 +280,7 @@ static ALWAYS_INLINE void add_span(struct batch *batch, const struct event *even
         item.name = strpool_intern(&batch->strings, BYTES("(unnamed)"));
     item.track = track_of(batch, record);
     uint64_t wanted = item.kind == ITEM_SPAN ? give_role(batch, event, class.role, &item) : 0;
-    if (record->present[JSON_INNER] & wanted || batch->loading->needs & NEED_ARGS)
+    if (record->present[JSON_INNER] & wanted || batch->load->needs & NEED_ARGS)
         item.attrs = batch_attrs(batch, record, wanted);
     vec_push(&batch->heap, &batch->items, item);
 }
@@ -290,13 +298,187 @@ static bool add_clang_source(struct batch *batch, const struct event *event, str
     add_span(batch, event, class, kind == MARK_ASYNC_BEGIN ? ITEM_BEGIN : ITEM_END);
     if (batch->items.count == count || heap_failed(&batch->heap))
         return true;
-    struct item *item = vec_last(&batch->items);
+    struct batch_item *item = vec_last(&batch->items);
     struct batch_track thread = batch->tracks.items[item->track];
     batch->scratch.count = 0;
     buffer_format(&batch->scratch, "%.*s headers", BYTES_ARG(strpool_get(&batch->strings, thread.tid)));
     item->track = track_with_ids(batch, thread.pid, strpool_intern(&batch->strings, buffer_bytes(&batch->scratch)));
     return true;
 }
+
+// ---- The events that give no span: metadata, samples, memory, instants, counters, async events and flows
+
+static void add_metadata(struct batch *batch, const struct event *event)
+{
+    const struct json_record *record = event->record;
+    const struct json_token *arguments = json_get(record, SLOT_ARGS);
+    struct bytes what = strpool_get(&batch->strings, batch_name(batch, record));
+    bool of_process = bytes_starts(what, "process_");
+    if (!arguments || (!of_process && !bytes_starts(what, "thread_")))
+        return;
+    what = bytes_after(what, strlen(of_process ? "process_" : "thread_"));
+    struct json_token value;
+    if ((!bytes_is(what, "name") && !bytes_is(what, "sort_index")) ||
+        !json_member(arguments, batch->load->scanner, what.data, &value))
+        return;
+    struct track_label label = {.track = batch_track(batch, record), .order = UNKNOWN, .of_process = of_process};
+    if (bytes_is(what, "name"))
+        label.name = value.type <= JSON_NUMBER ? batch_text(batch, &value) : 0;
+    else if (!json_to_integer(&value, &label.order))
+        return;
+    vec_push(&batch->heap, &batch->labels, label);
+}
+
+static void add_samples(struct batch *batch, const struct event *event)
+{
+    struct buffer *text = &batch->sample_text;
+    vec_push(&batch->heap, &batch->sample_events, (struct sample_event){text->count, event->text.size, event->offset});
+    buffer_add(text, event->text);
+    buffer_add_char(text, '\0'); // a repaired event may lack what would stop the parser
+}
+
+// Fills in all but the kind and the attributes, or counts the event as skipped.
+static bool start_mark(struct batch *batch, const struct event *event, uint32_t category, struct mark *mark)
+{
+    const struct json_token *ts = json_get(event->record, SLOT_TS);
+    struct fine_time time;
+    if (!ts || !json_to_time(ts, &time)) {
+        batch_notice(batch, NOTICE_timeline_event_skipped, event);
+        return false;
+    }
+    *mark = (struct mark){.time_ns = rounded_ns(time),
+                          .track = batch_track(batch, event->record),
+                          .name = batch_name(batch, event->record),
+                          .category = category};
+    return true;
+}
+
+static bool keeps_timeline(const struct batch *batch) { return batch->load->needs & NEED_TIMELINE; }
+
+static int64_t integer_in(const struct json_record *record, unsigned slot)
+{
+    int64_t value;
+    return json_has(record, slot) && json_to_integer(&record->values[slot], &value) ? value : UNKNOWN;
+}
+
+static uint32_t device_name(struct batch *batch, int64_t type, int64_t id)
+{
+    uint64_t unlisted = 0;
+    bool is_small = type == (int32_t)type && id == (int32_t)id;
+    uint64_t *name = is_small ? map_at(&batch->devices_by_id, map_pair((uint32_t)type, (uint32_t)id)) : &unlisted;
+    if (!*name) {
+        batch->scratch.count = 0;
+        pytorch_name_device(type, id, &batch->scratch);
+        *name = strpool_intern(&batch->strings, buffer_bytes(&batch->scratch));
+    }
+    return (uint32_t)*name;
+}
+
+static bool add_memory_event(struct batch *batch, const struct json_record *record, const struct mark *mark)
+{
+    unsigned traits = batch_traits(batch, mark->name);
+    int64_t type = integer_in(record, SLOT_DEVICE_TYPE), id = integer_in(record, SLOT_DEVICE_ID);
+    if (!(traits & (NAME_MEMORY | NAME_OUT_OF_MEMORY)) || type == UNKNOWN)
+        return false;
+    struct memory_event event = {
+        .time_ns = mark->time_ns,
+        .bytes = integer_in(record, SLOT_BYTES),
+        .address = integer_in(record, SLOT_ADDRESS),
+        .allocated_bytes = integer_in(record, SLOT_ALLOCATED),
+        .reserved_bytes = integer_in(record, SLOT_RESERVED),
+        .track = mark->track,
+        .device = device_name(batch, type, id == UNKNOWN ? 0 : id),
+        .refused = traits & NAME_OUT_OF_MEMORY,
+    };
+    vec_push(&batch->heap, &batch->memory, event);
+    return !event.refused;
+}
+
+static void add_instant(struct batch *batch, const struct event *event, uint32_t category)
+{
+    struct mark mark;
+    if (!start_mark(batch, event, category, &mark))
+        return;
+    batch->mark_count++;
+    if (add_memory_event(batch, event->record, &mark))
+        return;
+    if (bytes_is(strpool_get(&batch->strings, mark.name), "CpuProfile"))
+        add_samples(batch, event);
+    if (!keeps_timeline(batch))
+        return;
+    const struct json_token *scope = json_get(event->record, SLOT_INSTANT_SCOPE);
+    mark.kind = MARK_INSTANT;
+    mark.scope = 't';
+    if (scope && (json_string_is(scope, BYTES("p")) || json_string_is(scope, BYTES("g"))))
+        mark.scope = json_string_is(scope, BYTES("p")) ? 'p' : 'g';
+    mark.attrs = batch_attrs(batch, event->record, 0);
+    vec_push(&batch->heap, &batch->marks, mark);
+}
+
+static int64_t id_of(struct batch *batch, const struct json_record *record, const struct mark *mark)
+{
+    const struct json_token *id = json_get(record, SLOT_ID), *id2 = json_get(record, SLOT_ID2),
+                            *scope = json_get(record, SLOT_SCOPE);
+    struct json_token inner;
+    bool local = !id && id2 && json_member(id2, batch->load->scanner, "local", &inner);
+    if (local || (!id && id2 && json_member(id2, batch->load->scanner, "global", &inner)))
+        id = &inner;
+    int64_t number;
+    if (!local && !scope && (!id || (json_to_integer(id, &number) && number >= 0)))
+        return id ? number : 0;
+    struct buffer *text = &batch->scratch;
+    text->count = 0;
+    if (local && mark->track < batch->tracks.count) {
+        buffer_add(text, strpool_get(&batch->strings, batch->tracks.items[mark->track].pid));
+        buffer_add_char(text, '/');
+    }
+    if (scope) {
+        json_decode(scope, text);
+        buffer_add_char(text, ':');
+    }
+    if (id)
+        json_decode(id, text);
+    return -(int64_t)strpool_intern(&batch->strings, buffer_bytes(text));
+}
+
+static void add_counter(struct batch *batch, const struct event *event, uint32_t category)
+{
+    const struct json_token *arguments = json_get(event->record, SLOT_ARGS);
+    struct mark mark;
+    if (!start_mark(batch, event, category, &mark) || !arguments || arguments->type != JSON_OBJECT)
+        return;
+    mark.kind = MARK_COUNTER;
+    mark.id = id_of(batch, event->record, &mark);
+    struct json_cursor inside = json_enter(arguments, batch->load->scanner);
+    for (struct json_token key, value; json_next(&inside, &key, &value);) {
+        if (!json_to_real(&value, &mark.value))
+            continue;
+        batch->mark_count++;
+        if (keeps_timeline(batch)) {
+            mark.series = batch_text(batch, &key);
+            vec_push(&batch->heap, &batch->marks, mark);
+        }
+    }
+}
+
+static void add_paired(struct batch *batch, const struct event *event, uint32_t category, enum mark_kind kind)
+{
+    struct mark mark;
+    if (!start_mark(batch, event, category, &mark))
+        return;
+    batch->mark_count += kind == MARK_ASYNC_BEGIN;
+    bool may_be_only_spans = kind != MARK_ASYNC_STEP && !batch->items.count;
+    if (kind < MARK_FLOW_START && !keeps_timeline(batch) && !may_be_only_spans)
+        return;
+    const struct json_token *binding = json_get(event->record, SLOT_BINDING);
+    mark.kind =
+        kind == MARK_FLOW_FINISH && !(binding && json_string_is(binding, BYTES("e"))) ? MARK_FLOW_FINISH_AT_NEXT : kind;
+    mark.id = id_of(batch, event->record, &mark);
+    mark.attrs = kind < MARK_FLOW_START ? batch_attrs(batch, event->record, 0) : 0;
+    vec_push(&batch->heap, &batch->marks, mark);
+}
+
+// ---- Choosing by phase
 
 static NEVER_INLINE void add_other(struct batch *batch, const struct event *event, struct event_class class)
 {
@@ -312,23 +494,23 @@ static NEVER_INLINE void add_other(struct batch *batch, const struct event *even
         add_span(batch, event, class, class.phase == PHASE_BEGIN ? ITEM_BEGIN : ITEM_END);
         break;
     case PHASE_METADATA:
-        batch_add_metadata(batch, event);
+        add_metadata(batch, event);
         break;
     case PHASE_INSTANT:
-        batch_add_instant(batch, event, class.category);
+        add_instant(batch, event, class.category);
         break;
     case PHASE_COUNTER:
-        batch_add_counter(batch, event, class.category);
+        add_counter(batch, event, class.category);
         break;
     case PHASE_OTHER:
         batch_notice(batch, NOTICE_phase_skipped, event);
         break;
     case PHASE_SAMPLES:
-        batch_add_samples(batch, event);
+        add_samples(batch, event);
         break;
     default:
         if (!add_clang_source(batch, event, class))
-            batch_add_paired(batch, event, class.category, class.phase - FIRST_PAIRED_PHASE);
+            add_paired(batch, event, class.category, class.phase - FIRST_PAIRED_PHASE);
     }
 }
 

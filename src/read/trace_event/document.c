@@ -1,3 +1,4 @@
+// Speculative parsing: any thread parses a chunk from a guessed start, and the chunks are committed in file order.
 #include "read/trace_event/document.h"
 
 #include "base/arith.h"
@@ -16,35 +17,35 @@ _Static_assert((int)CHUNK_PADDING >= (int)JSON_PADDING, "scanners read past the 
 struct document {
     struct parser parser;
     struct heap heap;
-    struct buffer held; // text that the parser is not done with
+    struct buffer held; // text that the parser has not consumed
     uint64_t held_offset;
     size_t retry_bytes;
     bool out_of_memory;
 };
 
-// What was parsed of a chunk ahead of its turn.
-struct ahead {
-    struct lane lane;
+// What was parsed of a chunk speculatively, before the parser reached it.
+struct parsed_ahead {
+    struct event_sink sink;
     size_t start, end; // equal if nothing
     size_t event_end;
 };
 
-static void lane_deinit(const struct event_handler *handler, struct lane *lane)
+static void sink_deinit(const struct event_handler *handler, struct event_sink *sink)
 {
-    json_parser_destroy(lane->layouts);
-    if (lane->batch)
-        handler->destroy(lane->batch);
-    *lane = (struct lane){0};
+    json_parser_destroy(sink->layouts);
+    if (sink->batch)
+        handler->destroy(sink->batch);
+    *sink = (struct event_sink){0};
 }
 
-// Gives the lane an empty batch. Fails without memory.
-static bool lane_reset(const struct event_handler *handler, struct lane *lane)
+// Gives the sink an empty batch. Fails without memory.
+static bool sink_reset(const struct event_handler *handler, struct event_sink *sink)
 {
-    if (lane->batch && lane->layouts && handler->clear(lane->batch))
+    if (sink->batch && sink->layouts && handler->clear(sink->batch))
         return true;
-    lane_deinit(handler, lane);
-    *lane = (struct lane){json_parser_create(handler->schema), handler->create(handler->context)};
-    return lane->layouts && lane->batch;
+    sink_deinit(handler, sink);
+    *sink = (struct event_sink){json_parser_create(handler->schema), handler->create(handler->context)};
+    return sink->layouts && sink->batch;
 }
 
 // ---- Ahead of the parser, on any thread
@@ -63,13 +64,14 @@ static const char *guess_event(const char *text, const char *from, const char *e
 }
 
 // Whether a valid object is at the cursor that is an event wherever a list of them may stand.
-static ALWAYS_INLINE bool read_plain_event(struct lane *lane, struct json_cursor *cursor, struct json_record *record)
+static ALWAYS_INLINE bool read_plain_event(struct event_sink *sink, struct json_cursor *cursor,
+                                           struct json_record *record)
 {
-    return *cursor->at == '{' && json_parser_read(lane->layouts, cursor, record) == JSON_OK &&
+    return *cursor->at == '{' && json_parser_read(sink->layouts, cursor, record) == JSON_OK &&
            !json_has(record, SLOT_EVENTS);
 }
 
-static void parse_ahead(const struct parser *parser, const struct chunk *chunk, struct ahead *ahead)
+static void parse_ahead(const struct parser *parser, const struct chunk *chunk, struct parsed_ahead *ahead)
 {
     struct json_cursor cursor = {.end = chunk->text + chunk->size, .scanner = parser->scanner, .depth = 2};
     struct json_record record;
@@ -77,40 +79,40 @@ static void parse_ahead(const struct parser *parser, const struct chunk *chunk, 
     for (int guesses = 0;; start++) {
         if (guesses++ == MOST_GUESSES || !(cursor.at = start = guess_event(chunk->text, start, cursor.end)))
             return;
-        if (read_plain_event(&ahead->lane, &cursor, &record) && json_has(&record, SLOT_PH))
+        if (read_plain_event(&ahead->sink, &cursor, &record) && json_has(&record, SLOT_PH))
             break;
     }
     ahead->start = (size_t)(start - chunk->text);
     void (*add)(void *, const struct event *) = parser->handler->add;
     const char *event_end = start;
     do {
-        add(ahead->lane.batch,
+        add(ahead->sink.batch,
             &(struct event){bytes_between(start, cursor.at), chunk->offset + (size_t)(start - chunk->text), &record});
         event_end = json_has(&record, SLOT_PH) ? cursor.at : event_end;
         start = cursor.at = skip_separators(cursor.at);
-    } while (read_plain_event(&ahead->lane, &cursor, &record));
+    } while (read_plain_event(&ahead->sink, &cursor, &record));
     ahead->end = (size_t)(start - chunk->text);
     ahead->event_end = (size_t)(event_end - chunk->text);
     if (parser->handler->seal)
-        parser->handler->seal(ahead->lane.batch);
+        parser->handler->seal(ahead->sink.batch);
 }
 
 // Without memory nothing is parsed ahead, which only costs time.
 static void prepare(void *context, struct chunk *chunk)
 {
     const struct parser *parser = &((const struct document *)context)->parser;
-    struct ahead *ahead = chunk->lane ? chunk->lane : (chunk->lane = calloc(1, sizeof *ahead));
+    struct parsed_ahead *ahead = chunk->lane ? chunk->lane : (chunk->lane = calloc(1, sizeof *ahead));
     if (!ahead)
         return;
     ahead->start = ahead->end = 0;
-    if (chunk->size <= EVENT_LIMIT_BYTES && lane_reset(parser->handler, &ahead->lane))
+    if (chunk->size <= EVENT_LIMIT_BYTES && sink_reset(parser->handler, &ahead->sink))
         parse_ahead(parser, chunk, ahead);
 }
 
-static void destroy_ahead(void *context, void *lane)
+static void destroy_ahead(void *context, void *sink)
 {
-    lane_deinit(((const struct document *)context)->parser.handler, &((struct ahead *)lane)->lane);
-    free(lane);
+    sink_deinit(((const struct document *)context)->parser.handler, &((struct parsed_ahead *)sink)->sink);
+    free(sink);
 }
 
 // ---- In file order
@@ -119,20 +121,20 @@ static void commit_batch(struct document *document, void *batch)
 {
     const struct event_handler *handler = document->parser.handler;
     if (!handler->commit(handler->context, batch))
-        document->parser.place = STOPPED;
+        document->parser.state = STOPPED;
 }
 
 static size_t parse(struct document *document, struct bytes text, uint64_t offset, bool final)
 {
     struct parser *parser = &document->parser;
-    if (parser->place == STOPPED)
+    if (parser->state == STOPPED)
         return text.size;
-    if (!lane_reset(parser->handler, &parser->lane)) {
+    if (!sink_reset(parser->handler, &parser->sink)) {
         document->out_of_memory = true;
         return text.size;
     }
     size_t done = parser_run(parser, text, offset, final);
-    commit_batch(document, parser->lane.batch);
+    commit_batch(document, parser->sink.batch);
     return done;
 }
 
@@ -162,13 +164,13 @@ static bool commit(void *context, struct chunk *chunk)
 {
     struct document *document = context;
     struct parser *parser = &document->parser;
-    const struct ahead *ahead = chunk->prepared ? chunk->lane : NULL;
+    const struct parsed_ahead *ahead = chunk->prepared ? chunk->lane : NULL;
     size_t done = 0;
     if (ahead && ahead->end > ahead->start) {
         feed(document, (struct bytes){chunk->text, done = ahead->start}, chunk->offset, false, false);
-        if (!document->held.count && (parser->place == IN_LIST || parser->place == AT_TOP) &&
+        if (!document->held.count && (parser->state == IN_LIST || parser->state == AT_TOP) &&
             !document->out_of_memory) {
-            commit_batch(document, ahead->lane.batch);
+            commit_batch(document, ahead->sink.batch);
             parser->event_end_offset = chunk->offset + ahead->event_end;
             done = ahead->end;
         }
@@ -179,11 +181,11 @@ static bool commit(void *context, struct chunk *chunk)
     // Where the bytes failed, that is why the text ends early.
     if (chunk->last && chunk->fault.kind && parser->outcome->fault.kind != FAULT_DAMAGED)
         parser_stop(parser, chunk->fault.kind, end_offset, chunk->fault.reason);
-    if (parser->place != STOPPED && end_offset - parser->event_end_offset > LIMIT_WITHOUT_EVENT_BYTES)
+    if (parser->state != STOPPED && end_offset - parser->event_end_offset > LIMIT_WITHOUT_EVENT_BYTES)
         parser_stop(parser, FAULT_DAMAGED, parser->event_end_offset,
                     "no event follows within the limit of 1 GiB of text");
     document->out_of_memory |= heap_failed(&document->heap);
-    return parser->place != STOPPED && !document->out_of_memory;
+    return parser->state != STOPPED && !document->out_of_memory;
 }
 
 struct error *document_read(struct source *source, const struct event_handler *handler,
@@ -195,7 +197,7 @@ struct error *document_read(struct source *source, const struct event_handler *h
     document.held.heap = document.parser.mended.heap = document.parser.rewritten.heap = &document.heap;
     struct error *err = chunks_read(source, options->pool, options->chunk_bytes, &consumer, &document);
     outcome->has_phase = document.parser.event_end_offset > 0;
-    lane_deinit(handler, &document.parser.lane);
+    sink_deinit(handler, &document.parser.sink);
     heap_deinit(&document.heap);
     return !err && document.out_of_memory ? error_no_memory() : err;
 }

@@ -2,9 +2,10 @@
 // slots only if this read wants it, so any number may be declared.
 #pragma once
 
+#include "base/error.h"
 #include "model/attr.h"
 #include "model/span.h"
-#include "read/trace_event/document.h"
+#include "read/trace_event/event.h"
 
 // The slots that the decoder reads by name.
 enum {

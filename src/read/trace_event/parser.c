@@ -1,3 +1,5 @@
+// A state machine over the outer structure of the file, with a function for each state. It can stop between any two
+// events or members, and go on with the next text.
 #include "read/trace_event/parser.h"
 
 #include "io/json/mend.h"
@@ -7,19 +9,11 @@
 
 static const char event_too_large[] = "an event is larger than the limit of 64 MiB";
 
-bool event_is_empty(const struct event *event)
-{
-    const char *at = event->text.data + 1;
-    while (event->record && json_is_space(*at))
-        at++;
-    return event->record && *at == '}';
-}
-
 void parser_stop(struct parser *parser, enum fault_kind kind, uint64_t offset, const char *reason)
 {
     parser->outcome->fault = (struct fault){kind, reason};
     parser->outcome->fault_offset = offset;
-    parser->place = STOPPED;
+    parser->state = STOPPED;
 }
 
 void parser_count_repair(struct parser *parser, const char *at)
@@ -30,7 +24,7 @@ void parser_count_repair(struct parser *parser, const char *at)
 
 void parser_add_event(struct parser *parser, const char *start, const char *end, const struct json_record *record)
 {
-    parser->handler->add(parser->lane.batch,
+    parser->handler->add(parser->sink.batch,
                          &(struct event){bytes_between(start, end), parser_offset(parser, start), record});
     if (record && json_has(record, SLOT_PH))
         parser->event_end_offset = parser_offset(parser, end);
@@ -40,14 +34,14 @@ enum json_status parser_read_mended(struct parser *parser, struct json_cursor *c
 {
     struct json_cursor copy;
     enum json_status status = json_mend(cursor, &parser->mended, &copy);
-    return status == JSON_OK ? json_parser_read(parser->lane.layouts, &copy, record) : status;
+    return status == JSON_OK ? json_parser_read(parser->sink.layouts, &copy, record) : status;
 }
 
 void parser_add_mended(struct parser *parser, const char *end, const struct json_record *record, bool lost_arguments)
 {
     const char *start = parser->cursor.at;
     parser_count_repair(parser, start);
-    parser->handler->add(parser->lane.batch, &(struct event){buffer_bytes(&parser->mended),
+    parser->handler->add(parser->sink.batch, &(struct event){buffer_bytes(&parser->mended),
                                                              parser_offset(parser, start), record, lost_arguments});
     if (json_has(record, SLOT_PH))
         parser->event_end_offset = parser_offset(parser, end);
@@ -73,29 +67,29 @@ static bool fail(struct parser *parser, const struct json_cursor *cursor, enum j
 
 static bool can_repair(const struct parser *parser, const struct json_cursor *cursor, enum json_status status)
 {
-    return parser->repairing && (status == JSON_BAD ? cursor->problem != json_too_deep : parser->final);
+    return parser->is_kineto && (status == JSON_BAD ? cursor->problem != json_too_deep : parser->final);
 }
 
 static struct json_cursor cursor_at_depth(const struct parser *parser, int depth)
 {
     struct json_cursor cursor = parser->cursor;
     cursor.depth = depth;
-    cursor.bare_words = parser->repairing;
+    cursor.bare_words = parser->is_kineto;
     cursor.met_bare_word = false;
     return cursor;
 }
 
-static bool advance(struct parser *parser, const char *to, enum place place)
+static bool advance(struct parser *parser, const char *to, enum parser_state state)
 {
     parser->cursor.at = to;
-    parser->place = place;
+    parser->state = state;
     return true;
 }
 
-static bool start_seeking(struct parser *parser, const char *from, enum place place)
+static bool start_seeking(struct parser *parser, const char *from, enum parser_state state)
 {
     parser->seek_offset = parser_offset(parser, from);
-    return advance(parser, from, place);
+    return advance(parser, from, state);
 }
 
 // ---- Lists of events
@@ -106,7 +100,7 @@ static bool read_element(struct parser *parser, const char *start)
     struct json_record record;
     bool is_object = *start == '{';
     cursor.bare_words &= is_object;
-    enum json_status status = is_object ? json_parser_read(parser->lane.layouts, &cursor, &record)
+    enum json_status status = is_object ? json_parser_read(parser->sink.layouts, &cursor, &record)
                                         : json_read_value(&cursor, &record.values[0]);
     bool is_mended = status == JSON_BAD && is_object;
     if (is_mended) {
@@ -173,17 +167,17 @@ static bool step_at_top(struct parser *parser)
         return fail(parser, &cursor, json_unexpected(&cursor, "expected '{' or '['"), NULL);
 
     struct json_record record;
-    struct json_reading reading = {.stop_at_list = true};
-    enum json_status status = json_read_record(parser->handler->schema, &cursor, &reading, &record);
+    struct json_read_mode mode = {.stop_at_list = true};
+    enum json_status status = json_read_record(parser->handler->schema, &cursor, &mode, &record);
     bool too_large = went_past(&cursor, status, at, EVENT_LIMIT_BYTES);
     if (!too_large && status == JSON_OK) {
         parser_add_event(parser, at, cursor.at, &record);
         return advance(parser, cursor.at, AT_TOP);
     }
-    enum json_status mended = !too_large && status == JSON_BAD && !reading.met_list ? mend_at_top(parser) : JSON_BAD;
+    enum json_status mended = !too_large && status == JSON_BAD && !mode.met_list ? mend_at_top(parser) : JSON_BAD;
     if (mended != JSON_BAD)
         return mended == JSON_OK;
-    if (!too_large && !reading.met_list && (json_has(&record, SLOT_PH) || (status == JSON_MORE && !parser->final)))
+    if (!too_large && !mode.met_list && (json_has(&record, SLOT_PH) || (status == JSON_MORE && !parser->final)))
         return fail(parser, &cursor, status, "the text ends inside an event");
     parser->in_object = true;
     parser->object_has_list = parser->object_has_phase = false;
@@ -222,7 +216,7 @@ static bool read_member_value(struct parser *parser, struct json_cursor cursor, 
     enum json_status status = read_or_mend(parser, &cursor, &value);
     if (went_past(&cursor, status, start, WHOLE_MEMBER_BYTES)) {
         // An unclosed bracket in a user's metadata would take in the events.
-        if (parser->repairing && !parser->object_has_list &&
+        if (parser->is_kineto && !parser->object_has_list &&
             bytes_find((struct bytes){start, WHOLE_MEMBER_BYTES}, "\"traceEvents\""))
             return start_seeking(parser, start, SEEKING_MEMBER);
         parser->skipper = (struct json_skipper){0};
@@ -234,7 +228,7 @@ static bool read_member_value(struct parser *parser, struct json_cursor cursor, 
         parser_count_repair(parser, start);
     if (parser->handler->member)
         parser->handler->member(parser->handler->context, key, &value);
-    parser->repairing |= json_string_is(key, BYTES("schemaVersion"));
+    parser->is_kineto |= json_string_is(key, BYTES("schemaVersion"));
     return advance(parser, cursor.at, AFTER_MEMBER);
 }
 
@@ -257,7 +251,7 @@ static bool step_at_member(struct parser *parser)
         return advance(parser, cursor.at + 1, IN_LIST);
     }
     // These two can be most of a file, so they are read an item at a time. Kineto has neither: they would be a user's.
-    if (parser->handler->sample_item && !parser->repairing) {
+    if (parser->handler->sample_item && !parser->is_kineto) {
         if (*cursor.at == '[' && json_string_is(&key, BYTES("samples")))
             return advance(parser, cursor.at + 1, IN_SAMPLES);
         if (*cursor.at == '{' && json_string_is(&key, BYTES("stackFrames")))
@@ -279,7 +273,7 @@ static bool step_in_large_member(struct parser *parser)
 
 static bool step_in_sample_items(struct parser *parser)
 {
-    bool has_keys = parser->place == IN_STACK_FRAMES;
+    bool has_keys = parser->state == IN_STACK_FRAMES;
     const char *start = parser->cursor.at = skip_separators(parser->cursor.at);
     if (*start == (has_keys ? '}' : ']'))
         return advance(parser, start + 1, AFTER_MEMBER);
@@ -298,7 +292,7 @@ static bool step_in_sample_items(struct parser *parser)
         parser_count_repair(parser, start);
     parser->handler->sample_item(parser->handler->context, has_keys ? &key : NULL, &value,
                                  parser_offset(parser, start));
-    return advance(parser, cursor.at, parser->place);
+    return advance(parser, cursor.at, parser->state);
 }
 
 static bool step_after_member(struct parser *parser)
@@ -331,7 +325,7 @@ size_t parser_run(struct parser *parser, struct bytes text, uint64_t offset, boo
     parser->text = text.data;
     parser->text_offset = offset;
     parser->final = final;
-    while (parser->place != STOPPED && steps[parser->place](parser))
+    while (parser->state != STOPPED && steps[parser->state](parser))
         continue;
     return (size_t)(parser->cursor.at - text.data);
 }

@@ -2,17 +2,17 @@
 // Private to this folder.
 #pragma once
 
-#include "read/trace_event/document.h"
+#include "read/trace_event/event.h"
 
 #define EVENT_LIMIT_BYTES (64 * MIB)
 
-// A batch, and the layouts that its events have taught.
-struct lane {
+// Where events go: a batch, with the layouts that were learnt from its events. Their memos hold that batch's ids.
+struct event_sink {
     struct json_parser *layouts;
     void *batch;
 };
 
-enum place {
+enum parser_state {
     AT_TOP,
     IN_LIST,
     AT_MEMBER, // of a top-level object
@@ -29,9 +29,9 @@ struct parser {
     const struct event_handler *handler;
     const struct json_scanner *scanner;
     struct document_outcome *outcome;
-    struct lane lane;
-    enum place place;
-    bool repairing; // "schemaVersion" was seen, so this is Kineto's text
+    struct event_sink sink;
+    enum parser_state state;
+    bool is_kineto; // "schemaVersion" was seen, so repairs are tried
     bool in_object; // a top-level one
     bool object_has_list, object_has_phase;
     uint64_t object_offset, seek_offset;
@@ -47,8 +47,8 @@ struct parser {
     bool final;
 };
 
-// Adds the events of `text` to the lane's batch, and returns how much of it is done with. The rest must come again,
-// with more. A NUL and JSON_PADDING readable bytes follow the text.
+// Adds the events of `text` to the sink's batch, and returns how many bytes it consumed. Pass the rest again,
+// with more text. A NUL and JSON_PADDING readable bytes follow the text.
 size_t parser_run(struct parser *parser, struct bytes text, uint64_t offset, bool final);
 void parser_stop(struct parser *parser, enum fault_kind kind, uint64_t offset, const char *reason);
 

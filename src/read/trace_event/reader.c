@@ -1,3 +1,4 @@
+// Recognises Trace Event JSON, reads it into batches, and then lets PyTorch's or XLA's code complete the worker.
 #include "read/trace_event/reader.h"
 
 #include "io/json/mend.h"
@@ -5,6 +6,7 @@
 #include "read/outline.h"
 #include "read/pytorch/metadata.h"
 #include "read/trace_event/batch.h"
+#include "read/trace_event/document.h"
 #include "read/xla/json.h"
 
 // The outline stops at a decimal comma that comes before the first event's "ph".
@@ -44,30 +46,30 @@ static struct error *read_trace(const struct input_file *input, const struct rea
     if (err)
         return err;
     source.progress_bytes = options->progress_bytes;
-    struct loading loading = {
+    struct trace_load load = {
         .worker = worker, .account = worker->heap.account, .scanner = options->scanner, .needs = worker->needs};
-    if ((err = fields_init(&loading.fields, worker->needs)))
+    if ((err = fields_init(&load.fields, worker->needs)))
         return err;
     CLEANUP(heap_deinit) struct heap scratch = {.account = worker->heap.account};
-    stack_samples_init(&loading.samples, worker, &scratch, options->scanner);
-    struct event_handler handler = batch_handler(&loading);
+    stack_samples_init(&load.samples, worker, &scratch, options->scanner);
+    struct event_handler handler = batch_handler(&load);
     struct document_outcome outcome;
     if ((err = document_read(&source, &handler, options, &outcome)))
         return err;
     worker_notice_fault(worker, outcome.fault, outcome.fault_offset);
     worker_notice(worker, NOTICE_json_repaired, outcome.repairs, (int64_t)outcome.first_repair_offset, NULL);
-    stack_samples_finish(&loading.samples);
+    stack_samples_finish(&load.samples);
     if (heap_failed(&scratch))
         heap_fail(&worker->heap);
     if (heap_failed(&worker->heap))
         return NULL;
-    if (!loading.span_count)
+    if (!load.span_count)
         async_spans_to_tracks(worker);
     else if (!(worker->needs & NEED_TIMELINE))
         async_spans_drop(worker);
-    worker->format = loading.roles & ROLES_WORK ? "pytorch" : "chrome";
-    if (loading.roles & ROLES_WORK)
-        pytorch_separate_ranks(worker, &loading.clues);
+    worker->format = load.roles & ROLES_WORK ? "pytorch" : "chrome";
+    if (load.roles & ROLES_WORK)
+        pytorch_separate_ranks(worker, &load.clues);
     else
         xla_adopt_json(worker);
     return NULL;

@@ -1,4 +1,5 @@
-// Kineto, PyTorch's profiler library, prints JSON with format strings and escapes nothing (still so in PyTorch 2.10).
+// Repairs the events of Kineto, PyTorch's profiler library, which prints JSON with format strings and escapes nothing
+// (still so in PyTorch 2.10).
 // Its layout is regular, though, which tells where a name ends and where the next event starts.
 #include "read/trace_event/parser.h"
 
@@ -169,20 +170,20 @@ static void drop_arguments(struct json_record *record)
     record->present[JSON_INNER] = 0;
 }
 
-struct attempt {
+struct event_attempt {
     struct json_cursor cursor;
-    struct json_reading reading;
+    struct json_read_mode mode;
     struct json_record record;
     enum json_status status;
 };
 
-static void attempt_event(const struct parser *parser, struct bytes raw_name, struct attempt *attempt)
+static void attempt_event(const struct parser *parser, struct bytes raw_name, struct event_attempt *attempt)
 {
     attempt->cursor = parser->cursor;
     attempt->cursor.depth = 1 + parser->in_object;
     attempt->cursor.bare_words = true;
-    attempt->reading = (struct json_reading){.raw_hint = raw_name};
-    attempt->status = json_read_record(parser->handler->schema, &attempt->cursor, &attempt->reading, &attempt->record);
+    attempt->mode = (struct json_read_mode){.raw_hint = raw_name};
+    attempt->status = json_read_record(parser->handler->schema, &attempt->cursor, &attempt->mode, &attempt->record);
 }
 
 static bool wait_for_rest(struct parser *parser)
@@ -199,10 +200,10 @@ static bool wait_for_rest(struct parser *parser)
 bool repair_event(struct parser *parser)
 {
     const char *start = parser->cursor.at, *end = parser->cursor.end;
-    struct attempt plain, raw = {.status = JSON_BAD};
+    struct event_attempt plain, raw = {.status = JSON_BAD};
     attempt_event(parser, (struct bytes){0}, &plain);
 
-    const char *name = plain.reading.hint_start, *after = start;
+    const char *name = plain.mode.hint_start, *after = start;
     const char *name_end = name ? bytes_find(bytes_between(name, end), "\", \"pid\":") : NULL;
     if (name_end && !holds_event(name, name_end)) {
         attempt_event(parser, bytes_between(name, name_end), &raw);
@@ -232,7 +233,7 @@ bool repair_event(struct parser *parser)
         drop_arguments(kept);
     parser_count_repair(parser, start);
     // Without a record it counts as a loss.
-    parser->handler->add(parser->lane.batch,
+    parser->handler->add(parser->sink.batch,
                          &(struct event){bytes_between(start, next), parser_offset(parser, start), kept, kept});
     parser->event_end_offset = kept ? parser_offset(parser, next) : parser->event_end_offset;
     parser->cursor.at = next;
@@ -259,11 +260,11 @@ bool seek_event(struct parser *parser)
     parser->passed_event |= bytes_find(bytes_between(cursor->at, next ? next : cursor->end), "\"ph\":") != NULL;
     if (next) {
         if (parser->passed_event) // without a record it counts as a loss
-            parser->handler->add(parser->lane.batch, &(struct event){BYTES("?"), parser->seek_offset});
+            parser->handler->add(parser->sink.batch, &(struct event){BYTES("?"), parser->seek_offset});
         parser->passed_event = false;
         count_seek(parser);
         cursor->at = next;
-        parser->place = IN_LIST;
+        parser->state = IN_LIST;
     } else if (parser->final) {
         parser_stop(parser, FAULT_CUT, parser->seek_offset, "no event follows this broken text");
     } else {
@@ -287,7 +288,7 @@ bool seek_member(struct parser *parser)
             if (bytes_starts(rest, members[i])) {
                 count_seek(parser);
                 cursor->at = at;
-                parser->place = AT_MEMBER;
+                parser->state = AT_MEMBER;
                 return true;
             }
         }

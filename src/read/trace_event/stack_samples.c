@@ -1,3 +1,4 @@
+// Gathers nodes and samples as the events come, and at the end resolves the nodes into stacks (read/v8/nodes.h).
 #include "read/trace_event/stack_samples.h"
 
 #include "base/sort.h"

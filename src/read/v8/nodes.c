@@ -1,3 +1,4 @@
+// Links the nodes by id, then walks up from each to the first resolved ancestor, and builds the stacks on the way down.
 #include "read/v8/nodes.h"
 
 #include "read/stacks/common.h"

@@ -1,6 +1,7 @@
 // V8's .cpuprofile: a list of nodes that refer to each other or, in the old layout, a nested tree.
 #include "read/outline.h"
 #include "read/stacks/common.h"
+#include "read/stacks/json_file.h"
 #include "read/v8/nodes.h"
 
 // A node whose text has begun and not ended.
