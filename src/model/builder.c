@@ -130,20 +130,6 @@ uint32_t worker_add_attrs(struct worker *worker, const struct attr *attrs, size_
     return id;
 }
 
-uint32_t worker_prepend_attr(struct worker *worker, struct attr attr, uint32_t attrs)
-{
-    size_t length = list_length(worker, attrs);
-    uint32_t id;
-    struct attr *list = add_list(worker, 1 + length, &id);
-    if (list) {
-        list[0] = attr;
-        list[0].last = !length;
-        if (length)
-            memcpy(list + 1, &worker->trace.attrs.items[attrs - 1], length * sizeof *list);
-    }
-    return id;
-}
-
 uint32_t worker_merge_attrs(struct worker *worker, uint32_t begin, uint32_t end)
 {
     if (!begin || !end)

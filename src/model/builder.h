@@ -71,6 +71,7 @@ uint32_t worker_intern(struct worker *worker, struct bytes text);
 
 // ---- Spans
 
+// Likewise, among its categories. Gives 0 once there are MOST_CATEGORIES.
 uint32_t worker_category(struct worker *worker, struct bytes text);
 // The index of the track, which is made if need be. It holds until the worker is finished.
 uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid);
@@ -85,8 +86,6 @@ void worker_end_span(struct worker *worker, uint32_t track, uint32_t name, uint3
                      int64_t offset);
 // Stores a list and returns its id. Of equal keys the first counts.
 uint32_t worker_add_attrs(struct worker *worker, const struct attr *attrs, size_t count);
-// The id of a list that is `attr` and then the list `attrs`.
-uint32_t worker_prepend_attr(struct worker *worker, struct attr attr, uint32_t attrs);
 // The id of a list with an end event's attributes over those of its begin event.
 uint32_t worker_merge_attrs(struct worker *worker, uint32_t begin, uint32_t end);
 
