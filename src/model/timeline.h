@@ -1,4 +1,5 @@
-// What a trace shows besides spans. Readers keep it only for NEED_TIMELINE, and some arrows for NEED_FLOWS.
+// What a trace shows besides spans: instants, counters, async spans and flow arrows. Readers keep them only for
+// NEED_TIMELINE, and some arrows for NEED_FLOWS.
 #pragma once
 
 #include "base/bytes.h"
@@ -54,10 +55,3 @@ struct timeline {
     VEC(struct mark) marks; // in time order, once finished
     VEC(struct flow) flows; // in order of `from`, then `to`
 };
-
-struct worker;
-
-// Turns each async begin that has an end into a MARK_ASYNC. Returns how many begins and ends have no partner.
-int64_t timeline_pair_async(struct worker *worker);
-// For worker_finish, once the spans are sorted.
-void timeline_finish(struct worker *worker);

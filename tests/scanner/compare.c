@@ -13,7 +13,8 @@ static const struct json_key keys[] = {{BYTES("ph"), 0, true},
                                        {BYTES("ts"), 2, false},
                                        {BYTES("dur"), 3, false},
                                        {BYTES("args"), SLOT_ARGS, false}};
-static const struct json_key inner_keys[] = {{BYTES("id"), 5, false}, {BYTES("dims"), 6, false}};
+static const struct json_key inner_keys[] = {{BYTES("id"), JSON_FIRST_INNER_SLOT, false},
+                                             {BYTES("dims"), JSON_SLOTS - 1, false}};
 static const struct json_schema schema = {
     {keys, COUNT_OF(keys)}, {inner_keys, COUNT_OF(inner_keys)}, SLOT_ARGS, SLOT_NAME, JSON_NO_SLOT};
 
@@ -62,8 +63,8 @@ static void write_event(struct buffer *out, uint64_t *seed)
 
 static bool same_values(const struct json_record *a, const struct json_record *b)
 {
-    bool same = a->present == b->present;
-    for (unsigned slot = 0; same && slot < JSON_NO_SLOT; slot++) {
+    bool same = memcmp(a->present, b->present, sizeof a->present) == 0;
+    for (unsigned slot = 0; same && slot < JSON_SLOTS; slot++) {
         const struct json_token *x = json_get(a, slot), *y = json_get(b, slot);
         same = !x || (x->text == y->text && x->size == y->size && x->type == y->type && x->escaped == y->escaped &&
                       x->whole_digits == y->whole_digits);
@@ -84,7 +85,7 @@ static void compare(const struct json_scanner *scanner)
         struct json_cursor slow = {text.items, text.items + text.count, &json_scanner_scalar};
         struct json_record found, expected;
         size_t misses = json_parser_misses(parser);
-        enum json_status status = json_read_record(&schema, &slow, &(struct json_reading){0}, &expected);
+        enum json_status status = json_read_record(&schema, &slow, &(struct json_read_mode){0}, &expected);
         require(json_parser_read(parser, &fast, &found) == status, "another verdict", scanner, text.items);
         require(fast.at == slow.at, "another end", scanner, text.items);
         require(status != JSON_OK || same_values(&found, &expected), "other values", scanner, text.items);

@@ -6,17 +6,17 @@
 //     void classify(const char *text, struct byte_classes *classes);
 #pragma once
 
-#include "io/json/byte_classes.h"
 #include "io/json/layout.h"
+#include "io/json/record.h"
 
 // ---- Arrays of integers and strings, checked 64 bytes at a time
 
-// What one block of an array hands to the next: each is a bit 0, except `in_string`, which is all bits.
+// What one block of an array carries into the next. Each is 0 or 1, except `in_string`, which is 0 or all ones.
 struct array_carry {
     uint64_t in_string, digit, leading_zero, after_value, after_separator;
 };
 
-// Bit i is the parity of bits 0 to i.
+// A prefix XOR: bit i is the parity of bits 0 to i.
 static ALWAYS_INLINE uint64_t running_parity(uint64_t bits)
 {
     for (int shift = 1; shift < 64; shift *= 2)
@@ -157,14 +157,14 @@ static ALWAYS_INLINE const char *match_layout(const struct match *match, struct 
         struct json_token *token = &values[step->slot];
         if (step->gap == GAP_NONE) {
             layout->uses++;
-            match->record->present |= layout->present;
+            match->record->present[match_inner ? JSON_OUTER : JSON_INNER] |= layout->present;
             return text;
         }
         if (step->gap == GAP_NUMBER) {
             text = match_number(text, match->cursor, token);
         } else if (step->gap == GAP_STRING) {
             text = match_string(text, token);
-            seen |= (uint64_t)1 << step->slot;
+            seen |= json_slot_bit(step->slot);
         } else if (match_inner && step->gap == GAP_INNER) {
             const char *start = text;
             if ((text = match_inner(match, layout, text, seen)))
@@ -227,7 +227,7 @@ static const char *match_record(struct json_parser *parser, const struct json_cu
     struct layout_guesses *guesses = parser->next;
     struct layout *layout;
     for (size_t i = 0; i < LAYOUT_FOLLOWERS && (layout = guesses->items[i]); i++) {
-        record->present = 0;
+        record->present[JSON_OUTER] = record->present[JSON_INNER] = 0;
         const char *end = match_layout(&match, layout, cursor->at, match_inner);
         if (!end)
             continue;
