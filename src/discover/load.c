@@ -27,7 +27,7 @@ static const struct notice *fault_of_first_part(const struct worker *worker)
 // Where the system failed, that is the cause to give, whatever the reader made of the missing bytes.
 static struct error *read_watched(struct input_file file, const struct read_options *options, struct worker *worker)
 {
-    struct file_watch *watch = file.file.watch = &worker->watch;
+    struct file_watch *watch = file.file.watch = &worker->builder->watch;
     watch->failure = 0;
     watch->failure_is_reported = false;
     struct error *err = file.reader->read(&file, options, worker);
@@ -77,14 +77,14 @@ static void load_input(const struct worker_input *input, const struct input_file
 {
     worker_init(worker, file->file.path, needs, account);
     worker->format = file->reader->format;
-    worker->samples.filter = &options->samples;
+    struct worker_builder builder;
+    builder_init(&builder, worker, &options->samples);
     struct error *err = read_watched(*file, options, worker);
     if (!err)
         read_later_parts(input, file, options, worker);
     err = err ? err : check_event(file, options->samples.event, worker);
     if (err && !heap_failed(&worker->heap)) {
-        worker_deinit(worker);
-        worker_init(worker, file->file.path, needs, account);
+        worker_restart(worker);
         worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, err->message);
     }
     error_destroy(err);

@@ -8,14 +8,6 @@
 #include "model/links.h"
 #include "model/timeline.h"
 
-// A span's start or end that came as an event of its own.
-struct edge {
-    enum { EDGE_BEGIN, EDGE_END, EDGE_ENDLESS } kind; // an endless span takes no end event
-    uint32_t name;                                    // 0 for an end that closes the latest begin
-    uint32_t span, attrs;
-    int64_t time_ns, offset;
-};
-
 // A thread, or a device's stream. Texts are ids in the worker's strings.
 struct track {
     uint32_t pid, tid;
@@ -23,12 +15,6 @@ struct track {
     int64_t order, process_order;
     unsigned roles;         // of its spans, once finished
     VEC(struct span) spans; // once finished: by start, then the longest first, then as they were added
-    VEC(struct edge) edges; // until finished
-};
-
-struct process {
-    uint32_t name;
-    int64_t order;
 };
 
 // An allocation or a release. A figure that the trace lacks is UNKNOWN.

@@ -61,7 +61,6 @@ void loaded_worker_open(struct loaded_worker *loaded, const struct load_options 
     alone.read_options = &reading;
     loaded_worker_close(loaded);
     loaded_worker_try(loaded, &alone, run, input);
-    loaded->worker.samples.filter = &terms->read_options->samples; // the copy ends here
 }
 
 void loaded_worker_close(struct loaded_worker *loaded)

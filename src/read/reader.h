@@ -13,7 +13,7 @@
 
 #include "io/json/scanner.h"
 #include "io/source.h"
-#include "model/worker.h"
+#include "model/builder.h"
 
 struct read_options {
     const struct file_system *files; // in which PATHs are looked up; null for local files

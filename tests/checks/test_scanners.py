@@ -9,7 +9,7 @@ import pytest
 from support.program import ASAN, ROOT
 
 CROSS_COMPILER = "aarch64-linux-gnu-gcc"
-SCANNER = ["cursor", "layout", "number", "record", "scanner", "scanner_neon", "scanner_scalar", "string"]
+SCANNER = ["cursor", "record", "scanner", "scanner_neon", "scanner_scalar", "token"]
 BASE = ["budget", "buffer", "heap", "pages", "utf8", "vec"]
 
 

@@ -2,7 +2,7 @@
 // this folder.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 #include "read/esmf/ctf.h"
 
 // ---- Names

@@ -1,7 +1,7 @@
 // An experiment's results, added to a worker's trials. Damage is a notice; no error names the file that was given.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 #include "read/experiment/layout.h"
 
 // From our runs.csv.

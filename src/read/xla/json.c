@@ -14,7 +14,7 @@ void xla_adjust_json_candidate(const struct probe *probe, struct candidate *cand
 
 static bool is_xla(const struct worker *worker)
 {
-    VEC_EACH (process, &worker->processes)
+    VEC_EACH (process, &worker->builder->processes)
         if (xla_is_plane_name(worker_text(worker, process->name)))
             return true;
     return false;
@@ -63,10 +63,10 @@ static void gather_planes(struct json_capture *capture)
 static void rename_planes(struct json_capture *capture)
 {
     struct worker *worker = capture->builder.worker;
-    map_deinit(&worker->tracks_by_id);
-    map_deinit(&worker->processes_by_id);
-    worker->tracks_by_id = worker->processes_by_id = (struct map){.heap = &worker->heap};
-    worker->processes.count = 0;
+    map_deinit(&worker->builder->tracks_by_id);
+    map_deinit(&worker->builder->processes_by_id);
+    worker->builder->tracks_by_id = worker->builder->processes_by_id = (struct map){.heap = &worker->heap};
+    worker->builder->processes.count = 0;
     VEC_EACH (plane, &capture->planes) {
         struct bytes name = worker_text(worker, plane->process.name);
         plane->pid = xla_claim_pid(&capture->builder, name.size ? name : worker_text(worker, plane->pid));
@@ -76,7 +76,7 @@ static void rename_planes(struct json_capture *capture)
         VEC_EACH (index, &plane->tracks) {
             struct track *track = &worker->trace.tracks.items[*index];
             track->pid = plane->pid;
-            *map_at(&worker->tracks_by_id, map_pair(track->pid, track->tid)) = *index + 1;
+            *map_at(&worker->builder->tracks_by_id, map_pair(track->pid, track->tid)) = *index + 1;
         }
     }
 }

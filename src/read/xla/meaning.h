@@ -1,7 +1,7 @@
 // What the events of XLA's profiler mean. The protobuf and its JSON both come here, so they give the same tables.
 #pragma once
 
-#include "model/worker.h"
+#include "model/builder.h"
 
 // The arguments that decide an event's role and attributes.
 enum xla_fact {

@@ -492,10 +492,7 @@ static struct error *read_xspace(const struct input_file *input, const struct re
     // A plane counts whole or not at all. Damage in an event is rare enough to start again for.
     for (size_t tried = SIZE_MAX; !err && plane_count < tried && !heap_failed(&worker->heap);) {
         struct xspace_fault later;
-        struct account *account = worker->heap.account;
-        unsigned needs = worker->needs;
-        worker_deinit(worker);
-        worker_init(worker, input->file.path, needs, account);
+        worker_restart(worker);
         tried = plane_count;
         err = read_space(input, options, worker, &plane_count, &later);
         fault = later.fault.kind ? later : fault;
