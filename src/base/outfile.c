@@ -151,12 +151,11 @@ void outfile_deinit(struct outfile *file)
     *file = (struct outfile){0};
 }
 
+// The name lasts only until the rename that follows, so no signal is watched for.
 static bool give_name(struct outfile *file)
 {
     const char *own = heap_format(&file->sink.heap, "/proc/self/fd/%d", file->sink.fd), *name = unused_name(file);
-    interrupt_hold();
-    set_temporary(file, linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? name : NULL);
-    interrupt_release();
+    file->temporary.path = linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? name : NULL;
     return file->temporary.path;
 }
 

@@ -2,6 +2,7 @@
 #include "experiment/profiler.h"
 
 #include "base/outfile.h"
+#include "model/builder.h"
 #include "read/experiment/layout.h"
 
 #include <ctype.h>

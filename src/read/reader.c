@@ -43,7 +43,7 @@ void worker_notice_fault(struct worker *worker, struct fault fault, uint64_t off
     // A worker keeps the reason of only its first fault.
     if (fault.kind == FAULT_SYSTEM && !notices_have(&worker->notices, NOTICE_input_cut_short) &&
         !notices_have(&worker->notices, NOTICE_input_damaged))
-        worker->watch.failure_is_reported = true;
+        worker->builder->watch.failure_is_reported = true;
     if (fault.kind)
         worker_notice(worker, fault_notice(fault), 1, (int64_t)offset, fault.reason);
 }

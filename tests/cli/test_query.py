@@ -73,7 +73,7 @@ def test_events_add_up_to_the_table_of_spans(logs):
 
 
 def test_tables_are_those_that_table_prints(logs, tmp_path):
-    run("save", logs, "-o", tmp_path / "saved")
+    run("save", logs, "-o", tmp_path / "saved", "--keep-private")
     for path in (logs, tmp_path / "saved"):
         for name in ("workers", "gpu", "findings", "balance"):
             assert json.loads(run("query", f"SELECT * FROM {name}", path, "-f", "json").out) == table(name, logs)

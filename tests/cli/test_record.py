@@ -305,8 +305,8 @@ def test_rbperf_command_lines(tmp_path, kind, leaf):
         "flamegraph": rf"(?s)<svg.*{leaf}",
         "readable": rf"^\[ruby\]\[{first.pid}\] -e:1 `<main>`\n(.*\n)?.* `{leaf}`\n\n",
     }.items():
-        run("report", "--input", profile, "--output", tmp_path / "out", "--format", name, program=link)
-        assert re.search(pattern, (tmp_path / "out").read_text(), re.M), name
+        run("report", "--input", profile, "--output", tmp_path / name, "--format", name, program=link)
+        assert re.search(pattern, (tmp_path / name).read_text(), re.M), name
 
 
 @needs_program("puma")

@@ -26,7 +26,7 @@ def test_every_cell_is_as_it_was(stored, name):
 
 
 def test_an_interrupted_experiment_goes_on(stored, tmp_path):
-    folder = shutil.copytree(stored / "experiment", tmp_path / "experiment")
+    folder = shutil.copytree(stored / "experiment", tmp_path / "output/experiment")
     before = values(folder, "wall_ns")
     run("run", "--resume", folder, cwd=tmp_path)
     assert sorted(listed(folder)) == list(range(8))

@@ -6,6 +6,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <iconv.h>
 #include <pthread.h>
 #include <regex.h>
 #include <sanitizer/common_interface_defs.h>
@@ -84,6 +85,15 @@ EARLY int pthread_getattr_np(pthread_t thread, pthread_attr_t *attributes)
     int code = NEXT(pthread_getattr_np)(thread, attributes);
     is_exempt = false;
     return code;
+}
+
+// glibc remembers that it could not load a conversion, and would fail every later run of the sweep too.
+iconv_t iconv_open(const char *to, const char *from)
+{
+    is_exempt = true;
+    iconv_t conversion = NEXT(iconv_open)(to, from);
+    is_exempt = false;
+    return conversion;
 }
 
 #pragma GCC diagnostic ignored "-Wvla-parameter" // the header has an array, which -Wvla forbids here

@@ -1,4 +1,4 @@
-// libFuzzer's entry points. FUZZ_TARGET names the target; fuzz.py runs them all.
+// libFuzzer's entry points. FUZZ_TARGET names the target, and FUZZ_READERS leaves its commands out; fuzz.py runs them all.
 #include "harness.h"
 
 #include <stdint.h>
@@ -11,6 +11,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     static const struct target *target;
     if (!target)
         target = harness_open(getenv("FUZZ_TARGET"));
-    harness_run(target, (struct bytes){(const char *)data, size}, getenv("FUZZ_ALL_COMMANDS"));
+    struct bytes input = {(const char *)data, size};
+    if (getenv("FUZZ_READERS"))
+        harness_read(target, input);
+    else
+        harness_run(target, input, getenv("FUZZ_ALL_COMMANDS"));
     return 0;
 }

@@ -3,6 +3,7 @@
 #include "io/wire.h"
 #include "pieces.h"
 #include "pipeline/saved/format.h"
+#include "readers.h"
 
 #include <assert.h>
 #include <ftw.h>
@@ -153,11 +154,25 @@ static void run_command(struct heap *heap, const char *command)
         bool is_path = bytes_equal(word, BYTES("in")) || bytes_starts(word, "in/") || bytes_starts(word, "out");
         words[count++] = is_path ? heap_format(heap, "%s/%.*s", folder, BYTES_ARG(word)) : heap_text(heap, word);
     }
+    if (strcmp(words[count - 2], "-o") == 0) // one kind of output does not replace another
+        unlink(words[count - 1]);
     int status = program_main(count, (char **)words);
     fprintf(stderr, "`%s` gave %d\n", command, status);
     assert(status >= 0 && status <= 2);
     if (!status && bytes_ends(bytes_of(command), "out.json"))
         check_json(words[count - 1]);
+}
+
+void harness_read(const struct target *target, struct bytes input)
+{
+    struct memory_file files[MOST_FILES];
+    size_t count = 0, size = input.size;
+    for (size_t i = 0; i < MOST_FILES && target->files[i]; i++) {
+        struct bytes contents = i + 1 < MOST_FILES && target->files[i + 1] ? take_part(&input) : input;
+        if (contents.size)
+            files[count++] = (struct memory_file){target->files[i], contents};
+    }
+    read_in_memory(files, count, size);
 }
 
 void harness_run(const struct target *target, struct bytes input, bool all)

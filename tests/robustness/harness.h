@@ -13,3 +13,5 @@ struct target;
 const struct target *harness_open(const char *name);
 // Runs all of the target's commands, or one that the input's size picks.
 void harness_run(const struct target *target, struct bytes input, bool all);
+// Only reads the target's files, from memory.
+void harness_read(const struct target *target, struct bytes input);

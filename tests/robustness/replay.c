@@ -18,6 +18,7 @@ int main(int argc, char **argv)
         size_t size = fread(input, 1, sizeof input, file);
         fclose(file);
         fprintf(stderr, "replaying %s\n", argv[i]);
+        harness_read(target, (struct bytes){input, size});
         harness_run(target, (struct bytes){input, size}, true);
     }
     return 0;
