@@ -14,12 +14,14 @@ enum { MOST_COLUMNS_IN_SCENE = 16384, MOST_PIECES = 500000, MOST_ARROWS = 4000 }
 
 struct asking {
     const struct api *api;
-    struct library *library;
+    struct library *store;
+    struct catalog *catalog;
     struct bytes rest; // of the path
     struct question question;
     bool may_wait;
     struct answer *answer;
     struct pack pack;
+    struct cache_entry *pinned; // until the answer is made
 };
 
 // These return true, as a service does that has answered.
@@ -73,19 +75,19 @@ static bool take_numbers(struct asking *asking, int64_t *numbers, size_t count)
 
 static bool answer_index(struct asking *asking)
 {
-    struct library *library = asking->library;
+    struct catalog *catalog = asking->catalog;
     struct heap *heap = asking->pack.out.heap;
-    if (library_survey_is_due(library)) {
+    if (catalog_is_stale(catalog)) {
         if (!asking->may_wait)
             return false;
-        library_survey(library);
+        catalog_refresh(catalog);
     }
     VEC(struct listed_run) runs = {0};
-    VEC_EACH (run, &library->survey->discovery->runs) {
-        struct stamp stamp = library_run_stamp(library, run);
+    VEC_EACH (run, &catalog_discovery(catalog)->runs) {
+        struct cache_key key = catalog_run_key(catalog, run);
         vec_push(heap, &runs,
-                 (struct listed_run){run->name, heap_format(heap, "%" PRIx64, stamp.id),
-                                     heap_format(heap, "%" PRIx64, stamp.version)});
+                 (struct listed_run){run->name, heap_format(heap, "%" PRIx64, key.id),
+                                     heap_format(heap, "%" PRIx64, key.version)});
     }
     pack_index(&asking->pack, (struct page_index){asking->api->title, NULL, true, runs.items, runs.count});
     return send_pack(asking);
@@ -93,25 +95,28 @@ static bool answer_index(struct asking *asking)
 
 // A reader starts with the contents, or with a worker's layout, so only those look for a newer version. What follows
 // comes from the same reading, however fast the files grow.
-static const struct holding *find_holding(struct asking *asking, struct stamp stamp, bool must_be_current)
+static bool pin_cached(struct asking *asking, struct cache_key key, bool must_be_current)
 {
-    const struct holding *holding = library_find(asking->library, stamp.id);
-    return holding && (!must_be_current || holding->stamp.version == stamp.version) ? holding : NULL;
+    struct worker_cache *cache = &asking->store->cache;
+    struct cache_entry *entry = worker_cache_find(cache, key.id, 0);
+    if (entry && (!must_be_current || entry->key.version == key.version))
+        asking->pinned = entry;
+    else
+        worker_cache_release(cache, entry);
+    return asking->pinned;
 }
 
 static bool answer_table(struct asking *asking, const struct run *run, struct bytes name)
 {
-    struct stamp stamp = library_run_stamp(asking->library, run);
-    const struct holding *holding = find_holding(asking, stamp, bytes_is(name, "contents"));
-    if (!holding) {
+    if (!pin_cached(asking, catalog_run_key(asking->catalog, run), bytes_is(name, "contents"))) {
         if (!asking->may_wait)
             return false;
-        struct error *err = library_read_run(asking->library, run);
+        struct error *err = run_store_read_run(asking->store, run, &asking->pinned);
         if (err)
             return fail_with(asking, err);
-        holding = library_find(asking->library, stamp.id);
     }
-    VEC_EACH (entry, &holding->bundle) {
+    const struct served_run *served = asking->pinned->value;
+    VEC_EACH (entry, &served->bundle) {
         if (bytes_is(name, entry->name + 1)) {
             buffer_add(&asking->answer->body, entry->packed);
             return true;
@@ -150,17 +155,14 @@ static bool answer_timeline(struct asking *asking, const struct timeline_layout 
 static bool answer_worker(struct asking *asking, const struct run *run, const struct worker_input *input)
 {
     struct bytes verb = take_word(asking);
-    struct stamp stamp = library_unit_stamp(asking->library, input);
-    const struct holding *holding = find_holding(asking, stamp, bytes_is(verb, "layout"));
-    if (!holding) {
+    if (!pin_cached(asking, catalog_input_key(asking->catalog, input), bytes_is(verb, "layout"))) {
         if (!asking->may_wait)
             return false;
-        struct error *err = library_read_worker(asking->library, run, input);
+        struct error *err = run_store_read_worker(asking->store, run, input, &asking->pinned);
         if (err)
             return fail_with(asking, err);
-        holding = library_find(asking->library, stamp.id);
     }
-    return answer_timeline(asking, &holding->layout, verb);
+    return answer_timeline(asking, asking->pinned->value, verb);
 }
 
 static bool answer_query(struct asking *asking, const struct run *run)
@@ -168,7 +170,7 @@ static bool answer_query(struct asking *asking, const struct run *run)
     if (!asking->may_wait)
         return false;
     struct discovery view;
-    struct pipeline pipeline = library_pipeline(asking->library, run, &view);
+    struct pipeline pipeline = run_store_pipeline(asking->store, run, &view);
     pack_query(&asking->pack, &pipeline, asking->question, asking->api->query_limit_ns);
     return send_pack(asking);
 }
@@ -182,7 +184,7 @@ static bool route(struct asking *asking)
     }
     if (bytes_is(asking->rest, "index"))
         return answer_index(asking);
-    const struct run *run = library_run(asking->library, id_of(take_word(asking)));
+    const struct run *run = catalog_find_run(asking->catalog, id_of(take_word(asking)));
     struct bytes name = asking->rest;
     if (!run || !name.data)
         return not_found(asking);
@@ -190,20 +192,21 @@ static bool route(struct asking *asking)
         return answer_table(asking, run, name);
     if (bytes_is(name, "query"))
         return answer_query(asking, run);
-    const struct worker_input *input = library_unit(asking->library, run, id_of(take_word(asking)));
+    const struct worker_input *input = catalog_find_input(asking->catalog, run, id_of(take_word(asking)));
     return input ? answer_worker(asking, run, input) : not_found(asking);
 }
 
 static bool answer_question(void *context, struct question question, bool may_wait, struct answer *answer)
 {
     const struct api *api = context;
-    struct asking asking = {
-        api, api->library, question.path, question, may_wait, answer, {.out.heap = answer->body.heap}};
+    struct asking asking = {api,      api->store, &api->store->catalog,           question.path, question,
+                            may_wait, answer,     {.out.heap = answer->body.heap}};
     if (!may_wait)
-        library_hold(api->library);
+        catalog_lock(asking.catalog);
     bool answered = route(&asking);
+    worker_cache_release(&api->store->cache, asking.pinned);
     if (!may_wait)
-        library_release(api->library);
+        catalog_unlock(asking.catalog);
     return answered;
 }
 

@@ -1,11 +1,11 @@
 // The page and its packs, as a service. docs/report.md lists the addresses.
 #pragma once
 
-#include "serve/library.h"
+#include "serve/run_store.h"
 #include "serve/server.h"
 
 struct api {
-    struct library *library;
+    struct library *store;
     const char *title;
     int64_t query_limit_ns;
 };

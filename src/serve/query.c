@@ -107,7 +107,8 @@ static void run_query(struct pack *pack, struct pipeline pipeline, const char *s
     struct result result = {pack};
     struct database *database = NULL;
     struct error *err = begin(&result, NULL, 0);
-    // The server's threads are not in this process.
+    // The server's threads are not in this process, and one may have held the lock of its worker cache. So the query
+    // has its own pool, and the database its own cache.
     err = err ? err : thread_pool_create(thread_pool_size(pipeline.read_options.pool), &pipeline.read_options.pool);
     err = err ? err : database_open(&pipeline, &database);
     if (!err) {

@@ -1,27 +1,154 @@
-#include "base/text.h"
-#include "base/utf8.h"
-#include "output/reference.h"
-#include "sql/internal.h"
+// The connection to SQLite: the functions that we add, its limits, its errors in our words, and running statements.
+#include "sql/database.h"
 
+#include "base/regex.h"
+#include "base/text.h"
+#include "output/reference.h"
+#include "sql/virtual_table.h"
+
+#include <ctype.h>
 #include <stdlib.h>
 
 enum { STEPS_BETWEEN_CHECKS = 1000 };
 #define LEAST_MEMORY_BYTES (32 * MIB)
 
+struct database {
+    struct sql_source source;
+    sqlite3 *sqlite;
+    struct budget budget; // for the source's account
+    bool was_denied;      // the authorizer has refused a part of the statement in hand
+};
+
 bool sql_is_complete(const char *sql) { return sqlite3_complete(sql); }
 
+// ---- Functions that questions about time need, and that SQLite lacks
+
+// A compiled pattern, which SQLite keeps for as long as the pattern stays the same.
+struct compiled_pattern {
+    struct heap heap;
+    const struct regex *regex;
+};
+
+static void destroy_pattern(void *pattern)
+{
+    heap_deinit(&((struct compiled_pattern *)pattern)->heap);
+    free(pattern);
+}
+
+// Null once the function has been given an error.
+static struct compiled_pattern *compile_pattern(sqlite3_context *context, const char *source)
+{
+    struct compiled_pattern *pattern = malloc(sizeof *pattern);
+    if (!pattern) {
+        sqlite3_result_error_nomem(context);
+        return NULL;
+    }
+    *pattern = (struct compiled_pattern){.heap.account = sqlite3_user_data(context)};
+    struct error *err = regex_compile(&pattern->heap, source, &pattern->regex);
+    if (!err)
+        return pattern;
+    if (err->kind == ERROR_USAGE) {
+        err = error_prefix(err, "what follows REGEXP is no regular expression that can be used");
+        sqlite3_result_error(context, err->message, -1);
+    } else {
+        sqlite3_result_error_nomem(context);
+    }
+    error_destroy(err);
+    destroy_pattern(pattern);
+    return NULL;
+}
+
+// text REGEXP pattern
+static void regexp(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    (void)count;
+    const char *source = (const char *)sqlite3_value_text(values[0]),
+               *text = (const char *)sqlite3_value_text(values[1]);
+    if (!source || !text)
+        return;
+    struct compiled_pattern *known = sqlite3_get_auxdata(context, 0),
+                            *pattern = known ? known : compile_pattern(context, source);
+    if (!pattern)
+        return;
+    sqlite3_result_int(context, regex_matches(pattern->regex, text));
+    if (heap_failed(&pattern->heap))
+        sqlite3_result_error_nomem(context);
+    if (!known)
+        sqlite3_set_auxdata(context, 0, pattern, destroy_pattern);
+}
+
+struct percentile_state {
+    struct heap heap;
+    VEC(double) values;
+    double percent;
+};
+
+static void gather(sqlite3_context *context, int count, sqlite3_value **values)
+{
+    struct percentile_state *all = sqlite3_aggregate_context(context, sizeof *all);
+    if (all)
+        all->heap.account = sqlite3_user_data(context);
+    double percent = count > 1 ? sqlite3_value_double(values[1]) : 50;
+    int type = sqlite3_value_numeric_type(values[0]);
+    if (!(percent >= 0 && percent <= 100))
+        sqlite3_result_error(context, "a percentile must be from 0 to 100", -1);
+    else if (type != SQLITE_INTEGER && type != SQLITE_FLOAT && type != SQLITE_NULL)
+        sqlite3_result_error(context, "median and percentile need numbers", -1);
+    else if (!all || (type != SQLITE_NULL && !vec_push(&all->heap, &all->values, sqlite3_value_double(values[0]))))
+        sqlite3_result_error_nomem(context);
+    else
+        all->percent = percent;
+}
+
+static int compare_reals(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+// It interpolates, as SQLite's own extension of this name does.
+static void give_percentile(sqlite3_context *context)
+{
+    struct percentile_state *all = sqlite3_aggregate_context(context, 0);
+    if (all && all->values.count) {
+        const double *values = all->values.items;
+        qsort(all->values.items, all->values.count, sizeof *values, compare_reals);
+        double place = all->percent * (double)(all->values.count - 1) / 100;
+        size_t below = (size_t)place, above = min_size(below + 1, all->values.count - 1);
+        sqlite3_result_double(context, values[below] + (values[above] - values[below]) * (place - (double)below));
+    }
+    if (all)
+        heap_deinit(&all->heap);
+}
+
+// What they hold is charged to the account.
+static int register_functions(sqlite3 *sqlite, struct account *account)
+{
+    enum { PURE = SQLITE_UTF8 | SQLITE_DETERMINISTIC };
+    int code = sqlite3_create_function(sqlite, "regexp", 2, PURE, account, regexp, NULL, NULL);
+    code = code ? code : sqlite3_create_function(sqlite, "median", 1, PURE, account, NULL, gather, give_percentile);
+    return code ? code : sqlite3_create_function(sqlite, "percentile", 2, PURE, account, NULL, gather, give_percentile);
+}
+
+// ---- The connection
+
 // What else could write is refused as not read-only. These pass for that, but reach files or change settings.
-static int authorize(void *context, int action, const char *first, const char *second, const char *schema,
+static bool is_allowed(int action, const char *first, const char *second)
+{
+    if (action == SQLITE_PRAGMA)
+        return sqlite3_stricmp(first, "table_info") == 0;
+    if (action == SQLITE_FUNCTION)
+        return sqlite3_stricmp(second, "load_extension") != 0 && sqlite3_stricmp(second, "fts3_tokenizer") != 0;
+    return action != SQLITE_ATTACH && action != SQLITE_DETACH;
+}
+
+static int authorize(void *database, int action, const char *first, const char *second, const char *schema,
                      const char *trigger)
 {
-    (void)context, (void)schema, (void)trigger;
-    if (action == SQLITE_PRAGMA)
-        return sqlite3_stricmp(first, "table_info") == 0 ? SQLITE_OK : SQLITE_DENY;
-    if (action == SQLITE_FUNCTION)
-        return sqlite3_stricmp(second, "load_extension") == 0 || sqlite3_stricmp(second, "fts3_tokenizer") == 0
-                   ? SQLITE_DENY
-                   : SQLITE_OK;
-    return action == SQLITE_ATTACH || action == SQLITE_DETACH ? SQLITE_DENY : SQLITE_OK;
+    (void)schema, (void)trigger;
+    if (is_allowed(action, first, second))
+        return SQLITE_OK;
+    ((struct database *)database)->was_denied = true;
+    return SQLITE_DENY;
 }
 
 size_t database_memory_bytes(const struct pipeline *pipeline)
@@ -31,58 +158,46 @@ size_t database_memory_bytes(const struct pipeline *pipeline)
 
 void database_watch_reading(struct database *database, void (*watch)(void *context, bool is_reading), void *context)
 {
-    database->watch_reading = watch;
-    database->watch_context = context;
+    database->source.watch_reading = watch;
+    database->source.watch_context = context;
 }
 
-static int should_stop(void *database) { return atomic_load(&((struct database *)database)->interrupted); }
+static int should_stop(void *database) { return atomic_load(&((struct database *)database)->source.interrupted); }
 
-void database_interrupt(struct database *database) { atomic_store(&database->interrupted, true); }
-
-static void list_workers(struct database *database)
-{
-    struct heap *heap = &database->heap;
-    const struct discovery *discovery = database->pipeline->discovery;
-    struct shelf *shelf = database->shelves = HEAP_ARRAY(heap, struct shelf, discovery->inputs.count);
-    VEC_EACH (run, &discovery->runs) {
-        struct bytes name = utf8_valid_copy(heap, bytes_of(run->name));
-        for (size_t i = 0; shelf && i < run->input_count; i++)
-            *shelf++ = (struct shelf){run, name, utf8_valid_copy(heap, bytes_of(run->inputs[i].name))};
-    }
-}
+void database_interrupt(struct database *database) { atomic_store(&database->source.interrupted, true); }
 
 static int set_up(struct database *database)
 {
-    list_workers(database);
-    while (analysis_at(database->stored_count))
-        database->stored_count++;
-    database->stored = HEAP_ARRAY(&database->heap, struct stored, database->stored_count);
-    int code = heap_failed(&database->heap)
+    struct sql_source *source = &database->source;
+    int code = heap_failed(&source->heap)
                    ? SQLITE_NOMEM
                    : sqlite3_open_v2(":memory:", &database->sqlite, SQLITE_OPEN_READONLY | SQLITE_OPEN_NOMUTEX, NULL);
-    for (size_t i = 0; !code && i < database->stored_count; i++) {
-        struct stored *stored = &database->stored[i];
-        table_init(&stored->rows.table, &(stored->analysis = analysis_at(i))->table, &database->heap);
-        code = module_register(database, &stored_module, stored->rows.table.decl, stored);
+    for (size_t i = 0; !code && i < source->stored_count; i++) {
+        struct stored_table *stored = &source->stored[i];
+        code = module_register(database->sqlite, &stored_module,
+                               (struct virtual_table){.source = source, stored->rows.table.decl, stored});
     }
-    for (size_t i = 0; !code && raw_table_at(i); i++)
-        code = module_register(database, &raw_module, &raw_table_at(i)->table, (void *)raw_table_at(i));
-    if (code || (code = functions_register(database)))
+    for (size_t i = 0; !code && raw_table_at(i); i++) {
+        const struct raw_table *raw = raw_table_at(i);
+        code = module_register(database->sqlite, &raw_module,
+                               (struct virtual_table){.source = source, &raw->table, (void *)raw});
+    }
+    if (code || (code = register_functions(database->sqlite, &source->account)))
         return code;
     // Or a mistyped "column" would silently be a string.
     sqlite3_db_config(database->sqlite, SQLITE_DBCONFIG_DQS_DML, 0, NULL);
     sqlite3_limit(database->sqlite, SQLITE_LIMIT_WORKER_THREADS,
-                  (int)min_size(thread_pool_size(database->pipeline->read_options.pool) - 1, 8));
+                  (int)min_size(thread_pool_size(database->source.pipeline->read_options.pool) - 1, 8));
     sqlite3_hard_heap_limit64((sqlite3_int64)database->budget.limit_bytes);
     sqlite3_progress_handler(database->sqlite, STEPS_BETWEEN_CHECKS, should_stop, database);
-    return sqlite3_set_authorizer(database->sqlite, authorize, NULL);
+    return sqlite3_set_authorizer(database->sqlite, authorize, database);
 }
 
 struct error *database_open(const struct pipeline *pipeline, struct database **database)
 {
     if (!(*database = calloc(1, sizeof **database)))
         return error_no_memory();
-    (*database)->pipeline = pipeline;
+    sql_source_init(&(*database)->source, pipeline);
     budget_init(&(*database)->budget, database_memory_bytes(pipeline));
     int code = set_up(*database);
     if (code == SQLITE_OK)
@@ -97,10 +212,8 @@ void database_close(struct database *database)
     if (!database)
         return;
     sqlite3_close(database->sqlite);
-    drop_workers(database);
-    error_destroy(database->failure);
+    sql_source_deinit(&database->source);
     budget_deinit(&database->budget);
-    heap_deinit(&database->heap);
     free(database);
 }
 
@@ -113,7 +226,7 @@ static struct error *too_large(const struct database *database)
         (double)database->budget.limit_bytes / (double)MIB);
 }
 
-static void offer_names(struct nearest *nearest, const struct table_decl *decl, const char *sql, bool of_columns)
+static void suggest_names(struct nearest *nearest, const struct table_decl *decl, const char *sql, bool of_columns)
 {
     if (!of_columns)
         nearest_offer(nearest, decl->name);
@@ -121,21 +234,46 @@ static void offer_names(struct nearest *nearest, const struct table_decl *decl, 
         nearest_offer(nearest, decl->columns[i].name);
 }
 
-static struct error *wrong_statement(const struct database *database, const char *sql)
+static struct error *not_read_only(void) { return error_usage("queries are read-only, and reach no file"); }
+
+// Past the spaces, comments and empty statements at its start.
+static const char *first_token(const char *sql)
 {
-    const char *message = sqlite3_errmsg(database->sqlite);
+    for (;;) {
+        sql += strspn(sql, " \t\n\f\r;");
+        const char *closer = strncmp(sql, "--", 2) == 0 ? "\n" : strncmp(sql, "/*", 2) == 0 ? "*/" : NULL;
+        const char *end = closer ? strstr(sql + 2, closer) : NULL;
+        if (!end)
+            return sql;
+        sql = end + strlen(closer);
+    }
+}
+
+// For a statement that cannot be prepared. SQLite refuses to alter, drop or index a virtual table, and to change its
+// own schema table, before it asks the authorizer and with no code of its own.
+static bool starts_as_write(const char *sql)
+{
+    static const char *const verbs[] = {"alter", "create", "delete", "drop", "insert", "replace", "update"};
+    struct bytes word = {first_token(sql)};
+    while (isalnum((unsigned char)word.data[word.size]))
+        word.size++;
+    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+        if (bytes_is_caseless(word, verbs[i]))
+            return true;
+    return false;
+}
+
+// SQLite's message with a hint, if it is about an unknown table or column; or else null. The name is nowhere but in
+// the message. Only the hint depends on it: were SQLite to word it otherwise, the message would be shown alone.
+static struct error *with_hint(const char *message, const char *sql)
+{
     bool of_columns = bytes_starts(bytes_of(message), "no such column: ");
-    if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
-        return too_large(database);
-    if (sqlite3_errcode(database->sqlite) == SQLITE_AUTH ||
-        (strstr(message, "may not be") && !strstr(message, "may not be used")) || strstr(message, "not authorized"))
-        return error_usage("queries are read-only, and reach no file");
     if (!of_columns && !bytes_starts(bytes_of(message), "no such table: "))
-        return error_usage("in the query: %s", message);
+        return NULL;
     const char *name = strchr(message, ':') + 2, *dot = strrchr(name, '.');
     struct nearest nearest = {.typed = bytes_of(dot ? dot + 1 : name)};
     for (size_t i = 0; reference_table_at(i); i++)
-        offer_names(&nearest, reference_table_at(i), sql, of_columns);
+        suggest_names(&nearest, reference_table_at(i), sql, of_columns);
     if (nearest_is_close(&nearest) && nearest.distance)
         return error_usage("in the query: %s; did you mean %s?", message, nearest.word);
     return error_usage("in the query: %s; %s", message,
@@ -143,10 +281,21 @@ static struct error *wrong_statement(const struct database *database, const char
                                                       : "`tracelode tables` lists what there is");
 }
 
+static struct error *wrong_statement(const struct database *database, const char *sql)
+{
+    if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
+        return too_large(database);
+    if (database->was_denied)
+        return not_read_only();
+    const char *message = sqlite3_errmsg(database->sqlite);
+    struct error *err = with_hint(message, sql);
+    return err ? err : starts_as_write(sql) ? not_read_only() : error_usage("in the query: %s", message);
+}
+
 static struct error *failed_statement(struct database *database)
 {
-    struct error *err = database->failure;
-    database->failure = NULL;
+    struct error *err = database->source.failure;
+    database->source.failure = NULL;
     if (err)
         return err;
     if (sqlite3_errcode(database->sqlite) == SQLITE_NOMEM)
@@ -174,7 +323,7 @@ static struct error *run_statement(struct database *database, sqlite3_stmt *stat
     CLEANUP(heap_deinit) struct heap heap = {0};
     int count = sqlite3_column_count(statement), code = SQLITE_DONE;
     if (!sqlite3_stmt_readonly(statement) || !count)
-        return error_usage("queries are read-only, and reach no file");
+        return not_read_only();
     const char **names = HEAP_ARRAY(&heap, const char *, (size_t)count);
     struct value *values = HEAP_ARRAY(&heap, struct value, (size_t)count);
     for (int i = 0; names && i < count; i++) {
@@ -197,18 +346,17 @@ static struct error *run_statement(struct database *database, sqlite3_stmt *stat
 struct error *database_query(struct database *database, const char *sql, const struct query_listener *listener)
 {
     struct error *err = NULL;
-    atomic_store(&database->interrupted, false);
+    atomic_store(&database->source.interrupted, false);
     for (const char *rest; !err && *sql; sql = rest) {
         sqlite3_stmt *statement;
-        database->raw_needs = 0;
-        for (size_t i = 0; i < database->stored_count; i++)
-            database->stored[i].wanted = false;
+        sql_source_begin_statement(&database->source);
+        database->was_denied = false;
         if (sqlite3_prepare_v2(database->sqlite, sql, -1, &statement, &rest) != SQLITE_OK)
             return wrong_statement(database, sql);
-        account_open(&database->account, &database->budget, 0);
+        account_open(&database->source.account, &database->budget, 0);
         err = statement ? run_statement(database, statement, listener) : NULL;
         sqlite3_finalize(statement);
-        account_close(&database->account);
+        account_close(&database->source.account);
     }
     return err;
 }

@@ -10,6 +10,7 @@ struct database;
 // The pipeline gives the input and the limits, and is borrowed. Of its listener only `worker_done`, for the notices of
 // a worker that is read for the first time, and `progress` are called.
 MUST_USE struct error *database_open(const struct pipeline *pipeline, struct database **database);
+// Accepts null.
 void database_close(struct database *database);
 // For a time limit that does not count reading: `watch` is called before and after each read of the input. Once a
 // worker has been read a few times, more reads of it are the query's own doing, and `watch` is not told.

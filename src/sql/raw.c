@@ -1,15 +1,134 @@
 // The virtual table of a raw table. It goes through the workers in order, with one in memory at a time.
 //
 // SQLite checks every condition again, so those that are pushed down here only have to lose no row.
+#include "analyze/raw/raw.h"
 #include "analyze/raw/events.h"
 #include "base/sort.h"
-#include "sql/groups.h"
-#include "sql/internal.h"
+#include "io/wire.h"
+#include "sql/virtual_table.h"
 
 #include <stdlib.h>
 
+// ---- Rows gathered by name, so that SQLite need not sort them for a GROUP BY. Only the columns that the query uses
+// are kept, a few bytes each, so a worker can go as soon as its rows are in.
+
+// Start it zeroed.
+struct name_groups {
+    struct heap heap;
+    uint64_t columns;
+    size_t name_column;
+    struct strpool texts;
+    struct map numbers; // by text: its group, from 1
+    VEC(struct name_group {
+        uint32_t name;
+        struct buffer rows;
+    }) groups;
+    VEC(uint32_t) known[MOST_COLUMNS]; // by a value's key in the worker in hand: its text or, for the name, its group
+    uint8_t types[MOST_COLUMNS];
+
+    size_t next_group;
+    struct pb_reader reader;
+    struct value values[MOST_COLUMNS];
+};
+
+// Forgets all rows. `columns` has a bit for each that is kept; `account` is charged.
+static void groups_reset(struct name_groups *groups, uint64_t columns, size_t name_column, struct account *account)
+{
+    struct heap *heap = &groups->heap;
+    heap_deinit(heap);
+    *groups = (struct name_groups){.heap.account = account,
+                                   .columns = columns & ~((uint64_t)1 << name_column),
+                                   .name_column = name_column,
+                                   .texts.heap = heap,
+                                   .numbers.heap = heap};
+}
+
+// Before the first row of each worker.
+static void groups_begin_worker(struct name_groups *groups)
+{
+    for (size_t i = 0; i < MOST_COLUMNS; i++)
+        groups->known[i].count = 0;
+}
+
+static NEVER_INLINE uint32_t learn(struct name_groups *groups, size_t column, const struct value *value)
+{
+    uint32_t id = value->type == VALUE_TEXT ? strpool_intern(&groups->texts, value->text) : 0;
+    if (column == groups->name_column) {
+        struct name_group *group =
+            map_item(&groups->numbers, id, &groups->groups, (struct name_group){id, {.heap = &groups->heap}});
+        id = group ? (uint32_t)(group - groups->groups.items) + 1 : 0;
+    }
+    if (value->key && vec_extend(&groups->heap, &groups->known[column], (size_t)value->key + 1))
+        groups->known[column].items[value->key] = id;
+    return id;
+}
+
+static ALWAYS_INLINE uint32_t id_of(struct name_groups *groups, size_t column, const struct value *value)
+{
+    uint32_t id = value->key < groups->known[column].count ? groups->known[column].items[value->key] : 0;
+    return LIKELY(id) ? id : learn(groups, column, value);
+}
+
+static void groups_add(struct name_groups *groups, struct raw_rows *rows, size_t row)
+{
+    struct value value = raw_value(rows, row, groups->name_column);
+    uint32_t number = id_of(groups, groups->name_column, &value);
+    if (!number)
+        return;
+    struct buffer *out = &groups->groups.items[number - 1].rows;
+    if (!groups->columns)
+        buffer_add_char(out, 0);
+    for (uint64_t rest = groups->columns; rest; rest &= rest - 1) {
+        size_t column = (size_t)__builtin_ctzll(rest);
+        value = raw_value(rows, row, column);
+        wire_add(out, !value.type                ? UNKNOWN
+                      : value.type == VALUE_TEXT ? id_of(groups, column, &value)
+                      : value.type == VALUE_REAL ? real_cell(value.real)
+                                                 : value.integer);
+        groups->types[column] = value.type ? value.type : groups->types[column];
+    }
+}
+
+// Null comes first, as in SQL.
+static bool group_before(const void *left, const void *right, const void *texts)
+{
+    return strcmp(strpool_get(texts, ((const struct name_group *)left)->name).data,
+                  strpool_get(texts, ((const struct name_group *)right)->name).data) < 0;
+}
+
+// Puts them in the order of their names' bytes. Then each call of groups_next sets `values`, until it gives false.
+static void groups_sort(struct name_groups *groups)
+{
+    vec_sort(&groups->heap, &groups->groups, group_before, &groups->texts);
+}
+
+static bool groups_next(struct name_groups *groups)
+{
+    while (groups->reader.at == groups->reader.end) {
+        if (groups->next_group == groups->groups.count)
+            return false;
+        const struct name_group *group = &groups->groups.items[groups->next_group++];
+        groups->reader = pb_reader_of(buffer_bytes(&group->rows));
+        groups->values[groups->name_column] = value_of_text(strpool_get(&groups->texts, group->name), 0);
+    }
+    groups->reader.at += !groups->columns;
+    for (uint64_t rest = groups->columns; rest; rest &= rest - 1) {
+        size_t column = (size_t)__builtin_ctzll(rest);
+        int64_t cell = wire_number(&groups->reader);
+        struct value *value = &groups->values[column];
+        *value = value_of_integer(cell);
+        if (value->type && groups->types[column] == VALUE_TEXT)
+            *value = value_of_text(strpool_get(&groups->texts, (uint32_t)cell), 0);
+        else if (value->type && groups->types[column] == VALUE_REAL)
+            *value = (struct value){VALUE_REAL, .real = cell_real(cell)};
+    }
+    return true;
+}
+
+// ---- A scan
+
 // What a plan does with an argument. A plan is the used columns in hex, a colon, and one of these for each argument.
-enum use {
+enum constraint_use {
     BY_RUN = 'r',
     BY_WORKER = 'w',
     BY_NAME = 'n',
@@ -21,33 +140,34 @@ enum use {
     TO_TIME = '<',
     AT_TIME = '='
 };
-enum grouping { UNGROUPED, GROUPED_IN_WORKERS, GROUPED_OVER_ALL };
+enum group_scope { UNGROUPED, GROUPED_IN_WORKERS, GROUPED_OVER_ALL };
 
-struct conditions {
+struct scan_conditions {
     struct bytes run, worker, name; // each has null data if it is not asked for
-    enum use name_use;
+    enum constraint_use name_use;
     int64_t id, parent; // or UNKNOWN
     struct interval starts;
     bool by_time, impossible;
 };
 
-struct cursor {
+struct raw_cursor {
     sqlite3_vtab_cursor base;
     const struct virtual_table *table;
     struct heap heap; // for one call of `filter`
-    struct conditions wanted;
+    struct scan_conditions wanted;
     size_t name_column;
     uint64_t columns;
-    enum grouping grouping;
+    enum group_scope grouping;
 
-    size_t *order;           // of the units, where it must be that of their names' bytes; otherwise null
-    size_t next_unit, input; // `unit` is the one in hand, while `rows.study` is set
+    size_t *order;              // of the inputs, where it must be that of their names' bytes; otherwise null
+    size_t next_input, input;   // `input` is the one in hand, while `rows.ctx` is set
+    struct cache_entry *pinned; // its worker
     struct raw_rows rows;
     size_t row, end;
     VEC(char) verdicts; // by a name's key: 'y' or 'n' once it has been tested
     bool at_end;
 
-    struct groups groups;
+    struct name_groups groups;
 };
 
 // ---- Planning
@@ -55,9 +175,11 @@ struct cursor {
 static int use_of(const struct virtual_table *table, const struct sqlite3_index_constraint *constraint)
 {
     const char *name = table->decl->columns[constraint->iColumn].name;
-    bool equals = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ, of_events = table->source == &events_table;
-    if (constraint->iColumn < 2)
-        return !equals ? 0 : constraint->iColumn ? BY_WORKER : BY_RUN;
+    bool equals = constraint->op == SQLITE_INDEX_CONSTRAINT_EQ, of_events = table->definition == &events_table;
+    if (strcmp(name, "run") == 0)
+        return equals ? BY_RUN : 0;
+    if (strcmp(name, "worker") == 0)
+        return equals ? BY_WORKER : 0;
     if (strcmp(name, "name") == 0)
         return equals                                           ? BY_NAME
                : constraint->op == SQLITE_INDEX_CONSTRAINT_LIKE ? BY_LIKE
@@ -73,12 +195,13 @@ static int use_of(const struct virtual_table *table, const struct sqlite3_index_
     return !of_events || !equals ? 0 : strcmp(name, "id") == 0 ? BY_ID : strcmp(name, "parent") == 0 ? BY_PARENT : 0;
 }
 
-static enum grouping choose_grouping(const struct virtual_table *table, sqlite3_index_info *info)
+static enum group_scope choose_grouping(const struct virtual_table *table, sqlite3_index_info *info)
 {
 #if SQLITE_VERSION_NUMBER >= 3038000
-    const struct discovery *discovery = table->database->pipeline->discovery;
+    const struct discovery *discovery = table->source->pipeline->discovery;
     int name = table_decl_find(table->decl, BYTES("name")), args = table_decl_find(table->decl, BYTES("args"));
-    uint64_t keys = 0, by_name = (uint64_t)1 << name, by_run = 1, by_worker = 2;
+    int run = table_decl_find(table->decl, BYTES("run")), worker = table_decl_find(table->decl, BYTES("worker"));
+    uint64_t keys = 0, by_name = (uint64_t)1 << name, by_run = (uint64_t)1 << run, by_worker = (uint64_t)1 << worker;
     for (int i = 0; i < info->nOrderBy; i++)
         keys |= info->aOrderBy[i].iColumn < 0 || info->aOrderBy[i].desc ? UINT64_MAX
                                                                         : (uint64_t)1 << info->aOrderBy[i].iColumn;
@@ -88,8 +211,11 @@ static enum grouping choose_grouping(const struct virtual_table *table, sqlite3_
         return GROUPED_OVER_ALL;
     // Unless it says that any order will do, SQLite may rely on this one for ORDER BY.
     bool is_our_order = true;
-    for (int i = 1; i < info->nOrderBy; i++)
-        is_our_order &= info->aOrderBy[i - 1].iColumn < info->aOrderBy[i].iColumn;
+    for (int i = 0, last = 0; i < info->nOrderBy; i++) {
+        int column = info->aOrderBy[i].iColumn, position = column == run ? 1 : column == worker ? 2 : 3;
+        is_our_order &= last < position;
+        last = position;
+    }
     if ((is_our_order || sqlite3_vtab_distinct(info) == 2) &&
         (keys | (discovery->runs.count == 1 ? by_run : 0)) == (by_run | by_worker | by_name))
         return GROUPED_IN_WORKERS;
@@ -119,13 +245,13 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
     info->orderByConsumed = info->idxNum != UNGROUPED;
     info->idxStr = sqlite3_mprintf("%llx:%s", info->colUsed, uses);
     info->needToFreeIdxStr = true;
-    table->database->raw_needs |= ((const struct raw_table *)table->source)->needs(info->colUsed);
+    table->source->raw_needs |= ((const struct raw_table *)table->definition)->needs(info->colUsed);
     return info->idxStr ? SQLITE_OK : SQLITE_NOMEM;
 }
 
-static void take_argument(struct cursor *c, enum use use, sqlite3_value *value)
+static void take_argument(struct raw_cursor *c, enum constraint_use use, sqlite3_value *value)
 {
-    struct conditions *wanted = &c->wanted;
+    struct scan_conditions *wanted = &c->wanted;
     struct bytes text;
     int64_t number;
     wanted->impossible |= sqlite3_value_type(value) == SQLITE_NULL;
@@ -150,35 +276,34 @@ static void take_argument(struct cursor *c, enum use use, sqlite3_value *value)
 
 // ---- Going through the rows
 
-static void leave_worker(struct cursor *c)
+static void leave_worker(struct raw_cursor *c)
 {
     if (!c->rows.ctx)
         return;
     raw_rows_close(&c->rows);
-    give_back_worker(c->table->database, c->input);
+    sql_source_release_worker(c->table->source, c->pinned);
 }
 
 static bool is_wanted(struct bytes wanted, struct bytes name) { return !wanted.data || bytes_equal(wanted, name); }
 
 // The worker in hand is kept if it is the next one too, as in a join it mostly is.
-static struct error *enter_next_worker(struct cursor *c, bool *entered)
+static struct error *enter_next_worker(struct raw_cursor *c, bool *entered)
 {
-    struct database *database = c->table->database;
-    const struct conditions *wanted = &c->wanted;
-    size_t count = wanted->impossible ? 0 : database->pipeline->discovery->inputs.count;
-    for (*entered = false; !*entered && c->next_unit < count; c->next_unit++) {
-        size_t input = c->order ? c->order[c->next_unit] : c->next_unit;
-        const struct shelf *shelf = &database->shelves[input];
-        if (!is_wanted(wanted->worker, shelf->name) || !is_wanted(wanted->run, shelf->run_name))
+    struct sql_source *source = c->table->source;
+    const struct scan_conditions *wanted = &c->wanted;
+    size_t count = wanted->impossible ? 0 : source->pipeline->discovery->inputs.count;
+    for (*entered = false; !*entered && c->next_input < count; c->next_input++) {
+        size_t input = c->order ? c->order[c->next_input] : c->next_input;
+        const struct source_input *known = &source->inputs[input];
+        if (!is_wanted(wanted->worker, known->name) || !is_wanted(wanted->run, known->run_name))
             continue;
         if (!c->rows.ctx || c->input != input) {
-            struct worker_context *ctx;
             leave_worker(c);
-            struct error *err = borrow_worker(database, c->input = input, &ctx);
+            struct error *err = sql_source_pin_worker(source, c->input = input, &c->pinned);
             if (err)
                 return err;
-            if (ctx)
-                raw_rows_open(&c->rows, c->table->source, ctx);
+            if (c->pinned)
+                raw_rows_open(&c->rows, c->table->definition, &c->pinned->loaded.ctx);
         }
         *entered = c->rows.ctx;
     }
@@ -194,7 +319,7 @@ static struct error *enter_next_worker(struct cursor *c, bool *entered)
     return NULL;
 }
 
-static bool name_fits(const struct conditions *wanted, struct value name)
+static bool name_fits(const struct scan_conditions *wanted, struct value name)
 {
     if (!name.type || wanted->name_use == BY_NAME)
         return name.type && bytes_equal(name.text, wanted->name);
@@ -202,7 +327,7 @@ static bool name_fits(const struct conditions *wanted, struct value name)
                                         : sqlite3_strglob(wanted->name.data, name.text.data)) == 0;
 }
 
-static bool has_wanted_name(struct cursor *c)
+static bool has_wanted_name(struct raw_cursor *c)
 {
     struct value name = raw_value(&c->rows, c->row, c->name_column);
     if (!name.key || c->end - c->row < 2 || !vec_extend(&c->heap, &c->verdicts, (size_t)name.key + 1))
@@ -214,7 +339,7 @@ static bool has_wanted_name(struct cursor *c)
 }
 
 // Moves to the worker's first wanted row from the one in hand on.
-static bool find_row(struct cursor *c)
+static bool find_row(struct raw_cursor *c)
 {
     for (; c->row < c->end; c->row++) {
         if (c->wanted.by_time && (c->row = events_next_within(&c->rows, c->row, c->wanted.starts)) >= c->end)
@@ -225,7 +350,7 @@ static bool find_row(struct cursor *c)
     return false;
 }
 
-static struct error *check_memory(const struct cursor *c)
+static struct error *check_memory(const struct raw_cursor *c)
 {
     if (heap_failed(&c->groups.heap))
         return error_new("there is not enough memory to gather the rows by name; see --memory, or write +name for "
@@ -235,10 +360,10 @@ static struct error *check_memory(const struct cursor *c)
     return failed ? error_no_memory() : NULL;
 }
 
-static struct error *gather_groups(struct cursor *c)
+static struct error *gather_groups(struct raw_cursor *c)
 {
     struct error *err = NULL;
-    groups_reset(&c->groups, c->columns, c->name_column, &c->table->database->account);
+    groups_reset(&c->groups, c->columns, c->name_column, &c->table->source->account);
     for (bool entered = true; !err && entered && (c->grouping == GROUPED_OVER_ALL || !c->groups.groups.count);) {
         err = enter_next_worker(c, &entered);
         groups_begin_worker(&c->groups);
@@ -251,7 +376,7 @@ static struct error *gather_groups(struct cursor *c)
     return err ? err : check_memory(c);
 }
 
-static int advance(struct cursor *c)
+static int advance(struct raw_cursor *c)
 {
     if (c->grouping)
         return groups_next(&c->groups) ? SQLITE_OK : module_result(c->table, gather_groups(c));
@@ -270,17 +395,17 @@ static int advance(struct cursor *c)
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
     const struct virtual_table *table = (struct virtual_table *)base;
-    struct cursor *c = malloc(sizeof *c);
+    struct raw_cursor *c = malloc(sizeof *c);
     if (!c)
         return SQLITE_NOMEM;
-    *c = (struct cursor){.table = table, .name_column = (size_t)table_decl_find(table->decl, BYTES("name"))};
+    *c = (struct raw_cursor){.table = table, .name_column = (size_t)table_decl_find(table->decl, BYTES("name"))};
     *result = &c->base;
     return SQLITE_OK;
 }
 
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct raw_cursor *c = (struct raw_cursor *)base;
     leave_worker(c);
     heap_deinit(&c->groups.heap);
     heap_deinit(&c->heap);
@@ -288,54 +413,54 @@ static int close_cursor(sqlite3_vtab_cursor *base)
     return SQLITE_OK;
 }
 
-static bool shelf_before(const void *left, const void *right, const void *shelves)
+static bool input_before(const void *left, const void *right, const void *inputs)
 {
-    const struct shelf *a = (const struct shelf *)shelves + *(const size_t *)left;
-    const struct shelf *b = (const struct shelf *)shelves + *(const size_t *)right;
+    const struct source_input *a = (const struct source_input *)inputs + *(const size_t *)left;
+    const struct source_input *b = (const struct source_input *)inputs + *(const size_t *)right;
     int order = strcmp(a->run_name.data, b->run_name.data);
     return (order ? order : strcmp(a->name.data, b->name.data)) < 0;
 }
 
-static size_t *order_units(struct heap *heap, const struct database *database)
+static size_t *order_inputs(struct heap *heap, const struct sql_source *source)
 {
-    size_t count = database->pipeline->discovery->inputs.count, *order = HEAP_ARRAY(heap, size_t, count);
+    size_t count = source->pipeline->discovery->inputs.count, *order = HEAP_ARRAY(heap, size_t, count);
     for (size_t i = 0; order && i < count; i++)
         order[i] = i;
     if (order)
-        sort_inline(heap, order, count, sizeof *order, shelf_before, database->shelves);
+        sort_inline(heap, order, count, sizeof *order, input_before, source->inputs);
     return order;
 }
 
 static int filter(sqlite3_vtab_cursor *base, int grouping, const char *plan, int count, sqlite3_value **values)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct raw_cursor *c = (struct raw_cursor *)base;
     heap_deinit(&c->heap);
     c->heap = (struct heap){0};
     memset(&c->verdicts, 0, sizeof c->verdicts);
-    c->wanted = (struct conditions){.id = UNKNOWN, .parent = UNKNOWN, .starts = {-INT64_MAX, INT64_MAX}};
+    c->wanted = (struct scan_conditions){.id = UNKNOWN, .parent = UNKNOWN, .starts = {-INT64_MAX, INT64_MAX}};
     char *uses;
     c->columns = strtoull(plan, &uses, 16) & (((uint64_t)1 << c->table->decl->column_count) - 1);
     for (int i = 0; i < count; i++)
-        take_argument(c, (enum use)uses[1 + i], values[i]);
-    c->grouping = (enum grouping)grouping;
-    c->order = c->grouping == GROUPED_IN_WORKERS ? order_units(&c->heap, c->table->database) : NULL;
-    c->next_unit = c->row = c->end = 0;
+        take_argument(c, (enum constraint_use)uses[1 + i], values[i]);
+    c->grouping = (enum group_scope)grouping;
+    c->order = c->grouping == GROUPED_IN_WORKERS ? order_inputs(&c->heap, c->table->source) : NULL;
+    c->next_input = c->row = c->end = 0;
     c->at_end = false;
     return grouping ? module_result(c->table, gather_groups(c)) : advance(c);
 }
 
 static int next(sqlite3_vtab_cursor *base)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct raw_cursor *c = (struct raw_cursor *)base;
     c->row++;
     return advance(c);
 }
 
-static int is_at_end(sqlite3_vtab_cursor *base) { return ((struct cursor *)base)->at_end; }
+static int is_at_end(sqlite3_vtab_cursor *base) { return ((struct raw_cursor *)base)->at_end; }
 
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct raw_cursor *c = (struct raw_cursor *)base;
     struct value value = c->grouping ? c->groups.values[column] : raw_value(&c->rows, c->row, (size_t)column);
     module_give(context, &value, false);
     return c->grouping || !heap_failed(&c->rows.heap) ? SQLITE_OK : SQLITE_NOMEM;
@@ -343,7 +468,7 @@ static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int 
 
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
-    const struct cursor *c = (struct cursor *)base;
+    const struct raw_cursor *c = (struct raw_cursor *)base;
     if (c->grouping)
         return module_result(c->table, error_usage("with rowid, write +name for name in GROUP BY or ORDER BY"));
     *rowid = (sqlite3_int64)(c->input << 32 | c->row);
@@ -361,4 +486,5 @@ const sqlite3_module raw_module = {
     .xEof = is_at_end,
     .xColumn = give_column,
     .xRowid = give_rowid,
+    .xUpdate = module_update,
 };

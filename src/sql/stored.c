@@ -1,21 +1,18 @@
-// The virtual table of a table of digests.
+// The virtual table of an analysis's table.
 //
 // SQLite makes no index of its own on a virtual table, so a join would compare every pair of rows. Instead the rows are
 // hashed by whichever columns a query wants equal to something.
-#include "sql/internal.h"
-
 #include "output/figures.h"
+#include "sql/virtual_table.h"
 
 #include <stdlib.h>
 
-enum { WORKER_COLUMN = 1 };
-
-struct cursor {
+struct stored_cursor {
     sqlite3_vtab_cursor base;
     struct heap heap;
     const struct table *rows; // of one of these two
-    const struct unit_rows *source;
-    struct unit_rows own; // one worker's
+    const struct loaded_rows *loaded;
+    struct loaded_rows own; // one worker's
     struct buffer scratch, key;
     size_t filter_count;
     size_t row; // from 1; 0 past the end
@@ -44,18 +41,18 @@ static int best_index(sqlite3_vtab *base, sqlite3_index_info *info)
     }
     info->estimatedRows = 100000 >> 4 * (arguments < 4 ? arguments : 4);
     info->estimatedCost = (double)info->estimatedRows;
-    ((struct stored *)table->source)->wanted = true;
+    ((struct stored_table *)table->definition)->wanted = true;
     return SQLITE_OK;
 }
 
 static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 {
-    struct cursor *cursor = malloc(sizeof *cursor);
+    struct stored_cursor *cursor = malloc(sizeof *cursor);
     if (!cursor)
         return SQLITE_NOMEM;
-    *cursor = (struct cursor){.heap.account = &((struct virtual_table *)base)->database->account,
-                              .scratch.heap = &cursor->heap,
-                              .key.heap = &cursor->heap};
+    *cursor = (struct stored_cursor){.heap.account = &((struct virtual_table *)base)->source->account,
+                                     .scratch.heap = &cursor->heap,
+                                     .key.heap = &cursor->heap};
     table_init(&cursor->own.table, ((struct virtual_table *)base)->decl, &cursor->heap);
     *result = &cursor->base;
     return SQLITE_OK;
@@ -63,7 +60,7 @@ static int open_cursor(sqlite3_vtab *base, sqlite3_vtab_cursor **result)
 
 static int close_cursor(sqlite3_vtab_cursor *base)
 {
-    heap_deinit(&((struct cursor *)base)->heap);
+    heap_deinit(&((struct stored_cursor *)base)->heap);
     free(base);
     return SQLITE_OK;
 }
@@ -78,7 +75,7 @@ static void add_to_key(struct buffer *key, struct value value)
     buffer_add_char(key, '\0');
 }
 
-static void hash_rows(struct cursor *c, unsigned columns)
+static void hash_rows(struct stored_cursor *c, unsigned columns)
 {
     c->hashed = c->rows;
     c->hashed_columns = columns;
@@ -98,7 +95,7 @@ static void hash_rows(struct cursor *c, unsigned columns)
 }
 
 // Fails if a value is of a kind that the key cannot stand for.
-static bool make_key(struct cursor *c, unsigned columns, sqlite3_value **values)
+static bool make_key(struct stored_cursor *c, unsigned columns, sqlite3_value **values)
 {
     c->key.count = 0;
     for (; columns; columns &= columns - 1, values++) {
@@ -115,32 +112,33 @@ static bool make_key(struct cursor *c, unsigned columns, sqlite3_value **values)
 }
 
 // A query about one worker reads only that one. In a join, which asks again and again, all are read.
-static struct error *find_rows(struct cursor *c, const struct virtual_table *table, unsigned columns,
+static struct error *find_rows(struct stored_cursor *c, const struct virtual_table *table, unsigned columns,
                                sqlite3_value **values)
 {
-    struct database *database = table->database;
-    struct stored *stored = table->source;
-    const struct discovery *discovery = database->pipeline->discovery;
-    const struct settings *settings = &database->pipeline->settings;
+    struct sql_source *source = table->source;
+    struct stored_table *stored = table->definition;
+    const struct discovery *discovery = source->pipeline->discovery;
+    const struct settings *settings = &source->pipeline->settings;
     struct bytes worker;
-    bool by_worker = !c->filter_count++ && !stored->is_loaded && columns >> WORKER_COLUMN & 1 &&
-                     table_decl_has_worker(table->decl) && analysis_can_stream(stored->analysis) &&
-                     !discovery->saved_files.count && !settings->has_from && !settings->has_to &&
-                     module_wanted_text(values[columns & 1], &worker);
-    c->source = by_worker ? &c->own : &stored->rows;
-    c->rows = &c->source->table;
+    bool may_narrow = !c->filter_count++ && !stored->is_loaded && table_decl_has_worker(table->decl);
+    unsigned worker_bit = may_narrow ? 1U << table_decl_find(table->decl, BYTES("worker")) : 0;
+    bool by_worker = columns & worker_bit && analysis_can_stream(stored->analysis) && !discovery->saved_files.count &&
+                     !settings->has_from && !settings->has_to &&
+                     module_wanted_text(values[__builtin_popcount(columns & (worker_bit - 1))], &worker);
+    c->loaded = by_worker ? &c->own : &stored->rows;
+    c->rows = &c->loaded->table;
     stored->wanted = true;
-    struct error *err = by_worker || stored->is_loaded ? NULL : load_stored(database);
+    struct error *err = by_worker || stored->is_loaded ? NULL : sql_source_load_tables(source);
     for (size_t i = 0; !err && by_worker && i < discovery->inputs.count; i++)
-        if (bytes_equal(database->shelves[i].name, worker))
-            err = load_worker_rows(database, i, &c->own, stored->analysis);
+        if (bytes_equal(source->inputs[i].name, worker))
+            err = sql_source_load_worker_rows(source, i, &c->own, stored->analysis);
     return err;
 }
 
 static int filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int count, sqlite3_value **values)
 {
     (void)unused, (void)count;
-    struct cursor *c = (struct cursor *)base;
+    struct stored_cursor *c = (struct stored_cursor *)base;
     const struct virtual_table *table = (struct virtual_table *)base->pVtab;
     unsigned columns = (unsigned)plan;
     struct error *err = find_rows(c, table, columns, values);
@@ -158,33 +156,33 @@ static int filter(sqlite3_vtab_cursor *base, int plan, const char *unused, int c
 
 static int next(sqlite3_vtab_cursor *base)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct stored_cursor *c = (struct stored_cursor *)base;
     c->row = c->follows_chain ? c->next_rows[c->row] : c->row < c->rows->row_count ? c->row + 1 : 0;
     return SQLITE_OK;
 }
 
-static int is_at_end(sqlite3_vtab_cursor *base) { return !((struct cursor *)base)->row; }
+static int is_at_end(sqlite3_vtab_cursor *base) { return !((struct stored_cursor *)base)->row; }
 
 static int give_column(sqlite3_vtab_cursor *base, sqlite3_context *context, int column)
 {
-    struct cursor *c = (struct cursor *)base;
+    struct stored_cursor *c = (struct stored_cursor *)base;
     struct value value = table_value(c->rows, c->row - 1, (size_t)column, &c->scratch);
     if (value.type && c->rows->decl->columns[column].type == COLUMN_DATE) {
         c->scratch.count = 0;
         add_exact_cell(&c->scratch, COLUMN_DATE, value.integer);
         value = value_of_text(buffer_bytes(&c->scratch), 0);
     }
-    module_give(context, &value, value.key && c->source != &c->own);
+    module_give(context, &value, value.key && c->loaded != &c->own);
     return heap_failed(&c->heap) ? SQLITE_NOMEM : SQLITE_OK;
 }
 
 // SQLite tells the rows of an OR's branches apart by it, so it must not depend on what was loaded.
 static int give_rowid(sqlite3_vtab_cursor *base, sqlite3_int64 *rowid)
 {
-    const struct cursor *c = (struct cursor *)base;
-    const size_t *ends = c->source->ends.items;
+    const struct stored_cursor *c = (struct stored_cursor *)base;
+    const size_t *ends = c->loaded->ends.items;
     size_t input = 0;
-    for (size_t high = c->source->ends.count; input < high;) {
+    for (size_t high = c->loaded->ends.count; input < high;) {
         size_t middle = input + (high - input) / 2;
         if (ends[middle] < c->row)
             input = middle + 1;
@@ -206,4 +204,5 @@ const sqlite3_module stored_module = {
     .xEof = is_at_end,
     .xColumn = give_column,
     .xRowid = give_rowid,
+    .xUpdate = module_update,
 };

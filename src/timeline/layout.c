@@ -103,6 +103,14 @@ void timeline_layout_init(struct timeline_layout *layout, struct worker_context 
     measure(layout);
 }
 
+void *timeline_layout_create(struct worker_context *ctx)
+{
+    struct timeline_layout *layout = HEAP_ARRAY(ctx->heap, struct timeline_layout, 1);
+    if (layout)
+        timeline_layout_init(layout, ctx, true);
+    return layout;
+}
+
 size_t lane_first_reaching(const struct strip *strip, const struct lane *lane, int64_t time_ns)
 {
     size_t low = 0, high = lane->count;

@@ -69,6 +69,8 @@ struct timeline_layout {
 
 // Check the worker's heap afterwards. Without `arrows` it is quicker to build.
 void timeline_layout_init(struct timeline_layout *layout, struct worker_context *ctx, bool arrows);
+// Likewise with arrows, as a new `struct timeline_layout` on the worker's heap. It suits a worker_request's `prepare`.
+void *timeline_layout_create(struct worker_context *ctx);
 
 static inline const struct span *lane_span(const struct strip *strip, const struct lane *lane, size_t place)
 {

@@ -4,8 +4,8 @@
 #include "discover/load.h"
 #include "output/page/html.h"
 #include "output/report/excerpt.h"
-#include "pipeline/loaded_worker.h"
 #include "pipeline/redact/sources.h"
+#include "pipeline/worker_cache.h"
 
 #include <stdio.h>
 
@@ -202,42 +202,38 @@ struct listener report_listen(struct report *report, const struct pipeline *pipe
                              .needs = is_one_pass(report) ? detail_needs(report) : TIMELINE_LAYOUT_NEEDS};
 }
 
-static void note_unread(struct report *report, const struct worker_input *input, const struct worker *worker)
+static void note_unread(struct report *report, const struct worker_input *input, const struct cache_entry *entry)
 {
-    const struct notice *fault = worker_first_fault(worker);
-    const char *reason = heap_failed(&worker->heap) ? "there is not enough memory"
-                         : fault && fault->detail   ? fault->detail
-                                                    : "the file has changed";
+    const struct notice *fault = worker_first_fault(&entry->loaded.worker);
+    const char *reason = cache_entry_refusal(entry) == REFUSAL_OVER_BUDGET ? "there is not enough memory"
+                         : fault && fault->detail                          ? fault->detail
+                                                                           : "the file has changed";
     if (!report->unread_count++)
         report->unread = heap_format(&report->heap, "%s: %s", input->files->file.path, reason);
 }
 
 // A worker that no longer fits in memory, or that has changed meanwhile, keeps its outline.
-static void read_again(struct report *report, struct report_run *run, size_t index, size_t most_bytes)
+static void add_details(struct report *report, struct worker_cache *cache, struct report_run *run, size_t index,
+                        size_t most_bytes)
 {
-    const struct pipeline *pipeline = report->pipeline;
-    const struct worker_input *input = &pipeline->discovery->inputs.items[index];
-    struct budget budget;
-    struct loaded_worker loaded;
-    struct timeline_layout layout = {0};
-    budget_init(&budget, pipeline->memory_bytes);
-    struct load_options terms = {pipeline, &pipeline->read_options, &budget, 0, detail_needs(report), run->start_ns};
-    loaded_worker_open(&loaded, &terms, run->run, input);
-    struct worker_context *ctx = &loaded.ctx;
-    if (!heap_failed(ctx->heap))
-        timeline_layout_init(&layout, ctx, true);
-    bool is_same = !heap_failed(ctx->heap) && layout.span_count == report->excerpts[index].span_count;
+    const struct worker_input *input = &report->pipeline->discovery->inputs.items[index];
+    struct worker_request request = {
+        {index}, run->run, input, detail_needs(report), run->start_ns, timeline_layout_create};
+    struct cache_entry *entry = worker_cache_load(cache, &request);
+    const struct timeline_layout *layout = cache_entry_refusal(entry) ? NULL : entry->value;
+    bool is_same = layout && layout->span_count == report->excerpts[index].span_count;
     // What the arguments give away is kept for the workers that follow, which then need not be packed twice.
-    if (is_same && excerpt_detail(&report->excerpts[index], ctx, &layout, &run->focus, most_bytes,
-                                  store_for(report, &loaded.worker, &report->so_far, &report->of_units[index])))
+    if (is_same && excerpt_detail(&report->excerpts[index], &entry->loaded.ctx, layout, &run->focus, most_bytes,
+                                  store_for(report, layout->worker, &report->so_far, &report->of_units[index])))
         redactor_add_all(&report->so_far, &report->of_units[index]);
-    if (heap_failed(ctx->heap) && loaded.account.state == ACCOUNT_OPEN) // the system's limit must not change the page
+    enum worker_refusal refusal = cache_entry_refusal(entry);
+    if (refusal == REFUSAL_NO_MEMORY) // the system's limit must not change the page
         heap_fail(&report->heap);
-    else if (!is_same || heap_failed(ctx->heap))
-        note_unread(report, input, &loaded.worker);
+    else if (refusal || !is_same)
+        note_unread(report, input, entry);
     redactor_retire(&report->of_units[index]);
-    loaded_worker_close(&loaded);
-    budget_deinit(&budget);
+    worker_cache_release(cache, entry);
+    worker_cache_evict(cache, index); // no worker is needed twice
 }
 
 struct detail_request {
@@ -273,6 +269,10 @@ static struct candidates fit_outlines(struct report *report, size_t *room_bytes)
 
 static void fit_details(struct report *report, const struct candidates *candidates, size_t room_bytes)
 {
+    if (!candidates->count)
+        return;
+    CLEANUP(worker_cache_deinit) struct worker_cache cache;
+    worker_cache_init(&cache, report->pipeline, CACHE_PRIVATE);
     for (size_t i = 0; i < candidates->count && !heap_failed(&report->heap); i++) {
         struct excerpt *excerpt = &report->excerpts[candidates->items[i].input];
         double own = (double)excerpt->span_count + 1, all = own;
@@ -280,7 +280,7 @@ static void fit_details(struct report *report, const struct candidates *candidat
             all += (double)report->excerpts[candidates->items[other].input].span_count + 1;
         size_t share_bytes = min_size(room_bytes, (size_t)((double)room_bytes * (own / all)));
         if (!is_one_pass(report) && room_bytes >= LEAST_ROOM_BYTES)
-            read_again(report, candidates->items[i].run, candidates->items[i].input, share_bytes);
+            add_details(report, &cache, candidates->items[i].run, candidates->items[i].input, share_bytes);
         // One part may take more than a share: a few workers with something are better than many with nothing.
         size_t first_bytes = excerpt->parts.count ? excerpt_part_bytes(excerpt->parts.items) : 0;
         room_bytes -= excerpt_trim(excerpt, min_size(max_size(share_bytes, first_bytes), room_bytes), &report->heap);

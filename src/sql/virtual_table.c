@@ -1,4 +1,5 @@
-#include "sql/internal.h"
+// Each table is an eponymous virtual table, whose schema is written from its declaration.
+#include "sql/virtual_table.h"
 
 static const char *sql_type(enum column_type type)
 {
@@ -7,14 +8,13 @@ static const char *sql_type(enum column_type type)
     return type == COLUMN_REAL || type == COLUMN_PERCENT ? "REAL" : type == COLUMN_LABEL ? "NUMERIC" : "INTEGER";
 }
 
-int module_register(struct database *database, const sqlite3_module *module, const struct table_decl *decl,
-                    void *source)
+int module_register(sqlite3 *sqlite, const sqlite3_module *module, struct virtual_table table)
 {
-    struct virtual_table *model = HEAP_ARRAY(&database->heap, struct virtual_table, 1);
+    struct virtual_table *model = HEAP_ARRAY(&table.source->heap, struct virtual_table, 1);
     if (!model)
         return SQLITE_NOMEM;
-    *model = (struct virtual_table){.database = database, .decl = decl, .source = source};
-    return sqlite3_create_module(database->sqlite, decl->name, module, model);
+    *model = table;
+    return sqlite3_create_module(sqlite, table.decl->name, module, model);
 }
 
 int module_connect(sqlite3 *sqlite, void *model, int argc, const char *const *argv, sqlite3_vtab **table,
@@ -41,12 +41,18 @@ int module_disconnect(sqlite3_vtab *table)
     return SQLITE_OK;
 }
 
+int module_update(sqlite3_vtab *table, int count, sqlite3_value **values, sqlite3_int64 *rowid)
+{
+    (void)table, (void)count, (void)values, (void)rowid;
+    return SQLITE_READONLY;
+}
+
 int module_result(const struct virtual_table *table, struct error *err)
 {
     if (!err)
         return SQLITE_OK;
-    error_destroy(table->database->failure);
-    table->database->failure = err;
+    error_destroy(table->source->failure);
+    table->source->failure = err;
     return SQLITE_ERROR;
 }
 

@@ -1,0 +1,35 @@
+// What a server shows of its runs: each run's packed tables and each worker's timeline, read when they are first asked
+// for and then kept in the worker cache under their keys in the catalog.
+//
+// One thread calls these functions, with no entry pinned. Each may evict any entry.
+#pragma once
+
+#include "output/page/tables.h"
+#include "serve/catalog.h"
+#include "timeline/layout.h"
+
+struct library {
+    struct pipeline pipeline; // the options with which to read
+    struct catalog catalog;
+    struct worker_cache cache;
+};
+
+// The value of a run's entry. That of a worker's is a `struct timeline_layout`.
+struct served_run {
+    struct heap heap;
+    struct bundle bundle; // the names start with a slash
+    size_t packed_bytes;
+    int64_t start_ns;
+};
+
+// Borrows what the pipeline points to, and the paths. The store must not move afterwards; start it zeroed.
+MUST_USE struct error *library_open(struct library *store, const struct pipeline *pipeline, struct texts paths);
+void library_deinit(struct library *store);
+
+// These two read the files as they are now. On success `*entry` is pinned.
+MUST_USE struct error *run_store_read_run(struct library *store, const struct run *run, struct cache_entry **entry);
+MUST_USE struct error *run_store_read_worker(struct library *store, const struct run *run,
+                                             const struct worker_input *input, struct cache_entry **entry);
+// Makes room, and gives a pipeline over just that run, without requests. It does not refer to the cache, so a forked
+// process may use it. `*view` must outlive it.
+struct pipeline run_store_pipeline(struct library *store, const struct run *run, struct discovery *view);
