@@ -1,3 +1,4 @@
+// Reads the input on an account of its own, tests the worker against the selection, and then cuts it to the focus.
 #include "pipeline/loaded_worker.h"
 
 #include "analyze/steps/focus.h"
@@ -12,18 +13,18 @@ void context_open(struct worker_context *ctx, const struct pipeline *pipeline, c
     ctx->settings = pipeline->settings;
 }
 
-void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *options, const struct run *run,
                        const struct worker_input *input)
 {
-    const struct pipeline *pipeline = terms->pipeline;
+    const struct pipeline *pipeline = options->pipeline;
     struct worker *worker = &loaded->worker;
     bool focused = settings_have_focus(&pipeline->settings);
     *loaded = (struct loaded_worker){.is_open = true};
-    account_open(&loaded->account, terms->budget, terms->age);
-    worker_input_load(input, terms->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0),
-                      terms->read_options, &loaded->account, worker);
+    account_open(&loaded->account, options->budget, options->age);
+    worker_input_load(input, options->needs | (focused || pipeline->settings.step_marker ? CUT_NEEDS : 0),
+                      options->read_options, &loaded->account, worker);
     context_open(&loaded->ctx, pipeline, run, input, worker);
-    loaded->ctx.pool = terms->read_options->pool;
+    loaded->ctx.pool = options->read_options->pool;
     loaded->start_ns = UNKNOWN;
     if (heap_failed(&worker->heap))
         return;
@@ -33,7 +34,7 @@ void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *
         return;
     }
     loaded->start_ns = context_time(&loaded->ctx, worker->extent.start_ns);
-    loaded->ctx.run_start_ns = terms->run_start_ns == UNKNOWN ? loaded->start_ns : terms->run_start_ns;
+    loaded->ctx.run_start_ns = options->run_start_ns == UNKNOWN ? loaded->start_ns : options->run_start_ns;
     if (!focused || !worker_has_data(worker))
         return;
     if (!worker_can_be_cut(worker)) {
@@ -49,19 +50,19 @@ bool loaded_worker_ran_short(const struct loaded_worker *loaded)
     return heap_failed(&loaded->worker.heap) || shortage_find(&loaded->worker.notices);
 }
 
-void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *options, const struct run *run,
                         const struct worker_input *input)
 {
-    loaded_worker_try(loaded, terms, run, input);
+    loaded_worker_try(loaded, options, run, input);
     if (!loaded_worker_ran_short(loaded) || loaded->account.state != ACCOUNT_OPEN)
         return;
-    struct read_options reading = *terms->read_options;
-    struct load_options alone = *terms;
-    reading.pool = NULL;
-    alone.read_options = &reading;
+    struct read_options without_pool = *options->read_options;
+    struct load_options alone = *options;
+    without_pool.pool = NULL;
+    alone.read_options = &without_pool;
     loaded_worker_close(loaded);
     loaded_worker_try(loaded, &alone, run, input);
-    loaded->worker.samples.filter = &terms->read_options->samples; // the copy ends here
+    loaded->worker.samples.filter = &options->read_options->samples; // not that of the local copy
 }
 
 void loaded_worker_close(struct loaded_worker *loaded)

@@ -1,4 +1,4 @@
-// A unit's worker in memory, cut as the settings say and ready to be analysed.
+// An input's worker in memory, cut as the settings say and ready to be analysed.
 #pragma once
 
 #include "pipeline/pipeline.h"
@@ -25,17 +25,17 @@ struct loaded_worker {
     } outcome;
 };
 
-// Check the worker's heap afterwards. The loan must not move.
-void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+// Check the worker's heap afterwards. It must not move.
+void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *options, const struct run *run,
                        const struct worker_input *input);
 // Likewise, but if the system runs short it tries again on the calling thread alone, which needs less.
-void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *terms, const struct run *run,
+void loaded_worker_open(struct loaded_worker *loaded, const struct load_options *options, const struct run *run,
                         const struct worker_input *input);
 // Whether memory or descriptors ran short. If the account is still open, the system refused them and not the budget.
 bool loaded_worker_ran_short(const struct loaded_worker *loaded);
 // The account's state stays readable.
 void loaded_worker_close(struct loaded_worker *loaded);
 
-// As context_init, for a unit of the pipeline.
+// As context_init, for an input of the pipeline.
 void context_open(struct worker_context *ctx, const struct pipeline *pipeline, const struct run *run,
                   const struct worker_input *input, struct worker *worker);

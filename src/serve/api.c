@@ -1,3 +1,5 @@
+// Routes a request by the words of its path. What is cached is answered at once; what has to be read is put off to the
+// server's slow thread, which alone changes the catalog and the cache.
 #include "serve/api.h"
 
 #include "base/text.h"
@@ -12,7 +14,7 @@ enum { STATUS_BAD_REQUEST = 400, STATUS_NOT_FOUND = 404, STATUS_UNREADABLE = 422
 // What one scene may hold, whatever is asked for.
 enum { MOST_COLUMNS_IN_SCENE = 16384, MOST_PIECES = 500000, MOST_ARROWS = 4000 };
 
-struct asking {
+struct api_call {
     const struct api *api;
     struct library *store;
     struct catalog *catalog;
@@ -25,34 +27,34 @@ struct asking {
 };
 
 // These return true, as a service does that has answered.
-static bool fail(struct asking *asking, int status, const char *message)
+static bool fail(struct api_call *call, int status, const char *message)
 {
-    answer_failure(asking->answer, status, message);
+    answer_failure(call->answer, status, message);
     return true;
 }
 
-static bool fail_with(struct asking *asking, struct error *err)
+static bool fail_with(struct api_call *call, struct error *err)
 {
-    answer_failure(asking->answer, STATUS_UNREADABLE, err->message);
+    answer_failure(call->answer, STATUS_UNREADABLE, err->message);
     error_destroy(err);
     return true;
 }
 
-static bool not_found(struct asking *asking)
+static bool not_found(struct api_call *call)
 {
-    return fail(asking, STATUS_NOT_FOUND, "There is nothing at this address.");
+    return fail(call, STATUS_NOT_FOUND, "There is nothing at this address.");
 }
 
-static bool send_pack(struct asking *asking)
+static bool send_pack(struct api_call *call)
 {
-    buffer_add(&asking->answer->body, pack_finish(&asking->pack, asking->pack.out.heap));
+    buffer_add(&call->answer->body, pack_finish(&call->pack, call->pack.out.heap));
     return true;
 }
 
-static struct bytes take_word(struct asking *asking)
+static struct bytes take_word(struct api_call *call)
 {
     struct bytes word = BYTES("");
-    bytes_split(&asking->rest, '/', &word);
+    bytes_split(&call->rest, '/', &word);
     return word;
 }
 
@@ -64,65 +66,65 @@ static uint64_t id_of(struct bytes word)
 }
 
 // The rest of the path must be just this many numbers, small enough to add to any time.
-static bool take_numbers(struct asking *asking, int64_t *numbers, size_t count)
+static bool take_numbers(struct api_call *call, int64_t *numbers, size_t count)
 {
     const int64_t most = INT64_C(1) << 61;
     for (size_t i = 0; i < count; i++)
-        if (!text_to_integer(take_word(asking), &numbers[i]) || numbers[i] >= most || numbers[i] <= -most)
+        if (!text_to_integer(take_word(call), &numbers[i]) || numbers[i] >= most || numbers[i] <= -most)
             return false;
-    return !asking->rest.data;
+    return !call->rest.data;
 }
 
-static bool answer_index(struct asking *asking)
+static bool answer_index(struct api_call *call)
 {
-    struct catalog *catalog = asking->catalog;
-    struct heap *heap = asking->pack.out.heap;
+    struct catalog *catalog = call->catalog;
+    struct heap *heap = call->pack.out.heap;
     if (catalog_is_stale(catalog)) {
-        if (!asking->may_wait)
+        if (!call->may_wait)
             return false;
         catalog_refresh(catalog);
     }
-    VEC(struct listed_run) runs = {0};
+    VEC(struct page_index_run) runs = {0};
     VEC_EACH (run, &catalog_discovery(catalog)->runs) {
         struct cache_key key = catalog_run_key(catalog, run);
         vec_push(heap, &runs,
-                 (struct listed_run){run->name, heap_format(heap, "%" PRIx64, key.id),
-                                     heap_format(heap, "%" PRIx64, key.version)});
+                 (struct page_index_run){run->name, heap_format(heap, "%" PRIx64, key.id),
+                                         heap_format(heap, "%" PRIx64, key.version)});
     }
-    pack_index(&asking->pack, (struct page_index){asking->api->title, NULL, true, runs.items, runs.count});
-    return send_pack(asking);
+    pack_index(&call->pack, (struct page_index){call->api->title, NULL, true, runs.items, runs.count});
+    return send_pack(call);
 }
 
 // A reader starts with the contents, or with a worker's layout, so only those look for a newer version. What follows
 // comes from the same reading, however fast the files grow.
-static bool pin_cached(struct asking *asking, struct cache_key key, bool must_be_current)
+static bool pin_cached(struct api_call *call, struct cache_key key, bool must_be_current)
 {
-    struct worker_cache *cache = &asking->store->cache;
+    struct worker_cache *cache = &call->store->cache;
     struct cache_entry *entry = worker_cache_find(cache, key.id, 0);
     if (entry && (!must_be_current || entry->key.version == key.version))
-        asking->pinned = entry;
+        call->pinned = entry;
     else
         worker_cache_release(cache, entry);
-    return asking->pinned;
+    return call->pinned;
 }
 
-static bool answer_table(struct asking *asking, const struct run *run, struct bytes name)
+static bool answer_table(struct api_call *call, const struct run *run, struct bytes name)
 {
-    if (!pin_cached(asking, catalog_run_key(asking->catalog, run), bytes_is(name, "contents"))) {
-        if (!asking->may_wait)
+    if (!pin_cached(call, catalog_run_key(call->catalog, run), bytes_is(name, "contents"))) {
+        if (!call->may_wait)
             return false;
-        struct error *err = run_store_read_run(asking->store, run, &asking->pinned);
+        struct error *err = run_store_read_run(call->store, run, &call->pinned);
         if (err)
-            return fail_with(asking, err);
+            return fail_with(call, err);
     }
-    const struct served_run *served = asking->pinned->value;
+    const struct served_run *served = call->pinned->value;
     VEC_EACH (entry, &served->bundle) {
         if (bytes_is(name, entry->name + 1)) {
-            buffer_add(&asking->answer->body, entry->packed);
+            buffer_add(&call->answer->body, entry->packed);
             return true;
         }
     }
-    return not_found(asking);
+    return not_found(call);
 }
 
 static struct interval window_of(const struct timeline_layout *layout, const int64_t *numbers)
@@ -130,83 +132,83 @@ static struct interval window_of(const struct timeline_layout *layout, const int
     return (struct interval){layout->origin_ns + numbers[0], layout->origin_ns + max_i64(numbers[0], numbers[1])};
 }
 
-static bool answer_timeline(struct asking *asking, const struct timeline_layout *layout, struct bytes verb)
+static bool answer_timeline(struct api_call *call, const struct timeline_layout *layout, struct bytes verb)
 {
-    struct pack *pack = &asking->pack;
+    struct pack *pack = &call->pack;
     int64_t n[5];
-    if (bytes_is(verb, "layout") && take_numbers(asking, n, 0)) {
+    if (bytes_is(verb, "layout") && take_numbers(call, n, 0)) {
         pack_layout(pack, layout);
-    } else if (bytes_is(verb, "scene") && take_numbers(asking, n, 5) && n[3] >= 0 && n[4] >= 0) {
+    } else if (bytes_is(verb, "scene") && take_numbers(call, n, 5) && n[3] >= 0 && n[4] >= 0) {
         struct interval window = window_of(layout, n);
         struct viewport viewport = {window, max_i64(n[2], interval_length(window) / MOST_COLUMNS_IN_SCENE + 1)};
         pack_scene(pack, layout, (struct scene){viewport, (size_t)n[3], (size_t)n[4], MOST_ARROWS, MOST_PIECES});
-    } else if (bytes_is(verb, "span") && take_numbers(asking, n, 2)) {
+    } else if (bytes_is(verb, "span") && take_numbers(call, n, 2)) {
         pack_span_details(pack, layout, (struct span_ref){(uint32_t)n[0], (uint32_t)n[1]});
-    } else if (bytes_is(verb, "totals") && take_numbers(asking, n, 2)) {
+    } else if (bytes_is(verb, "totals") && take_numbers(call, n, 2)) {
         pack_totals(pack, layout, window_of(layout, n));
-    } else if (bytes_is(verb, "find") && take_numbers(asking, n, 2)) {
-        pack_match(pack, layout, (struct span_search){asking->question.body.data, layout->origin_ns + n[0], n[1] != 0});
+    } else if (bytes_is(verb, "find") && take_numbers(call, n, 2)) {
+        pack_match(pack, layout, (struct span_search){call->question.body.data, layout->origin_ns + n[0], n[1] != 0});
     } else {
-        return fail(asking, STATUS_BAD_REQUEST, "That is not something to ask of a worker.");
+        return fail(call, STATUS_BAD_REQUEST, "That is not something to ask of a worker.");
     }
-    return send_pack(asking);
+    return send_pack(call);
 }
 
-static bool answer_worker(struct asking *asking, const struct run *run, const struct worker_input *input)
+static bool answer_worker(struct api_call *call, const struct run *run, const struct worker_input *input)
 {
-    struct bytes verb = take_word(asking);
-    if (!pin_cached(asking, catalog_input_key(asking->catalog, input), bytes_is(verb, "layout"))) {
-        if (!asking->may_wait)
+    struct bytes verb = take_word(call);
+    if (!pin_cached(call, catalog_input_key(call->catalog, input), bytes_is(verb, "layout"))) {
+        if (!call->may_wait)
             return false;
-        struct error *err = run_store_read_worker(asking->store, run, input, &asking->pinned);
+        struct error *err = run_store_read_worker(call->store, run, input, &call->pinned);
         if (err)
-            return fail_with(asking, err);
+            return fail_with(call, err);
     }
-    return answer_timeline(asking, asking->pinned->value, verb);
+    return answer_timeline(call, call->pinned->value, verb);
 }
 
-static bool answer_query(struct asking *asking, const struct run *run)
+static bool answer_query(struct api_call *call, const struct run *run)
 {
-    if (!asking->may_wait)
+    if (!call->may_wait)
         return false;
     struct discovery view;
-    struct pipeline pipeline = run_store_pipeline(asking->store, run, &view);
-    pack_query(&asking->pack, &pipeline, asking->question, asking->api->query_limit_ns);
-    return send_pack(asking);
+    struct pipeline pipeline = run_store_pipeline(call->store, run, &view);
+    pack_query(&call->pack, &pipeline, call->question, call->api->query_limit_ns);
+    return send_pack(call);
 }
 
-static bool route(struct asking *asking)
+static bool route(struct api_call *call)
 {
-    if (!asking->rest.size) {
-        asking->answer->type = "text/html; charset=utf-8";
-        html_write_page(&asking->answer->body, NULL, asking->api->title, NULL);
+    if (!call->rest.size) {
+        call->answer->type = "text/html; charset=utf-8";
+        html_write_page(&call->answer->body, NULL, call->api->title, NULL);
         return true;
     }
-    if (bytes_is(asking->rest, "index"))
-        return answer_index(asking);
-    const struct run *run = catalog_find_run(asking->catalog, id_of(take_word(asking)));
-    struct bytes name = asking->rest;
+    if (bytes_is(call->rest, "index"))
+        return answer_index(call);
+    const struct run *run = catalog_find_run(call->catalog, id_of(take_word(call)));
+    struct bytes name = call->rest;
     if (!run || !name.data)
-        return not_found(asking);
+        return not_found(call);
     if (bytes_is(name, "contents") || bytes_starts(name, "rows/") || bytes_starts(name, "merged/"))
-        return answer_table(asking, run, name);
+        return answer_table(call, run, name);
     if (bytes_is(name, "query"))
-        return answer_query(asking, run);
-    const struct worker_input *input = catalog_find_input(asking->catalog, run, id_of(take_word(asking)));
-    return input ? answer_worker(asking, run, input) : not_found(asking);
+        return answer_query(call, run);
+    const struct worker_input *input = catalog_find_input(call->catalog, run, id_of(take_word(call)));
+    return input ? answer_worker(call, run, input) : not_found(call);
 }
 
 static bool answer_question(void *context, struct question question, bool may_wait, struct answer *answer)
 {
     const struct api *api = context;
-    struct asking asking = {api,      api->store, &api->store->catalog,           question.path, question,
+    struct api_call call = {api,      api->store, &api->store->catalog,           question.path, question,
                             may_wait, answer,     {.out.heap = answer->body.heap}};
     if (!may_wait)
-        catalog_lock(asking.catalog);
-    bool answered = route(&asking);
-    worker_cache_release(&api->store->cache, asking.pinned);
+        catalog_lock(call.catalog);
+    bool answered = route(&call);
+    worker_cache_release(&api->store->cache, call.pinned);
     if (!may_wait)
-        catalog_unlock(asking.catalog);
+        catalog_unlock(call.catalog);
     return answered;
 }
 

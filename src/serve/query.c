@@ -29,7 +29,7 @@ enum { ROWS_ENDED, ROW_FOLLOWS, ROWS_CUT };
 
 // ---- In the query's process
 
-struct result {
+struct packed_result {
     struct pack *pack;
     size_t column_count, row_count;
     bool is_cut;
@@ -37,8 +37,8 @@ struct result {
 
 static struct error *begin(void *context, const char *const *names, size_t count)
 {
-    struct result *result = context;
-    *result = (struct result){result->pack, count};
+    struct packed_result *result = context;
+    *result = (struct packed_result){result->pack, count};
     result->pack->out.count = 0;
     pack_string(result->pack, NULL);
     pack_count(result->pack, count);
@@ -65,7 +65,7 @@ static void pack_value(struct pack *pack, struct value value)
 
 static struct error *row(void *context, const struct value *values)
 {
-    struct result *result = context;
+    struct packed_result *result = context;
     size_t size_bytes = result->pack->out.count;
     for (size_t i = 0; i < result->column_count; i++)
         size_bytes += values[i].type == VALUE_TEXT ? values[i].text.size : 0;
@@ -104,7 +104,7 @@ static void pack_failure(struct pack *pack, const struct error *err)
 static void run_query(struct pack *pack, struct pipeline pipeline, const char *sql, int64_t time_limit_ns)
 {
     struct itimerval left = {.it_value = {time_limit_ns / 1000000000, time_limit_ns % 1000000000 / 1000}};
-    struct result result = {pack};
+    struct packed_result result = {pack};
     struct database *database = NULL;
     struct error *err = begin(&result, NULL, 0);
     // The server's threads are not in this process, and one may have held the lock of its worker cache. So the query

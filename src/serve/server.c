@@ -1,9 +1,11 @@
+// libevent's HTTP server on the main thread. Each request that passes the checks becomes a job for a few quick threads,
+// which hand it to the one slow thread if it must wait, and comes back through a pipe.
 #include "serve/server.h"
 
 #include "base/machine.h"
 #include "base/thread_pool.h"
-#include "serve/guard.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
 #include <event2/buffer.h>
 #include <event2/bufferevent.h>
@@ -22,6 +24,7 @@
 #include <unistd.h>
 
 enum {
+    TOKEN_DIGITS = 32,
     QUICK_THREADS = 3,
     FEW_THREADS = 16,
     MOST_PENDING = 256,
@@ -48,7 +51,7 @@ struct server {
     atomic_bool stopping;
 };
 
-struct job {
+struct http_job {
     struct task task;
     struct server *server;
     struct evhttp_request *request; // only the event loop touches these two
@@ -91,11 +94,68 @@ static void refuse(struct evhttp_request *request, int status, const char *messa
     reply(request, status, "text/plain; charset=utf-8", bytes_of(message));
 }
 
+// ---- Who may ask
+
+// Writes "/", the digits of a new token, "/" and a NUL.
+static struct error *make_token_prefix(char prefix[TOKEN_DIGITS + 3])
+{
+    unsigned char random[TOKEN_DIGITS / 2];
+    int fd = open("/dev/urandom", O_RDONLY | O_CLOEXEC); // glibc 2.17 has no getentropy
+    bool filled = fd >= 0 && read(fd, random, sizeof random) == (ssize_t)sizeof random;
+    int cause = errno;
+    if (fd >= 0)
+        close(fd);
+    if (!filled)
+        return error_system(cause, "cannot make a token from /dev/urandom");
+    prefix[0] = '/';
+    for (size_t i = 0; i < sizeof random; i++)
+        snprintf(prefix + 1 + 2 * i, 4, "%02x/", random[i]);
+    return NULL;
+}
+
+// In constant time, which does not tell how much of the prefix was right.
+static bool has_token_prefix(const char *path, const char *prefix)
+{
+    size_t size = strlen(prefix);
+    if (strlen(path) < size)
+        return false;
+    volatile unsigned char difference = 0;
+    for (size_t i = 0; i < size; i++)
+        difference |= (unsigned char)(path[i] ^ prefix[i]);
+    return !difference;
+}
+
+static bool is_address(int family, struct bytes name)
+{
+    char text[INET6_ADDRSTRLEN];
+    struct in6_addr address;
+    return snprintf(text, sizeof text, "%.*s", BYTES_ARG(name)) < (int)sizeof text &&
+           inet_pton(family, text, &address) == 1;
+}
+
+// Whether a Host header is an address, "localhost" or one of the names, which end in null. Any other name could be
+// one that another site has pointed at this machine, to have the user's browser ask for it (DNS rebinding).
+static bool is_allowed_host(const char *header, const char *const *names)
+{
+    if (!header)
+        return false;
+    // A tunnel may have any port at its near end.
+    struct bytes name = bytes_of(header), without_port = {header, name.size - bytes_trailing_digits(name)};
+    if (bytes_drop_suffix(&without_port, ":"))
+        name = without_port;
+    if (bytes_starts(name, "[") && bytes_drop_suffix(&name, "]"))
+        return is_address(AF_INET6, bytes_after(name, 1));
+    for (; *names; names++)
+        if (**names && bytes_is_caseless(name, *names))
+            return true;
+    return bytes_is_caseless(name, "localhost") || is_address(AF_INET, name);
+}
+
 // ---- Jobs
 
 static void run_job(struct task *task)
 {
-    struct job *job = (struct job *)task;
+    struct http_job *job = (struct http_job *)task;
     struct server *server = job->server;
     const struct service *service = &server->plan.service;
     if (atomic_load(&server->stopping)) {
@@ -115,7 +175,7 @@ static void send_answers(evutil_socket_t fd, short what, void *context)
 {
     struct server *server = context;
     (void)what;
-    for (struct job *job; read(fd, &job, sizeof job) == sizeof job; server->pending_count--) {
+    for (struct http_job *job; read(fd, &job, sizeof job) == sizeof job; server->pending_count--) {
         if (heap_failed(&job->heap))
             refuse(job->request, HTTP_INTERNAL, "The server is out of memory.\n");
         else
@@ -130,7 +190,7 @@ static void send_answers(evutil_socket_t fd, short what, void *context)
 static void check_client(evutil_socket_t unused, short what, void *context)
 {
     (void)unused, (void)what;
-    struct job *job = context;
+    struct http_job *job = context;
     struct evhttp_connection *connection = evhttp_request_get_connection(job->request);
     struct pollfd client = {connection ? bufferevent_getfd(evhttp_connection_get_bufferevent(connection)) : -1,
                             POLLRDHUP};
@@ -140,7 +200,7 @@ static void check_client(evutil_socket_t unused, short what, void *context)
 
 static void start_job(struct server *server, struct evhttp_request *request, const char *path)
 {
-    struct job *job = server->pending_count < MOST_PENDING ? calloc(1, sizeof *job) : NULL;
+    struct http_job *job = server->pending_count < MOST_PENDING ? calloc(1, sizeof *job) : NULL;
     struct event *watch = job ? event_new(server->base, -1, EV_PERSIST, check_client, job) : NULL;
     if (!watch || event_add(watch, &(struct timeval){.tv_usec = HANG_UP_CHECK_US}) != 0) {
         if (watch)
@@ -151,7 +211,7 @@ static void start_job(struct server *server, struct evhttp_request *request, con
     }
     struct evbuffer *input = evhttp_request_get_input_buffer(request);
     struct bytes body = {(const char *)evbuffer_pullup(input, -1), evbuffer_get_length(input)};
-    *job = (struct job){
+    *job = (struct http_job){
         {run_job}, server, request, watch, .answer = {HTTP_OK, "application/octet-stream", {.heap = &job->heap}}};
     job->question.path = bytes_of(heap_text(&job->heap, bytes_of(path)));
     job->question.body = bytes_of(body.data ? heap_text(&job->heap, body) : "");
@@ -166,9 +226,9 @@ static void take_request(struct evhttp_request *request, void *context)
     struct server *server = context;
     const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
     const char *host = evhttp_find_header(evhttp_request_get_input_headers(request), "Host");
-    if (!guard_allows_host(host, (const char *const[]){server->plan.host, server->hostname, NULL}))
+    if (!is_allowed_host(host, (const char *const[]){server->plan.host, server->hostname, NULL}))
         refuse(request, 403, "This server does not answer to that host name. Use localhost, or its address.\n");
-    else if (!path || !guard_has_prefix(path, server->prefix))
+    else if (!path || !has_token_prefix(path, server->prefix))
         refuse(request, 403,
                "Open the whole address that tracelode printed, with the token and the slash at its end.\n");
     else
@@ -264,7 +324,7 @@ static void allow_more_descriptors(void)
 
 static struct error *start(struct server *server)
 {
-    struct error *err = guard_make_prefix(server->prefix);
+    struct error *err = make_token_prefix(server->prefix);
     // With few threads to be had, the one for slow work comes first.
     err = err ? err : thread_pool_create_background(1, &server->slow);
     err = err ? err

@@ -10,9 +10,9 @@
 struct stored_cursor {
     sqlite3_vtab_cursor base;
     struct heap heap;
-    const struct table *rows; // of one of these two
-    const struct loaded_rows *loaded;
-    struct loaded_rows own; // one worker's
+    const struct loaded_rows *loaded; // the whole table's, or `own`
+    const struct table *rows;         // the table in `loaded`
+    struct loaded_rows own;           // one worker's
     struct buffer scratch, key;
     size_t filter_count;
     size_t row; // from 1; 0 past the end

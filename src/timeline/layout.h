@@ -16,7 +16,7 @@ enum strip_kind {
 enum { MOST_LANES = 1024, NO_LANE = UINT16_MAX };
 
 // A row of spans that do not overlap, in time order: indexes into their strip.
-struct lane {
+struct strip_lane {
     uint32_t *indexes;
     size_t count;
 };
@@ -27,7 +27,7 @@ struct strip {
     const struct span *spans; // in a track's order
     size_t count;
     uint16_t *lane_of; // by span
-    VEC(struct lane) lanes;
+    VEC(struct strip_lane) lanes;
     size_t hidden_count;
 };
 
@@ -36,7 +36,7 @@ struct counter_point {
     double value;
 };
 
-struct counter {
+struct timeline_counter {
     const char *name;
     bool is_bytes;
     double least, most;
@@ -59,12 +59,12 @@ struct timeline_layout {
     int64_t origin_ns;        // the worker's start, which is `workers.start_ns`
     struct interval extent;   // of all that it holds
     VEC(struct strip) strips; // the worker's tracks first, in their order
-    VEC(struct counter) counters;
+    VEC(struct timeline_counter) counters;
     struct arrows leaving, arriving;
     size_t span_count;
 };
 
-// What a reader must keep for a board to be complete.
+// What a reader must keep for a layout to be complete.
 #define TIMELINE_LAYOUT_NEEDS (NEED_TIMELINE | NEED_SAMPLES | CRITICAL_PATH_NEEDS)
 
 // Check the worker's heap afterwards. Without `arrows` it is quicker to build.
@@ -72,12 +72,12 @@ void timeline_layout_init(struct timeline_layout *layout, struct worker_context 
 // Likewise with arrows, as a new `struct timeline_layout` on the worker's heap. It suits a worker_request's `prepare`.
 void *timeline_layout_create(struct worker_context *ctx);
 
-static inline const struct span *lane_span(const struct strip *strip, const struct lane *lane, size_t place)
+static inline const struct span *lane_span(const struct strip *strip, const struct strip_lane *lane, size_t place)
 {
     return &strip->spans[lane->indexes[place]];
 }
 
 // The place of the first span that ends at or after the instant.
-size_t lane_first_reaching(const struct strip *strip, const struct lane *lane, int64_t time_ns);
+size_t lane_first_reaching(const struct strip *strip, const struct strip_lane *lane, int64_t time_ns);
 // The index of the first span that starts at or after the instant.
 size_t strip_first_from(const struct strip *strip, int64_t time_ns);

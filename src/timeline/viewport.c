@@ -1,9 +1,11 @@
+// A window is found in each lane and counter by binary search. Spans shorter than a pixel are then skipped by
+// exponential search, and drawn as one piece.
 #include "timeline/viewport.h"
 
-#include <math.h>
+// ---- Drawing
 
-// The first place after `place` whose span starts at or after the instant. It gallops, as that is mostly near.
-static size_t next_from(const struct strip *strip, const struct lane *lane, size_t place, int64_t time_ns)
+// The first place after `place` whose span starts at or after the instant. That is mostly near.
+static size_t next_from(const struct strip *strip, const struct strip_lane *lane, size_t place, int64_t time_ns)
 {
     size_t low = place + 1, stride = 1;
     while (low + stride <= lane->count && lane_span(strip, lane, low + stride - 1)->start_ns < time_ns) {
@@ -22,7 +24,7 @@ static size_t next_from(const struct strip *strip, const struct lane *lane, size
 }
 
 // The longest of a few of the spans, which gives the fold its name and colour.
-static uint32_t spokesman(const struct strip *strip, const struct lane *lane, size_t first, size_t end)
+static uint32_t representative(const struct strip *strip, const struct strip_lane *lane, size_t first, size_t end)
 {
     enum { MOST_TRIED = 4 };
     size_t best = first;
@@ -32,8 +34,8 @@ static uint32_t spokesman(const struct strip *strip, const struct lane *lane, si
     return lane->indexes[best];
 }
 
-void viewport_fold_lane(struct viewport viewport, const struct strip *strip, const struct lane *lane, struct heap *heap,
-                        struct pieces *pieces)
+void viewport_fold_lane(struct viewport viewport, const struct strip *strip, const struct strip_lane *lane,
+                        struct heap *heap, struct lane_pieces *pieces)
 {
     for (size_t place = lane_first_reaching(strip, lane, viewport.window.start_ns), end; place < lane->count;
          place = end) {
@@ -45,8 +47,8 @@ void viewport_fold_lane(struct viewport viewport, const struct strip *strip, con
             end = next_from(strip, lane, place, add_saturating(span->start_ns, viewport.grain_ns));
             end -= span_length(lane_span(strip, lane, end - 1)) >= viewport.grain_ns; // only the last can be long
         }
-        struct piece piece = {span->start_ns, lane_span(strip, lane, end - 1)->end_ns,
-                              spokesman(strip, lane, place, end), (uint32_t)(end - place)};
+        struct lane_piece piece = {span->start_ns, lane_span(strip, lane, end - 1)->end_ns,
+                                   representative(strip, lane, place, end), (uint32_t)(end - place)};
         if (!vec_push(heap, pieces, piece))
             break;
     }
@@ -68,14 +70,14 @@ static size_t first_from(const void *items, size_t count, size_t item_size, int6
 
 #define FIRST_FROM(vec, time_ns) first_from((vec)->items, (vec)->count, sizeof *(vec)->items, (time_ns))
 
-void viewport_fold_counter(struct viewport viewport, const struct counter *counter, struct heap *heap,
-                           struct levels *levels)
+void viewport_fold_counter(struct viewport viewport, const struct timeline_counter *counter, struct heap *heap,
+                           struct counter_levels *levels)
 {
     const struct counter_point *points = counter->points.items;
     size_t at = FIRST_FROM(&counter->points, viewport.window.start_ns);
     at -= at > 0; // the value with which the window begins
     while (at < counter->points.count && points[at].time_ns <= viewport.window.end_ns) {
-        struct level level = {points[at].time_ns, points[at].value, points[at].value};
+        struct counter_level level = {points[at].time_ns, points[at].value, points[at].value};
         for (at++; at < counter->points.count && points[at].time_ns - level.time_ns < viewport.grain_ns; at++) {
             level.value = points[at].value;
             level.peak = level.value > level.peak ? level.value : level.peak;
@@ -100,4 +102,64 @@ void viewport_arrows(struct viewport viewport, const struct timeline_layout *lay
         if (from_ns < start_ns || from_ns >= after_ns)
             vec_push(heap, arrows, layout->arriving.items[arriving]);
     }
+}
+
+// ---- Totals and search
+
+static void add_lane(const struct strip *strip, const struct strip_lane *lane, struct interval window,
+                     struct window_total *sums)
+{
+    for (size_t place = lane_first_reaching(strip, lane, window.start_ns); place < lane->count; place++) {
+        const struct span *span = lane_span(strip, lane, place);
+        if (span->start_ns >= window.end_ns)
+            break;
+        int64_t inside_ns = interval_overlap(window, (struct interval){span->start_ns, span->end_ns});
+        sums[span->name].calls += inside_ns > 0;
+        accumulate(&sums[span->name].total_ns, inside_ns);
+    }
+}
+
+void timeline_layout_totals(const struct timeline_layout *layout, struct interval window, struct heap *heap,
+                            struct window_totals *totals)
+{
+    size_t name_count = strpool_size(&layout->worker->strings);
+    struct window_total *sums = HEAP_ARRAY(heap, struct window_total, name_count);
+    if (!sums)
+        return;
+    VEC_EACH (strip, &layout->strips)
+        if (strip->kind == STRIP_SPANS || strip->kind == STRIP_SAMPLES)
+            VEC_EACH (lane, &strip->lanes)
+                add_lane(strip, lane, window, sums);
+    for (uint32_t name = 0; name < name_count; name++)
+        if (sums[name].calls)
+            vec_push(heap, totals, (struct window_total){name, sums[name].calls, sums[name].total_ns});
+    heap_free(heap, sums);
+}
+
+struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
+                                       struct heap *heap)
+{
+    struct span_match match = {.ref.index = NO_SPAN};
+    size_t name_count = strpool_size(&layout->worker->strings);
+    bool *matches = HEAP_ARRAY(heap, bool, name_count);
+    if (!matches)
+        return match;
+    for (uint32_t name = 0; name < name_count; name++)
+        matches[name] = strcasestr(worker_text(layout->worker, name).data, search.text);
+    int64_t least_ns = INT64_MAX;
+    for (uint32_t s = 0; s < layout->strips.count; s++) {
+        const struct strip *strip = &layout->strips.items[s];
+        for (uint32_t i = 0; strip->kind != STRIP_PATH && i < strip->count; i++) {
+            if (!matches[strip->spans[i].name] || strip->lane_of[i] == NO_LANE)
+                continue;
+            match.count++;
+            int64_t away_ns = add_saturating(strip->spans[i].start_ns, -search.time_ns) * (search.backwards ? -1 : 1);
+            if (away_ns > 0 && away_ns < least_ns) {
+                least_ns = away_ns;
+                match.ref = (struct span_ref){s, i};
+            }
+        }
+    }
+    heap_free(heap, matches);
+    return match;
 }

@@ -1,7 +1,9 @@
-// What a window of a board shows at some resolution. The cost follows the window's pixels, not its spans.
+// What the page asks of a timeline layout: what a window shows at some resolution, totals by name, and a search.
 #pragma once
 
 #include "timeline/layout.h"
+
+// ---- Drawing. The cost follows the window's pixels, not its spans.
 
 struct viewport {
     struct interval window; // with both of its ends
@@ -9,33 +11,63 @@ struct viewport {
 };
 
 // A span, or `count` short ones in a row, of which `index` is a long one.
-struct piece {
+struct lane_piece {
     int64_t start_ns, end_ns;
     uint32_t index, count;
 };
 
-struct pieces {
-    struct piece *items;
+struct lane_pieces {
+    struct lane_piece *items;
     size_t count, capacity;
 };
 
 // Each of these appends to its last argument.
-void viewport_fold_lane(struct viewport viewport, const struct strip *strip, const struct lane *lane, struct heap *heap,
-                        struct pieces *pieces);
+void viewport_fold_lane(struct viewport viewport, const struct strip *strip, const struct strip_lane *lane,
+                        struct heap *heap, struct lane_pieces *pieces);
 
 // A counter has `value` from this instant on, and reached `peak` in the grain that starts here.
-struct level {
+struct counter_level {
     int64_t time_ns;
     double value, peak;
 };
 
-struct levels {
-    struct level *items;
+struct counter_levels {
+    struct counter_level *items;
     size_t count, capacity;
 };
 
-void viewport_fold_counter(struct viewport viewport, const struct counter *counter, struct heap *heap,
-                           struct levels *levels);
+void viewport_fold_counter(struct viewport viewport, const struct timeline_counter *counter, struct heap *heap,
+                           struct counter_levels *levels);
 // The arrows that leave or reach a span that starts in the window; none if there are more than `most`.
 void viewport_arrows(struct viewport viewport, const struct timeline_layout *layout, size_t most, struct heap *heap,
                      struct arrows *arrows);
+
+// ---- Totals and search
+
+struct window_total {
+    uint32_t name;
+    int64_t calls, total_ns;
+};
+
+struct window_totals {
+    struct window_total *items;
+    size_t count, capacity;
+};
+
+// By name, the spans of threads and streams that have time inside the window, and that time.
+void timeline_layout_totals(const struct timeline_layout *layout, struct interval window, struct heap *heap,
+                            struct window_totals *totals);
+
+struct span_search {
+    const char *text; // a part of the name, in any ASCII case
+    int64_t time_ns;
+    bool backwards;
+};
+
+struct span_match {
+    struct span_ref ref; // the nearest that starts after the instant, or before it; its index is NO_SPAN for none
+    size_t count;        // of all that match, wherever they are
+};
+
+struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
+                                       struct heap *heap);

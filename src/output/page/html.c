@@ -1,3 +1,4 @@
+// Each pack goes into the document in base64, as a <script> element that the browser does not run.
 #include "output/page/html.h"
 
 #include "output/style.h"

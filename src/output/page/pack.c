@@ -1,3 +1,4 @@
+// Integers are LEB128 varints, zigzag-coded if signed; reals are little-endian doubles; texts follow their size.
 #include "output/page/pack.h"
 
 #include "io/deflate.h"

@@ -1,7 +1,7 @@
+// Times and indexes are written as differences from the one before, and each name only once, so that they pack small.
 #include "output/page/scene.h"
 
 #include "base/sort.h"
-#include "pipeline/redact/arguments.h"
 
 static void pack_id(struct pack *pack, int64_t id)
 {
@@ -52,26 +52,27 @@ void pack_layout(struct pack *pack, const struct timeline_layout *layout)
 }
 
 // Texts are numbered from 1 as they are met. Each is written where it is first used, after a 0.
-struct glossary {
+struct text_dictionary {
     struct map numbers;
     uint64_t count;
 };
 
-static void glossary_deinit(struct glossary *glossary) { map_deinit(&glossary->numbers); }
+static void dictionary_deinit(struct text_dictionary *dictionary) { map_deinit(&dictionary->numbers); }
 
-static void pack_term(struct pack *pack, struct glossary *glossary, const struct strpool *pool, uint32_t id)
+static void pack_numbered_text(struct pack *pack, struct text_dictionary *dictionary, const struct strpool *pool,
+                               uint32_t id)
 {
-    uint64_t *number = map_at(&glossary->numbers, id);
+    uint64_t *number = map_at(&dictionary->numbers, id);
     pack_count(pack, *number);
     if (!*number) {
-        *number = ++glossary->count;
+        *number = ++dictionary->count;
         pack_text(pack, strpool_get(pool, id));
     }
 }
 
 // Column by column, which compresses better. Pieces do not overlap, so each is a gap and a length.
 static void pack_pieces(struct pack *pack, const struct timeline_layout *layout, const struct strip *strip,
-                        const struct pieces *pieces, struct glossary *names)
+                        const struct lane_pieces *pieces, struct text_dictionary *names)
 {
     int64_t end_ns = layout->origin_ns;
     uint32_t index = 0;
@@ -82,7 +83,7 @@ static void pack_pieces(struct pack *pack, const struct timeline_layout *layout,
         end_ns = piece->end_ns;
     }
     VEC_EACH (piece, pieces) {
-        pack_term(pack, names, &layout->worker->strings, strip->spans[piece->index].name);
+        pack_numbered_text(pack, names, &layout->worker->strings, strip->spans[piece->index].name);
         pack_count(pack, (uint64_t)(piece->count - 1) << 4 | strip->spans[piece->index].role);
         pack_count(pack, piece->index - index);
         index = piece->index;
@@ -93,8 +94,8 @@ _Static_assert(ROLE_COUNT <= 16 && SEGMENT_KIND_COUNT <= 16, "a role has four bi
 static void pack_strips(struct pack *pack, const struct timeline_layout *layout, struct scene scene)
 {
     struct heap *heap = pack->out.heap;
-    CLEANUP(glossary_deinit) struct glossary names = {.numbers.heap = heap};
-    struct pieces pieces = {0};
+    CLEANUP(dictionary_deinit) struct text_dictionary names = {.numbers.heap = heap};
+    struct lane_pieces pieces = {0};
     size_t first = min_size(scene.first_strip, layout->strips.count);
     size_t count = min_size(scene.strip_count, layout->strips.count - first), piece_count = 0;
     pack_count(pack, first);
@@ -115,7 +116,7 @@ static void pack_strips(struct pack *pack, const struct timeline_layout *layout,
 
 static void pack_counters(struct pack *pack, const struct timeline_layout *layout, struct viewport viewport)
 {
-    struct levels levels = {0};
+    struct counter_levels levels = {0};
     pack_count(pack, layout->counters.count);
     VEC_EACH (counter, &layout->counters) {
         int64_t time_ns = layout->origin_ns;
@@ -133,19 +134,19 @@ static void pack_counters(struct pack *pack, const struct timeline_layout *layou
 }
 
 // Where an arrow's end lies, as a change from the same end of the arrow before.
-struct anchor {
+struct arrow_anchor {
     int64_t index, time_ns;
 };
 
 static void pack_anchor(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref,
-                        struct anchor *last)
+                        struct arrow_anchor *last)
 {
     const struct strip *strip = &layout->strips.items[ref.track];
     pack_count(pack, ref.track);
     pack_count(pack, strip->lane_of[ref.index]);
     pack_integer(pack, ref.index - last->index);
     pack_integer(pack, strip->spans[ref.index].start_ns - last->time_ns);
-    *last = (struct anchor){ref.index, strip->spans[ref.index].start_ns};
+    *last = (struct arrow_anchor){ref.index, strip->spans[ref.index].start_ns};
 }
 
 void pack_scene(struct pack *pack, const struct timeline_layout *layout, struct scene scene)
@@ -157,7 +158,7 @@ void pack_scene(struct pack *pack, const struct timeline_layout *layout, struct 
     pack_counters(pack, layout, scene.viewport);
 
     struct arrows arrows = {0};
-    struct anchor from = {0, layout->origin_ns}, to = from;
+    struct arrow_anchor from = {0, layout->origin_ns}, to = from;
     viewport_arrows(scene.viewport, layout, scene.most_arrows, pack->out.heap, &arrows);
     pack_count(pack, arrows.count);
     VEC_EACH (arrow, &arrows) {
@@ -169,64 +170,64 @@ void pack_scene(struct pack *pack, const struct timeline_layout *layout, struct 
 
 // ---- Details
 
-struct detailing {
+struct details_writer {
     struct pack *pack;
     const struct timeline_layout *layout;
-    struct glossary categories;
+    struct text_dictionary categories;
     struct args_store_reader reader;
     struct arguments_redactor arguments;
     uint32_t index;
 };
 
-static struct detailing detailing_of(struct pack *pack, const struct timeline_layout *layout)
+static struct details_writer details_writer_of(struct pack *pack, const struct timeline_layout *layout)
 {
     struct heap *heap = pack->out.heap;
-    return (struct detailing){pack,
-                              layout,
-                              {.numbers.heap = heap},
-                              {.args_store = &layout->worker->trace.args_store, .heap = heap},
-                              arguments_redactor_of(pack->redactor, pack->removals, heap)};
+    return (struct details_writer){pack,
+                                   layout,
+                                   {.numbers.heap = heap},
+                                   {.args_store = &layout->worker->trace.args_store, .heap = heap},
+                                   arguments_redactor_of(pack->redactor, pack->removals, heap)};
 }
 
-static void detailing_deinit(struct detailing *detailing)
+static void details_writer_deinit(struct details_writer *writer)
 {
-    glossary_deinit(&detailing->categories);
-    for (size_t i = 0; i < COUNT_OF(detailing->reader.copies); i++)
-        heap_free(detailing->reader.heap, detailing->reader.copies[i].text);
+    dictionary_deinit(&writer->categories);
+    for (size_t i = 0; i < COUNT_OF(writer->reader.copies); i++)
+        heap_free(writer->reader.heap, writer->reader.copies[i].text);
 }
 
-static void pack_details(struct detailing *detailing, struct span_ref ref)
+static void pack_details(struct details_writer *writer, struct span_ref ref)
 {
-    const struct worker *worker = detailing->layout->worker;
-    const struct span *span = &detailing->layout->strips.items[ref.track].spans[ref.index];
-    pack_count(detailing->pack, ref.track);
-    pack_integer(detailing->pack, (int64_t)ref.index - detailing->index);
-    detailing->index = ref.index;
-    pack_term(detailing->pack, &detailing->categories, &worker->trace.categories, span->category);
+    const struct worker *worker = writer->layout->worker;
+    const struct span *span = &writer->layout->strips.items[ref.track].spans[ref.index];
+    pack_count(writer->pack, ref.track);
+    pack_integer(writer->pack, (int64_t)ref.index - writer->index);
+    writer->index = ref.index;
+    pack_numbered_text(writer->pack, &writer->categories, &worker->trace.categories, span->category);
     static const enum attr_key keys[] = {ATTR_ARGS, ATTR_END_ARGS};
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        int64_t place = worker_attr_integer(worker, span->attrs, keys[i]);
-        struct bytes json = place == UNKNOWN ? BYTES("") : args_store_read(&detailing->reader, place);
-        pack_bytes(detailing->pack,
-                   detailing->pack->redactor && json.size ? redact_arguments(&detailing->arguments, json) : json);
+        int64_t offset = worker_attr_integer(worker, span->attrs, keys[i]);
+        struct bytes json = offset == UNKNOWN ? BYTES("") : args_store_read(&writer->reader, offset);
+        pack_bytes(writer->pack,
+                   writer->pack->redactor && json.size ? redact_arguments(&writer->arguments, json) : json);
     }
 }
 
 struct stored_span {
-    int64_t place;
+    int64_t offset;
     struct span_ref ref;
 };
 
 static bool stored_before(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return ((const struct stored_span *)a)->place < ((const struct stored_span *)b)->place;
+    return ((const struct stored_span *)a)->offset < ((const struct stored_span *)b)->offset;
 }
 
 void pack_window_details(struct pack *pack, const struct timeline_layout *layout, struct interval window)
 {
     struct heap *heap = pack->out.heap;
-    struct pieces pieces = {0};
+    struct lane_pieces pieces = {0};
     VEC(struct stored_span) spans = {0};
     for (uint32_t s = 0; s < layout->strips.count; s++) {
         const struct strip *strip = &layout->strips.items[s];
@@ -236,32 +237,32 @@ void pack_window_details(struct pack *pack, const struct timeline_layout *layout
         VEC_EACH (lane, &strip->lanes)
             viewport_fold_lane((struct viewport){window, 0}, strip, lane, heap, &pieces);
         VEC_EACH (piece, &pieces) {
-            int64_t place = worker_attr_integer(layout->worker, strip->spans[piece->index].attrs, ATTR_ARGS);
-            vec_push(heap, &spans, (struct stored_span){place, {s, piece->index}});
+            int64_t offset = worker_attr_integer(layout->worker, strip->spans[piece->index].attrs, ATTR_ARGS);
+            vec_push(heap, &spans, (struct stored_span){offset, {s, piece->index}});
         }
     }
-    // In the file's order, so that each block of the archive is unpacked once.
+    // In the file's order, so that each block of the args store is unpacked once.
     vec_sort(heap, &spans, stored_before, NULL);
-    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, layout);
+    CLEANUP(details_writer_deinit) struct details_writer writer = details_writer_of(pack, layout);
     pack_count(pack, spans.count);
     VEC_EACH (span, &spans)
-        pack_details(&detailing, span->ref);
+        pack_details(&writer, span->ref);
     vec_free(heap, &spans);
     vec_free(heap, &pieces);
 }
 
 void pack_span_details(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref)
 {
-    CLEANUP(detailing_deinit) struct detailing detailing = detailing_of(pack, layout);
+    CLEANUP(details_writer_deinit) struct details_writer writer = details_writer_of(pack, layout);
     bool exists = ref.track < layout->strips.count && ref.index < layout->strips.items[ref.track].count;
     pack_count(pack, exists);
     if (exists)
-        pack_details(&detailing, ref);
+        pack_details(&writer, ref);
 }
 
 void pack_totals(struct pack *pack, const struct timeline_layout *layout, struct interval window)
 {
-    struct name_totals totals = {0};
+    struct window_totals totals = {0};
     timeline_layout_totals(layout, window, pack->out.heap, &totals);
     pack_count(pack, totals.count);
     VEC_EACH (total, &totals) {
@@ -279,6 +280,6 @@ void pack_match(struct pack *pack, const struct timeline_layout *layout, struct 
     pack_count(pack, match.ref.index != NO_SPAN);
     if (match.ref.index == NO_SPAN)
         return;
-    pack_anchor(pack, layout, match.ref, &(struct anchor){0, layout->origin_ns});
+    pack_anchor(pack, layout, match.ref, &(struct arrow_anchor){0, layout->origin_ns});
     pack_integer(pack, span_length(&layout->strips.items[match.ref.track].spans[match.ref.index]));
 }

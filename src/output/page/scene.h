@@ -1,8 +1,7 @@
-// A board, as the page reads it. Times count from the board's origin. web/src/data/scene.ts decodes these.
+// A timeline, as the page reads it. Times count from the layout's origin. web/src/data/scene.ts decodes these.
 #pragma once
 
 #include "output/page/pack.h"
-#include "timeline/range.h"
 #include "timeline/viewport.h"
 
 // Its strips and counters, without their contents.

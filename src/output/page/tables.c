@@ -1,3 +1,4 @@
+// A table is packed column by column, with its texts and paths in dictionaries at the end.
 #include "output/page/tables.h"
 
 #include "base/utf8.h"
@@ -5,7 +6,7 @@
 
 // A column's texts and paths are numbered as its rows use them, so that nothing unused travels, and nothing depends
 // on the order in which they were interned.
-struct numbering {
+struct table_dictionary {
     const struct table *table;
     const struct renaming *renaming;
     struct heap *heap;
@@ -15,63 +16,64 @@ struct numbering {
     VEC(uint32_t) pending;
 };
 
-static uint32_t number_text(struct numbering *numbering, uint32_t id)
+static uint32_t number_text(struct table_dictionary *dictionary, uint32_t id)
 {
-    if (!numbering->text_numbers[id])
-        numbering->text_numbers[id] = strpool_intern(
-            &numbering->texts, renaming_apply(numbering->renaming, strpool_get(&numbering->table->strings, id)));
-    return numbering->text_numbers[id];
+    if (!dictionary->text_numbers[id])
+        dictionary->text_numbers[id] = strpool_intern(
+            &dictionary->texts, renaming_apply(dictionary->renaming, strpool_get(&dictionary->table->strings, id)));
+    return dictionary->text_numbers[id];
 }
 
-static uint32_t number_path(struct numbering *numbering, uint32_t id)
+static uint32_t number_path(struct table_dictionary *dictionary, uint32_t id)
 {
-    const struct pathtree *paths = &numbering->table->paths;
-    for (uint32_t at = id; at && !numbering->path_numbers[at] && vec_push(numbering->heap, &numbering->pending, at);)
+    const struct pathtree *paths = &dictionary->table->paths;
+    for (uint32_t at = id; at && !dictionary->path_numbers[at] && vec_push(dictionary->heap, &dictionary->pending, at);)
         at = pathtree_node(paths, at).parent;
-    while (numbering->pending.count) {
-        uint32_t at = numbering->pending.items[--numbering->pending.count];
+    while (dictionary->pending.count) {
+        uint32_t at = dictionary->pending.items[--dictionary->pending.count];
         struct path_node node = pathtree_node(paths, at);
-        node = (struct path_node){numbering->path_numbers[node.parent], number_text(numbering, node.name)};
-        if (vec_push(numbering->heap, &numbering->paths, node))
-            numbering->path_numbers[at] = (uint32_t)numbering->paths.count;
+        node = (struct path_node){dictionary->path_numbers[node.parent], number_text(dictionary, node.name)};
+        if (vec_push(dictionary->heap, &dictionary->paths, node))
+            dictionary->path_numbers[at] = (uint32_t)dictionary->paths.count;
     }
-    return numbering->path_numbers[id];
+    return dictionary->path_numbers[id];
 }
 
-static uint32_t number_file(struct numbering *numbering, int64_t cell)
+static uint32_t number_file(struct table_dictionary *dictionary, int64_t cell)
 {
-    struct bytes path = renaming_apply(numbering->renaming, table_text(numbering->table, cell));
+    struct bytes path = renaming_apply(dictionary->renaming, table_text(dictionary->table, cell));
     const char *slash = strrchr(path.data, '/');
-    return strpool_intern(&numbering->texts, slash ? bytes_of(slash + 1) : path);
+    return strpool_intern(&dictionary->texts, slash ? bytes_of(slash + 1) : path);
 }
 
 // A date does not fit the page's numbers, so it goes as text.
-static uint32_t number_date(struct numbering *numbering, int64_t cell)
+static uint32_t number_date(struct table_dictionary *dictionary, int64_t cell)
 {
-    CLEANUP(buffer_deinit) struct buffer text = {.heap = numbering->heap};
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = dictionary->heap};
     add_exact_cell(&text, COLUMN_DATE, cell);
-    return strpool_intern(&numbering->texts, buffer_bytes(&text));
+    return strpool_intern(&dictionary->texts, buffer_bytes(&text));
 }
 
-static int64_t renumbered(struct numbering *numbering, enum column_type type, bool is_private_file, int64_t cell)
+static int64_t renumbered(struct table_dictionary *dictionary, enum column_type type, bool is_private_file,
+                          int64_t cell)
 {
     if (type == COLUMN_TEXT)
-        return is_private_file ? number_file(numbering, cell) : number_text(numbering, (uint32_t)cell);
+        return is_private_file ? number_file(dictionary, cell) : number_text(dictionary, (uint32_t)cell);
     if (type == COLUMN_PATH)
-        return number_path(numbering, (uint32_t)cell);
+        return number_path(dictionary, (uint32_t)cell);
     if (type == COLUMN_LABEL && cell < 0)
-        return -(int64_t)number_text(numbering, (uint32_t)-cell);
-    return type == COLUMN_DATE ? number_date(numbering, cell) : cell;
+        return -(int64_t)number_text(dictionary, (uint32_t)-cell);
+    return type == COLUMN_DATE ? number_date(dictionary, cell) : cell;
 }
 
-static void pack_column(struct pack *pack, struct numbering *numbering, size_t index)
+static void pack_column(struct pack *pack, struct table_dictionary *dictionary, size_t index)
 {
     static const char *const types[] = {"text", "path", "label", "number",  "count", "duration",
                                         "time", "date", "bytes", "percent", "real",  "flag"};
     _Static_assert(COUNT_OF(types) == COLUMN_FLAG + 1, "the page must know every type");
-    const struct table *table = numbering->table;
+    const struct table *table = dictionary->table;
     const struct column *column = &table->decl->columns[index];
-    bool is_private_file = numbering->renaming && column_names_input(table->decl, column);
+    bool is_private_file = dictionary->renaming && column_names_input(table->decl, column);
     pack_string(pack, column->name);
     pack_string(pack, types[column->type]);
     pack_count(pack, column->merge == MERGE_KEY);
@@ -82,7 +84,7 @@ static void pack_column(struct pack *pack, struct numbering *numbering, size_t i
             pack_real(pack, cell_real(cell));
         else
             pack_count(pack,
-                       cell == UNKNOWN ? 0 : zigzag(renumbered(numbering, column->type, is_private_file, cell)) + 1);
+                       cell == UNKNOWN ? 0 : zigzag(renumbered(dictionary, column->type, is_private_file, cell)) + 1);
     }
 }
 
@@ -90,12 +92,12 @@ static void pack_table(struct pack *pack, const struct table *table, const struc
 {
     const struct table_decl *decl = table->decl;
     CLEANUP(heap_deinit) struct heap heap = {0};
-    struct numbering numbering = {table,
-                                  renaming,
-                                  &heap,
-                                  {.heap = &heap},
-                                  HEAP_ARRAY(&heap, uint32_t, strpool_size(&table->strings)),
-                                  HEAP_ARRAY(&heap, uint32_t, pathtree_size(&table->paths))};
+    struct table_dictionary dictionary = {table,
+                                          renaming,
+                                          &heap,
+                                          {.heap = &heap},
+                                          HEAP_ARRAY(&heap, uint32_t, strpool_size(&table->strings)),
+                                          HEAP_ARRAY(&heap, uint32_t, pathtree_size(&table->paths))};
     pack_string(pack, decl->name);
     pack_string(pack, decl->help);
     pack_string(pack, decl->details);
@@ -103,12 +105,12 @@ static void pack_table(struct pack *pack, const struct table *table, const struc
     pack_count(pack, table->row_count);
     pack_count(pack, decl->column_count);
     for (size_t i = 0; i < decl->column_count && !heap_failed(&heap); i++)
-        pack_column(pack, &numbering, i);
-    pack_count(pack, numbering.texts.strings.count);
-    VEC_EACH (text, &numbering.texts.strings)
+        pack_column(pack, &dictionary, i);
+    pack_count(pack, dictionary.texts.strings.count);
+    VEC_EACH (text, &dictionary.texts.strings)
         pack_text(pack, *text);
-    pack_count(pack, numbering.paths.count);
-    VEC_EACH (node, &numbering.paths) {
+    pack_count(pack, dictionary.paths.count);
+    VEC_EACH (node, &dictionary.paths) {
         pack_count(pack, node->parent);
         pack_count(pack, node->name);
     }
@@ -165,7 +167,7 @@ static struct bytes packed(const struct table *table, const struct renaming *ren
     return pack_finish(&pack, heap);
 }
 
-struct filling {
+struct table_pack_job {
     const struct run_result *result;
     const struct renaming *renaming;
     struct heap *heap;
@@ -174,14 +176,14 @@ struct filling {
 
 static void fill_table(void *argument, size_t index)
 {
-    const struct filling *filling = argument;
-    const struct table *rows = filling->result->tables[2 * index], *merged = filling->result->tables[2 * index + 1];
-    struct packed_table *table = &filling->tables[index];
+    const struct table_pack_job *job = argument;
+    const struct table *rows = job->result->tables[2 * index], *merged = job->result->tables[2 * index + 1];
+    struct packed_table *table = &job->tables[index];
     if (!rows->row_count)
         return;
-    *table = (struct packed_table){rows->decl, rows->row_count, packed(rows, filling->renaming, filling->heap)};
-    if (merged != rows && filling->result->worker_count > 1)
-        table->merged = packed(merged, filling->renaming, filling->heap);
+    *table = (struct packed_table){rows->decl, rows->row_count, packed(rows, job->renaming, job->heap)};
+    if (merged != rows && job->result->worker_count > 1)
+        table->merged = packed(merged, job->renaming, job->heap);
 }
 
 void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
@@ -190,7 +192,7 @@ void packed_run_fill(struct packed_run *run, const struct run_result *result, co
     struct packed_table *tables = HEAP_ARRAY(run->heap, struct packed_table, table_count());
     if (!tables)
         return;
-    parallel_for(pool, table_count(), fill_table, &(struct filling){result, renaming, run->heap, tables});
+    parallel_for(pool, table_count(), fill_table, &(struct table_pack_job){result, renaming, run->heap, tables});
     for (size_t i = 0; i < table_count(); i++)
         if (tables[i].decl)
             vec_push(run->heap, &run->tables, tables[i]);

@@ -41,7 +41,7 @@ enum timeline_depth { TIMELINE_NONE, TIMELINE_OUTLINE, TIMELINE_PART, TIMELINE_W
 void pack_contents(struct pack *pack, const struct packed_run *run, size_t worker_count);
 void pack_worker(struct pack *pack, const char *name, const char *id, enum timeline_depth depth);
 
-struct listed_run {
+struct page_index_run {
     const char *name, *id;
     const char *version; // may be null: it changes when the run does
 };
@@ -50,7 +50,7 @@ struct page_index {
     const char *title;
     const char *date; // may be null
     bool live;
-    const struct listed_run *runs;
+    const struct page_index_run *runs;
     size_t run_count;
     size_t opening_run;
 };

@@ -1,3 +1,5 @@
+// Cuts the timeline at the starts of steps into parts of about equal numbers of spans, and packs them outward from the
+// step in focus until the room is used up.
 #include "output/report/excerpt.h"
 
 #include "analyze/steps/step_windows.h"
@@ -38,18 +40,18 @@ void excerpt_outline(struct excerpt *excerpt, const struct timeline_layout *layo
 
 // ---- Cutting into parts
 
-struct times {
+struct tick_times {
     int64_t *items;
     size_t count, capacity;
 };
 
-struct cut {
+struct timeline_cut {
     struct interval window;
     bool starts_step;
 };
 
-struct cuts {
-    struct cut *items;
+struct timeline_cuts {
+    struct timeline_cut *items;
     size_t count, capacity;
 };
 
@@ -59,9 +61,9 @@ static bool is_earlier(const void *a, const void *b, const void *context)
     return *(const int64_t *)a < *(const int64_t *)b;
 }
 
-static struct times ticks_of(const struct timeline_layout *layout, struct heap *heap)
+static struct tick_times ticks_of(const struct timeline_layout *layout, struct heap *heap)
 {
-    struct times ticks = {0};
+    struct tick_times ticks = {0};
     size_t next = 0;
     VEC_EACH (strip, &layout->strips) {
         for (; next < strip->count; next += SPANS_PER_TICK)
@@ -77,20 +79,21 @@ static struct times ticks_of(const struct timeline_layout *layout, struct heap *
     return ticks;
 }
 
-static void cut_at(struct cuts *cuts, struct heap *heap, int64_t time_ns, bool starts_step)
+static void cut_at(struct timeline_cuts *cuts, struct heap *heap, int64_t time_ns, bool starts_step)
 {
     struct interval last = vec_last(cuts)->window;
     if (time_ns > last.start_ns && time_ns < last.end_ns &&
-        vec_push(heap, cuts, (struct cut){{time_ns, last.end_ns}, starts_step}))
+        vec_push(heap, cuts, (struct timeline_cut){{time_ns, last.end_ns}, starts_step}))
         cuts->items[cuts->count - 2].window.end_ns = time_ns;
 }
 
 // Small steps share a part, and a large one has several.
-static struct cuts cut_up(const struct timeline_layout *layout, const struct step_windows *steps, struct heap *heap)
+static struct timeline_cuts cut_up(const struct timeline_layout *layout, const struct step_windows *steps,
+                                   struct heap *heap)
 {
-    struct cuts cuts = {0};
-    struct times ticks = ticks_of(layout, heap);
-    if (!vec_push(heap, &cuts, (struct cut){layout->extent, true}))
+    struct timeline_cuts cuts = {0};
+    struct tick_times ticks = ticks_of(layout, heap);
+    if (!vec_push(heap, &cuts, (struct timeline_cut){layout->extent, true}))
         return cuts;
     size_t step = 0, step_count = steps->marked ? steps->steps.count : 0;
     for (size_t tick = 0, since = 0; tick < ticks.count; tick++, since++) {
@@ -120,7 +123,8 @@ static const struct step *focus_step(const struct step_windows *steps, struct by
     return slowest;
 }
 
-static void add_in_order(struct excerpt *excerpt, struct heap *heap, const struct cuts *cuts, size_t first, size_t end)
+static void add_in_order(struct excerpt *excerpt, struct heap *heap, const struct timeline_cuts *cuts, size_t first,
+                         size_t end)
 {
     for (size_t i = first; i < end; i++) {
         bool ends_step = i + 1 == end || cuts->items[i + 1].starts_step;
@@ -128,8 +132,8 @@ static void add_in_order(struct excerpt *excerpt, struct heap *heap, const struc
     }
 }
 
-// From the step that holds the instant to the end, and then back from it, so that what is kept is all of a piece.
-static void order_parts(struct excerpt *excerpt, struct heap *heap, const struct cuts *cuts, int64_t focus_ns)
+// From the step that holds the instant to the end, and then back from it, so that what is kept has no gaps.
+static void order_parts(struct excerpt *excerpt, struct heap *heap, const struct timeline_cuts *cuts, int64_t focus_ns)
 {
     size_t focus = 0;
     for (size_t i = 0; i < cuts->count && cuts->items[i].window.start_ns <= focus_ns; i++)
@@ -145,7 +149,7 @@ static void order_parts(struct excerpt *excerpt, struct heap *heap, const struct
 
 // ---- Packing parts
 
-struct packing {
+struct part_pack_job {
     const struct timeline_layout *layout;
     struct excerpt_store store;
     struct excerpt_part *parts;
@@ -153,18 +157,18 @@ struct packing {
 
 static void pack_part(void *argument, size_t index)
 {
-    const struct packing *packing = argument;
-    const struct timeline_layout *layout = packing->layout;
-    struct excerpt_part *part = &packing->parts[index];
+    const struct part_pack_job *job = argument;
+    const struct timeline_layout *layout = job->layout;
+    struct excerpt_part *part = &job->parts[index];
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct pack pack = {.out.heap = &scratch, .redactor = packing->store.redactor, .removals = &part->removals};
-    part->removals = (struct removals){.seen.heap = packing->store.heap, .learner = &part->learnt};
+    struct pack pack = {.out.heap = &scratch, .redactor = job->store.redactor, .removals = &part->removals};
+    part->removals = (struct removals){.seen.heap = job->store.heap, .learner = &part->learnt};
     if (pack.redactor)
-        part->learnt = redactor_extending(pack.redactor, packing->store.heap);
+        part->learnt = redactor_extending(pack.redactor, job->store.heap);
     pack_scene(&pack, layout, whole_scene(part->window, 0));
-    part->scene = pack_finish(&pack, packing->store.heap);
+    part->scene = pack_finish(&pack, job->store.heap);
     pack_window_details(&pack, layout, part->window);
-    part->details = pack_finish(&pack, packing->store.heap);
+    part->details = pack_finish(&pack, job->store.heap);
     redactor_retire(&part->learnt);
     int64_t after_ns = part->window.end_ns + (part->window.end_ns == layout->extent.end_ns);
     VEC_EACH (strip, &layout->strips)
@@ -195,7 +199,7 @@ static bool pack_parts(struct excerpt *excerpt, const struct timeline_layout *la
     size_t done = 0, kept = 0, batch = pool ? 2 * thread_pool_size(pool) : 1;
     for (size_t bytes = 0; done < excerpt->parts.count && bytes <= most_bytes;) {
         size_t count = min_size(batch, excerpt->parts.count - done);
-        parallel_for(pool, count, pack_part, &(struct packing){layout, store, excerpt->parts.items + done});
+        parallel_for(pool, count, pack_part, &(struct part_pack_job){layout, store, excerpt->parts.items + done});
         for (done += count; kept < done && bytes <= most_bytes; kept++)
             bytes += excerpt_part_bytes(&excerpt->parts.items[kept]);
     }
@@ -215,7 +219,7 @@ bool excerpt_detail(struct excerpt *excerpt, struct worker_context *ctx, const s
     if (!steps)
         return false;
     CLEANUP(heap_deinit) struct heap scratch = {0};
-    struct cuts cuts = cut_up(layout, steps, &scratch);
+    struct timeline_cuts cuts = cut_up(layout, steps, &scratch);
     const struct step *step = steps->marked ? focus_step(steps, *focus) : NULL;
     if (step && !focus->size)
         *focus = bytes_of(heap_text(store.heap, step->label));

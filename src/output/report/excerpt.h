@@ -7,7 +7,7 @@
 
 // A stretch of time that the page decodes on its own.
 struct excerpt_part {
-    struct interval window; // from the board's origin
+    struct interval window; // from the layout's origin
     size_t span_count;      // those that start in it
     bool ends_step;         // the parts up to here are whole steps
     struct bytes scene, details;
@@ -20,7 +20,7 @@ struct excerpt {
     struct removals removals; // from the outline
     bool is_left_out;         // there is, but it did not fit
     size_t span_count;
-    VEC(struct excerpt_part) parts; // the most telling first
+    VEC(struct excerpt_part) parts; // in the order in which they are worth keeping
     size_t whole_count;             // how many parts all of it has
 };
 

@@ -1,3 +1,5 @@
+// The pipeline's pass packs the tables and an outline of each worker. Then the workers that matter most to a reader are
+// read again for their details, for as long as the file has room.
 #include "output/report/report.h"
 
 #include "base/utf8.h"
@@ -84,29 +86,29 @@ void report_add_table(struct report *report, struct report_run *run, const struc
     packed_run_add(&run->packed, table, redact_tables(report, NULL, &table, 1));
 }
 
-struct ranking {
-    struct strpool names; // of the units, in their order
+struct input_ranker {
+    struct strpool names; // of the inputs, in their order
     VEC(size_t) inputs;   // by name
     bool *taken;
-    size_t first_unit;
+    size_t first_input;
 };
 
-static void rank_unit(struct report *report, struct report_run *run, struct ranking *ranking, size_t input)
+static void rank_input(struct report *report, struct report_run *run, struct input_ranker *ranker, size_t input)
 {
-    if (!ranking->taken[input])
-        vec_push(&report->heap, &run->telling, ranking->first_unit + input);
-    ranking->taken[input] = true;
+    if (!ranker->taken[input])
+        vec_push(&report->heap, &run->ranked_inputs, ranker->first_input + input);
+    ranker->taken[input] = true;
 }
 
-static void rank_named(struct report *report, struct report_run *run, struct ranking *ranking,
+static void rank_named(struct report *report, struct report_run *run, struct input_ranker *ranker,
                        const struct table *table, const char *column_name, size_t most_rows)
 {
     int column = table ? table_decl_find(table->decl, bytes_of(column_name)) : -1;
     for (size_t row = 0; column >= 0 && row < min_size(table->row_count, most_rows); row++) {
         uint32_t name =
-            strpool_find(&ranking->names, table_text(table, ((const int64_t *)table_row(table, row))[column]));
-        if (name && name < ranking->inputs.count)
-            rank_unit(report, run, ranking, ranking->inputs.items[name]);
+            strpool_find(&ranker->names, table_text(table, ((const int64_t *)table_row(table, row))[column]));
+        if (name && name < ranker->inputs.count)
+            rank_input(report, run, ranker, ranker->inputs.items[name]);
     }
 }
 
@@ -115,31 +117,32 @@ static void rank_workers(struct report *report, struct report_run *run, const st
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     size_t count = result->run->input_count;
-    struct ranking ranking = {.names.heap = &heap,
-                              .taken = HEAP_ARRAY(&heap, bool, count),
-                              .first_unit = (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items)};
+    struct input_ranker ranker = {.names.heap = &heap,
+                                  .taken = HEAP_ARRAY(&heap, bool, count),
+                                  .first_input =
+                                      (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items)};
     for (size_t i = 0; i < count; i++) {
-        uint32_t name = strpool_intern_valid(&ranking.names, bytes_of(result->run->inputs[i].name));
-        if (vec_extend(&heap, &ranking.inputs, (size_t)name + 1))
-            ranking.inputs.items[name] = i;
+        uint32_t name = strpool_intern_valid(&ranker.names, bytes_of(result->run->inputs[i].name));
+        if (vec_extend(&heap, &ranker.inputs, (size_t)name + 1))
+            ranker.inputs.items[name] = i;
     }
     if (heap_failed(&heap)) {
         heap_fail(&report->heap);
         return;
     }
-    rank_named(report, run, &ranking, page_table(result, "findings"), "worker", WORKERS_SHARING / 2);
-    rank_named(report, run, &ranking, page_table(result, "balance"), "max_worker", 1);
-    rank_named(report, run, &ranking, page_table(result, "balance"), "min_worker", 1);
+    rank_named(report, run, &ranker, page_table(result, "findings"), "worker", WORKERS_SHARING / 2);
+    rank_named(report, run, &ranker, page_table(result, "balance"), "max_worker", 1);
+    rank_named(report, run, &ranker, page_table(result, "balance"), "min_worker", 1);
     for (size_t i = 0; i < count; i++)
-        rank_unit(report, run, &ranking, i);
+        rank_input(report, run, &ranker, i);
 }
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
     struct report *report = context;
-    size_t first_unit = (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items);
-    for (size_t i = 0; report->of_units && i < result->run->input_count; i++)
-        redactor_add_all(&report->so_far, &report->of_units[first_unit + i]);
+    size_t first_input = (size_t)(result->run->inputs - report->pipeline->discovery->inputs.items);
+    for (size_t i = 0; report->of_inputs && i < result->run->input_count; i++)
+        redactor_add_all(&report->so_far, &report->of_inputs[first_input + i]);
     struct report_run *run = report_add_run(report, NULL, result, report->pipeline->read_options.pool);
     if (run) {
         run->run = result->run;
@@ -167,7 +170,7 @@ static unsigned detail_needs(const struct report *report)
     return TIMELINE_LAYOUT_NEEDS | (report->privacy.omits_arguments ? 0 : NEED_ARGS);
 }
 
-// An only worker is the most telling one, so it need not be read twice.
+// With one worker there is no choice of whose details to keep, so it need not be read twice.
 static bool is_one_pass(const struct report *report) { return report->pipeline->discovery->inputs.count == 1; }
 
 static void worker_analysed(void *context, const struct worker_input *input, struct worker_context *ctx)
@@ -180,21 +183,21 @@ static void worker_analysed(void *context, const struct worker_input *input, str
         return;
     size_t index = (size_t)(input - discovery->inputs.items);
     struct excerpt *excerpt = &report->excerpts[index];
-    struct excerpt_store store = store_for(report, ctx->worker, &report->at_start, &report->of_units[index]);
+    struct excerpt_store store = store_for(report, ctx->worker, &report->at_start, &report->of_inputs[index]);
     size_t outline_bytes = report->most_bytes / OUTLINE_SHARE / discovery->inputs.count;
     *excerpt = (struct excerpt){0};
     excerpt_outline(excerpt, &layout, outline_bytes, store);
     if (is_one_pass(report) && excerpt->outline.size &&
         excerpt_detail(excerpt, ctx, &layout, &(struct bytes){0}, report->most_bytes, store))
         excerpt_outline(excerpt, &layout, outline_bytes, store);
-    redactor_retire(&report->of_units[index]);
+    redactor_retire(&report->of_inputs[index]);
 }
 
 struct listener report_listen(struct report *report, const struct pipeline *pipeline)
 {
     report->pipeline = pipeline;
     report->excerpts = HEAP_ARRAY(&report->heap, struct excerpt, pipeline->discovery->inputs.count);
-    report->of_units = HEAP_ARRAY(&report->heap, struct redactor, pipeline->discovery->inputs.count);
+    report->of_inputs = HEAP_ARRAY(&report->heap, struct redactor, pipeline->discovery->inputs.count);
     report_hide_inputs(report, pipeline->discovery);
     return (struct listener){.context = report,
                              .run_done = run_done,
@@ -224,14 +227,14 @@ static void add_details(struct report *report, struct worker_cache *cache, struc
     bool is_same = layout && layout->span_count == report->excerpts[index].span_count;
     // What the arguments give away is kept for the workers that follow, which then need not be packed twice.
     if (is_same && excerpt_detail(&report->excerpts[index], &entry->loaded.ctx, layout, &run->focus, most_bytes,
-                                  store_for(report, layout->worker, &report->so_far, &report->of_units[index])))
-        redactor_add_all(&report->so_far, &report->of_units[index]);
+                                  store_for(report, layout->worker, &report->so_far, &report->of_inputs[index])))
+        redactor_add_all(&report->so_far, &report->of_inputs[index]);
     enum worker_refusal refusal = cache_entry_refusal(entry);
     if (refusal == REFUSAL_NO_MEMORY) // the system's limit must not change the page
         heap_fail(&report->heap);
     else if (refusal || !is_same)
         note_unread(report, input, entry);
-    redactor_retire(&report->of_units[index]);
+    redactor_retire(&report->of_inputs[index]);
     worker_cache_release(cache, entry);
     worker_cache_evict(cache, index); // no worker is needed twice
 }
@@ -241,33 +244,33 @@ struct detail_request {
     size_t input;
 };
 
-struct candidates {
+struct detail_requests {
     struct detail_request *items;
     size_t count, capacity;
 };
 
-// Every run's most telling worker, then every run's second, and so on: those whose outline fits.
-static struct candidates fit_outlines(struct report *report, size_t *room_bytes)
+// Every run's first ranked worker, then every run's second, and so on: those whose outline fits.
+static struct detail_requests fit_outlines(struct report *report, size_t *room_bytes)
 {
-    struct candidates candidates = {0};
+    struct detail_requests candidates = {0};
     for (size_t rank = 0, found = 1; found; rank++) {
         found = 0;
         VEC_EACH (run, &report->runs) {
-            if (rank >= run->telling.count)
+            if (rank >= run->ranked_inputs.count)
                 continue;
             found++;
-            struct excerpt *excerpt = &report->excerpts[run->telling.items[rank]];
+            struct excerpt *excerpt = &report->excerpts[run->ranked_inputs.items[rank]];
             size_t bytes = html_pack_bytes(excerpt->outline);
             if (bytes && !(excerpt->is_left_out = bytes > *room_bytes)) {
                 *room_bytes -= bytes;
-                vec_push(&report->heap, &candidates, (struct detail_request){run, run->telling.items[rank]});
+                vec_push(&report->heap, &candidates, (struct detail_request){run, run->ranked_inputs.items[rank]});
             }
         }
     }
     return candidates;
 }
 
-static void fit_details(struct report *report, const struct candidates *candidates, size_t room_bytes)
+static void fit_details(struct report *report, const struct detail_requests *candidates, size_t room_bytes)
 {
     if (!candidates->count)
         return;
@@ -311,9 +314,9 @@ static void bundle_tables(struct report *report, struct bundle *bundle)
 {
     struct heap *heap = bundle->heap;
     CLEANUP(pack_deinit) struct pack pack = {.out.heap = heap};
-    VEC(struct listed_run) listed = {0};
+    VEC(struct page_index_run) listed = {0};
     VEC_EACH (run, &report->runs)
-        vec_push(heap, &listed, (struct listed_run){run->name, heap_format(heap, "%zu", listed.count)});
+        vec_push(heap, &listed, (struct page_index_run){run->name, heap_format(heap, "%zu", listed.count)});
     pack_index(&pack, (struct page_index){report->title, report->date, false, listed.items, listed.count,
                                           report->opening_run});
     bundle_add(bundle, "index", pack_finish(&pack, heap));
@@ -378,7 +381,7 @@ struct error *report_finish(struct report *report)
     size_t input_count = report->pipeline ? report->pipeline->discovery->inputs.count : 0;
     size_t bytes = fit_tables(report, report_bytes(report) + input_count);
     size_t room_bytes = report->most_bytes - min_size(bytes, report->most_bytes);
-    struct candidates candidates = fit_outlines(report, &room_bytes);
+    struct detail_requests candidates = fit_outlines(report, &room_bytes);
     fit_details(report, &candidates, room_bytes);
     report->bundle.count = 0;
     bundle_tables(report, &report->bundle);

@@ -17,7 +17,7 @@ struct report_run {
     int64_t start_ns;
     struct packed_run packed;
     const struct renaming *renaming; // of the texts of its tables; null if everything is kept
-    VEC(size_t) telling;             // its units, as indexes into the discovery's, those worth most to a reader first
+    VEC(size_t) ranked_inputs;       // its inputs, as indexes into the discovery's, those worth most to a reader first
     struct bytes focus;              // the step that all of its workers keep first
 };
 
@@ -31,12 +31,12 @@ struct report {
     // Workers are read side by side, so each extends `at_start` with only what it tells itself: the file must not
     // depend on which was first. `so_far` also has what the runs that are done have told.
     struct redactor at_start, so_far;
-    struct redactor *of_units;
+    struct redactor *of_inputs; // what each worker adds
     struct strpool run_names;
     VEC(struct report_run) runs;
     size_t opening_run; // the one that the page shows first
     const struct pipeline *pipeline;
-    struct excerpt *excerpts; // by unit
+    struct excerpt *excerpts; // by input
     struct bundle bundle;
 
     // Set by report_finish.

@@ -3,14 +3,14 @@
 
 #include "base/arith.h"
 
-static void replace_secret(struct scan *scan, struct bytes secret)
+static void replace_secret(struct text_scan *scan, struct bytes secret)
 {
     if (secret.size && !bytes_is(secret, REDACTED_SECRET))
         scan_replace(scan, secret, REMOVED_CREDENTIAL, REDACTED_SECRET);
 }
 
 // In arguments a plain quote ends the string that the text is in, and nothing that is replaced may pass it.
-static bool ends_string(const struct scan *scan, char c) { return c == '"' && scan->kind == TEXT_ARGUMENTS; }
+static bool ends_string(const struct text_scan *scan, char c) { return c == '"' && scan->kind == TEXT_ARGUMENTS; }
 
 // Whether it is more like a generated value than like a word.
 static bool looks_random(struct bytes text)
@@ -46,7 +46,7 @@ static const struct token_form {
     {"xoxr-", 10, "-"},       {"xoxs-", 10, "-"},      {"ya29.", 20, "_-."},
 };
 
-static struct bytes run_of(const struct scan *scan, const char *start, const char *signs)
+static struct bytes run_of(const struct text_scan *scan, const char *start, const char *signs)
 {
     const char *end = start;
     while (end < scan->end && (is_letter(*end) || is_digit(*end) || (*end && strchr(signs, *end))))
@@ -64,7 +64,7 @@ static bool is_lower_case_words(struct bytes text)
 }
 
 // From "-----BEGIN ... PRIVATE KEY" to the end of its last line, or else of the string.
-static void redact_private_key(struct scan *scan, const char *at)
+static void redact_private_key(struct text_scan *scan, const char *at)
 {
     enum { LONGEST_HEADING = 48 };
     if (!bytes_find((struct bytes){at, min_size((size_t)(scan->end - at), LONGEST_HEADING)}, "PRIVATE KEY"))
@@ -75,7 +75,7 @@ static void redact_private_key(struct scan *scan, const char *at)
     replace_secret(scan, bytes_between(at, end_of(run_of(scan, end, " -"))));
 }
 
-void redact_token(struct scan *scan, const char *at)
+void redact_token(struct text_scan *scan, const char *at)
 {
     if (*at == '-' && bytes_starts(scan_rest(scan, at), "-----BEGIN "))
         redact_private_key(scan, at);
@@ -92,7 +92,7 @@ void redact_token(struct scan *scan, const char *at)
 
 // ---- What a key says of its value
 
-enum meaning {
+enum key_meaning {
     MEANS_NOTHING,
     MEANS_RANDOM_SECRET, // a secret if it looks like one: such keys mostly have other values
     MEANS_WEAK_SECRET,   // a secret, unless the word is only part of a sentence or a list
@@ -106,7 +106,7 @@ enum meaning {
 };
 
 // The letters before `end`, back to a sign or to a capital that starts a word.
-static struct bytes last_word_before(const struct scan *scan, const char *end)
+static struct bytes last_word_before(const struct text_scan *scan, const char *end)
 {
     const char *start = end;
     while (is_letter(scan_char(scan, start, -1)) && !is_upper(start[-1]))
@@ -145,7 +145,8 @@ void add_credential_triggers(struct triggers *triggers)
     }
 }
 
-// It settles most words that only end like a key, such as "Op name" and "correlation", before the lists are searched.
+// A quick test that rules out most words that only end like a key, such as "Op name" and "correlation", before the
+// lists are searched.
 static bool may_be_key(struct bytes last, struct bytes before)
 {
     char initial = to_lower(before.size ? before.data[0] : ' ');
@@ -157,7 +158,7 @@ static bool may_be_key(struct bytes last, struct bytes before)
            ends_in_any(last, "authorization session");
 }
 
-static enum meaning meaning_of(const struct scan *scan, struct bytes key)
+static enum key_meaning meaning_of(const struct text_scan *scan, struct bytes key)
 {
     // Tokens of language models, parsers and schedulers, and options that only switch something.
     static const char other_tokens[] =
@@ -223,18 +224,18 @@ static enum meaning meaning_of(const struct scan *scan, struct bytes key)
 // ---- Values
 
 // How a value is tied to its key.
-enum link {
+enum value_link {
     LINK_ASSIGNED, // key=value, "key": value, --key value, or by a member "name" beside a member "value"
     LINK_HEADER,   // key: value, which a sentence may have too
     LINK_LISTED,   // "key", "value", which may be two items of any list
 };
 
-struct value {
+struct keyed_value {
     struct bytes text; // without its quotes
     enum { VALUE_BARE, VALUE_QUOTED, VALUE_NESTED } form;
 };
 
-static const char *skip_spaces(const struct scan *scan, const char *at)
+static const char *skip_spaces(const struct text_scan *scan, const char *at)
 {
     while (at < scan->end && (*at == ' ' || *at == '\t' || *at == '\n' || *at == '\r' || *at == SPACE_IN_URL))
         at++;
@@ -242,7 +243,7 @@ static const char *skip_spaces(const struct scan *scan, const char *at)
 }
 
 // `outer` says whether the place is outside the strings of the arguments.
-static const char *closing_quote(const struct scan *scan, const char *opening, bool outer)
+static const char *closing_quote(const struct text_scan *scan, const char *opening, bool outer)
 {
     const char *at = opening + 1;
     while (at < scan->end && *at != *opening && (outer || !ends_string(scan, *at)))
@@ -250,7 +251,7 @@ static const char *closing_quote(const struct scan *scan, const char *opening, b
     return scan_looked(scan, opening, at);
 }
 
-static const char *nested_end(const struct scan *scan, const char *at, bool outer)
+static const char *nested_end(const struct text_scan *scan, const char *at, bool outer)
 {
     for (size_t depth = 0; at < scan->end && (outer || !ends_string(scan, *at)); at++) {
         if (is_quote(*at)) {
@@ -267,7 +268,7 @@ static const char *nested_end(const struct scan *scan, const char *at, bool oute
 }
 
 // A value without quotes ends at a space, a quote or one of `signs`.
-static const char *bare_end(const struct scan *scan, const char *start, const char *signs)
+static const char *bare_end(const struct text_scan *scan, const char *start, const char *signs)
 {
     const char *at = start;
     while (at < scan->end && ((unsigned char)*at > ' ' || *at == SPACE_IN_URL) && !is_quote(*at) && !strchr(signs, *at))
@@ -276,19 +277,20 @@ static const char *bare_end(const struct scan *scan, const char *start, const ch
 }
 
 // `key_quote` is the quote that closes the key, or 0.
-static struct value value_at(const struct scan *scan, const char *at, char key_quote, const char *signs)
+static struct keyed_value value_at(const struct text_scan *scan, const char *at, char key_quote, const char *signs)
 {
     char first = scan_char(scan, at, 0);
     bool outer = key_quote == '"';
     if (is_quote(first) && (outer || !ends_string(scan, first)))
-        return (struct value){bytes_between(at + 1, closing_quote(scan, at, outer)), VALUE_QUOTED};
+        return (struct keyed_value){bytes_between(at + 1, closing_quote(scan, at, outer)), VALUE_QUOTED};
     if (first == '[' || first == '{')
-        return (struct value){bytes_between(at, scan_looked(scan, at, nested_end(scan, at, outer))), VALUE_NESTED};
-    return (struct value){bytes_between(at, bare_end(scan, at, key_quote ? ",]})" : signs)), VALUE_BARE};
+        return (struct keyed_value){bytes_between(at, scan_looked(scan, at, nested_end(scan, at, outer))),
+                                    VALUE_NESTED};
+    return (struct keyed_value){bytes_between(at, bare_end(scan, at, key_quote ? ",]})" : signs)), VALUE_BARE};
 }
 
 // To the end of the line, or of the quotes that the header stands in.
-static struct bytes rest_of_header(const struct scan *scan, struct bytes key, const char *at)
+static struct bytes rest_of_header(const struct text_scan *scan, struct bytes key, const char *at)
 {
     char opening = scan_char(scan, key.data, -1);
     const char *end = at;
@@ -299,7 +301,7 @@ static struct bytes rest_of_header(const struct scan *scan, struct bytes key, co
 }
 
 // A scheme and one word, or for a scheme with parameters all of them.
-static struct bytes authorization_at(const struct scan *scan, struct bytes key, struct bytes scheme)
+static struct bytes authorization_at(const struct text_scan *scan, struct bytes key, struct bytes scheme)
 {
     if (is_listed(" digest oauth aws4-hmac-sha256 signature hawk ", scheme))
         return rest_of_header(scan, key, scheme.data);
@@ -325,7 +327,7 @@ static bool has_quote(struct bytes text)
     return false;
 }
 
-static bool is_secret(enum meaning meaning, enum link link, struct value value)
+static bool is_secret(enum key_meaning meaning, enum value_link link, struct keyed_value value)
 {
     enum { LONGER_THAN_COUNTS = 12 };
     struct bytes text = value.text;
@@ -343,7 +345,7 @@ static bool is_secret(enum meaning meaning, enum link link, struct value value)
     return looks_random(text) || (meaning == MEANS_COOKIE && memchr(text.data, '=', text.size));
 }
 
-static void redact_login(struct scan *scan, struct bytes login, bool needs_password)
+static void redact_login(struct text_scan *scan, struct bytes login, bool needs_password)
 {
     const char *colon = memchr(login.data, ':', login.size);
     if (colon && !is_number(bytes_between(colon + 1, end_of(login))))
@@ -353,8 +355,8 @@ static void redact_login(struct scan *scan, struct bytes login, bool needs_passw
 }
 
 // `key_quote` may be null.
-static void redact_value(struct scan *scan, enum meaning meaning, enum link link, struct value value,
-                         const char *key_quote)
+static void redact_value(struct text_scan *scan, enum key_meaning meaning, enum value_link link,
+                         struct keyed_value value, const char *key_quote)
 {
     struct bytes word = scan_word_at(scan, value.text.data);
     bool is_text = value.form == VALUE_QUOTED || (value.form == VALUE_BARE && !key_quote);
@@ -380,7 +382,7 @@ static void redact_value(struct scan *scan, enum meaning meaning, enum link link
 
 // After the quote that closes a value: the next member of an object, if its key is one of the list. Returns the quote
 // that closes that key, or null.
-static const char *next_member(const struct scan *scan, const char *quote, const char *keys)
+static const char *next_member(const struct text_scan *scan, const char *quote, const char *keys)
 {
     const char *at = skip_spaces(scan, quote + 1);
     if (scan_char(scan, at, 0) != ',' || scan_char(scan, at = skip_spaces(scan, at + 1), 0) != *quote)
@@ -392,25 +394,25 @@ static const char *next_member(const struct scan *scan, const char *quote, const
 }
 
 // After a quoted key and its colon or comma.
-static struct value member_value(const struct scan *scan, const char *key_quote)
+static struct keyed_value member_value(const struct text_scan *scan, const char *key_quote)
 {
     return value_at(scan, skip_spaces(scan, skip_spaces(scan, key_quote + 1) + 1), *key_quote, "");
 }
 
 // {"value": "...", "name": "Authorization"}, as it is when keys are in another order.
-static void redact_value_before_name(struct scan *scan, const char *key_quote)
+static void redact_value_before_name(struct text_scan *scan, const char *key_quote)
 {
     if (scan_char(scan, skip_spaces(scan, skip_spaces(scan, key_quote + 1) + 1), 0) != *key_quote)
         return;
-    struct value value = member_value(scan, key_quote);
+    struct keyed_value value = member_value(scan, key_quote);
     const char *name_quote =
         end_of(value.text) < scan->end ? next_member(scan, end_of(value.text), " name key ") : NULL;
-    struct value name = name_quote ? member_value(scan, name_quote) : (struct value){0};
+    struct keyed_value name = name_quote ? member_value(scan, name_quote) : (struct keyed_value){0};
     if (name.form == VALUE_QUOTED)
         redact_value(scan, meaning_of(scan, name.text), LINK_ASSIGNED, value, key_quote);
 }
 
-static void redact_after_quoted_key(struct scan *scan, struct bytes key, enum meaning meaning)
+static void redact_after_quoted_key(struct text_scan *scan, struct bytes key, enum key_meaning meaning)
 {
     const char *quote = end_of(key), *sign = skip_spaces(scan, quote + 1), *value_quote;
     struct bytes rest = scan_rest(scan, sign);
@@ -424,7 +426,7 @@ static void redact_after_quoted_key(struct scan *scan, struct bytes key, enum me
     } else if ((value_quote = next_member(scan, quote, " value val values "))) {
         redact_value(scan, meaning, LINK_ASSIGNED, member_value(scan, value_quote), value_quote);
     } else {
-        struct value value = member_value(scan, quote);
+        struct keyed_value value = member_value(scan, quote);
         bool is_item = value.form == VALUE_QUOTED && end_of(value.text) < scan->end &&
                        scan_char(scan, skip_spaces(scan, end_of(value.text) + 1), 0) != ':';
         if (is_item && !bytes_starts(value.text, "--"))
@@ -432,7 +434,7 @@ static void redact_after_quoted_key(struct scan *scan, struct bytes key, enum me
     }
 }
 
-static void redact_after_key(struct scan *scan, struct bytes key, enum meaning meaning)
+static void redact_after_key(struct text_scan *scan, struct bytes key, enum key_meaning meaning)
 {
     const char *sign = end_of(key), *signs = "";
     char before = scan_char(scan, key.data, -1);
@@ -443,7 +445,7 @@ static void redact_after_key(struct scan *scan, struct bytes key, enum meaning m
     bool is_spaced = scan_char(scan, at, 0) == ' ';
     while (scan_char(scan, at, 0) == ' ')
         at++;
-    enum link link = LINK_ASSIGNED;
+    enum value_link link = LINK_ASSIGNED;
     if (first == '=' && second != '=') {
         // "password= - user.rb" is a method of Ruby, and "token = f(x)" is code.
         if (is_spaced && sign == end_of(key) && !is_quote(scan_char(scan, at, 0)))
@@ -460,7 +462,7 @@ static void redact_after_key(struct scan *scan, struct bytes key, enum meaning m
     } else if (*key.data != '-' || at == end_of(key) || first == '-' || first == '=' || first == ':') {
         return;
     }
-    struct value value = value_at(scan, at, 0, signs);
+    struct keyed_value value = value_at(scan, at, 0, signs);
     if (value.form == VALUE_BARE && meaning == MEANS_AUTHORIZATION && before != '?' && before != '&')
         value.text = authorization_at(scan, key, value.text);
     else if (value.form == VALUE_BARE && meaning == MEANS_COOKIE && first == ':' &&
@@ -487,7 +489,7 @@ static bool is_basic_login(struct bytes text)
 
 // "Bearer TOKEN" and "Basic LOGIN" without the name of their header, "wandb login KEY", and the addresses of chat
 // services' hooks.
-static void redact_after_marker(struct scan *scan, struct bytes word)
+static void redact_after_marker(struct text_scan *scan, struct bytes word)
 {
     char next = *end_of(word);
     struct bytes before = scan_before(scan, word.data);
@@ -503,18 +505,18 @@ static void redact_after_marker(struct scan *scan, struct bytes word)
 }
 
 // Whether the line has the word shortly before the place.
-static bool follows_command(const struct scan *scan, const char *at, const char *command)
+static bool follows_command(const struct text_scan *scan, const char *at, const char *command)
 {
     enum { REACH = 200 };
     return bytes_find(bytes_between(at - min_size((size_t)(at - scan->start), REACH), at), command);
 }
 
 // -u NAME:PASSWORD of curl, and -p PASSWORD of the few programs where that is not a port or a path.
-static void redact_short_option(struct scan *scan, struct bytes word)
+static void redact_short_option(struct text_scan *scan, struct bytes word)
 {
     char next = scan_char(scan, end_of(word), 0);
     bool is_item = is_quote(next) && scan_char(scan, skip_spaces(scan, end_of(word) + 1), 0) == ',';
-    struct value value = {bytes_between(word.data + 2, bare_end(scan, word.data + 2, ""))};
+    struct keyed_value value = {bytes_between(word.data + 2, bare_end(scan, word.data + 2, ""))};
     if (word.size == 2 && (is_item || next == ' '))
         value = is_item ? member_value(scan, end_of(word)) : value_at(scan, end_of(word) + 1, 0, "");
     if (value.form == VALUE_NESTED || (is_item && word.size == 2 && value.form != VALUE_QUOTED))
@@ -528,7 +530,7 @@ static void redact_short_option(struct scan *scan, struct bytes word)
         replace_secret(scan, value.text);
 }
 
-void redact_value_of(struct scan *scan, struct bytes word)
+void redact_value_of(struct text_scan *scan, struct bytes word)
 {
     if (word.data[0] == '-' && (word.data[1] == 'u' || word.data[1] == 'p'))
         redact_short_option(scan, word);
@@ -547,7 +549,7 @@ void redact_value_of(struct scan *scan, struct bytes word)
     }
     char sign = next == ' ' ? scan_char(scan, end_of(word), 1) : next;
     bool has_value = is_quote(next) || sign == '=' || next == ':' || (next == ' ' && *word.data == '-');
-    enum meaning meaning = has_value ? meaning_of(scan, word) : MEANS_NOTHING;
+    enum key_meaning meaning = has_value ? meaning_of(scan, word) : MEANS_NOTHING;
     if (meaning && is_quote(next))
         redact_after_quoted_key(scan, word, meaning);
     else if (meaning)

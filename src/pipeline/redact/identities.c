@@ -164,7 +164,7 @@ void redactor_add_folder(struct redactor *redactor, struct bytes path, const cha
 
 // ---- Users and hosts
 
-void redact_user(struct scan *scan, struct bytes name)
+void redact_user(struct text_scan *scan, struct bytes name)
 {
     if (scan->learner)
         redactor_add_user(scan->learner, name);
@@ -172,7 +172,7 @@ void redact_user(struct scan *scan, struct bytes name)
         scan_replace(scan, name, REMOVED_USER, REDACTED_USER);
 }
 
-static void replace_host(struct scan *scan, struct bytes name)
+static void replace_host(struct text_scan *scan, struct bytes name)
 {
     char lower[LONGEST_NAME], alias[sizeof "host-12345678"];
     struct bytes machine = in_lower_case(without_domain(name), lower);
@@ -180,7 +180,7 @@ static void replace_host(struct scan *scan, struct bytes name)
     scan_replace(scan, name, REMOVED_HOST, alias);
 }
 
-void redact_host(struct scan *scan, struct bytes name)
+void redact_host(struct text_scan *scan, struct bytes name)
 {
     if (!scan->redactor->aliases_hosts || !is_private_host(name))
         return;
@@ -205,7 +205,7 @@ static size_t domain_size(struct bytes word)
 
 // The longest known name at `at` that ends with a word or a part of one; empty if there is none. A user's may be
 // followed by a number.
-static struct bytes known_name_at(const struct scan *scan, const char *at, bool of_host)
+static struct bytes known_name_at(const struct text_scan *scan, const char *at, bool of_host)
 {
     const struct known_names *own = of_host ? &scan->redactor->hosts : &scan->redactor->users;
     char lower[LONGEST_NAME];
@@ -221,14 +221,14 @@ static struct bytes known_name_at(const struct scan *scan, const char *at, bool 
 }
 
 // Whether the name stands where code has its own words: beside "::", before a parenthesis, or as a key of JSON.
-static bool is_code(const struct scan *scan, struct bytes name)
+static bool is_code(const struct text_scan *scan, struct bytes name)
 {
     struct bytes rest = scan_rest(scan, end_of(name));
     return bytes_ends(scan_before(scan, name.data), "::") || bytes_starts(rest, "::") || bytes_starts(rest, "(") ||
            bytes_starts(rest, "\":");
 }
 
-static bool stands_for_user(const struct scan *scan, struct bytes name)
+static bool stands_for_user(const struct text_scan *scan, struct bytes name)
 {
     enum { SHORTEST_DISTINCTIVE = 4 };
     char before = scan_char(scan, name.data, -1), after = scan_char(scan, end_of(name), 0);
@@ -240,7 +240,7 @@ static bool stands_for_user(const struct scan *scan, struct bytes name)
 }
 
 // A host whose name is a plain word may share it with a function.
-static bool stands_for_host(const struct scan *scan, struct bytes name)
+static bool stands_for_host(const struct text_scan *scan, struct bytes name)
 {
     bool is_plain = true;
     for (size_t i = 0; i < name.size; i++)
@@ -262,7 +262,7 @@ void add_identity_triggers(struct triggers *triggers)
         triggers_add(triggers, bytes_of(marks[i]), TRIGGER_ANYWHERE);
 }
 
-static size_t cache_prefix_size(const struct scan *scan, const char *at)
+static size_t cache_prefix_size(const struct text_scan *scan, const char *at)
 {
     char before = scan_char(scan, at, -1);
     for (size_t i = 0; i < COUNT_OF(cache_prefixes); i++)
@@ -273,7 +273,7 @@ static size_t cache_prefix_size(const struct scan *scan, const char *at)
     return 0;
 }
 
-void redact_known_name(struct scan *scan, const char *at)
+void redact_known_name(struct text_scan *scan, const char *at)
 {
     size_t prefix_size = cache_prefix_size(scan, at);
     if (prefix_size) {
@@ -290,7 +290,7 @@ void redact_known_name(struct scan *scan, const char *at)
     }
 }
 
-void redact_address(struct scan *scan, struct bytes word)
+void redact_address(struct text_scan *scan, struct bytes word)
 {
     char after = scan_char(scan, end_of(word), 0);
     if (after == '/' && !is_word_char(scan_char(scan, word.data, -2)) && is_letter(word.data[0])) {
@@ -307,7 +307,7 @@ void redact_address(struct scan *scan, struct bytes word)
 
 // Up to the '@' that ends "name:password"; empty if there is none. A password may have any character that is not
 // escaped, so only a port or the lack of a colon tells that a slash ends the authority.
-static struct bytes user_information(const struct scan *scan, const char *start)
+static struct bytes user_information(const struct text_scan *scan, const char *start)
 {
     enum { LONGEST = 4096 };
     const char *found = start;
@@ -326,7 +326,7 @@ static struct bytes user_information(const struct scan *scan, const char *start)
     return bytes_between(start, found);
 }
 
-void redact_authority(struct scan *scan, const char *at)
+void redact_authority(struct text_scan *scan, const char *at)
 {
     enum { LONGEST_LOGIN = 19 };
     const char *scheme = at - strlen("://");
@@ -352,7 +352,7 @@ void redact_authority(struct scan *scan, const char *at)
 // ---- Folders
 
 // Whether an absolute path may start at the slash: after a space or a sign, after "..", or after an option such as -I.
-static bool starts_path(const struct scan *scan, const char *slash)
+static bool starts_path(const struct text_scan *scan, const char *slash)
 {
     const char *word = slash;
     while (is_word_char(scan_char(scan, word, -1)))
@@ -369,7 +369,7 @@ static bool starts_path(const struct scan *scan, const char *slash)
 }
 
 // The longest that the text starts with, or null.
-static const struct private_folder *private_folder_at(const struct scan *scan, const char *at)
+static const struct private_folder *private_folder_at(const struct text_scan *scan, const char *at)
 {
     const struct redactor *redactor = scan->redactor;
     while (redactor->parent)
@@ -384,7 +384,7 @@ static const struct private_folder *private_folder_at(const struct scan *scan, c
 }
 
 // The folder's or file's name after the separator at `at`; empty if that is no separator.
-static struct bytes next_component(const struct scan *scan, const char *at)
+static struct bytes next_component(const struct text_scan *scan, const char *at)
 {
     const char *start = at;
     while (is_separator(scan_char(scan, start, 0)) && start - at < 2)
@@ -393,7 +393,7 @@ static struct bytes next_component(const struct scan *scan, const char *at)
 }
 
 // On Windows a user's name may have spaces.
-static struct bytes with_more_words(const struct scan *scan, struct bytes name)
+static struct bytes with_more_words(const struct text_scan *scan, struct bytes name)
 {
     enum { MOST_WORDS = 4 };
     const char *end = end_of(name);
@@ -402,7 +402,7 @@ static struct bytes with_more_words(const struct scan *scan, struct bytes name)
     return is_separator(scan_char(scan, end, 0)) ? bytes_between(name.data, end) : name;
 }
 
-static bool follows_http_method(const struct scan *scan, const char *path)
+static bool follows_http_method(const struct text_scan *scan, const char *path)
 {
     if (scan_char(scan, path, -1) != ' ')
         return false;
@@ -421,7 +421,7 @@ static bool groups_users(struct bytes folder, struct bytes below)
 
 // The user's name in a path such as /home/NAME, /Users/NAME, /nfs/home2/NAME or /global/homes/n/NAME; or else empty.
 // Programs and web sites have folders called `home` and `users` too.
-static struct bytes owner_of_path(const struct scan *scan, const char *path, bool has_drive)
+static struct bytes owner_of_path(const struct text_scan *scan, const char *path, bool has_drive)
 {
     enum { DEEPEST_HOME = 8, DEEPEST_USERS = 3 };
     static const char of_programs[] =
@@ -455,7 +455,7 @@ static struct bytes owner_of_path(const struct scan *scan, const char *path, boo
     return none;
 }
 
-void redact_path(struct scan *scan, const char *at)
+void redact_path(struct text_scan *scan, const char *at)
 {
     bool has_drive =
         scan_char(scan, at, -1) == ':' && is_letter(scan_char(scan, at, -2)) && !is_word_char(scan_char(scan, at, -3));

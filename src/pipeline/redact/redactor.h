@@ -1,5 +1,5 @@
 // Takes credentials, user names, private folders and host names out of text that is meant for other people.
-// docs/sharing.md has the rules.
+// docs/sharing.md has the rules. scan.c has the pass over a text, and identities.c what a redactor knows.
 #pragma once
 
 #include "base/buffer.h"
@@ -72,3 +72,25 @@ void redactor_learn_file(struct redactor *redactor, struct bytes path);
 // next used. `removals` may be null.
 struct bytes redact(const struct redactor *redactor, enum text_kind kind, struct bytes text, struct buffer *out,
                     struct removals *removals);
+
+// ---- The arguments of many events. Most differ from earlier ones only in their numbers, and are not searched again.
+
+// What redaction makes of all the arguments that have one outline.
+struct outline_outcome {
+    enum { OUTCOME_SAME, OUTCOME_OUTLINE, OUTCOME_VARIES } kind;
+    struct bytes outline; // of what is left, for OUTCOME_OUTLINE
+};
+
+// It belongs to one thread, and lives on its heap. Start with arguments_redactor_of.
+struct arguments_redactor {
+    const struct redactor *redactor;
+    struct removals *removals;            // may be null
+    struct strpool outlines;              // of the arguments that were met: their text without their numbers
+    VEC(struct outline_outcome) outcomes; // by outline, less 1
+    struct buffer outline, out;
+};
+
+struct arguments_redactor arguments_redactor_of(const struct redactor *redactor, struct removals *removals,
+                                                struct heap *heap);
+// As redact(). The result holds until the next call.
+struct bytes redact_arguments(struct arguments_redactor *arguments, struct bytes json);

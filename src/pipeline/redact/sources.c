@@ -1,3 +1,4 @@
+// Names and folders come from the environment, the password database, the discovery and a worker's strings.
 #include "pipeline/redact/sources.h"
 
 #include <pwd.h>

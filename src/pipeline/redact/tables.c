@@ -1,3 +1,4 @@
+// The redactor first learns from every text, then redacts each by its use, and last numbers those that became equal.
 #include "pipeline/redact/tables.h"
 
 #include "analyze/findings/wording.h"
@@ -92,7 +93,7 @@ static struct bytes redact_file_name(const struct redactor *redactor, struct byt
 
 #define DISTINCTION " (variant "
 
-static bool is_spoken_for(const struct renaming *renaming, struct bytes text)
+static bool is_in_use(const struct renaming *renaming, struct bytes text)
 {
     if (renaming->reserved && strpool_find(renaming->reserved, text))
         return true;
@@ -113,7 +114,7 @@ static struct bytes take_distinct(const struct renaming *renaming, struct strpoo
         if (++*number > 1)
             buffer_format(&numbered, DISTINCTION "%llu)", (unsigned long long)*number);
     } while (!heap_failed(taken->heap) &&
-             (strpool_find(taken, buffer_bytes(&numbered)) || is_spoken_for(renaming, buffer_bytes(&numbered))));
+             (strpool_find(taken, buffer_bytes(&numbered)) || is_in_use(renaming, buffer_bytes(&numbered))));
     return strpool_get(taken, strpool_intern(taken, buffer_bytes(&numbered)));
 }
 
@@ -129,24 +130,24 @@ struct bytes without_distinction(struct bytes text)
 // ---- All texts
 
 // Findings quote a long name by its start and its end, which may part a secret from what gives it away.
-struct shortened {
+struct shortened_name {
     const char *original, *redacted;
 };
 
-struct settling {
+struct renaming_pass {
     struct renaming *renaming;
     const struct redactor *redactor;
     struct removals *removals;
     struct buffer out, quoted;
-    VEC(struct shortened) shortened;
+    VEC(struct shortened_name) shortened;
 };
 
-static struct bytes with_names_redacted(struct settling *settling, struct bytes prose)
+static struct bytes with_names_redacted(struct renaming_pass *pass, struct bytes prose)
 {
     if (!bytes_find(prose, "..."))
         return prose;
-    VEC_EACH (name, &settling->shortened) {
-        struct buffer *out = &settling->quoted;
+    VEC_EACH (name, &pass->shortened) {
+        struct buffer *out = &pass->quoted;
         out->count = 0;
         struct bytes rest = prose;
         for (const char *at; (at = bytes_find(rest, name->original));) {
@@ -160,14 +161,14 @@ static struct bytes with_names_redacted(struct settling *settling, struct bytes 
     return prose;
 }
 
-static void redact_text(struct settling *settling, struct bytes text, enum text_use use)
+static void redact_text(struct renaming_pass *pass, struct bytes text, enum text_use use)
 {
-    struct renaming *renaming = settling->renaming;
+    struct renaming *renaming = pass->renaming;
     struct heap *heap = renaming->heap;
-    struct bytes left = use == USE_FILE ? redact_file_name(settling->redactor, text, &settling->out, settling->removals)
-                                        : redact(settling->redactor, use > USE_NAME ? TEXT_PROSE : TEXT_NAME,
-                                                 use == USE_PROSE ? with_names_redacted(settling, text) : text,
-                                                 &settling->out, settling->removals);
+    struct bytes left =
+        use == USE_FILE ? redact_file_name(pass->redactor, text, &pass->out, pass->removals)
+                        : redact(pass->redactor, use > USE_NAME ? TEXT_PROSE : TEXT_NAME,
+                                 use == USE_PROSE ? with_names_redacted(pass, text) : text, &pass->out, pass->removals);
     if (bytes_equal(left, text) || !vec_extend(heap, &renaming->renamed, renaming->originals.strings.count + 1))
         return;
     uint32_t id = strpool_intern(&renaming->originals, text);
@@ -175,7 +176,7 @@ static void redact_text(struct settling *settling, struct bytes text, enum text_
         renaming->renamed.items[id - 1] = bytes_of(heap_text(heap, left));
     const char *short_name = use == USE_PROSE ? NULL : say_name(heap, text);
     if (short_name && *short_name && !bytes_is(text, short_name))
-        vec_push(heap, &settling->shortened, (struct shortened){short_name, say_name(heap, left)});
+        vec_push(heap, &pass->shortened, (struct shortened_name){short_name, say_name(heap, left)});
 }
 
 static bool original_before(const void *a, const void *b, const void *originals)
@@ -225,11 +226,11 @@ void renaming_settle(struct renaming *renaming, struct redactor *redactor, struc
         else if (uses.items[id] != USE_PROSE) // which may have half a path
             redactor_learn(redactor, TEXT_NAME, strpool_get(&texts, id));
     }
-    struct settling settling = {renaming, redactor, removals, {renaming->heap}, {renaming->heap}};
+    struct renaming_pass pass = {renaming, redactor, removals, {renaming->heap}, {renaming->heap}};
     for (int is_prose = 0; is_prose < 2; is_prose++) // prose quotes the others
         for (uint32_t id = 1; id < uses.count; id++)
             if ((uses.items[id] == USE_PROSE) == is_prose)
-                redact_text(&settling, strpool_get(&texts, id), uses.items[id]);
+                redact_text(&pass, strpool_get(&texts, id), uses.items[id]);
     keep_distinct(renaming);
 }
 

@@ -32,12 +32,12 @@ void removals_merge(struct removals *removals, const struct removals *more)
 
 // ---- Escapes
 
-struct decoded {
+struct decoded_text {
     struct buffer text;
-    VEC(struct shift) shifts;
+    VEC(struct escape_shift) shifts;
 };
 
-static void decoded_deinit(struct decoded *decoded)
+static void decoded_deinit(struct decoded_text *decoded)
 {
     vec_free(decoded->text.heap, &decoded->shifts);
     buffer_deinit(&decoded->text);
@@ -96,7 +96,7 @@ static const char *find_char(const char *at, const char *end, char c)
 }
 
 // Leaves `decoded` empty if the text has no escapes.
-static void decode(struct bytes text, bool is_json, struct decoded *decoded)
+static void decode(struct bytes text, bool is_json, struct decoded_text *decoded)
 {
     const char *at = text.data, *end = end_of(text);
     const char *backslash = find_char(at, end, '\\'), *percent = find_char(at, end, '%');
@@ -111,7 +111,7 @@ static void decode(struct bytes text, bool is_json, struct decoded *decoded)
             utf8_add(&decoded->text, character);
             at = end_of(escape);
             vec_push(decoded->text.heap, &decoded->shifts,
-                     (struct shift){decoded->text.count, (size_t)(at - text.data)});
+                     (struct escape_shift){decoded->text.count, (size_t)(at - text.data)});
         }
         if (escape.data == backslash)
             backslash = find_char(at, end, '\\');
@@ -124,7 +124,7 @@ static void decode(struct bytes text, bool is_json, struct decoded *decoded)
 
 // ---- Writing
 
-static const char *written_place(const struct scan *scan, const char *at)
+static const char *written_place(const struct text_scan *scan, const char *at)
 {
     size_t offset = (size_t)(at - scan->start), low = 0, high = scan->shift_count;
     while (low < high) {
@@ -134,16 +134,16 @@ static const char *written_place(const struct scan *scan, const char *at)
         else
             high = middle;
     }
-    struct shift shift = low ? scan->shifts[low - 1] : (struct shift){0};
+    struct escape_shift shift = low ? scan->shifts[low - 1] : (struct escape_shift){0};
     return scan->written.data + shift.written + (offset - shift.decoded);
 }
 
-static struct bytes as_written(const struct scan *scan, const char *from, const char *to)
+static struct bytes as_written(const struct text_scan *scan, const char *from, const char *to)
 {
     return bytes_between(written_place(scan, from), written_place(scan, to));
 }
 
-void scan_replace_quoted(struct scan *scan, struct bytes part, enum removal_kind kind, const char *stand_in,
+void scan_replace_quoted(struct text_scan *scan, struct bytes part, enum removal_kind kind, const char *stand_in,
                          const char *quote)
 {
     if (end_of(part) <= scan->done)
@@ -163,14 +163,14 @@ void scan_replace_quoted(struct scan *scan, struct bytes part, enum removal_kind
     scan->done = end_of(part);
 }
 
-void scan_replace(struct scan *scan, struct bytes part, enum removal_kind kind, const char *stand_in)
+void scan_replace(struct text_scan *scan, struct bytes part, enum removal_kind kind, const char *stand_in)
 {
     scan_replace_quoted(scan, part, kind, stand_in, NULL);
 }
 
 // ---- Triggers
 
-// Of the first three of four bytes.
+// A multiplicative hash of the first three of four bytes, without their case.
 static inline size_t trigger_hash(const char *bytes)
 {
     _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "the multiplier shifts out the last byte");
@@ -274,7 +274,7 @@ static enum char_class class_of(char c)
 enum { SHORTEST_TOKEN = 10 };
 
 // Returns the word's end.
-static const char *scan_word(struct scan *scan, const char *start)
+static const char *scan_word(struct text_scan *scan, const char *start)
 {
     const char *end = scan->end, *at = start;
     bool has_parts = false;
@@ -285,7 +285,7 @@ static const char *scan_word(struct scan *scan, const char *start)
         return at;
     if (UNLIKELY((at < end && *at == '@') || (start > scan->start && start[-1] == '~')))
         redact_address(scan, word);
-    for (const char *part = start; part + 1 < at && *scan->patience > 0; part++) {
+    for (const char *part = start; part + 1 < at && *scan->lookahead_left > 0; part++) {
         if (at - part >= SHORTEST_TOKEN && part >= scan->done)
             redact_token(scan, part);
         if (part >= scan->done)
@@ -301,7 +301,7 @@ static const char *scan_word(struct scan *scan, const char *start)
 }
 
 // Takes the word or the separator at `at`, and returns what comes next. A word that ends before `trigger` is skipped.
-static const char *scan_step(struct scan *scan, const char *at, const char *trigger)
+static const char *scan_step(struct text_scan *scan, const char *at, const char *trigger)
 {
     enum char_class class = class_of(*at);
     if (class < CHAR_SEPARATOR) {
@@ -322,11 +322,11 @@ static const char *scan_step(struct scan *scan, const char *at, const char *trig
     return at + 1;
 }
 
-static void scan_text(struct scan *scan)
+static void scan_text(struct text_scan *scan)
 {
     const char *at = scan->start, *end = scan->end;
     const char *sign = find_char(at, end, '@'), *tilde = find_char(at, end, '~');
-    for (const char *trigger = at, *found = at; *scan->patience > 0;) {
+    for (const char *trigger = at, *found = at; *scan->lookahead_left > 0;) {
         // The rules go through the path that the trigger is in from its start.
         const char *start = trigger;
         while (start > at && class_of(start[-1]) != CHAR_ENDS_PATH)
@@ -350,10 +350,10 @@ static void scan_text(struct scan *scan)
 // No real text makes the rules look at each of its bytes this often. One that does is removed whole.
 enum { MOST_LOOKS = 256 };
 
-static struct bytes run_scan(struct scan scan, struct heap *heap)
+static struct bytes run_scan(struct text_scan scan, struct heap *heap)
 {
     struct bytes text = scan.written;
-    CLEANUP(decoded_deinit) struct decoded decoded = {.text.heap = heap};
+    CLEANUP(decoded_deinit) struct decoded_text decoded = {.text.heap = heap};
     decode(text, scan.kind == TEXT_ARGUMENTS, &decoded);
     if (heap_failed(heap))
         return BYTES("");
@@ -361,12 +361,12 @@ static struct bytes run_scan(struct scan scan, struct heap *heap)
         text = buffer_bytes(&decoded.text);
     scan.shifts = decoded.shifts.items;
     scan.shift_count = decoded.shifts.count;
-    ptrdiff_t patience = MOST_LOOKS * (ptrdiff_t)text.size;
-    scan.patience = &patience;
+    ptrdiff_t lookahead_left = MOST_LOOKS * (ptrdiff_t)text.size;
+    scan.lookahead_left = &lookahead_left;
     scan.start = scan.done = text.data;
     scan.end = end_of(text);
     scan_text(&scan);
-    if (patience <= 0) {
+    if (lookahead_left <= 0) {
         removals_add(scan.removals, REMOVED_CREDENTIAL, text);
         return scan.kind == TEXT_ARGUMENTS ? BYTES("\"" REDACTED_SECRET "\"") : BYTES(REDACTED_SECRET);
     }
@@ -379,7 +379,7 @@ static struct bytes run_scan(struct scan scan, struct heap *heap)
 struct bytes redact(const struct redactor *redactor, enum text_kind kind, struct bytes text, struct buffer *out,
                     struct removals *removals)
 {
-    struct scan scan = {.redactor = redactor, .kind = kind, .written = text, .out = out, .removals = removals};
+    struct text_scan scan = {.redactor = redactor, .kind = kind, .written = text, .out = out, .removals = removals};
     scan.learner = removals ? removals->learner : NULL;
     return text.size ? run_scan(scan, out->heap) : text;
 }
@@ -387,5 +387,86 @@ struct bytes redact(const struct redactor *redactor, enum text_kind kind, struct
 void redactor_learn(struct redactor *redactor, enum text_kind kind, struct bytes text)
 {
     if (text.size)
-        run_scan((struct scan){redactor, redactor, kind, .written = text}, redactor->heap);
+        run_scan((struct text_scan){redactor, redactor, kind, .written = text}, redactor->heap);
+}
+
+// ---- The arguments of many events: results are memoised by outline
+
+// Stands for a number in an outline.
+enum { NUMBER_MARK = '\0' };
+
+struct arguments_redactor arguments_redactor_of(const struct redactor *redactor, struct removals *removals,
+                                                struct heap *heap)
+{
+    return (struct arguments_redactor){redactor, removals, {heap}, .outline.heap = heap, .out.heap = heap};
+}
+
+// The next number that is the value of a member; empty at the end if there is none. `at` is not the text's first byte.
+static ALWAYS_INLINE struct bytes next_number(const char *at, const char *end)
+{
+    while ((at = memchr(at, ':', (size_t)(end - at)))) {
+        if (at++ [-1] != '"')
+            continue;
+        const char *start = at + (at < end && *at == ' ');
+        for (at = start; at < end && (is_digit(*at) || *at == '.');)
+            at++;
+        if (at > start && at < end && (*at == ',' || *at == '}' || *at == '\n' || *at == ' '))
+            return bytes_between(start, at);
+    }
+    return (struct bytes){end, 0};
+}
+
+// Returns how many numbers it left out.
+static size_t write_outline(struct bytes json, struct buffer *out)
+{
+    out->count = 0;
+    if (!json.size || !vec_reserve(out->heap, out, json.size))
+        return 0;
+    const char *at = json.data, *end = json.data + json.size;
+    for (size_t count = 0;; count++) {
+        struct bytes number = next_number(at + (at == json.data), end);
+        memcpy(out->items + out->count, at, (size_t)(number.data - at));
+        out->count += (size_t)(number.data - at);
+        if (!number.size)
+            return count;
+        out->items[out->count++] = NUMBER_MARK;
+        at = number.data + number.size;
+    }
+}
+
+// The outline with the numbers of `json`.
+static struct bytes fill_outline(struct bytes outline, struct bytes json, struct buffer *out)
+{
+    struct bytes number = {json.data, 1}, part;
+    out->count = 0;
+    while (bytes_split(&outline, NUMBER_MARK, &part)) {
+        buffer_add(out, part);
+        number = next_number(number.data + number.size, json.data + json.size);
+        buffer_add(out, number);
+    }
+    return buffer_bytes(out);
+}
+
+struct bytes redact_arguments(struct arguments_redactor *arguments, struct bytes json)
+{
+    struct heap *heap = arguments->out.heap;
+    size_t number_count = write_outline(json, &arguments->outline);
+    uint32_t id = strpool_intern(&arguments->outlines, buffer_bytes(&arguments->outline));
+    const struct outline_outcome *known =
+        id && id <= arguments->outcomes.count ? &arguments->outcomes.items[id - 1] : NULL;
+    if (known && known->kind == OUTCOME_SAME)
+        return json;
+    if (known && known->kind == OUTCOME_OUTLINE)
+        return fill_outline(known->outline, json, &arguments->out);
+    struct bytes left = redact(arguments->redactor, TEXT_ARGUMENTS, json, &arguments->out, arguments->removals);
+    if (known || !id)
+        return left;
+    struct outline_outcome outcome = {left.data == json.data ? OUTCOME_SAME : OUTCOME_VARIES};
+    if (outcome.kind != OUTCOME_SAME && !memchr(json.data, NUMBER_MARK, json.size) &&
+        write_outline(left, &arguments->outline) == number_count) {
+        const char *copy = heap_text(heap, buffer_bytes(&arguments->outline));
+        outcome = (struct outline_outcome){OUTCOME_OUTLINE, {copy, heap_failed(heap) ? 0 : arguments->outline.count}};
+    }
+    vec_push(heap, &arguments->outcomes, outcome);
+    return left;
 }
