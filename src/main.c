@@ -1,12 +1,51 @@
+// The program's entry: it parses the command line, runs the command, and turns its error into an exit status. Under
+// `tracelode-mpi` only the leader does that, and the other ranks read workers for it.
 #include "base/machine.h"
 #include "base/text.h"
-#include "cli/rank.h"
+#include "cli/command.h"
+#include "cli/read_session.h"
 #include "compat/command.h"
 #include "mpi/join.h"
+#include "output/parquet/folder.h"
+#include "pipeline/cluster/cluster.h"
 
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// ---- The other ranks
+
+struct serving {
+    struct call *call;
+    struct texts words;
+    struct read_session session;
+};
+
+static const struct pipeline *prepare_pipeline(void *context)
+{
+    struct serving *serving = context;
+    bool named;
+    struct error *err = call_parse(serving->call, serving->words, &named);
+    if (err || (err = read_session_open(&serving->session, serving->call, (struct texts){0})))
+        serving->call->cluster->fail(serving->call->cluster, err->message);
+    return &serving->session.pipeline;
+}
+
+// Digests what the leader hands it, by the options among the words. The leader reports whatever is wrong with them.
+static void rank_serve(struct call *call, struct texts words)
+{
+    struct serving serving = {call, words};
+    VEC(const struct analysis *) analyses = {0};
+    vec_push(call->heap, &analyses, &parquet_parts_analysis);
+    for (const struct analysis *const *more = read_session_unlisted_analyses(call->heap); more && *more; more++)
+        vec_push(call->heap, &analyses, *more);
+    if (!vec_push(call->heap, &analyses, NULL))
+        call->cluster->fail(call->cluster, "out of memory");
+    cluster_serve(call->cluster, &(struct cluster_server){&serving, prepare_pipeline, analyses.items});
+    read_session_deinit(&serving.session);
+}
+
+// ---- The leader, or the only process
 
 static void prepare_process(void)
 {

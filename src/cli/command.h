@@ -73,6 +73,9 @@ extern const struct option help_option, version_option;
 // A call that has its command already keeps it, and all the words are its own.
 MUST_USE struct error *call_parse(struct call *call, struct texts words, bool *named);
 
+// Runs one of our own command lines, which ends in null.
+MUST_USE struct error *record_call(struct heap *heap, struct console *console, const char *const *words);
+
 // The option's value, "" for a flag, or null if it was not given.
 const char *call_value(const struct call *call, const struct option *option);
 struct texts call_values(const struct call *call, const struct option *option);
@@ -92,18 +95,10 @@ MUST_USE struct error *call_choice(const struct call *call, const struct option 
 // A usage error about a word that is none of the known ones, with the nearest of them.
 MUST_USE struct error *error_unknown(struct heap *heap, const char *what, struct bytes word, struct texts known);
 
-// ---- choices.c
-
+// The lists of words that several commands complete.
 chooser choose_command, choose_table, choose_column, choose_row_format, choose_export_format;
 
 // ---- help.c
 
-extern const char help_purpose[], help_paths[], help_statuses[];
-
 void help_write_overview(struct buffer *out, struct style style);
 void help_write_command(struct buffer *out, struct style style, const struct command *command);
-
-// ---- manual.c
-
-// Writes tracelode.1 and a page for each command into the folder.
-MUST_USE struct error *manual_write(struct heap *heap, const char *folder);

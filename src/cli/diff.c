@@ -1,14 +1,371 @@
-// The `diff` command.
-#include "cli/diff_experiments.h"
-#include "cli/diff_gate.h"
-#include "cli/diff_page.h"
-#include "cli/presenter.h"
-#include "cli/privacy.h"
+// The `diff` command. It reads both sides, has compare/ work out what changed, and prints that as text, as rows or as a
+// page. With --fail-above it also checks that the inputs can be trusted, and sets the exit status.
+#include "compare/diff.h"
+#include "cli/output_file.h"
+#include "cli/page.h"
 #include "cli/read_session.h"
-#include "compare/redacted.h"
+#include "cli/table_printer.h"
+#include "compare/gate.h"
+#include "compare/names.h"
 #include "output/comparison.h"
-#include "output/comparison_notes.h"
 #include "output/escape.h"
+#include "output/verdicts.h"
+#include "pipeline/saved/replay.h"
+
+// ---- --fail-above
+
+// Some losses cost frames or names, and no time.
+static bool loses_time(enum notice_kind kind)
+{
+    return notice_types[kind].severity == SEVERITY_LOSS && kind != NOTICE_stack_incomplete &&
+           kind != NOTICE_name_missing && kind != NOTICE_other_events_skipped && kind != NOTICE_samples_lost;
+}
+
+static const char *damage_of(const struct read_session sessions[2])
+{
+    struct heap *heap = sessions->call->heap;
+    for (const struct read_session *side = sessions; side < sessions + 2; side++) {
+        const char *path = side->paths.items[0];
+        if (side->unread_count)
+            return heap_format(heap, "part of %s could not be read", path);
+        if (side->warning_counts[NOTICE_stream_incomplete])
+            return heap_format(heap, "a process of %s was killed, which makes it look quick", path);
+        for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
+            if (side->warning_counts[kind] && loses_time(kind))
+                return heap_format(heap, "%s is damaged [%s], and what was lost is in no figure", path,
+                                   notice_types[kind].word);
+    }
+    return NULL;
+}
+
+// Fails if part of either side was lost. Lost samples are left to the gate's rule.
+static struct error *diff_check_damage(const struct read_session sessions[2])
+{
+    const char *damage = damage_of(sessions);
+    return damage ? error_new("--fail-above cannot judge, as %s", damage) : NULL;
+}
+
+static const char *unlike_events(struct heap *heap, const struct diff *diff)
+{
+    const struct side_profiles *before = &diff->before.side->profiles, *after = &diff->after.side->profiles;
+    const char *events[] = {before->event, before->other_event, after->event, after->other_event}, *first = NULL;
+    for (size_t i = 0; diff->kind == DIFF_FUNCTIONS && i < COUNT_OF(events); i++) {
+        first = first ? first : events[i];
+        if (events[i] && !events_are_alike(first, events[i]))
+            return heap_format(heap, "the profiles measure different things: %s and %s", first, events[i]);
+    }
+    return NULL;
+}
+
+// Why a slowdown could hide in a side, or null.
+static const char *hiding_place(const struct read_session sessions[2], const struct diff *diff)
+{
+    struct heap *heap = sessions->call->heap;
+    const struct diff_side *before = diff->before.side, *after = diff->after.side;
+    for (int i = 0; i < 2; i++) {
+        const char *path = sessions[i].paths.items[0];
+        size_t run_count = sessions[i].discovery.runs.count;
+        if (run_count > 1 && (!diff->summed || diff->per_step)) // a build has a folder for each target
+            return heap_format(heap,
+                               "%s holds %zu runs, among which a change could hide; choose one with --run, or join "
+                               "them with --one-run",
+                               path, run_count);
+        if (diff_leaves_out(diff, i ? after : before))
+            return heap_format(
+                heap, "%s holds several kinds of input, of which one is compared; choose with --worker or --exclude",
+                path);
+    }
+    if (before->world_size > 0 && after->world_size == before->world_size &&
+        after->jobs.stated_count < before->jobs.stated_count && after->jobs.stated_count < (size_t)after->world_size)
+        return heap_format(heap,
+                           "%s has only %zu of the job's %lld ranks, and the slowest may be missing; choose the same "
+                           "on both sides with --rank",
+                           sessions[1].paths.items[0], after->jobs.stated_count, (long long)after->world_size);
+    if (!diff->per_step && !diff->shares && sessions->pipeline.settings.has_to)
+        return "--to cuts both runs at the same time, so a slower one does less work in it";
+    return NULL;
+}
+
+// Why the figures could hide a change or show a false one, or null.
+static const char *diff_doubt(const struct read_session sessions[2], const struct diff *diff)
+{
+    const char *doubt = unlike_events(sessions->call->heap, diff);
+    doubt = doubt ? doubt : damage_of(sessions);
+    return doubt ? doubt : hiding_place(sessions, diff);
+}
+
+static const char *describe_growth(struct call *call, const struct diff *diff, const struct gate_result *result)
+{
+    struct buffer text = {.heap = call->heap};
+    if (result->function) {
+        buffer_format(&text, "the share of %.*s%s grew by +%.1f points", BYTES_ARG(result->function->name),
+                      result->outcome == GATE_TOTAL_SHARE_GREW ? " with its callees" : "",
+                      movement_change(result->growth));
+    } else {
+        buffer_format(&text, "%s grew by ",
+                      result->outcome == GATE_CYCLE_GREW ? "a step with the time between steps"
+                      : diff->per_step                   ? "a step"
+                      : diff->kind == DIFF_FUNCTIONS     ? "the profile"
+                                                         : "the run");
+        add_diff_growth(&text, call->console->error_style, diff, result->growth);
+    }
+    return buffer_text(&text);
+}
+
+// Sets the call's status if the gate trips, and fails if it cannot judge.
+static struct error *diff_gate(const struct read_session sessions[2], const struct diff *diff, double threshold_pct)
+{
+    struct call *call = sessions->call;
+    struct gate_result result;
+    const char *doubt = unlike_events(call->heap, diff);
+    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(sessions);
+    if (err ||
+        (err = gate_judge(diff, threshold_pct,
+                          sessions->pipeline.settings.step_marker || sessions->pipeline.settings.steps.count, &result)))
+        return err;
+    if (gate_trips(&result)) {
+        console_error(call->console, heap_format(call->heap, "%s, which is above --fail-above %g",
+                                                 describe_growth(call, diff, &result), threshold_pct));
+        call->status = call->status ? call->status : EXIT_TRIPPED;
+    } else if ((doubt = hiding_place(sessions, diff))) {
+        return error_new("--fail-above cannot pass, as %s", doubt);
+    } else if (result.outcome == GATE_PASSES_AS_NOISE) {
+        console_warn(
+            call->console,
+            "%s, and passes only because the baseline's steps vary as much; record a longer or steadier baseline",
+            describe_growth(call, diff, &result));
+    }
+    return NULL;
+}
+
+// ---- --format html
+
+// Checks --format. If that or `output` asks for a page, `*path` is where it goes.
+static struct error *diff_page_choose(const struct call *call, const char *output, const char **path)
+{
+    const char *formats[FORMAT_COUNT + 1] = {[FORMAT_COUNT] = "html"};
+    memcpy(formats, row_format_names, sizeof row_format_names);
+    int format = output ? FORMAT_COUNT : FORMAT_TEXT;
+    struct error *err = call_choice(call, &format_option, (struct texts){formats, COUNT_OF(formats)}, &format);
+    if (err || format != FORMAT_COUNT)
+        return err || !output ? err
+                              : error_usage("-o is for --format html; %s goes to standard output", formats[format]);
+    *path = output ? output : "-";
+    return !output && call->console->out_is_terminal ? error_usage("--format html needs -o FILE") : NULL;
+}
+
+struct paging {
+    struct report *report;
+    const struct read_session *session;
+    const char *side;
+};
+
+static struct error *add_run_to_page(void *context, const struct run_result *result)
+{
+    const struct paging *paging = context;
+    return report_add_run(paging->report, paging->side, result, paging->session->pipeline.read_options.pool)
+               ? NULL
+               : error_no_memory();
+}
+
+// The step or the run as a whole, in a table of its own.
+static void add_whole(struct report *report, struct report_run *run, const struct diff *diff, struct table_decl *decl)
+{
+    struct change change = diff->whole;
+    change.table = "whole";
+    change.name = bytes_of(comparison_subject(diff));
+    *decl = *diff_decl(diff);
+    decl->name = "diff_whole";
+    decl->help = "The change of a step, or of the whole run.";
+    struct table table;
+    table_init(&table, decl, &report->heap);
+    diff_add_row(diff, &change, &table);
+    report_add_table(report, run, &table);
+}
+
+static void add_notes(struct report *report, struct report_run *run, const struct diff *diff, const char *doubt)
+{
+#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "The first says what the figures are; the others are cautions.")
+    static const struct column columns[] = {NOTE_COLUMNS(COLUMN)};
+#undef NOTE_COLUMNS
+    static const struct table_decl decl = {"diff_notes", "How to read the diff.", TABLE_COLUMNS(columns)};
+    struct comparison_notes notes = comparison_notes_of(&report->heap, diff, (struct style){.unicode = true});
+    if (doubt)
+        vec_push(&report->heap, &notes.cautions, heap_format(&report->heap, "Take care: %s.", doubt));
+    struct table table;
+    table_init(&table, &decl, &report->heap);
+    for (size_t i = 0; i <= notes.cautions.count; i++) {
+        int64_t note = table_intern_text(&table, i ? notes.cautions.items[i - 1] : notes.basis);
+        *(int64_t *)table_add(&table) = note;
+    }
+    report_add_table(report, run, &table);
+}
+
+// Writes the comparison as a page, with the tables of both sides, which it reads again for that. The path may be "-".
+static struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path)
+{
+    struct call *call = sessions->call;
+    CLEANUP(report_deinit) struct report report = {0};
+    report_init(&report,
+                heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&sessions[0]), page_title(&sessions[1])),
+                REPORT_DEFAULT_BYTES, (struct report_privacy){.keeps_private = call_value(call, &keep_private_option)});
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++) {
+        outfile_deinit(&file);
+        file = (struct outfile){0};
+        err = output_file_open(&file, &sessions[i], path, "html"); // it must be an input of neither
+        report_hide_inputs(&report, &sessions[i].discovery);
+    }
+    for (int i = 0; !err && i < 2; i++) {
+        struct pipeline pipeline = sessions[i].pipeline; // not through `reading`, which would warn a second time
+        pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
+        pipeline.listener = (struct listener){&(struct paging){&report, &sessions[i], i ? "after" : "before"},
+                                              .run_done = add_run_to_page};
+        report.opening_run = report.runs.count;
+        err = pipeline_run(&pipeline);
+    }
+    if (err || report.opening_run == report.runs.count)
+        return err ? err : error_new("%s has changed, and cannot be read again", sessions[1].paths.items[0]);
+
+    struct report_run *after = &report.runs.items[report.opening_run];
+    struct table changes;
+    struct table_decl whole_decl;
+    table_init(&changes, diff_decl(diff), &report.heap);
+    VEC_EACH (change, &diff->changes)
+        diff_add_row(diff, change, &changes);
+    report_add_table(&report, after, &changes);
+    add_notes(&report, after, diff, diff_doubt(sessions, diff));
+    if (diff->has_whole)
+        add_whole(&report, after, diff, &whole_decl);
+    if ((err = report_finish(&report)))
+        return err;
+    note_removals(call->console, &report.removals);
+    report_write(&report, &file.sink);
+    return outfile_commit(&file);
+}
+
+// ---- Two experiments
+
+static const struct option metric_option = {
+    "metric", 0, "GLOB", "Compare and judge only these metrics, such as wall_ns or 'counters/*'. May be repeated.",
+    true};
+static const struct option higher_option = {
+    "higher-is-better", 0, "GLOB",
+    "These metrics get worse when they fall, whatever their names suggest. May be repeated.", true};
+static const struct option lower_option = {"lower-is-better", 0, "GLOB",
+                                           "These get worse when they rise. May be repeated.", true};
+
+static const struct option_group metric_options = {
+    "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
+
+// Of two readings that are open.
+static bool are_experiments(const struct read_session *sessions)
+{
+    for (int i = 0; i < 2; i++)
+        VEC_EACH (run, &sessions[i].discovery.runs)
+            for (const struct worker_input *input = run->inputs; input < run->inputs + run->input_count; input++)
+                if (!replay_has_rows(run, "runs") &&
+                    (input->problem || strcmp(input->files->reader->format, "experiment") != 0))
+                    return false;
+    return sessions[0].discovery.inputs.count && sessions[1].discovery.inputs.count;
+}
+
+static void write_verdicts(struct call *call, const struct table *comparisons, size_t limit)
+{
+    struct grid grid = {.heap = call->heap, .style = call->console->style};
+    verdicts_start_grid(&grid, "before", "after");
+    grid_add_column(&grid, "subject", FIT_TEXT);
+    bool many_devices = false;
+    TABLE_EACH (const struct comparisons_row, row, comparisons)
+        many_devices |= row->device != ((const struct comparisons_row *)table_row(comparisons, 0))->device;
+    for (size_t i = 0; i < min_size(comparisons->row_count, limit); i++) {
+        const struct comparisons_row *row = table_row(comparisons, i);
+        verdicts_add_to_grid(&grid, comparisons, row);
+        grid_add_cell(&grid,
+                      bytes_of(heap_format(call->heap, "%s%s%s%s%s", table_text(comparisons, row->subject).data,
+                                           row->browser == UNKNOWN ? "" : " in ",
+                                           table_text(comparisons, row->browser).data, many_devices ? " on " : "",
+                                           many_devices ? table_text(comparisons, row->device).data : "")));
+    }
+    grid_write(&grid, &call->console->out.text);
+}
+
+static struct error *print_experiments(struct call *call, const struct table *comparisons)
+{
+    CLEANUP(presenter_deinit) struct presenter presenter = {0};
+    struct error *err = presenter_init(&presenter, call, &experiment_diff_decl);
+    if (err)
+        return err;
+    if (presenter.writer.format == FORMAT_TEXT && !presenter.key_count && !presenter.columns_given &&
+        !presenter.has_pattern) {
+        write_verdicts(call, comparisons, presenter.limit_given ? presenter.limit : SIZE_MAX);
+        return console_flush(call->console);
+    }
+    struct table rows;
+    table_init(&rows, &experiment_diff_decl, call->heap);
+    experiment_diff_add_rows(comparisons, &rows);
+    err = heap_failed(call->heap) ? error_no_memory() : presenter_add(&presenter, &rows);
+    return err ? err : presenter_finish(&presenter);
+}
+
+static void warn_of_unpaired(struct call *call, const struct experiment_diff *diff)
+{
+    size_t count = 0;
+    if (!diff->arms.items)
+        return;
+    VEC_EACH (arm, &diff->arms)
+        if (!arm->run_counts[0] || !arm->run_counts[1])
+            console_warn(call->console, "%s was run only %s, and is not compared", arm->name,
+                         arm->run_counts[0] ? "before" : "after");
+    VEC_EACH (series, &diff->series) {
+        const size_t *run_counts = diff->arms.items[series->arm].run_counts;
+        count += series->is_chosen && !series_is_paired(series) && run_counts[0] && run_counts[1];
+    }
+    if (count)
+        console_note(call->console, "%zu metrics of subjects are in only one of the experiments, and are left out",
+                     count);
+}
+
+// `threshold_pct` is that of --fail-above, or null.
+static struct error *diff_experiments(struct read_session *sessions, const double *threshold_pct)
+{
+    struct call *call = sessions->call;
+    struct experiment_diff diff;
+    experiment_diff_init(&diff, call->heap,
+                         (struct metric_choice){call_values(call, &metric_option), call_values(call, &higher_option),
+                                                call_values(call, &lower_option)});
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++)
+        err = read_session_run(&sessions[i], &experiment_diff_request, 1, experiment_diff_listener(&diff, i));
+    if (err)
+        return err;
+    const char *unused = experiment_diff_unused_pattern(&diff);
+    if (unused)
+        return error_new("no metric matches '%s'; `tracelode table metrics` lists them", unused);
+    struct table comparisons;
+    experiment_diff_compare(&diff, &comparisons);
+    if (heap_failed(call->heap))
+        return error_no_memory();
+    if (!comparisons.row_count)
+        return error_new("the experiments have no metric in common for any subject, device and browser");
+    warn_of_unpaired(call, &diff);
+    if (sessions[0].discovery.inputs.count > 1 || sessions[1].discovery.inputs.count > 1)
+        console_note(call->console, "the runs of all the experiments below a PATH are pooled");
+    err = print_experiments(call, &comparisons);
+    if (!threshold_pct || (err && err->kind != ERROR_CLOSED))
+        return err;
+    error_destroy(err);
+    const char *regression;
+    if ((err = diff_check_damage(sessions)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
+        !regression)
+        return err;
+    console_error(call->console, regression);
+    call->status = call->status ? call->status : EXIT_TRIPPED;
+    return NULL;
+}
+
+// ---- The command
 
 enum { TOP_CHANGES = 6 };
 

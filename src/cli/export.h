@@ -21,4 +21,3 @@ MUST_USE struct error *exporting_run(struct exporting *exporting);
 
 // Chooses the one input and the output's place as trace_parser.py does, and prints its messages.
 MUST_USE struct error *export_events_csv(struct exporting *exporting);
-MUST_USE struct error *export_parquet(struct exporting *exporting);

@@ -1,10 +1,14 @@
-// Decides whether an existing file is an earlier output, which may be replaced, or something that must not be lost.
+// Tells an earlier output, which may be replaced, from a file that must not be lost, by its first bytes and by the
+// words around it on the command line. Also has the privacy options.
 #include "cli/output_file.h"
 
+#include "base/units.h"
 #include "discover/identify.h"
 #include "output/export/exporter.h"
 
 #include <sys/stat.h>
+
+// ---- What may be replaced
 
 static bool is_same_file(const struct stat *status, const char *path)
 {
@@ -101,4 +105,30 @@ struct error *output_file_open(struct outfile *file, const struct read_session *
         return error_new("%s is one of the inputs, so it is not replaced; name another output", path);
     struct error *err = output_file_check(session->call, path, format);
     return err ? err : outfile_open(file, path);
+}
+
+// ---- Private text
+
+const struct option keep_private_option = {
+    "keep-private", 0, NULL, "Keep credentials, user names, host names and folders as the traces have them.", false};
+const struct option no_args_option = {"no-args", 0, NULL, "Leave out the arguments of all events.", false};
+
+void note_removals(struct console *console, const struct removals *removals)
+{
+    static const char *const nouns[REMOVAL_KINDS] = {[REMOVED_CREDENTIAL] = "credential",
+                                                     [REMOVED_USER] = "user name",
+                                                     [REMOVED_FOLDER] = "private folder",
+                                                     [REMOVED_HOST] = "host name"};
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct buffer list = {.heap = &heap};
+    size_t left = removals->hashes.count;
+    for (int kind = 0; kind < REMOVAL_KINDS; kind++) {
+        if (!removals->counts[kind])
+            continue;
+        left -= removals->counts[kind];
+        buffer_add_text(&list, !list.count ? "" : left ? ", " : " and ");
+        add_counted(&list, (int64_t)removals->counts[kind], nouns[kind]);
+    }
+    if (list.count)
+        console_note(console, "removed %s; --keep-private keeps everything", buffer_text(&list));
 }

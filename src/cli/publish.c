@@ -1,5 +1,5 @@
 // The `publish` command.
-#include "cli/report.h"
+#include "cli/page.h"
 #include "output/site/repository.h"
 #include "output/site/site.h"
 #include "output/style.h"

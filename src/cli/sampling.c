@@ -1,10 +1,13 @@
 #include "cli/sampling.h"
 
 #include "base/text.h"
+#include "cli/output_file.h"
+#include "output/figures.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const struct option pid_option = {"pid", 'p', "LIST", "The processes, such as 812 or 812,815.", true};
@@ -173,4 +176,118 @@ void sampling_return_signals(void)
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         sigaction(taken[i], &before[i], NULL);
     signalled = NULL;
+}
+
+// ---- Recording to a file
+
+static void warn(void *console, const char *message) { console_warn(console, "%s", message); }
+static void announce(void *console) { console_note(console, "recording; Ctrl-C stops it"); }
+
+static void add_counts(struct buffer *out, const struct sample_counts *counts, const char *path)
+{
+    add_counted(out, counts->taken, "sample");
+    const struct {
+        int64_t count;
+        const char *word;
+    } parts[] = {{counts->lost, "lost"}, {counts->incomplete, "incomplete"}, {counts->late, "late"}};
+    buffer_add_text(out, " taken");
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        buffer_add_text(out, ", ");
+        add_count(out, parts[i].count);
+        buffer_format(out, " %s", parts[i].word);
+    }
+    buffer_add_text(out, "; written to ");
+    text_add_printable(out, bytes_of(path));
+    buffer_add_char(out, '\n');
+}
+
+static bool is_regular(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && S_ISREG(status.st_mode);
+}
+
+// It goes to standard error, since standard output may be the command's.
+static void report(struct call *call, const struct recording *recording, const char *path, const char *summarised,
+                   bool stays)
+{
+    CLEANUP(console_deinit) struct console console;
+    console_init(&console, false);
+    console.out.fd = STDERR_FILENO;
+    console.style = console.error_style;
+    console.input_is_gone = !stays;
+    add_counts(&console.out.text, &recording->counts, path);
+    if (recording->counts.taken && is_regular(summarised)) {
+        buffer_add_char(&console.out.text, '\n');
+        error_destroy(
+            record_call(call->heap, &console, (const char *[]){"summary", "--quiet", "--", summarised, NULL}));
+    }
+    error_destroy(console_flush(&console));
+    const struct sampling *sampling = &recording->sampling;
+    if (!recording->counts.taken)
+        console_warn(call->console, "%s%s",
+                     trigger_is_event(sampling->trigger) ? "the event never happened"
+                     : sampling->trigger == ON_CPU ? "no thread was seen running; --wall samples those that wait too"
+                                                   : "it ended before the first sample",
+                     sampling->children || recording->launch ? "" : ". --children follows child processes");
+}
+
+// An export needs all of the samples, so they are streamed to a file beside it first. That is kept if the export fails.
+static struct error *finish(struct call *call, const struct recording *recording, const char *path, const char *format,
+                            bool quiet)
+{
+    if (format && recording->counts.taken) {
+        bool was_quiet = call->console->quiet;
+        struct error *err = record_call(
+            call->heap, call->console,
+            (const char *[]){"export", "--quiet", "--format", format, "--output", path, "--", recording->path, NULL});
+        call->console->quiet = was_quiet;
+        if (err)
+            return error_prefix(err, "the samples are in %s", recording->path);
+    }
+    // The summary names its input in what it advises, so that should be the file that stays.
+    bool can_read_export = format && strcmp(format, "flamegraph") != 0 && strcmp(format, "readable") != 0;
+    if (!quiet && (!format || recording->counts.taken))
+        report(call, recording, path, can_read_export ? path : recording->path, can_read_export || !format);
+    if (format)
+        unlink(recording->path);
+    return format && !recording->counts.taken ? error_new("no sample was taken, so %s was not written", path) : NULL;
+}
+
+static struct error *check_writable(const char *path)
+{
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    return outfile_open(&file, path);
+}
+
+struct error *record_and_report(struct call *call, struct recording recording, const char *format, bool quiet)
+{
+    const char *path = recording.path;
+    struct error *err = output_file_check(call, path, format ? format : "rbperf");
+    if (err || (format && (err = check_writable(path))))
+        return err;
+    if (format)
+        recording.path = heap_format(call->heap, "%s.%d.rbperf", path, (int)getpid());
+    call->console->quiet = quiet;
+    recording.context = call->console;
+    recording.warn = warn;
+    recording.begun = recording.launch ? NULL : announce;
+    sampling_take_signals(&recording.sampling, recording.launch);
+    err = record_to_file(&recording);
+    bool has_failed = err;
+    if (err && recording.launch && recording.launch->has_run) { // now, rather than when the command ends
+        console_error(call->console, err->message);
+        error_destroy(err);
+        err = NULL;
+    }
+    if (!has_failed && recording.launch && recording.sampling.duration_ns && launch_is_running(recording.launch))
+        console_note(call->console, "the recording is over; waiting for the command to end");
+    int status = recording.launch ? launch_wait(recording.launch) : 0;
+    sampling_return_signals();
+    call->status = (enum exit_status)(status ? status : has_failed);
+    if (has_failed && recording.has_file && !recording.counts.taken && is_regular(recording.path))
+        unlink(recording.path);
+    else if (has_failed && recording.has_file && is_regular(recording.path))
+        console_note(call->console, "the samples so far are in %s", recording.path);
+    return has_failed ? err : finish(call, &recording, path, format, quiet);
 }

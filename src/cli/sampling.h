@@ -18,9 +18,5 @@ void sampling_return_signals(void);
 // Has the sampling stop, as such a signal does.
 void sampling_stop(void);
 
-// ---- record.c
-
 // Records to the path, in an export format or, for null, as a stream; and then prints the counts and the summary.
 MUST_USE struct error *record_and_report(struct call *call, struct recording recording, const char *format, bool quiet);
-// Runs one of our own command lines, which ends in null.
-MUST_USE struct error *record_call(struct heap *heap, struct console *console, const char *const *words);

@@ -1,6 +1,5 @@
 // The `save` command.
 #include "cli/output_file.h"
-#include "cli/privacy.h"
 #include "cli/read_session.h"
 #include "pipeline/saved/write.h"
 

@@ -1,49 +1,13 @@
 // The `serve` command.
-#include "cli/report.h"
+#include "cli/page.h"
 #include "serve/api.h"
 
-enum { DEFAULT_PORT = 8000, DEFAULT_QUERY_S = 30, MOST_QUERY_S = 86400 };
+enum { DEFAULT_QUERY_S = 30, MOST_QUERY_S = 86400 };
 
-const struct option host_option = {"host", 0, "ADDRESS",
-                                   "Listen on this address. Default: 127.0.0.1, this machine alone.", false};
-const struct option port_option = {"port", 0, "N",
-                                   "Listen on this port; 0 for any. Default: 8000, or the next that is free.", false};
 static const struct option query_option = {
     "query-seconds", 0, "N", "Stop SQL from the page after this long, not counting reading. Default: 30.", false};
 static const struct option_group own_options = {
     "Serving", (const struct option *const[]){&host_option, &port_option, &name_option, &query_option, NULL}};
-
-static struct error *announce(struct call *call, const struct server_plan *plan, struct server_address address)
-{
-    struct console *console = call->console;
-    const char *listening = address.is_wildcard ? "127.0.0.1" : plan->host;
-    listening = strchr(listening, ':') ? heap_format(call->heap, "[%s]", listening) : listening;
-    buffer_format(&console->out.text, "http://%s:%d%s\n", address.is_wildcard ? address.hostname : listening,
-                  address.port, address.path);
-    struct error *err = console_flush(console);
-    if (!address.is_loopback)
-        console_warn(console, "other machines can reach this port, and what it sends is not encrypted");
-    console_note(console, "open %s. Ctrl-C stops the server",
-                 address.is_loopback ? "that address in a browser" : "that address");
-    if (address.is_loopback)
-        console_note(console, "if this is a cluster, first run on your own machine: ssh -N -L %d:%s:%d %s",
-                     address.port, listening, address.port, address.hostname);
-    return err;
-}
-
-struct error *serving_run(struct call *call, struct service service)
-{
-    const char *host = call_value(call, &host_option);
-    int64_t port = DEFAULT_PORT;
-    struct error *err = call_integer(call, &port_option, 0, UINT16_MAX, &port);
-    struct server_plan plan = {host ? host : "127.0.0.1", (int)port, !call_value(call, &port_option), service};
-    struct server *server = NULL;
-    err = err ? err : server_create(plan, &server);
-    err = err ? err : announce(call, &plan, server_address(server));
-    err = err ? err : server_run(server);
-    server_destroy(server);
-    return err;
-}
 
 static struct error *run(struct call *call)
 {

@@ -1,7 +1,22 @@
 // What changed between two sides, with noise told from change. docs/diff.md has the definitions.
 #pragma once
 
-#include "compare/steps.h"
+#include "compare/side.h"
+
+// Steps that one side drops as warm-up, and for which the other has no match.
+struct unmatched_steps {
+    const char *first, *last; // their labels
+    size_t count;             // on the worker where they take longest
+    double length_ns;         // together
+};
+
+struct step_alignment {
+    struct unmatched_steps before, after;
+    // A step afterwards, without those that match the baseline's warm-up and with all others. Its `steps` is 0 if
+    // those are simply the counted ones.
+    struct figure whole_after;
+    size_t warm_up_count; // the most of any worker on either side
+};
 
 #define DIFF_NAME_COLUMNS(X) \
     X(table, TEXT, KEY, "The table that the name is of.") \

@@ -1,7 +1,8 @@
-// The rule of `diff --fail-above` for traces and profiles.
+// The rules of `diff --fail-above`: one for traces and profiles, and one for experiments.
 #pragma once
 
 #include "compare/diff.h"
+#include "compare/experiments.h"
 
 struct gate_result {
     enum {
@@ -22,3 +23,8 @@ static inline bool gate_trips(const struct gate_result *result) { return result-
 // that were lost could turn the outcome.
 MUST_USE struct error *gate_judge(const struct diff *diff, double threshold_pct, bool steps_alone,
                                   struct gate_result *result);
+
+// Call it once they are compared. It sets `*regression` to a sentence about a metric that got worse by more than the
+// threshold, or to null. It fails if it finds none, and yet cannot rule one out.
+MUST_USE struct error *experiment_gate_judge(const struct experiment_diff *diff, double threshold_pct,
+                                             const char **regression);

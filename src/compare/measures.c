@@ -1,10 +1,16 @@
+// Takes the totals from the public tables' own digests, and works out means for a step, with their standard errors,
+// from the time of each name in each counted step.
 #include "compare/measures.h"
 
+#include "analyze/coupled/run_regions.h"
+#include "analyze/coupled/stages.h"
 #include "analyze/device/kernels.h"
 #include "analyze/operators/operators.h"
 #include "analyze/spans/spans.h"
 #include "analyze/steps/step_times.h"
 #include "stats/statistics.h"
+
+// ---- Traces
 
 #define ROLES_WAITING (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL))
 
@@ -136,7 +142,7 @@ static void digest_spans(struct worker_context *ctx, struct table *table)
     add_step_means(&m, &spans_analysis, MEASURE_SPANS);
 }
 
-const struct column measures_columns[] = {MEASURES_COLUMNS(COLUMN)};
+static const struct column measures_columns[] = {MEASURES_COLUMNS(COLUMN)};
 
 const struct analysis op_measures_analysis = {
     .table = {"op_measures", "Operators and kernels, for `diff`.", TABLE_COLUMNS(measures_columns)},
@@ -148,5 +154,35 @@ const struct analysis op_measures_analysis = {
 const struct analysis span_measures_analysis = {
     .table = {"span_measures", "Spans, for `diff`.", TABLE_COLUMNS(measures_columns)},
     .digest = digest_spans,
+    .internal = true,
+};
+
+// ---- Coupled models
+
+static void conclude(const struct run_context *run, struct table *table)
+{
+    const struct table *stages = run->input(run, &stages_analysis, false);
+    const struct table *regions = run->input(run, &run_regions_analysis, false);
+    if (!stages->row_count)
+        return;
+    struct measures_row *whole = table_add(table);
+    whole->time_ns = ((const struct stages_row *)table_row(stages, 0))->total_ns;
+    CLEANUP(buffer_deinit) struct buffer path = {.heap = run->heap};
+    TABLE_EACH (const struct run_regions_row, region, regions) {
+        path.count = 0;
+        table_write_text(regions, COLUMN_PATH, region->path, &path);
+        struct measures_row *row = table_add(table);
+        row->table = table_intern_text(table, "regions");
+        row->name = table_intern(table, buffer_bytes(&path));
+        row->time_ns = region->self_ns;
+        row->calls = region->calls == UNKNOWN ? UNKNOWN : real_cell((double)region->calls);
+        row->waiting = region->waiting;
+    }
+}
+
+const struct analysis region_measures_analysis = {
+    .table = {"region_measures", "Regions, for `diff`.", TABLE_COLUMNS(measures_columns)},
+    .conclude = conclude,
+    .inputs = (const struct analysis *const[]){&stages_analysis, &run_regions_analysis, NULL},
     .internal = true,
 };

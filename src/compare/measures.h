@@ -18,8 +18,8 @@ struct measures_row {
     MEASURES_COLUMNS(ROW_FIELD)
 };
 
-enum { MEASURES_COLUMN_COUNT = sizeof(struct measures_row) / sizeof(int64_t) };
-extern const struct column measures_columns[MEASURES_COLUMN_COUNT];
-
 // Operators and kernels, of the workers that have them; and spans, of any trace of events.
 extern const struct analysis op_measures_analysis, span_measures_analysis;
+
+// Of a coupled model: the rows of `run_regions`, and the run phase as the whole. They are of the run, not of a worker.
+extern const struct analysis region_measures_analysis;

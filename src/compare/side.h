@@ -1,7 +1,20 @@
 // One side of a comparison: the figures of all its workers, folded as they arrive.
 #pragma once
 
-#include "compare/jobs.h"
+#include "pipeline/pipeline.h"
+
+// What tells the ranks of one job, of which the slowest counts, from separate jobs, whose times add up.
+// Start as `{.names.heap = heap, .stems.heap = heap}`.
+struct job_signs {
+    struct strpool names, stems; // a stem is a name without its digits
+    size_t worker_count;
+    size_t stated_count;  // of those that state a rank
+    size_t waiting_count; // that wait for others
+    size_t named_count;   // that are named as ranks are, such as "rank3"
+    bool has_loops;       // some worker has steps or operators
+};
+
+bool job_signs_show_ranks(const struct job_signs *signs);
 
 // The ways to compare, in the order of preference.
 enum diff_kind { DIFF_OPERATORS, DIFF_SPANS, DIFF_REGIONS, DIFF_FUNCTIONS, DIFF_KINDS };

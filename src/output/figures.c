@@ -85,3 +85,12 @@ void add_microseconds(struct buffer *out, int64_t ns)
     char decimals[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10), (char)('0' + rest % 10)};
     buffer_add(out, (struct bytes){decimals, !rest ? 0 : rest % 10 ? 4 : rest % 100 ? 3 : 2});
 }
+
+void add_weight(struct buffer *out, struct style style, enum weight_unit unit, int64_t weight)
+{
+    add_readable_cell(out, style,
+                      unit == WEIGHT_NS      ? COLUMN_DURATION
+                      : unit == WEIGHT_BYTES ? COLUMN_BYTES
+                                             : COLUMN_COUNT,
+                      weight);
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/units.h"
+#include "model/samples.h"
 #include "output/style.h"
 #include "table/table.h"
 
@@ -12,3 +13,6 @@ void add_readable_cell(struct buffer *out, struct style style, enum column_type 
 void add_exact_cell(struct buffer *out, enum column_type type, int64_t cell);
 // Exactly, with as many decimals as it takes.
 void add_microseconds(struct buffer *out, int64_t ns);
+
+// The weight of some stacks, for people.
+void add_weight(struct buffer *out, struct style style, enum weight_unit unit, int64_t weight);

@@ -35,3 +35,7 @@ void grid_add_cell(struct grid *grid, struct bytes text);
 void grid_take_cell(struct grid *grid, struct buffer *text);
 // The headings are left out if all are empty. Returns how many columns at the right had to be left out to fit.
 size_t grid_write(struct grid *grid, struct buffer *out);
+
+// Appends printable text in at most `width` columns. Of a C++ name it drops, until it fits: the return type and the
+// parameters; namespaces; template arguments that are mere numbers and flags; and then the deepest arguments.
+void name_add_shortened(struct buffer *out, struct style style, struct bytes name, size_t width);

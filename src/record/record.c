@@ -2,7 +2,7 @@
 
 #include "base/machine.h"
 #include "base/outfile.h"
-#include "output/profile/rbperf_writer.h"
+#include "output/export/rbperf_writer.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,73 @@
 // A flame graph as one SVG file, with the root at the top. It can be read without its script, which zooms and searches.
 #include "base/sort.h"
 #include "base/text.h"
-#include "output/profile/flame_script.h"
-#include "output/profile/gathered.h"
-#include "output/profile/weights.h"
+#include "output/export/merged_stacks.h"
+#include "output/figures.h"
+
+// ---- Style and script
+
+// The style and the script are the same for every profile, and hold none of its text.
+static const char flame_style[] = "text, input { font: 12px ui-monospace, Menlo, Consolas, monospace; }\n"
+                                  "#title { font-size: 15px; font-weight: bold; }\n"
+                                  "#frames svg { cursor: pointer; }\n"
+                                  "#frames rect { stroke: #fff; stroke-width: 0.5; }\n"
+                                  "#frames svg:hover rect { stroke: #000; stroke-width: 2; }\n"
+                                  "#frames .above { opacity: 0.5; }\n"
+                                  "#frames .found rect { fill: #b69cff; }\n"
+                                  "input { width: 100%; box-sizing: border-box; }\n";
+
+// Each frame is an <svg> of its own, which clips its label, so zooming only has to set `x` and `width`.
+static const char flame_script[] =
+    "const byId = (id) => document.getElementById(id);\n"
+    "const search = byId('search'), details = byId('details'), hint = details.textContent;\n"
+    "const frames = new Map([...byId('frames').children].map((element) => [element, {\n"
+    "  element,\n"
+    "  x: parseFloat(element.getAttribute('x')),\n"
+    "  width: parseFloat(element.getAttribute('width')),\n"
+    "  y: Number(element.getAttribute('y')),\n"
+    "  name: element.querySelector('text').textContent,\n"
+    "}]));\n"
+    "const [root] = frames.values();\n"
+    "const holds = (outer, inner) => {\n"
+    "  const middle = inner.x + inner.width / 2;\n"
+    "  return outer.y <= inner.y && outer.x <= middle && middle < outer.x + outer.width;\n"
+    "};\n"
+    "function zoom(target) {\n"
+    "  for (const frame of frames.values()) {\n"
+    "    const inside = holds(target, frame), above = !inside && holds(frame, target);\n"
+    "    frame.element.style.display = inside || above ? '' : 'none';\n"
+    "    frame.element.classList.toggle('above', above);\n"
+    "    frame.element.setAttribute('x', `${inside ? (100 * (frame.x - target.x)) / target.width : 0}%`);\n"
+    "    frame.element.setAttribute('width', `${inside ? (100 * frame.width) / target.width : 100}%`);\n"
+    "  }\n"
+    "}\n"
+    "function find(text) {\n"
+    "  let pattern = null, share = 0, outermost = null;\n"
+    "  try { pattern = new RegExp(text, 'i'); } catch { /* then it is plain text */ }\n"
+    "  for (const frame of frames.values()) {\n"
+    "    const found = text !== '' && frame !== root && (frame.name.includes(text) || !!pattern?.test(frame.name));\n"
+    "    frame.element.classList.toggle('found', found);\n"
+    "    if (found && !(outermost && holds(outermost, frame))) share += (outermost = frame).width;\n"
+    "  }\n"
+    "  byId('matched').textContent = text ? `${share.toFixed(1)}% match` : '';\n"
+    "}\n"
+    "const frameAt = (event) => frames.get(event.target.closest('#frames > svg'));\n"
+    "addEventListener('click', (event) => frameAt(event) && zoom(frameAt(event)));\n"
+    "addEventListener('mouseover', (event) => {\n"
+    "  details.textContent = frameAt(event)?.element.querySelector('title').textContent ?? hint;\n"
+    "});\n"
+    "addEventListener('keydown', (event) => {\n"
+    "  if (event.key === 'Escape') {\n"
+    "    zoom(root);\n"
+    "    find((search.value = ''));\n"
+    "  } else if (event.key === '/' && event.target !== search) {\n"
+    "    event.preventDefault();\n"
+    "    search.focus();\n"
+    "  }\n"
+    "});\n"
+    "search.addEventListener('input', () => find(search.value));\n";
+
+// ---- Layout and drawing
 
 enum { ROW_HEIGHT = 18, TOP_HEIGHT = 56, BOTTOM_HEIGHT = 8 };
 // A frame narrower than one part in so many is not drawn: that is a tenth of a pixel on a wide screen.

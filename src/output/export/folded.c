@@ -1,6 +1,6 @@
 // Folded stacks: a line for each, in the order of their bytes.
 #include "base/sort.h"
-#include "output/profile/gathered.h"
+#include "output/export/merged_stacks.h"
 #include "output/style.h"
 
 // A stack's own line, or all the lines that go on from it. The two need not be neighbours: "a 1" < "a b 1" < "a;b 1".

@@ -1,7 +1,7 @@
 // A pprof profile with one value for each stack.
 #include "io/deflate.h"
 #include "io/protobuf_write.h"
-#include "output/profile/gathered.h"
+#include "output/export/merged_stacks.h"
 #include "read/pprof/format.h"
 
 #define PIECE_BYTES (256 * KIB)

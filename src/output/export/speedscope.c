@@ -1,7 +1,7 @@
 // speedscope's JSON: a sampled profile for each thread, in the order of the samples. The frames come last.
 #include "base/sort.h"
 #include "io/json/quote.h"
-#include "output/profile/gathered.h"
+#include "output/export/merged_stacks.h"
 
 #define OPENING "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[\n"
 

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "output/figures.h"
-#include "output/summary/summary.h"
+#include "output/grid.h"
+#include "pipeline/pipeline.h"
 
 struct suggestion {
     const char *command, *purpose;
@@ -10,6 +11,8 @@ struct suggestion {
 
 struct summary {
     const struct run_result *result;
+    const struct request *requests; // one for each of the result's tables
+    size_t request_count;
     struct style style;
     const char *selector;
     struct heap *heap;
@@ -32,24 +35,10 @@ void summary_duration(struct summary *summary, struct grid *grid, int64_t ns);
 void summary_share(struct summary *summary, struct grid *grid, int64_t part, int64_t whole);
 void summary_bar(struct summary *summary, struct grid *grid, int64_t part, int64_t whole);
 
-// The largest rows of a run's merged table.
-struct top {
-    const struct analysis *analysis;
-    const char *title, *measure; // such as "Top kernels" and "device time"
-    const char *ranked_by;       // the column that gives the order and the shares
-    const char *columns[4];      // shown after it; the first null ends them
-    const char *options;         // of the `table` command that shows all the rows
-};
-
-// Returns whether it had any row to show.
-bool summary_top(struct summary *summary, const struct top *top);
-
 // An experiment has a headline of its own, and nothing for the other sections.
 bool summary_is_experiment(const struct summary *summary);
 void summary_experiment(struct summary *summary);
 
-void summary_headline(struct summary *summary);
-void summary_findings(struct summary *summary);
 void summary_steps(struct summary *summary);
 void summary_coupled(struct summary *summary);
 void summary_devices(struct summary *summary);

@@ -4,7 +4,7 @@
 #include "analyze/samples/lines.h"
 #include "analyze/samples/profiles.h"
 #include "analyze/samples/threads.h"
-#include "output/profile/weights.h"
+#include "output/figures.h"
 #include "output/summary/sections.h"
 
 enum { TOP_FUNCTIONS = 8, TOP_THREADS = 4, MOST_STEPS = 8, LAST_STEPS = 3 };

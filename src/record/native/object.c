@@ -1,11 +1,131 @@
+// Reads ELF files and their DWARF with elfutils. Symbols, compilation units and functions are sorted ranges of
+// addresses that are searched by bisection, and the frames at each address are cached.
 #include "record/native/object.h"
 
 #include "base/sort.h"
 #include "record/process/remote.h"
 
+#include <dlfcn.h>
+#include <dwarf.h>
+#include <isa-l/crc.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+// ---- Loading elfutils
+
+static struct error *missing(void)
+{
+    return error_new("native stacks need elfutils' libdw (on Debian, the package libdw1; on conda-forge, elfutils): %s",
+                     dlerror());
+}
+
+// The library stays loaded. The error names the package to install.
+static struct error *elfutils_load(struct elfutils *library)
+{
+    void *handle = dlopen("libdw.so.1", RTLD_LAZY | RTLD_LOCAL); // which brings libelf
+    if (!handle)
+        return missing();
+    bool has_all = true;
+#define FIND(name) has_all = has_all && (*(void **)&library->name = dlsym(handle, #name));
+    ELFUTILS_FUNCTIONS(FIND)
+    if (!has_all)
+        return missing();
+    library->elf_version(EV_CURRENT);
+    return NULL;
+}
+
+// ---- Separate debug files, where gdb looks for them
+
+// Takes the descriptor, which may be -1.
+static Elf *object_open_elf(const struct elfutils *library, int fd)
+{
+    if (fd < 0)
+        return NULL;
+    // A mapping faults if the file is overwritten, as by cp, so all but the largest files are copied.
+    struct stat status;
+    bool copies = fstat(fd, &status) == 0 && (size_t)status.st_size < 32 * MIB;
+    Elf *elf = library->elf_begin(fd, copies ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    if (elf && library->elf_cntl(elf, ELF_C_FDREAD) != 0) { // it makes that copy, and lets go of the descriptor
+        library->elf_end(elf);
+        elf = NULL;
+    }
+    close(fd);
+    return elf;
+}
+
+static void keep_note(void *context, struct bytes contents) { *(struct bytes *)context = contents; }
+
+static struct bytes build_id(const struct elfutils *library, Elf *elf)
+{
+    struct bytes id = {0};
+    object_each_note(library, elf, "GNU", NT_GNU_BUILD_ID, keep_note, &id);
+    return id;
+}
+
+// A file's name, and then its checksum in the last four bytes.
+static struct bytes debug_link(const struct elfutils *library, Elf *elf)
+{
+    size_t names;
+    if (library->elf_getshdrstrndx(elf, &names) != 0)
+        return (struct bytes){0};
+    for (Elf_Scn *section = NULL; (section = library->elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        const char *name =
+            library->gelf_getshdr(section, &header) ? library->elf_strptr(elf, names, header.sh_name) : NULL;
+        Elf_Data *data = name && strcmp(name, ".gnu_debuglink") == 0 ? library->elf_getdata(section, NULL) : NULL;
+        if (data && data->d_buf && data->d_size > 4 && memchr(data->d_buf, 0, data->d_size - 4))
+            return (struct bytes){data->d_buf, data->d_size};
+    }
+    return (struct bytes){0};
+}
+
+// One that was left from another build would give wrong names.
+static bool belongs(const struct elfutils *library, Elf *candidate, struct bytes id, struct bytes link)
+{
+    if (id.size)
+        return bytes_equal(id, build_id(library, candidate));
+    size_t size;
+    const unsigned char *whole = (const unsigned char *)library->elf_rawfile(candidate, &size);
+    return whole && link.size && crc32_gzip_refl(0, whole, size) == half_at(link.data, link.size - 4);
+}
+
+// The file that holds what was stripped from the object, by its build id or its debug link; or null.
+static Elf *object_open_debug_file(const struct object *object, int pid)
+{
+    const struct elfutils *library = &object->all->library;
+    CLEANUP(heap_deinit) struct heap heap = {0};
+    struct bytes id = build_id(library, object->elf), link = debug_link(library, object->elf);
+    const char *slash = strrchr(object->path, '/');
+    const char *folder = slash ? heap_text(&heap, bytes_between(object->path, slash)) : "";
+    struct buffer hex = {.heap = &heap};
+    for (size_t i = 0; i < id.size; i++)
+        buffer_format(&hex, i == 1 ? "/%02x" : "%02x", (unsigned char)id.data[i]);
+
+    VEC(const char *) paths = {0};
+    const char *roots[] = {object->all->debug_folder, "/usr/lib/debug"};
+    for (size_t i = 0; i < COUNT_OF(roots); i++) {
+        if (roots[i] && id.size)
+            vec_push(&heap, &paths, heap_format(&heap, "%s/.build-id/%s.debug", roots[i], buffer_text(&hex)));
+        if (roots[i] && link.size) {
+            vec_push(&heap, &paths, heap_format(&heap, "%s%s/%s", roots[i], folder, link.data));
+            vec_push(&heap, &paths, heap_format(&heap, "%s/%s", roots[i], link.data));
+        }
+    }
+    if (link.size) {
+        vec_push(&heap, &paths, heap_format(&heap, "%s/.debug/%s", folder, link.data));
+        vec_push(&heap, &paths, heap_format(&heap, "%s/%s", folder, link.data));
+    }
+    VEC_EACH (path, &paths) {
+        Elf *candidate = object_open_elf(library, proc_open_file(pid, *path));
+        if (candidate && belongs(library, candidate, id, link))
+            return candidate;
+        library->elf_end(candidate);
+    }
+    return NULL;
+}
+
+// ---- Objects and their symbols
 
 static bool extent_before(const void *a, const void *b, const void *context)
 {
@@ -185,4 +305,159 @@ void object_each_note(const struct elfutils *library, Elf *elf, const char *owne
                 visit(context, (struct bytes){base + contents, note.n_descsz});
         }
     }
+}
+
+// ---- From an address to its function, file and line, and to the calls that were inlined there
+
+enum { MOST_SCOPES = 256 };
+
+static void add_ranges(struct objects *objects, Dwarf_Die *die, struct extents *extents)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = objects->library.dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+        if (start && start < end) // what the linker dropped is left at 0
+            vec_push(&objects->heap, extents, (struct extent){start, end, objects->library.dwarf_dieoffset(die)});
+}
+
+// libdw's own lookup needs .debug_aranges, which clang does not write.
+static bool find_unit(struct object *object, uint64_t address, Dwarf_Die *unit)
+{
+    const struct elfutils *library = &object->all->library;
+    if (!object->has_units) {
+        object->has_units = true;
+        size_t header;
+        for (Dwarf_Off at = 0, next; !library->dwarf_nextcu(object->dwarf, at, &next, &header, NULL, NULL, NULL);
+             at = next)
+            if (library->dwarf_offdie(object->dwarf, at + header, unit))
+                add_ranges(object->all, unit, &object->units);
+        extents_sort(&object->all->heap, &object->units);
+    }
+    const struct extent *extent = extents_find(&object->units, address);
+    return extent && library->dwarf_offdie(object->dwarf, extent->owner, unit);
+}
+
+static int add_function(Dwarf_Die *function, void *context)
+{
+    struct objects *objects = context;
+    add_ranges(objects, function, vec_last(&objects->functions));
+    return DWARF_CB_OK;
+}
+
+static bool find_function(struct object *object, Dwarf_Die *unit, uint64_t address, Dwarf_Die *function)
+{
+    struct objects *objects = object->all;
+    uint64_t *number = map_at(&object->unit_functions, objects->library.dwarf_dieoffset(unit));
+    Dwarf_Die split; // with -gsplit-dwarf the functions are in a file of their own
+    if (!objects->library.dwarf_cu_info(unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) && split.addr)
+        *unit = split;
+    if (!*number) {
+        if (!vec_push(&objects->heap, &objects->functions, (struct extents){0}))
+            return false;
+        *number = objects->functions.count;
+        objects->library.dwarf_getfuncs(unit, add_function, objects, 0);
+        extents_sort(&objects->heap, vec_last(&objects->functions));
+    }
+    const struct extent *extent = extents_find(&objects->functions.items[*number - 1], address);
+    return extent &&
+           objects->library.dwarf_offdie(objects->library.dwarf_cu_getdwarf(unit->cu), extent->owner, function);
+}
+
+// The inlined calls around the address, the outermost first.
+static size_t find_inlined(const struct elfutils *library, Dwarf_Die scope, uint64_t address, Dwarf_Die *calls)
+{
+    size_t count = 0;
+    Dwarf_Die child;
+    for (int depth = 0; depth < MOST_SCOPES && library->dwarf_child(&scope, &child) == 0; depth++) {
+        while (library->dwarf_haspc(&child, address) <= 0)
+            if (library->dwarf_siblingof(&child, &child) != 0)
+                return count;
+        if (library->dwarf_tag(&child) == DW_TAG_inlined_subroutine)
+            calls[count++] = child;
+        scope = child;
+    }
+    return count;
+}
+
+static const char *name_of(const struct elfutils *library, Dwarf_Die *die)
+{
+    static const unsigned names[] = {DW_AT_linkage_name, DW_AT_MIPS_linkage_name, DW_AT_name};
+    Dwarf_Attribute attribute;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (library->dwarf_attr_integrate(die, names[i], &attribute))
+            return library->dwarf_formstring(&attribute);
+    return NULL;
+}
+
+struct source_line {
+    const char *file; // null if unknown
+    int line;
+};
+
+static struct source_line line_at(const struct elfutils *library, Dwarf_Die *unit, uint64_t address)
+{
+    struct source_line source = {0};
+    Dwarf_Line *row = library->dwarf_getsrc_die(unit, address);
+    if (row && library->dwarf_lineno(row, &source.line) == 0)
+        source.file = library->dwarf_linesrc(row, NULL, NULL);
+    return source;
+}
+
+static struct source_line line_of_call(const struct elfutils *library, Dwarf_Die *unit, Dwarf_Die *call)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Word file, line;
+    Dwarf_Files *files;
+    if (library->dwarf_formudata(library->dwarf_attr_integrate(call, DW_AT_call_file, &attribute), &file) ||
+        library->dwarf_formudata(library->dwarf_attr_integrate(call, DW_AT_call_line, &attribute), &line) ||
+        library->dwarf_getsrcfiles(unit, &files, NULL))
+        return (struct source_line){0};
+    return (struct source_line){library->dwarf_filesrc(files, file, NULL, NULL), (int)line};
+}
+
+static void add_frame(struct object *object, const char *name, struct source_line source)
+{
+    struct objects *objects = object->all;
+    struct live_frame frame = {.path = bytes_of(source.file ? source.file : object->path), .line = source.line};
+    if (name) {
+        demangler_add(&objects->demangler, name, &objects->text);
+    } else { // as perf names it
+        const char *slash = strrchr(object->path, '/');
+        buffer_format(&objects->text, slash ? "[%s]" : "%s", slash ? slash + 1 : object->path);
+        frame = (struct live_frame){0};
+    }
+    frame.method = objects_take_text(objects);
+    vec_push(&objects->heap, &objects->frames, frame);
+}
+
+static void add_frames(struct object *object, uint64_t address)
+{
+    const struct elfutils *library = &object->all->library;
+    const struct extent *symbol = extents_find(&object->symbols, address);
+    const char *name = symbol ? symbol->name : NULL;
+    struct source_line source = {0};
+    Dwarf_Die unit, function, calls[MOST_SCOPES];
+    if (object->dwarf && find_unit(object, address, &unit)) {
+        source = line_at(library, &unit, address);
+        if (find_function(object, &unit, address, &function)) {
+            name = name ? name : name_of(library, &function);
+            for (size_t i = find_inlined(library, function, address, calls); i-- > 0;) {
+                add_frame(object, name_of(library, &calls[i]), source);
+                source = line_of_call(library, &unit, &calls[i]);
+            }
+        }
+    }
+    add_frame(object, name, source);
+}
+
+const struct live_frame *object_frames_at(struct object *object, uint64_t address, size_t *count)
+{
+    struct objects *objects = object->all;
+    uint64_t *place = map_at(&object->places, address);
+    if (!*place) {
+        size_t first = objects->frames.count;
+        add_frames(object, address);
+        *place = map_pair((uint32_t)first, (uint32_t)(objects->frames.count - first));
+    }
+    *count = (uint32_t)*place;
+    return *count ? objects->frames.items + (*place >> 32) : NULL;
 }

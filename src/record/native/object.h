@@ -1,12 +1,32 @@
 // Programs and libraries, each opened once for all the processes that map it. Addresses here are the file's own.
 #pragma once
 
+#include "base/error.h"
 #include "base/map.h"
 #include "base/strpool.h"
 #include "record/native/demangle.h"
-#include "record/native/elfutils.h"
 #include "record/process/procfs.h"
 #include "record/sampler.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+
+// clang-format off
+#define ELFUTILS_FUNCTIONS(X) \
+    X(elf_version) X(elf_begin) X(elf_memory) X(elf_cntl) X(elf_end) X(elf_rawfile) X(elf_getphdrnum) X(elf_nextscn) \
+    X(elf_getdata) X(elf_strptr) X(elf_getshdrstrndx) X(gelf_getphdr) X(gelf_getshdr) X(gelf_getsym) X(gelf_getnote) \
+    X(dwarf_begin_elf) X(dwarf_end) X(dwarf_getcfi) X(dwarf_getcfi_elf) X(dwarf_cfi_end) X(dwarf_cfi_addrframe) \
+    X(dwarf_frame_info) X(dwarf_frame_cfa) X(dwarf_frame_register) X(dwarf_nextcu) X(dwarf_offdie) X(dwarf_ranges) \
+    X(dwarf_getfuncs) X(dwarf_dieoffset) X(dwarf_child) X(dwarf_siblingof) X(dwarf_tag) X(dwarf_haspc) \
+    X(dwarf_attr_integrate) X(dwarf_formstring) X(dwarf_formudata) X(dwarf_getsrc_die) X(dwarf_lineno) \
+    X(dwarf_linesrc) X(dwarf_getsrcfiles) X(dwarf_filesrc) X(dwarf_cu_info) X(dwarf_cu_getdwarf)
+// clang-format on
+
+// libdw and libelf, loaded when they are first needed: most users of the program have no use for them.
+struct elfutils {
+#define ELFUTILS_POINTER(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
+    ELFUTILS_FUNCTIONS(ELFUTILS_POINTER)
+};
 
 // A range of code, and what it belongs to.
 struct extent {
@@ -68,15 +88,6 @@ bool object_offset(const struct object *object, uint64_t address, uint64_t *file
 // Calls `visit` with the contents of each note of this owner and type.
 void object_each_note(const struct elfutils *library, Elf *elf, const char *owner, uint32_t type,
                       void (*visit)(void *context, struct bytes contents), void *context);
-
-// ---- debug_file.c
-
-// The file that holds what was stripped from the object, by its build id or its debug link; or null.
-Elf *object_open_debug_file(const struct object *object, int pid);
-// Takes the descriptor, which may be -1.
-Elf *object_open_elf(const struct elfutils *library, int fd);
-
-// ---- source.c
 
 // The frames at an address, the innermost of any inlined calls first. They are valid until the next call.
 const struct live_frame *object_frames_at(struct object *object, uint64_t address, size_t *count);

@@ -1,8 +1,8 @@
 #include "record/native/rings.h"
 
 #include "base/arith.h"
+#include "record/process/ptrace.h"
 #include "record/process/remote.h"
-#include "record/process/suspend.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>

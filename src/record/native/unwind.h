@@ -1,8 +1,8 @@
-// Follows a copy of a stack to its root: by the unwind tables that exceptions use, and where code has none, as that of
-// a JIT compiler, by frame pointers. For x86-64.
+// Native stacks, on x86-64: unwinds a copy of a stack, and takes such a copy from a live thread, whether or not it
+// runs.
 #pragma once
 
-#include "record/native/space.h"
+#include "record/native/address_space.h"
 
 #ifdef __x86_64__
 enum { CAN_UNWIND = 1 };
@@ -26,3 +26,19 @@ static inline void registers_set(struct registers *registers, size_t number, uin
 
 // `stack` begins at the stack pointer. The trail is on the objects' heap.
 void unwind(struct space *space, struct registers registers, struct bytes stack, struct trail *trail);
+
+// Start one as `{.space = {objects, pid}}`.
+struct stills {
+    struct space space;
+    int64_t loaded_ns;         // when the space was; set it to 0 after an exec
+    struct map frame_pointers; // of sleeping threads that had to be stopped for it once, by where they sleep
+    VEC(char) stack;
+    struct trail trail;
+    struct live_frames frames; // the result
+};
+
+void stills_deinit(struct stills *stills);
+// A sleeping thread is mostly read as it lies. Any other is stopped for some microseconds. Returns 0 or an errno value.
+int stills_take(struct stills *stills, int tid);
+// For a thread that the calling thread traces, and that is stopped.
+int stills_take_stopped(struct stills *stills, int tid);

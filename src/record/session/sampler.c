@@ -2,7 +2,7 @@
 #include "record/events/syscalls.h"
 #include "record/native/unwind.h"
 #include "record/process/launch.h"
-#include "record/process/suspend.h"
+#include "record/process/ptrace.h"
 #include "record/session/session.h"
 
 #include <errno.h>

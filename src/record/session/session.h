@@ -2,8 +2,8 @@
 #pragma once
 
 #include "record/events/probes.h"
-#include "record/native/profiler.h"
-#include "record/native/still.h"
+#include "record/native/perf_sampler.h"
+#include "record/native/unwind.h"
 #include "record/process/tasks.h"
 #include "record/ruby/ruby.h"
 
@@ -74,7 +74,7 @@ struct session {
     struct error *native_failure;
 };
 
-// ---- session.c
+// ---- The listener and the clock
 
 void session_warn(struct session *session, const char *format, ...) PRINTF_LIKE(2, 3);
 void session_emit(void *context, const struct live_stack *stack); // the context is the session
@@ -87,7 +87,7 @@ MUST_USE struct error *session_begin(struct session *session);
 MUST_USE struct error *session_pulse(struct session *session, int64_t now_ns);
 bool session_is_over(const struct session *session, int64_t now_ns);
 
-// ---- targets.c
+// ---- Targets
 
 struct target *session_find(const struct session *session, int pid);
 // Null if the process is gone, or without memory.
@@ -108,12 +108,6 @@ MUST_USE struct error *target_look(struct session *session, struct target *targe
 bool target_list_ruby(struct target *target, int64_t now_ns);
 // The kernel thread that a Ruby thread is on, or null. `*may_refresh` is cleared when the tasks were listed again.
 struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh);
-
-// ---- stopped.c
-
-// Emits the stack of a thread that we trace. `call` is the name of a system call to show as the leaf, or empty.
-MUST_USE struct error *session_sample_stopped(struct session *session, struct target *target, int tid,
-                                              struct bytes call);
 
 // ---- The two loops, in timer.c and tracer.c. If one sets `must_suspend`, a call on a new thread goes on with it.
 

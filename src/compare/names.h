@@ -1,0 +1,13 @@
+// The keys by which the names of two runs are matched. They leave out where the code was installed, and let the
+// redacted names of a saved run match those of traces.
+#pragma once
+
+#include "base/buffer.h"
+#include "base/strpool.h"
+
+// Appends the name as both sides are keyed by it: without credentials, home folders and versions.
+void add_comparable_name(struct buffer *out, struct bytes name);
+
+// What else was taken out of a saved run, such as the folder that it was saved in, only the saving knew. So each of its
+// keys that has a stand-in and no equal among `others` becomes the one of them that fits it. Ids stay as they are.
+void adopt_unredacted_keys(struct strpool *keys, const struct strpool *others);

@@ -1,0 +1,73 @@
+// On-CPU samples of native code, taken by the kernel's perf events. The process is never stopped.
+#pragma once
+
+#include "record/native/address_space.h"
+#include "record/native/rings.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { BREVITY_PERIOD_NS = 250000 }; // the shortest that the fast event gets
+
+// Finds the CPU time of threads and processes that live only briefly.
+//
+// The kernel starts a whole period for each new thread, so the time after a thread's last sample is never sampled, and
+// a thread that is shorter than the period has no sample at all. While that would lose much, a second event samples
+// many times as fast, and one of so many of its samples is kept in place of the usual ones.
+struct brevity {
+    int64_t period_ns; // that a sample stands for
+    int64_t ratio;     // of the fast event's rate to the usual one; 1 if there is no fast event
+    bool is_fast;
+    int64_t switched_ns; // when `is_fast` last changed
+
+    int64_t window_end_ns;        // when the next two are summed anew
+    int64_t sampled_ns, tails_ns; // CPU time that was sampled, and that the usual rate misses at the ends of threads
+
+    int64_t position, chosen; // in the current `ratio` fast samples
+    uint64_t random;
+    int64_t lost_remainder;
+
+    int64_t missed_count, missed_ns; // threads too brief for even the fastest event, and their lifetimes
+};
+
+// The events on one process. Its later threads and children inherit them.
+struct attachment {
+    struct ids events;      // descriptors
+    struct ids fast_events; // those that are switched on for brief threads
+};
+
+enum verdict { VERDICT_NONE, VERDICT_WANTED, VERDICT_UNWANTED };
+
+// Start one zeroed, and set the first group.
+struct profiler {
+    const struct sampling *sampling;
+    struct objects *objects;
+    struct sample_counts *counts;
+    void *context;
+    enum verdict (*judge)(void *context,
+                          int pid); // VERDICT_NONE for a process that the caller does not know, or no longer
+    void (*emit)(void *context, const struct live_stack *stack);
+
+    bool lacks_kernel_time;   // we may not sample during system calls
+    int64_t unfollowed_count; // samples of children that were not asked for
+    int64_t shallow_count;    // of one or two frames
+
+    struct brevity brevity;
+
+    struct heap heap;
+    struct rings rings;
+    struct buffer records, held; // the last few milliseconds wait, as another CPU may yet report what came before them
+    VEC(struct profiled) processes;
+    struct trail trail;
+    struct live_frames frames;
+};
+
+void profiler_deinit(struct profiler *profiler);
+// With `at_exec` it begins when the process next runs a program.
+MUST_USE struct error *profiler_attach(struct profiler *profiler, int pid, bool at_exec, struct attachment *attachment);
+void profiler_detach(struct profiler *profiler, struct attachment *attachment);
+// Decides whether the fast events are needed. If it returns true, call profiler_switch for every attachment.
+bool profiler_adapt(struct profiler *profiler, int64_t now_ns);
+void profiler_switch(const struct profiler *profiler, const struct attachment *attachment);
+// Emits what has been sampled up to that time.
+void profiler_collect(struct profiler *profiler, int64_t until_ns);
