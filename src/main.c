@@ -15,7 +15,7 @@
 
 // ---- The other ranks
 
-struct serving {
+struct rank_state {
     struct call *call;
     struct texts words;
     struct read_session session;
@@ -23,33 +23,34 @@ struct serving {
 
 static const struct pipeline *prepare_pipeline(void *context)
 {
-    struct serving *serving = context;
+    struct rank_state *state = context;
     bool named;
-    struct error *err = call_parse(serving->call, serving->words, &named);
-    if (err || (err = read_session_open(&serving->session, serving->call, (struct texts){0})))
-        serving->call->cluster->fail(serving->call->cluster, err->message);
-    return &serving->session.pipeline;
+    struct error *err = call_parse(state->call, state->words, &named);
+    if (err || (err = read_session_open(&state->session, state->call, (struct texts){0})))
+        state->call->cluster->fail(state->call->cluster, err->message);
+    return &state->session.pipeline;
 }
 
-// Digests what the leader hands it, by the options among the words. The leader reports whatever is wrong with them.
+// Digests the workers that the leader hands to this rank, by the options among the words. Only the leader reports what
+// is wrong with the options.
 static void rank_serve(struct call *call, struct texts words)
 {
-    struct serving serving = {call, words};
+    struct rank_state state = {call, words};
     VEC(const struct analysis *) analyses = {0};
     vec_push(call->heap, &analyses, &parquet_parts_analysis);
     for (const struct analysis *const *more = read_session_unlisted_analyses(call->heap); more && *more; more++)
         vec_push(call->heap, &analyses, *more);
     if (!vec_push(call->heap, &analyses, NULL))
         call->cluster->fail(call->cluster, "out of memory");
-    cluster_serve(call->cluster, &(struct cluster_server){&serving, prepare_pipeline, analyses.items});
-    read_session_deinit(&serving.session);
+    cluster_serve(call->cluster, &(struct cluster_server){&state, prepare_pipeline, analyses.items});
+    read_session_deinit(&state.session);
 }
 
 // ---- The leader, or the only process
 
 static void prepare_process(void)
 {
-    // These then fail as writes do, so that we can end quietly or with the reason.
+    // A closed pipe or a file size limit then makes the write fail, so that we can end quietly or with the reason.
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     machine_tune_allocator();

@@ -14,12 +14,12 @@
 const struct option help_option = {"help", 'h', NULL, "Show this help.", true};
 const struct option version_option = {"version", 'V', NULL, "Show the version.", true};
 
-struct options {
+struct option_list {
     const struct option **items;
     size_t count, capacity;
 };
 
-static void add_options(struct heap *heap, struct options *options, const struct command *command)
+static void add_options(struct heap *heap, struct option_list *options, const struct command *command)
 {
     for (size_t i = 0; i < COUNT_OF(command->groups) && command->groups[i]; i++)
         for (const struct option_group *group = command->groups[i]; group; group = group->next)
@@ -27,10 +27,10 @@ static void add_options(struct heap *heap, struct options *options, const struct
                 vec_push(heap, options, *option);
 }
 
-// Those of one command, or of all for null.
-static struct options options_of(struct heap *heap, const struct command *command)
+// The options of one command, or of all commands for null.
+static struct option_list options_of(struct heap *heap, const struct command *command)
 {
-    struct options options = {0};
+    struct option_list options = {0};
     vec_push(heap, &options, &help_option);
     vec_push(heap, &options, &version_option);
     if (command)
@@ -57,7 +57,7 @@ static struct option_word split_word(const char *word)
                   : (struct option_word){bytes_of(word), NULL};
 }
 
-static const struct option *find_option(struct options options, struct bytes name)
+static const struct option *find_option(struct option_list options, struct bytes name)
 {
     VEC_EACH (option, &options)
         if (name.data[1] == '-' ? bytes_is(bytes_after(name, 2), (*option)->name) : name.data[1] == (*option)->letter)
@@ -66,7 +66,7 @@ static const struct option *find_option(struct options options, struct bytes nam
 }
 
 // The index of the first word that is no option and no option's value; or the count.
-static size_t first_operand(struct options all, struct texts words)
+static size_t first_operand(struct option_list all, struct texts words)
 {
     size_t at = 0;
     for (; at < words.count && is_option(words.items[at]); at++) {
@@ -79,7 +79,7 @@ static size_t first_operand(struct options all, struct texts words)
     return min_size(at, words.count);
 }
 
-static struct error *unknown_option(const struct call *call, struct options own, const char *word)
+static struct error *unknown_option(const struct call *call, struct option_list own, const char *word)
 {
     struct bytes name = split_word(word).name;
     for (size_t i = 0; command_at(i); i++)
@@ -94,7 +94,7 @@ static struct error *unknown_option(const struct call *call, struct options own,
 }
 
 // Takes the option at `*at`, and its value.
-static struct error *take_option(struct call *call, struct options own, struct texts words, size_t *at)
+static struct error *take_option(struct call *call, struct option_list own, struct texts words, size_t *at)
 {
     struct option_word word = split_word(words.items[*at]);
     const struct option *option = find_option(own, word.name);
@@ -111,7 +111,7 @@ static struct error *take_option(struct call *call, struct options own, struct t
     if (earlier && !option->repeats && strcmp(earlier, value) != 0)
         return error_usage("--%s is given twice, as '%s' and as '%s'", option->name, earlier, value);
     const char *next = *at + 1 < words.count ? words.items[*at + 1] : NULL;
-    vec_push(call->heap, &call->given, (struct given){option, value, next && !is_option(next) ? next : NULL});
+    vec_push(call->heap, &call->given, (struct given_option){option, value, next && !is_option(next) ? next : NULL});
     return NULL;
 }
 
@@ -121,7 +121,7 @@ struct error *call_parse(struct call *call, struct texts words, bool *named)
     call->command = first < words.count ? command_named(words.items[first]) : call->command;
     if (!(*named = call->command))
         call->command = command_at(0);
-    struct options own = options_of(call->heap, call->command);
+    struct option_list own = options_of(call->heap, call->command);
     VEC(const char *) operands = {0};
     bool options_ended = false;
     for (size_t at = 0; at < words.count; at++) {

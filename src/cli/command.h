@@ -1,5 +1,5 @@
 // Commands and their options, each described once: parsing, help, the manual pages and completion all read these
-// descriptions. A new command is a file here and a row in commands.c.
+// descriptions. A new command is a file in src/cli and a row in commands.c.
 #pragma once
 
 #include "base/regex.h"
@@ -33,7 +33,7 @@ struct option_group {
     const struct option_group *next;     // may be null: a group that comes with this one
 };
 
-struct given {
+struct given_option {
     const struct option *option;
     const char *value;
     const char *next_operand; // the word after it, if that is an operand
@@ -45,7 +45,7 @@ struct call {
     struct console *console;
     const struct command *command;
     struct texts operands;
-    VEC(struct given) given;
+    VEC(struct given_option) given;
     struct cluster *cluster; // null unless the program is one rank of many
     enum exit_status status; // what to exit with if the command returns no error
 };
@@ -58,8 +58,8 @@ struct command {
     const struct option_group *groups[4];
     const char *examples[6][2]; // a command line, and what it is for
     size_t least_operands;
-    chooser *choices;                            // may be null: of the first operand
-    const struct command *(*part)(size_t index); // may be null: commands whose names are this one's and a word more
+    chooser *choices;                                  // may be null: of the first operand
+    const struct command *(*subcommand)(size_t index); // may be null: named by this one's name and a word more
     struct error *(*run)(struct call *call);
 };
 
@@ -98,7 +98,7 @@ MUST_USE struct error *error_unknown(struct heap *heap, const char *what, struct
 // The lists of words that several commands complete.
 chooser choose_command, choose_table, choose_column, choose_row_format, choose_export_format;
 
-// ---- help.c
+// ---- The text of --help, from help.c
 
 void help_write_overview(struct buffer *out, struct style style);
 void help_write_command(struct buffer *out, struct style style, const struct command *command);

@@ -1,3 +1,4 @@
+// The list of commands, in the order in which help shows them.
 #include "cli/command.h"
 
 #define COMMANDS(X) \

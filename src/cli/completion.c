@@ -69,43 +69,43 @@ static const char fish_script[] = "function __tracelode_complete\n"
 static const char *const shells[] = {"bash", "zsh", "fish"};
 static const char *const scripts[] = {bash_script, zsh_script, fish_script};
 
-struct completing {
+struct completion {
     struct buffer *out;
     struct bytes kept, typed; // the word so far: its start, which stays, and the part that a choice must start with
 };
 
-static void offer(const struct completing *completing, struct choice choice)
+static void offer(const struct completion *completion, struct choice choice)
 {
-    if (strncmp(choice.word, completing->typed.data, completing->typed.size) != 0)
+    if (strncmp(choice.word, completion->typed.data, completion->typed.size) != 0)
         return;
-    buffer_add(completing->out, completing->kept);
-    buffer_format(completing->out, "%s%s%s\n", choice.word, choice.help ? "\t" : "", choice.help ? choice.help : "");
+    buffer_add(completion->out, completion->kept);
+    buffer_format(completion->out, "%s%s%s\n", choice.word, choice.help ? "\t" : "", choice.help ? choice.help : "");
 }
 
-static void offer_all(const struct completing *completing, const struct call *call, chooser *choices)
+static void offer_all(const struct completion *completion, const struct call *call, chooser *choices)
 {
     struct choice choice;
     for (size_t i = 0; choices && (choice = choices(call, i)).word; i++)
-        offer(completing, choice);
+        offer(completion, choice);
 }
 
-static void offer_files(const struct completing *completing) { buffer_add_text(completing->out, ":files\n"); }
+static void offer_files(const struct completion *completion) { buffer_add_text(completion->out, ":files\n"); }
 
-static void offer_option(const struct completing *completing, const struct call *call, const struct option *option)
+static void offer_option(const struct completion *completion, const struct call *call, const struct option *option)
 {
-    offer(completing, (struct choice){heap_format(call->heap, "--%s", option->name), option->help});
+    offer(completion, (struct choice){heap_format(call->heap, "--%s", option->name), option->help});
 }
 
-static void offer_options(const struct completing *completing, const struct call *call)
+static void offer_options(const struct completion *completion, const struct call *call)
 {
     const struct command *command = call->command;
     for (size_t i = 0; i < COUNT_OF(command->groups) && command->groups[i]; i++)
         for (const struct option_group *group = command->groups[i]; group; group = group->next)
             for (const struct option *const *option = group->options; *option; option++)
                 if ((*option)->repeats || !call_value(call, *option))
-                    offer_option(completing, call, *option);
-    offer_option(completing, call, &help_option);
-    offer_option(completing, call, &version_option);
+                    offer_option(completion, call, *option);
+    offer_option(completion, call, &help_option);
+    offer_option(completion, call, &version_option);
 }
 
 // `word` ends in what there is of the value, which starts at `value`. In a list, its last item is completed.
@@ -113,35 +113,35 @@ static void offer_values(struct buffer *out, const struct call *call, const stru
                          const char *value)
 {
     const char *comma = strrchr(value, ','), *item = comma ? comma + 1 : value;
-    struct completing completing = {out, bytes_between(word, item), bytes_of(item)};
-    offer_all(&completing, call, option->choices);
+    struct completion completion = {out, bytes_between(word, item), bytes_of(item)};
+    offer_all(&completion, call, option->choices);
     if (strstr(option->value, "FILE") || strstr(option->value, "DIR") || strstr(option->value, "PATH"))
-        offer_files(&completing);
+        offer_files(&completion);
 }
 
-static const char *last_word(const struct command *part) { return strrchr(part->name, ' ') + 1; }
+static const char *last_word(const struct command *subcommand) { return strrchr(subcommand->name, ' ') + 1; }
 
 // The call's last operand is the one being typed.
-static void offer_operands(const struct completing *completing, const struct call *call, bool named)
+static void offer_operands(const struct completion *completion, const struct call *call, bool named)
 {
     const struct command *command = call->command;
-    bool is_first = call->operands.count == 1, has_words = command->choices || command->part;
+    bool is_first = call->operands.count == 1, has_words = command->choices || command->subcommand;
     if (is_first)
-        offer_all(completing, call, named ? command->choices : choose_command);
-    for (size_t i = 0; is_first && command->part && command->part(i); i++)
-        offer(completing, (struct choice){last_word(command->part(i)), command->part(i)->purpose});
+        offer_all(completion, call, named ? command->choices : choose_command);
+    for (size_t i = 0; is_first && command->subcommand && command->subcommand(i); i++)
+        offer(completion, (struct choice){last_word(command->subcommand(i)), command->subcommand(i)->purpose});
     if (!has_words || (!is_first && strstr(command->operands, "PATH")))
-        offer_files(completing);
+        offer_files(completion);
 }
 
-// The part of a command that the first two words name, which are then dropped; or null.
-static const struct command *take_part(struct texts *words)
+// The subcommand that the first two words name, which are then dropped; or null.
+static const struct command *take_subcommand(struct texts *words)
 {
     const struct command *command = words->count > 2 ? command_named(words->items[0]) : NULL;
-    for (size_t i = 0; command && command->part && command->part(i); i++) {
-        if (strcmp(last_word(command->part(i)), words->items[1]) == 0) {
+    for (size_t i = 0; command && command->subcommand && command->subcommand(i); i++) {
+        if (strcmp(last_word(command->subcommand(i)), words->items[1]) == 0) {
             *words = (struct texts){words->items + 2, words->count - 2};
-            return command->part(i);
+            return command->subcommand(i);
         }
     }
     return NULL;
@@ -151,7 +151,7 @@ static const struct command *take_part(struct texts *words)
 static void complete(struct heap *heap, struct texts words, struct buffer *out)
 {
     static const char blank[] = "";
-    struct call call = {.heap = heap, .command = take_part(&words)};
+    struct call call = {.heap = heap, .command = take_subcommand(&words)};
     const char *word = words.items[words.count - 1],
                *equals = bytes_starts(bytes_of(word), "--") ? strchr(word, '=') : NULL;
     VEC(const char *) parsed = {0};
@@ -164,16 +164,16 @@ static void complete(struct heap *heap, struct texts words, struct buffer *out)
         vec_push(heap, &parsed, heap_text(heap, bytes_between(word, equals)));
     vec_push(heap, &parsed, (const char *)blank);
     struct error *err = call_parse(&call, (struct texts){parsed.items, parsed.count}, &named);
-    const struct given *last = call.given.count ? &call.given.items[call.given.count - 1] : NULL;
-    struct completing completing = {out, BYTES(""), bytes_of(word)};
+    const struct given_option *last = call.given.count ? &call.given.items[call.given.count - 1] : NULL;
+    struct completion completion = {out, BYTES(""), bytes_of(word)};
     if (err)
-        offer_files(&completing);
+        offer_files(&completion);
     else if (last && last->option->value && last->value == blank)
         offer_values(out, &call, last->option, word, equals ? equals + 1 : word);
     else if (word[0] == '-' && !options_ended)
-        offer_options(&completing, &call);
+        offer_options(&completion, &call);
     else
-        offer_operands(&completing, &call, named);
+        offer_operands(&completion, &call, named);
     error_destroy(err);
 }
 

@@ -1,3 +1,4 @@
+// Writes each message as one printable line, and draws the progress bar in place with a carriage return.
 #include "cli/console.h"
 
 #include "base/machine.h"
@@ -40,7 +41,7 @@ struct error *console_flush(struct console *console)
     return sink_flush(&console->out);
 }
 
-// Only a line break that two spaces follow is the message's own; any other came from a name in it.
+// A line break followed by two spaces belongs to the message, and is kept. Any other came from a name, and is escaped.
 static void write_message(struct console *console, enum ink ink, const char *label, struct bytes message)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};

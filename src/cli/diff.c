@@ -57,8 +57,8 @@ static const char *unlike_events(struct heap *heap, const struct diff *diff)
     return NULL;
 }
 
-// Why a slowdown could hide in a side, or null.
-static const char *hiding_place(const struct read_session sessions[2], const struct diff *diff)
+// Why the comparison could miss a slowdown, or null.
+static const char *blind_spot(const struct read_session sessions[2], const struct diff *diff)
 {
     struct heap *heap = sessions->call->heap;
     const struct diff_side *before = diff->before.side, *after = diff->after.side;
@@ -91,7 +91,7 @@ static const char *diff_doubt(const struct read_session sessions[2], const struc
 {
     const char *doubt = unlike_events(sessions->call->heap, diff);
     doubt = doubt ? doubt : damage_of(sessions);
-    return doubt ? doubt : hiding_place(sessions, diff);
+    return doubt ? doubt : blind_spot(sessions, diff);
 }
 
 static const char *describe_growth(struct call *call, const struct diff *diff, const struct gate_result *result)
@@ -127,7 +127,7 @@ static struct error *diff_gate(const struct read_session sessions[2], const stru
         console_error(call->console, heap_format(call->heap, "%s, which is above --fail-above %g",
                                                  describe_growth(call, diff, &result), threshold_pct));
         call->status = call->status ? call->status : EXIT_TRIPPED;
-    } else if ((doubt = hiding_place(sessions, diff))) {
+    } else if ((doubt = blind_spot(sessions, diff))) {
         return error_new("--fail-above cannot pass, as %s", doubt);
     } else if (result.outcome == GATE_PASSES_AS_NOISE) {
         console_warn(
@@ -154,7 +154,7 @@ static struct error *diff_page_choose(const struct call *call, const char *outpu
     return !output && call->console->out_is_terminal ? error_usage("--format html needs -o FILE") : NULL;
 }
 
-struct paging {
+struct page_side {
     struct report *report;
     const struct read_session *session;
     const char *side;
@@ -162,8 +162,8 @@ struct paging {
 
 static struct error *add_run_to_page(void *context, const struct run_result *result)
 {
-    const struct paging *paging = context;
-    return report_add_run(paging->report, paging->side, result, paging->session->pipeline.read_options.pool)
+    const struct page_side *side = context;
+    return report_add_run(side->report, side->side, result, side->session->pipeline.read_options.pool)
                ? NULL
                : error_no_memory();
 }
@@ -218,9 +218,9 @@ static struct error *diff_page_write(struct read_session sessions[2], const stru
         report_hide_inputs(&report, &sessions[i].discovery);
     }
     for (int i = 0; !err && i < 2; i++) {
-        struct pipeline pipeline = sessions[i].pipeline; // not through `reading`, which would warn a second time
+        struct pipeline pipeline = sessions[i].pipeline; // not through the session, which would warn again
         pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
-        pipeline.listener = (struct listener){&(struct paging){&report, &sessions[i], i ? "after" : "before"},
+        pipeline.listener = (struct listener){&(struct page_side){&report, &sessions[i], i ? "after" : "before"},
                                               .run_done = add_run_to_page};
         report.opening_run = report.runs.count;
         err = pipeline_run(&pipeline);
@@ -259,7 +259,7 @@ static const struct option lower_option = {"lower-is-better", 0, "GLOB",
 static const struct option_group metric_options = {
     "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
 
-// Of two readings that are open.
+// Whether both sessions, which are open, hold only experiments.
 static bool are_experiments(const struct read_session *sessions)
 {
     for (int i = 0; i < 2; i++)
@@ -293,33 +293,32 @@ static void write_verdicts(struct call *call, const struct table *comparisons, s
 
 static struct error *print_experiments(struct call *call, const struct table *comparisons)
 {
-    CLEANUP(presenter_deinit) struct presenter presenter = {0};
-    struct error *err = presenter_init(&presenter, call, &experiment_diff_decl);
+    CLEANUP(table_printer_deinit) struct table_printer printer = {0};
+    struct error *err = table_printer_init(&printer, call, &experiment_diff_decl);
     if (err)
         return err;
-    if (presenter.writer.format == FORMAT_TEXT && !presenter.key_count && !presenter.columns_given &&
-        !presenter.has_pattern) {
-        write_verdicts(call, comparisons, presenter.limit_given ? presenter.limit : SIZE_MAX);
+    if (printer.writer.format == FORMAT_TEXT && !printer.key_count && !printer.columns_given && !printer.has_pattern) {
+        write_verdicts(call, comparisons, printer.limit_given ? printer.limit : SIZE_MAX);
         return console_flush(call->console);
     }
     struct table rows;
     table_init(&rows, &experiment_diff_decl, call->heap);
     experiment_diff_add_rows(comparisons, &rows);
-    err = heap_failed(call->heap) ? error_no_memory() : presenter_add(&presenter, &rows);
-    return err ? err : presenter_finish(&presenter);
+    err = heap_failed(call->heap) ? error_no_memory() : table_printer_add(&printer, &rows);
+    return err ? err : table_printer_finish(&printer);
 }
 
 static void warn_of_unpaired(struct call *call, const struct experiment_diff *diff)
 {
     size_t count = 0;
-    if (!diff->arms.items)
+    if (!diff->variants.items)
         return;
-    VEC_EACH (arm, &diff->arms)
-        if (!arm->run_counts[0] || !arm->run_counts[1])
-            console_warn(call->console, "%s was run only %s, and is not compared", arm->name,
-                         arm->run_counts[0] ? "before" : "after");
+    VEC_EACH (variant, &diff->variants)
+        if (!variant->run_counts[0] || !variant->run_counts[1])
+            console_warn(call->console, "%s was run only %s, and is not compared", variant->name,
+                         variant->run_counts[0] ? "before" : "after");
     VEC_EACH (series, &diff->series) {
-        const size_t *run_counts = diff->arms.items[series->arm].run_counts;
+        const size_t *run_counts = diff->variants.items[series->variant].run_counts;
         count += series->is_chosen && !series_is_paired(series) && run_counts[0] && run_counts[1];
     }
     if (count)
@@ -396,138 +395,138 @@ static const struct option_group own_options = {"Comparing",
                                                                                &keep_private_option, NULL},
                                                 &metric_options};
 
-struct diffing {
+struct diff_job {
     struct call *call;
     struct read_session sessions[2];
     struct diff_side sides[2];
     const char *table;
     double threshold_pct;
     struct diff diff;
-    struct presenter presenter;
+    struct table_printer printer;
 };
 
-static struct error *read_side(struct diffing *d, int index, bool all_spans)
+static struct error *read_side(struct diff_job *job, int index, bool all_spans)
 {
     size_t count;
     const struct request *requests = diff_side_requests(all_spans, &count);
-    diff_side_init(&d->sides[index], d->call->heap);
-    return read_session_run(&d->sessions[index], requests, count, diff_side_listener(&d->sides[index]));
+    diff_side_init(&job->sides[index], job->call->heap);
+    return read_session_run(&job->sessions[index], requests, count, diff_side_listener(&job->sides[index]));
 }
 
-static struct error *read_sides(struct diffing *d)
+static struct error *read_sides(struct diff_job *job)
 {
-    bool all_spans = d->table && strcmp(d->table, "spans") == 0;
+    bool all_spans = job->table && strcmp(job->table, "spans") == 0;
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++)
-        err = read_side(d, i, all_spans);
-    if (err || all_spans || !diff_needs_spans(&d->sides[0], &d->sides[1]))
+        err = read_side(job, i, all_spans);
+    if (err || all_spans || !diff_needs_spans(&job->sides[0], &job->sides[1]))
         return err;
     for (int i = 0; !err && i < 2; i++)
-        err = read_side(d, i, true);
+        err = read_side(job, i, true);
     return err;
 }
 
-static void match_redacted_names(struct diffing *d)
+static void match_redacted_names(struct diff_job *job)
 {
     for (int i = 0; i < 2; i++)
-        for (int kind = 0; d->sessions[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
+        for (int kind = 0; job->sessions[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
             for (int per_step = 0; per_step < 2; per_step++)
-                adopt_unredacted_keys(&d->sides[i].figures[kind][per_step].keys,
-                                      &d->sides[!i].figures[kind][per_step].keys);
+                adopt_unredacted_keys(&job->sides[i].figures[kind][per_step].keys,
+                                      &job->sides[!i].figures[kind][per_step].keys);
 }
 
 // Whether the row options ask for a plain table rather than for the comparison's own layout.
-static bool wants_rows(const struct presenter *presenter)
+static bool wants_rows(const struct table_printer *printer)
 {
-    return !format_is_for_people(presenter->writer.format) || presenter->key_count || presenter->columns_given ||
-           presenter->has_pattern;
+    return !format_is_for_people(printer->writer.format) || printer->key_count || printer->columns_given ||
+           printer->has_pattern;
 }
 
-static struct error *print(struct diffing *d)
+static struct error *print(struct diff_job *job)
 {
-    struct console *console = d->call->console;
-    struct presenter *presenter = &d->presenter;
-    struct error *err = presenter_init(presenter, d->call, diff_decl(&d->diff));
+    struct console *console = job->call->console;
+    struct table_printer *printer = &job->printer;
+    struct error *err = table_printer_init(printer, job->call, diff_decl(&job->diff));
     if (err)
         return err;
-    if (!wants_rows(presenter)) {
-        const char *doubt = diff_doubt(d->sessions, &d->diff);
-        if (doubt && presenter->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
+    if (!wants_rows(printer)) {
+        const char *doubt = diff_doubt(job->sessions, &job->diff);
+        if (doubt && printer->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
             buffer_add_text(&console->out.text, "**Take care:** ");
             add_markdown_text(&console->out.text, bytes_of(doubt));
             buffer_add_text(&console->out.text, ".\n\n");
         }
-        comparison_write(&d->diff, console->style, presenter->writer.format == FORMAT_MARKDOWN,
-                         presenter->limit_given ? presenter->limit : TOP_CHANGES, &console->out.text);
+        comparison_write(&job->diff, console->style, printer->writer.format == FORMAT_MARKDOWN,
+                         printer->limit_given ? printer->limit : TOP_CHANGES, &console->out.text);
         return console_flush(console);
     }
     struct table rows;
-    table_init(&rows, presenter->writer.decl, d->call->heap);
-    VEC_EACH (change, &d->diff.changes)
-        diff_add_row(&d->diff, change, &rows);
-    struct comparison_notes notes = comparison_notes_of(d->call->heap, &d->diff, console->error_style);
-    if (!d->diff.per_step || d->diff.summed)
+    table_init(&rows, printer->writer.decl, job->call->heap);
+    VEC_EACH (change, &job->diff.changes)
+        diff_add_row(&job->diff, change, &rows);
+    struct comparison_notes notes = comparison_notes_of(job->call->heap, &job->diff, console->error_style);
+    if (!job->diff.per_step || job->diff.summed)
         console_note(console, "%s", notes.basis);
     VEC_EACH (caution, &notes.cautions)
         console_note(console, "%s", *caution);
-    err = heap_failed(rows.heap) ? error_no_memory() : presenter_add(presenter, &rows);
-    return err ? err : presenter_finish(presenter);
+    err = heap_failed(rows.heap) ? error_no_memory() : table_printer_add(printer, &rows);
+    return err ? err : table_printer_finish(printer);
 }
 
-static struct error *compare(struct diffing *d)
+static struct error *compare(struct diff_job *job)
 {
-    struct call *call = d->call;
+    struct call *call = job->call;
     int table = -1;
     if (call->operands.count != 2)
         return error_usage("diff needs two PATHs, BEFORE and AFTER, not %zu; a folder may hold many files",
                            call->operands.count);
     struct error *err = call_choice(call, &table_option, (struct texts){tables, COUNT_OF(tables)}, &table);
-    d->table = table < 0 ? NULL : tables[table];
+    job->table = table < 0 ? NULL : tables[table];
     const char *page = NULL;
     err = err ? err : diff_page_choose(call, call_value(call, &page_option), &page);
-    err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
+    err = err ? err : call_real(call, &gate_option, true, &job->threshold_pct);
     for (int i = 0; !err && i < 2; i++)
-        err = read_session_open(&d->sessions[i], call, (struct texts){call->operands.items + i, 1});
+        err = read_session_open(&job->sessions[i], call, (struct texts){call->operands.items + i, 1});
     if (err)
         return err;
     bool gates = call_value(call, &gate_option), shares = call_value(call, &shares_option);
-    if (are_experiments(d->sessions))
-        return page || d->table || shares
+    if (are_experiments(job->sessions))
+        return page || job->table || shares
                    ? error_usage(
                          "two experiments are compared by their metrics, so without --table, --shares or a page")
-                   : diff_experiments(d->sessions, gates ? &d->threshold_pct : NULL);
+                   : diff_experiments(job->sessions, gates ? &job->threshold_pct : NULL);
     for (const struct option *const *option = metric_options.options; *option; option++)
         if (call_value(call, *option))
             return error_usage("--%s is for comparing two experiments", (*option)->name);
-    if (shares && d->table && strcmp(d->table, "functions") != 0)
-        return error_usage("--shares compares stack samples, so it does not go with --table %s", d->table);
-    if ((err = read_sides(d)))
+    if (shares && job->table && strcmp(job->table, "functions") != 0)
+        return error_usage("--shares compares stack samples, so it does not go with --table %s", job->table);
+    if ((err = read_sides(job)))
         return err;
-    match_redacted_names(d);
+    match_redacted_names(job);
     if (heap_failed(call->heap))
         return error_no_memory();
-    if (shares && !(d->sides[0].unit && d->sides[1].unit))
+    if (shares && !(job->sides[0].unit && job->sides[1].unit))
         return error_usage("--shares needs stack samples on both sides");
-    if ((err = diff_compare(call->heap, &d->sides[0], &d->sides[1],
-                            (struct diff_options){shares ? "functions" : d->table, shares}, &d->diff)))
+    if ((err = diff_compare(call->heap, &job->sides[0], &job->sides[1],
+                            (struct diff_options){shares ? "functions" : job->table, shares}, &job->diff)))
         return err;
-    const char *doubt = diff_doubt(d->sessions, &d->diff);
+    const char *doubt = diff_doubt(job->sessions, &job->diff);
     if (doubt && !gates)
         console_warn(call->console, "%s", doubt);
-    err = page ? diff_page_write(d->sessions, &d->diff, page) : print(d);
+    err = page ? diff_page_write(job->sessions, &job->diff, page) : print(job);
     if (!gates || (err && err->kind != ERROR_CLOSED))
         return err;
-    error_destroy(err); // `| head` must not open the gate
-    return diff_gate(d->sessions, &d->diff, d->threshold_pct);
+    error_destroy(err); // `| head` must not make the gate pass
+    return diff_gate(job->sessions, &job->diff, job->threshold_pct);
 }
 
 static struct error *run(struct call *call)
 {
-    struct diffing diffing = {.call = call};
-    struct error *err = compare(&diffing);
-    presenter_deinit(&diffing.presenter);
+    struct diff_job job = {.call = call};
+    struct error *err = compare(&job);
+    table_printer_deinit(&job.printer);
     for (int i = 0; i < 2; i++)
-        read_session_deinit(&diffing.sessions[i]);
+        read_session_deinit(&job.sessions[i]);
     return err;
 }
 

@@ -103,9 +103,9 @@ struct error *exporting_run(struct exporting *exporting)
 // Workers' rows wait until they make a row group of some size.
 enum { FEWEST_ROWS_IN_A_GROUP = 50000 };
 
-struct table_writer {
+struct parquet_table_writer {
     struct heap heap;
-    struct table waiting;
+    struct table pending;
     struct parquet_file file;
 };
 
@@ -113,38 +113,38 @@ struct parquet_export {
     struct read_session *session;
     struct heap *heap;
     const char *folder;
-    VEC(struct request) requests; // the last is for the raw tables
-    struct table_writer *writers; // by request
+    VEC(struct request) requests;         // the last is for the raw tables
+    struct parquet_table_writer *writers; // by request
     const struct run *run;
 };
 
-static void drop_waiting(struct table_writer *writer, const struct table_decl *decl)
+static void drop_pending(struct parquet_table_writer *writer, const struct table_decl *decl)
 {
     heap_deinit(&writer->heap);
     writer->heap = (struct heap){0};
-    table_init(&writer->waiting, decl, &writer->heap);
+    table_init(&writer->pending, decl, &writer->heap);
 }
 
-static struct error *write_waiting(struct parquet_export *e, struct table_writer *writer)
+static struct error *write_pending(struct parquet_export *e, struct parquet_table_writer *writer)
 {
-    const struct table_decl *decl = writer->waiting.decl;
+    const struct table_decl *decl = writer->pending.decl;
     struct error *err = heap_failed(&writer->heap) ? error_no_memory() : NULL;
-    if (err || !writer->waiting.row_count)
+    if (err || !writer->pending.row_count)
         return err;
     const char *folder = heap_format(&writer->heap, "%s/%s", e->folder, decl->name);
     if (!writer->file.decl && !(err = heap_failed(&writer->heap) ? error_no_memory() : outfile_make_folder(folder)))
         err = parquet_open(&writer->file, parquet_part_path(&writer->heap, e->folder, decl->name, e->run->name, NULL),
                            decl);
-    err = err ? err : parquet_add_table(&writer->file, &writer->waiting, e->session->pipeline.read_options.pool);
-    drop_waiting(writer, decl);
+    err = err ? err : parquet_add_table(&writer->file, &writer->pending, e->session->pipeline.read_options.pool);
+    drop_pending(writer, decl);
     return err;
 }
 
 static struct error *end_run(struct parquet_export *e)
 {
     struct error *err = NULL;
-    for (struct table_writer *writer = e->writers; !err && writer < e->writers + e->requests.count; writer++) {
-        err = write_waiting(e, writer);
+    for (struct parquet_table_writer *writer = e->writers; !err && writer < e->writers + e->requests.count; writer++) {
+        err = write_pending(e, writer);
         err = err || !writer->file.decl ? err : parquet_commit(&writer->file);
         parquet_deinit(&writer->file);
     }
@@ -161,8 +161,8 @@ static struct error *add_tables(struct parquet_export *e, const struct run *run,
         if (e->requests.items[i].analysis == &parquet_parts_analysis)
             return error_new(
                 "%s", table_text(tables[i], ((const struct parquet_parts_row *)table_row(tables[i], 0))->failure).data);
-        table_append(&e->writers[i].waiting, tables[i], NULL);
-        err = e->writers[i].waiting.row_count >= FEWEST_ROWS_IN_A_GROUP ? write_waiting(e, &e->writers[i]) : NULL;
+        table_append(&e->writers[i].pending, tables[i], NULL);
+        err = e->writers[i].pending.row_count >= FEWEST_ROWS_IN_A_GROUP ? write_pending(e, &e->writers[i]) : NULL;
     }
     return err;
 }
@@ -182,10 +182,10 @@ static struct error *fill_folder(struct parquet_export *e)
         if (!analysis_at(i)->per_event)
             vec_push(e->heap, &e->requests, request_for_rows(analysis_at(i)));
     vec_push(e->heap, &e->requests, request_for_rows(&parquet_parts_analysis));
-    if (!(e->writers = HEAP_ARRAY(e->heap, struct table_writer, e->requests.count)) || heap_failed(e->heap))
+    if (!(e->writers = HEAP_ARRAY(e->heap, struct parquet_table_writer, e->requests.count)) || heap_failed(e->heap))
         return error_no_memory();
     for (size_t i = 0; i < e->requests.count; i++)
-        drop_waiting(&e->writers[i], &e->requests.items[i].analysis->table);
+        drop_pending(&e->writers[i], &e->requests.items[i].analysis->table);
     e->session->pipeline.settings.parts_folder = e->folder;
     struct error *err =
         read_session_run(e->session, e->requests.items, e->requests.count,

@@ -1,4 +1,4 @@
-// What the files of the `export` command share.
+// One export to a file, as the `export` command and the stand-in for trace_parser.py make it.
 #pragma once
 
 #include "base/outfile.h"
@@ -13,10 +13,10 @@ struct exporting {
     struct export export;
 };
 
-// Opens the output, and then commits it.
+// The first opens the output, and the second commits it.
 MUST_USE struct error *exporting_begin(struct exporting *exporting);
 MUST_USE struct error *exporting_end(struct exporting *exporting);
-// Both, with all the workers between them.
+// Opens the output, adds every worker to it, and commits it.
 MUST_USE struct error *exporting_run(struct exporting *exporting);
 
 // Chooses the one input and the output's place as trace_parser.py does, and prints its messages.

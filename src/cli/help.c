@@ -92,7 +92,7 @@ struct man_pages {
     size_t count, capacity;
 };
 
-// Nothing in the text is taken for a request, and dashes and quotes stay ones that can be typed. `Code` becomes bold.
+// Escapes the text so that none of it is taken for a roff request, and dashes and quotes stay ASCII. `Code` is bold.
 static void add_text(struct buffer *out, const char *text)
 {
     bool in_code = false;
@@ -114,7 +114,7 @@ static void add_text(struct buffer *out, const char *text)
     }
 }
 
-// A line of text after the requests that lead it.
+// A line of text, after the roff requests that format it.
 static void add_line(struct buffer *out, const char *requests, const char *text)
 {
     buffer_add_text(out, requests);
@@ -166,14 +166,14 @@ static void add_example(struct buffer *out, const char *const example[2])
     add_entry(out, heap_format(out->heap, "`%s`", example[0]), example[1]);
 }
 
-static void add_parts(struct buffer *out, const struct command *command)
+static void add_subcommands(struct buffer *out, const struct command *command)
 {
-    for (size_t i = 0; command->part && command->part(i); i++)
-        add_entry(out, heap_format(out->heap, "`%s`(1)", page_name(out->heap, command->part(i))),
-                  command->part(i)->purpose);
+    for (size_t i = 0; command->subcommand && command->subcommand(i); i++)
+        add_entry(out, heap_format(out->heap, "`%s`(1)", page_name(out->heap, command->subcommand(i))),
+                  command->subcommand(i)->purpose);
 }
 
-// What the first operand may be, where each choice has something to say.
+// Lists what the first operand may be, if the choices have help.
 static void add_choices(struct buffer *out, const struct command *command)
 {
     struct call call = {.heap = out->heap, .command = command};
@@ -194,7 +194,7 @@ static void man_write_command(struct buffer *out, const struct command *command)
     if (strstr(command->operands, "PATH"))
         add_line(out, ".PP\n", help_paths);
     add_choices(out, command);
-    add_parts(out, command);
+    add_subcommands(out, command);
     buffer_add_text(out, command->groups[0] ? ".SH OPTIONS\n" : "");
     for (size_t i = 0; i < COUNT_OF(command->groups) && command->groups[i]; i++) {
         for (const struct option_group *group = command->groups[i]; group; group = group->next) {
@@ -247,8 +247,8 @@ static struct error *manual_write(struct heap *heap, const char *folder)
     const struct command *command;
     for (size_t i = 0; (command = command_at(i)); i++) {
         vec_push(heap, &pages, command);
-        for (size_t p = 0; command->part && command->part(p); p++)
-            vec_push(heap, &pages, command->part(p));
+        for (size_t p = 0; command->subcommand && command->subcommand(p); p++)
+            vec_push(heap, &pages, command->subcommand(p));
     }
     struct buffer page = {.heap = heap};
     man_write_overview(&page, pages);

@@ -93,10 +93,10 @@ const struct option port_option = {"port", 0, "N",
 static struct error *announce(struct call *call, const struct server_plan *plan, struct server_address address)
 {
     struct console *console = call->console;
-    const char *listening = address.is_wildcard ? "127.0.0.1" : plan->host;
-    listening = strchr(listening, ':') ? heap_format(call->heap, "[%s]", listening) : listening;
-    buffer_format(&console->out.text, "http://%s:%d%s\n", address.is_wildcard ? address.hostname : listening,
-                  address.port, address.path);
+    const char *host = address.is_wildcard ? "127.0.0.1" : plan->host;
+    host = strchr(host, ':') ? heap_format(call->heap, "[%s]", host) : host;
+    buffer_format(&console->out.text, "http://%s:%d%s\n", address.is_wildcard ? address.hostname : host, address.port,
+                  address.path);
     struct error *err = console_flush(console);
     if (!address.is_loopback)
         console_warn(console, "other machines can reach this port, and what it sends is not encrypted");
@@ -104,7 +104,7 @@ static struct error *announce(struct call *call, const struct server_plan *plan,
                  address.is_loopback ? "that address in a browser" : "that address");
     if (address.is_loopback)
         console_note(console, "if this is a cluster, first run on your own machine: ssh -N -L %d:%s:%d %s",
-                     address.port, listening, address.port, address.hostname);
+                     address.port, host, address.port, address.hostname);
     return err;
 }
 

@@ -1,4 +1,4 @@
-// The `publish` command.
+// The `publish` command: it makes the report, and pushes it to a static site in a git repository.
 #include "cli/page.h"
 #include "output/site/repository.h"
 #include "output/site/site.h"

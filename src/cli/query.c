@@ -17,12 +17,12 @@
 
 // SQL's values have types, but its columns do not. So rows are gathered in batches, and a batch's columns get the types
 // that hold its values.
-struct answer {
+struct result_printer {
     struct call *call;
     struct row_writer model; // as the options set it
     size_t limit;
     bool limit_given;
-    size_t answer_count;
+    size_t result_count;
 
     struct heap heap; // of the statement in hand
     struct row_writer writer;
@@ -42,68 +42,68 @@ enum { BATCH_ROWS = 4096 };
 // A greater integer would lose digits as a real.
 #define GREATEST_EXACT_REAL ((int64_t)1 << 53)
 
-static const struct option_group answer_options = {
+static const struct option_group result_options = {
     "Rows", (const struct option *const[]){&format_option, &limit_option, &verbatim_option, NULL}};
 
 // Checks the options. The answer must not move afterwards; start it zeroed.
-static struct error *answer_init(struct answer *answer, struct call *call)
+static struct error *result_printer_init(struct result_printer *printer, struct call *call)
 {
-    answer->call = call;
-    answer->limit_given = call_value(call, &limit_option);
-    return presenter_read_format(call, &answer->model, &answer->limit);
+    printer->call = call;
+    printer->limit_given = call_value(call, &limit_option);
+    return table_printer_read_format(call, &printer->model, &printer->limit);
 }
 
 // Call it before the first statement. Rows for people are held until the last, and must fit in this.
-static void answer_limit_memory(struct answer *answer, size_t limit_bytes)
+static void result_printer_limit_memory(struct result_printer *printer, size_t limit_bytes)
 {
-    budget_init(&answer->budget, limit_bytes);
-    account_open(&answer->account, &answer->budget, 0);
+    budget_init(&printer->budget, limit_bytes);
+    account_open(&printer->account, &printer->budget, 0);
 }
 
-static struct error *too_large(const struct answer *answer)
+static struct error *too_large(const struct result_printer *printer)
 {
-    if (answer->account.state == ACCOUNT_OPEN)
+    if (printer->account.state == ACCOUNT_OPEN)
         return error_no_memory();
     return error_new(
         "the result needs more memory than the limit that --memory sets; csv and json hold few rows at a time");
 }
 
-static void clear_batch(struct answer *answer)
+static void clear_batch(struct result_printer *printer)
 {
-    heap_deinit(&answer->batch_heap);
-    answer->batch_heap = (struct heap){.account = &answer->account};
-    answer->account.state = ACCOUNT_OPEN; // it holds nothing, and a refusal must not outlast its statement
-    answer->batch_text_bytes = 0;
-    memset(&answer->batch, 0, sizeof answer->batch);
-    answer->texts = (struct strpool){.heap = &answer->batch_heap};
+    heap_deinit(&printer->batch_heap);
+    printer->batch_heap = (struct heap){.account = &printer->account};
+    printer->account.state = ACCOUNT_OPEN; // it is empty, and an earlier refusal no longer applies
+    printer->batch_text_bytes = 0;
+    memset(&printer->batch, 0, sizeof printer->batch);
+    printer->texts = (struct strpool){.heap = &printer->batch_heap};
 }
 
-static void answer_deinit(struct answer *answer)
+static void result_printer_deinit(struct result_printer *printer)
 {
-    clear_batch(answer);
-    heap_deinit(&answer->heap);
-    answer->heap = (struct heap){0};
+    clear_batch(printer);
+    heap_deinit(&printer->heap);
+    printer->heap = (struct heap){0};
 }
 
 static struct error *begin_result(void *context, const char *const *names, size_t count)
 {
-    struct answer *answer = context;
+    struct result_printer *printer = context;
     if (count > MOST_COLUMNS)
         return error_usage("the result has %zu columns, but at most %d can be printed", count, MOST_COLUMNS);
-    answer_deinit(answer);
-    struct strpool used = {.heap = &answer->heap};
+    result_printer_deinit(printer);
+    struct strpool used = {.heap = &printer->heap};
     for (size_t i = 0; i < count; i++) { // in JSON, one of two equal keys would be lost
         const char *name = names[i];
         for (size_t copy = 2; strpool_find(&used, bytes_of(name)); copy++)
-            name = heap_format(&answer->heap, "%s_%zu", names[i], copy);
-        answer->columns[i] = (struct column){strpool_get(&used, strpool_intern_valid(&used, bytes_of(name))).data};
+            name = heap_format(&printer->heap, "%s_%zu", names[i], copy);
+        printer->columns[i] = (struct column){strpool_get(&used, strpool_intern_valid(&used, bytes_of(name))).data};
     }
-    answer->decl = (struct table_decl){.name = "query", .columns = answer->columns, .column_count = count};
-    answer->writer = answer->model;
-    answer->writer.decl = &answer->decl;
-    answer->writer.columns = all_columns(&answer->decl);
-    answer->row_count = 0;
-    return heap_failed(&answer->heap) ? error_no_memory() : NULL;
+    printer->decl = (struct table_decl){.name = "query", .columns = printer->columns, .column_count = count};
+    printer->writer = printer->model;
+    printer->writer.decl = &printer->decl;
+    printer->writer.columns = all_columns(&printer->decl);
+    printer->row_count = 0;
+    return heap_failed(&printer->heap) ? error_no_memory() : NULL;
 }
 
 // Whether the name is that of a figure with this suffix, or of a sum, a bound or an average of one.
@@ -119,11 +119,11 @@ static bool has_unit(const char *name, const char *suffix)
     return false;
 }
 
-static enum column_type type_for(const struct answer *answer, size_t column)
+static enum column_type type_for(const struct result_printer *printer, size_t column)
 {
     bool has_text = false, has_real = false, has_integer = false, fit_label = true, fit_real = true, are_small = true;
-    for (size_t i = column; i < answer->batch.count; i += answer->decl.column_count) {
-        const struct value *value = &answer->batch.items[i];
+    for (size_t i = column; i < printer->batch.count; i += printer->decl.column_count) {
+        const struct value *value = &printer->batch.items[i];
         has_text |= value->type == VALUE_TEXT;
         has_real |= value->type == VALUE_REAL;
         has_integer |= value->type == VALUE_INTEGER;
@@ -132,10 +132,10 @@ static enum column_type type_for(const struct answer *answer, size_t column)
                     (value->integer > -GREATEST_EXACT_REAL && value->integer < GREATEST_EXACT_REAL);
         are_small &= value->type != VALUE_REAL || fabs(value->real) < 0x1p62;
     }
-    const char *name = answer->columns[column].name;
+    const char *name = printer->columns[column].name;
     if (has_text || (has_real && !fit_real))
         return has_integer && fit_label ? COLUMN_LABEL : COLUMN_TEXT;
-    if (format_is_for_people(answer->writer.format) && are_small && (has_unit(name, "_ns") || has_unit(name, "bytes")))
+    if (format_is_for_people(printer->writer.format) && are_small && (has_unit(name, "_ns") || has_unit(name, "bytes")))
         return has_unit(name, "_ns") ? COLUMN_DURATION : COLUMN_BYTES;
     return has_real ? COLUMN_REAL : COLUMN_NUMBER;
 }
@@ -160,63 +160,63 @@ static int64_t cell_for(struct table *table, enum column_type type, const struct
     return table_intern(table, buffer_bytes(scratch));
 }
 
-static struct error *write_batch(struct answer *answer)
+static struct error *write_batch(struct result_printer *printer)
 {
-    struct buffer scratch = {.heap = &answer->batch_heap};
-    size_t width = answer->decl.column_count;
+    struct buffer scratch = {.heap = &printer->batch_heap};
+    size_t width = printer->decl.column_count;
     struct table table;
-    table_init(&table, &answer->decl, &answer->batch_heap);
+    table_init(&table, &printer->decl, &printer->batch_heap);
     for (size_t column = 0; column < width; column++)
-        answer->columns[column].type = type_for(answer, column);
-    for (size_t first = 0; first + width <= answer->batch.count; first += width) {
+        printer->columns[column].type = type_for(printer, column);
+    for (size_t first = 0; first + width <= printer->batch.count; first += width) {
         int64_t *row = table_add(&table);
         for (size_t column = 0; column < width; column++)
             row[column] =
-                cell_for(&table, answer->columns[column].type, &answer->batch.items[first + column], &scratch);
+                cell_for(&table, printer->columns[column].type, &printer->batch.items[first + column], &scratch);
     }
-    if (heap_failed(&answer->batch_heap))
-        return too_large(answer);
-    console_clear_progress(answer->call->console);
+    if (heap_failed(&printer->batch_heap))
+        return too_large(printer);
+    console_clear_progress(printer->call->console);
     if (table.row_count)
-        row_writer_add(&answer->writer, &table, table.row_count);
-    clear_batch(answer);
-    return sink_drain(answer->writer.sink) ? NULL : sink_flush(answer->writer.sink);
+        row_writer_add(&printer->writer, &table, table.row_count);
+    clear_batch(printer);
+    return sink_drain(printer->writer.sink) ? NULL : sink_flush(printer->writer.sink);
 }
 
 static struct error *add_row(void *context, const struct value *values)
 {
-    struct answer *answer = context;
-    if (answer->row_count++ >= answer->limit)
+    struct result_printer *printer = context;
+    if (printer->row_count++ >= printer->limit)
         return NULL;
-    for (size_t i = 0; i < answer->decl.column_count; i++) {
+    for (size_t i = 0; i < printer->decl.column_count; i++) {
         struct value value = values[i];
         if (value.type == VALUE_TEXT)
-            value.text = strpool_get(&answer->texts, strpool_intern(&answer->texts, value.text));
-        answer->batch_text_bytes += value.type == VALUE_TEXT ? value.text.size : 0;
-        vec_push(&answer->batch_heap, &answer->batch, value);
+            value.text = strpool_get(&printer->texts, strpool_intern(&printer->texts, value.text));
+        printer->batch_text_bytes += value.type == VALUE_TEXT ? value.text.size : 0;
+        vec_push(&printer->batch_heap, &printer->batch, value);
     }
-    bool is_due = !format_is_for_people(answer->writer.format) &&
-                  (answer->row_count % BATCH_ROWS == 0 || answer->batch_text_bytes > BATCH_TEXT_BYTES);
-    return is_due ? write_batch(answer) : heap_failed(&answer->batch_heap) ? too_large(answer) : NULL;
+    bool is_due = !format_is_for_people(printer->writer.format) &&
+                  (printer->row_count % BATCH_ROWS == 0 || printer->batch_text_bytes > BATCH_TEXT_BYTES);
+    return is_due ? write_batch(printer) : heap_failed(&printer->batch_heap) ? too_large(printer) : NULL;
 }
 
 static struct error *end_result(void *context)
 {
-    struct answer *answer = context;
-    struct console *console = answer->call->console;
-    struct error *err = write_batch(answer);
-    answer->answer_count++;
+    struct result_printer *printer = context;
+    struct console *console = printer->call->console;
+    struct error *err = write_batch(printer);
+    printer->result_count++;
     if (err)
         return err;
-    row_writer_end(&answer->writer);
+    row_writer_end(&printer->writer);
     if (!(err = console_flush(console)))
-        presenter_note_omissions(console, &answer->writer, answer->limit_given ? 0 : answer->row_count);
+        table_printer_note_omissions(console, &printer->writer, printer->limit_given ? 0 : printer->row_count);
     return err;
 }
 
-static struct query_listener answer_listener(struct answer *answer)
+static struct query_listener result_printer_listener(struct result_printer *printer)
 {
-    return (struct query_listener){answer, begin_result, add_row, end_result};
+    return (struct query_listener){printer, begin_result, add_row, end_result};
 }
 
 // ---- Running statements
@@ -224,32 +224,32 @@ static struct query_listener answer_listener(struct answer *answer)
 static const struct option file_option = {"file", 0, "FILE",
                                           "Take the SQL from this file; all operands are then PATHs.", false};
 static const struct option_group own_options = {"Query", (const struct option *const[]){&file_option, NULL},
-                                                &answer_options};
+                                                &result_options};
 
-struct querying {
+struct query_job {
     struct call *call;
     struct read_session session;
     struct database *database;
-    struct answer answer;
+    struct result_printer printer;
 };
 
-static struct error *ask(struct querying *q, const char *sql)
+static struct error *run_sql(struct query_job *job, const char *sql)
 {
-    struct query_listener listener = answer_listener(&q->answer);
-    struct error *err = database_query(q->database, sql, &listener);
-    console_clear_progress(q->call->console);
+    struct query_listener listener = result_printer_listener(&job->printer);
+    struct error *err = database_query(job->database, sql, &listener);
+    console_clear_progress(job->call->console);
     return err;
 }
 
 // ---- The prompt
 
 // A signal's handler can reach nothing but a global.
-static struct database *volatile prompting;
+static struct database *volatile prompt_database;
 
 static void interrupt(int signal_number)
 {
     (void)signal_number;
-    database_interrupt(prompting); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only sets an atomic flag
+    database_interrupt(prompt_database); // NOLINT(bugprone-signal-handler,cert-sig30-c): it only sets an atomic flag
 }
 
 static void describe(struct console *console, struct bytes name)
@@ -260,8 +260,8 @@ static void describe(struct console *console, struct bytes name)
             reference_write_text(&console->out.text, console->style, decl, UNKNOWN);
 }
 
-// Returns whether to go on.
-static bool obey(struct console *console, struct bytes line)
+// Runs a line such as `.tables`. Returns false if it asks to leave.
+static bool run_dot_command(struct console *console, struct bytes line)
 {
     struct bytes word = line;
     bytes_split(&line, ' ', &word);
@@ -274,32 +274,32 @@ static bool obey(struct console *console, struct bytes line)
     return !bytes_is(word, ".quit") && !bytes_is(word, ".exit");
 }
 
-// Without a terminal it is a script, which ends at its first error.
-static struct error *prompt(struct querying *q)
+// Reads statements from standard input. Without a terminal that is a script, which ends at its first error.
+static struct error *prompt(struct query_job *job)
 {
-    struct console *console = q->call->console;
-    struct buffer sql = {.heap = q->call->heap};
+    struct console *console = job->call->console;
+    struct buffer sql = {.heap = job->call->heap};
     struct error *err = NULL;
-    bool interactive = isatty(STDIN_FILENO), going = true;
+    bool interactive = isatty(STDIN_FILENO), goes_on = true;
     char *line = NULL;
     size_t room = 0;
     if (interactive) {
-        prompting = q->database;
+        prompt_database = job->database;
         sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, NULL);
-        obey(console, BYTES(".help"));
+        run_dot_command(console, BYTES(".help"));
     }
-    while (going && !err && !(err = console_flush(console))) {
+    while (goes_on && !err && !(err = console_flush(console))) {
         if (interactive)
             write_fully(STDERR_FILENO, sql.count ? BYTES("...> ") : BYTES("sql> "));
-        going = getline(&line, &room, stdin) > 0;
-        struct bytes text = going ? bytes_trim(bytes_of(line)) : BYTES("");
+        goes_on = getline(&line, &room, stdin) > 0;
+        struct bytes text = goes_on ? bytes_trim(bytes_of(line)) : BYTES("");
         if (!sql.count && bytes_starts(text, "."))
-            going = obey(console, text);
-        else if (going && (sql.count || text.size))
+            goes_on = run_dot_command(console, text);
+        else if (goes_on && (sql.count || text.size))
             buffer_add_text(&sql, line);
-        if (!sql.count || (going && !sql_is_complete(buffer_text(&sql))))
+        if (!sql.count || (goes_on && !sql_is_complete(buffer_text(&sql))))
             continue;
-        err = heap_failed(sql.heap) ? error_no_memory() : ask(q, buffer_text(&sql));
+        err = heap_failed(sql.heap) ? error_no_memory() : run_sql(job, buffer_text(&sql));
         sql.count = 0;
         if (err && interactive && err->kind != ERROR_CLOSED) {
             console_error(console, err->message);
@@ -333,37 +333,37 @@ static struct error *take_sql(struct call *call, struct texts *paths, const char
     return paths->count ? NULL : error_usage("query needs a PATH after the SQL; see `tracelode help query`");
 }
 
-static struct error *query(struct querying *q)
+static struct error *query(struct query_job *job)
 {
-    struct call *call = q->call;
+    struct call *call = job->call;
     struct texts paths = call->operands;
     const char *sql = NULL;
-    struct error *err = answer_init(&q->answer, call);
+    struct error *err = result_printer_init(&job->printer, call);
     err = err ? err : take_sql(call, &paths, &sql);
-    err = err ? err : read_session_open(&q->session, call, paths);
-    if (err || !q->session.discovery.inputs.count)
-        return err ? err : read_session_conclude(&q->session);
-    read_session_listen(&q->session, (struct listener){0});
-    q->session.pipeline.cluster = call->cluster;
-    answer_limit_memory(&q->answer, database_memory_bytes(&q->session.pipeline));
-    err = database_open(&q->session.pipeline, &q->database);
-    err = err ? err : sql ? ask(q, sql) : prompt(q);
-    if (!err && sql && !q->answer.answer_count)
+    err = err ? err : read_session_open(&job->session, call, paths);
+    if (err || !job->session.discovery.inputs.count)
+        return err ? err : read_session_conclude(&job->session);
+    read_session_listen(&job->session, (struct listener){0});
+    job->session.pipeline.cluster = call->cluster;
+    result_printer_limit_memory(&job->printer, database_memory_bytes(&job->session.pipeline));
+    err = database_open(&job->session.pipeline, &job->database);
+    err = err ? err : sql ? run_sql(job, sql) : prompt(job);
+    if (!err && sql && !job->printer.result_count)
         return error_usage("the query has no statement");
-    bool read_all = q->session.worker_count + q->session.unread_count == q->session.discovery.inputs.count;
-    if (err || (!q->session.worker_count && read_all))
-        return err ? err : read_session_conclude(&q->session);
-    read_session_judge_losses(&q->session);
+    bool read_all = job->session.worker_count + job->session.unread_count == job->session.discovery.inputs.count;
+    if (err || (!job->session.worker_count && read_all))
+        return err ? err : read_session_conclude(&job->session);
+    read_session_judge_losses(&job->session);
     return NULL;
 }
 
 static struct error *run(struct call *call)
 {
-    struct querying querying = {.call = call};
-    struct error *err = query(&querying);
-    database_close(querying.database);
-    answer_deinit(&querying.answer);
-    read_session_deinit(&querying.session);
+    struct query_job job = {.call = call};
+    struct error *err = query(&job);
+    database_close(job.database);
+    result_printer_deinit(&job.printer);
+    read_session_deinit(&job.session);
     return err;
 }
 

@@ -20,7 +20,7 @@ struct read_session {
     size_t warning_counts[NOTICE_KINDS];
 };
 
-// Checks the options and finds the runs. The reading must not move afterwards; start it zeroed.
+// Checks the options and finds the runs. The session must not move afterwards; start it zeroed.
 MUST_USE struct error *read_session_open(struct read_session *session, struct call *call, struct texts paths);
 void read_session_deinit(struct read_session *session);
 

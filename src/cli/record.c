@@ -1,4 +1,4 @@
-// The `record` command.
+// The `record` command: it chooses the output's name and format, and records the processes or the command.
 #include "base/outfile.h"
 #include "cli/output_file.h"
 #include "cli/sampling.h"
@@ -32,7 +32,7 @@ static const struct option quiet_option = {"quiet", 'q', NULL, "Print no counts,
 static const struct option_group own_options = {
     "Output", (const struct option *const[]){&output_option, &format_option, &quiet_option, NULL}};
 
-// Gives null for the stream itself.
+// `*format` is null for rbperf-streaming, which is written directly and needs no export.
 static struct error *choose_format(const struct call *call, const char *path, const char **format)
 {
     enum { FIRST_BY_NAME = 2 }; // rbperf's own suffix is that of its streams too
@@ -65,7 +65,7 @@ static struct error *run(struct call *call)
 {
     struct recording recording = {.path = call_value(call, &output_option)};
     const char *format = NULL;
-    struct error *err = sampling_read(call, &recording.sampling);
+    struct error *err = recorder_read_options(call, &recording.sampling);
     if (err || (err = choose_format(call, recording.path, &format)))
         return err;
     if (call->operands.count && recording.sampling.pid_count)

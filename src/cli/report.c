@@ -1,4 +1,4 @@
-// The `report` command.
+// The `report` command: it writes the page, with its data, to one file.
 #include "cli/output_file.h"
 #include "cli/page.h"
 #include "output/figures.h"

@@ -202,14 +202,14 @@ static const struct option_group run_options = {
 
 // ---- Progress
 
-struct watching {
+struct progress_display {
     struct console *console;
     int64_t shown_ns;
 };
 
 static void warn(void *context, const char *message)
 {
-    console_warn(((struct watching *)context)->console, "%s", message);
+    console_warn(((struct progress_display *)context)->console, "%s", message);
 }
 
 static void add_progress(struct buffer *out, struct style style, const struct schedule *schedule)
@@ -237,17 +237,17 @@ static bool has_terminal_to_itself(const struct config *config)
 
 static void show_progress(void *context, const struct schedule *schedule)
 {
-    struct watching *watching = context;
-    struct console *console = watching->console;
+    struct progress_display *display = context;
+    struct console *console = display->console;
     bool in_place = console->shows_progress && has_terminal_to_itself(schedule->config);
     int64_t now_ns = machine_now_ns(), period_ns = in_place                  ? BAR_PERIOD_NS
                                                    : console->shows_progress ? 10 * BAR_PERIOD_NS
                                                                              : NOTE_PERIOD_NS;
     if (schedule->done_count == schedule->runs.count)
         console_clear_progress(console);
-    if (console->quiet || schedule->done_count == schedule->runs.count || now_ns - watching->shown_ns < period_ns)
+    if (console->quiet || schedule->done_count == schedule->runs.count || now_ns - display->shown_ns < period_ns)
         return;
-    watching->shown_ns = now_ns;
+    display->shown_ns = now_ns;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer text = {.heap = &heap}, line = {.heap = &heap};
     add_progress(&text, console->error_style, schedule);
@@ -317,7 +317,7 @@ static void print_plan(struct call *call, const struct schedule *schedule, enum 
 
 // ---- The results
 
-// They are printed by the command that would print them later.
+// Runs `summary` or `table` on the output folder, so that the results look as they will later.
 static struct error *print_results(struct call *call, const struct schedule *schedule, const char *folder,
                                    enum row_format format)
 {
@@ -371,7 +371,7 @@ static struct error *read_request(const struct call *call, struct experiment_req
     return NULL;
 }
 
-static struct error *conduct(struct call *call, struct experiment *experiment, enum row_format format)
+static struct error *run_or_plan(struct call *call, struct experiment *experiment, enum row_format format)
 {
     const struct schedule *schedule = experiment_schedule(experiment);
     if (call_value(call, &dry_option)) {
@@ -397,12 +397,12 @@ static struct error *run(struct call *call)
         call_choice(call, &result_format_option, (struct texts){row_format_names, FORMAT_COUNT}, &format);
     if (err || (err = read_request(call, &request)))
         return err;
-    struct watching watching = {call->console, call->console->shows_progress ? 0 : machine_now_ns()};
+    struct progress_display display = {call->console, call->console->shows_progress ? 0 : machine_now_ns()};
     struct experiment *experiment;
-    err = experiment_create(&request, (struct experiment_observer){&watching, warn, show_progress}, &experiment);
+    err = experiment_create(&request, (struct experiment_observer){&display, warn, show_progress}, &experiment);
     if (err && request.config_text.size)
         err->kind = ERROR_USAGE;
-    err = err ? err : conduct(call, experiment, format);
+    err = err ? err : run_or_plan(call, experiment, format);
     experiment_destroy(experiment);
     return err;
 }

@@ -1,3 +1,5 @@
+// Reads the sampler's options, and passes signals on to a command that we started. A recording is always streamed in
+// rbperf's format; other formats and the summary come from running `export` and `summary` on that file.
 #include "cli/sampling.h"
 
 #include "base/text.h"
@@ -51,7 +53,7 @@ const struct option_group naming_options = {
                                                      &stack_size_option, &debug_dir_option, NULL}};
 
 // Commas, spaces and line breaks all separate, as pgrep and pidof print them.
-struct error *sampling_add_pids(struct heap *heap, const char *list, struct sampling *sampling)
+struct error *sampling_add_pids(struct heap *heap, const char *list, struct sampling *config)
 {
     static const char separators[] = ", \t\r\n";
     const char *at = list + strspn(list, separators);
@@ -60,17 +62,17 @@ struct error *sampling_add_pids(struct heap *heap, const char *list, struct samp
         int64_t pid;
         if (!text_to_integer(word, &pid) || pid < 1 || pid > INT_MAX)
             return error_usage("--pid needs process ids, such as 812 or 812,815, not '%s'", list);
-        int *pids = heap_resize(heap, (int *)sampling->pids, sampling->pid_count + 1, sizeof *pids);
+        int *pids = heap_resize(heap, (int *)config->pids, config->pid_count + 1, sizeof *pids);
         if (!pids)
             return error_no_memory();
-        pids[sampling->pid_count++] = (int)pid;
-        sampling->pids = pids;
+        pids[config->pid_count++] = (int)pid;
+        config->pids = pids;
         at += word.size + strspn(at + word.size, separators);
     } while (*at);
     return NULL;
 }
 
-struct error *sampling_read_time(const struct call *call, const struct option *option, int64_t *ns)
+struct error *recorder_read_time(const struct call *call, const struct option *option, int64_t *ns)
 {
     double seconds = 0;
     struct error *err = call_real(call, option, false, &seconds);
@@ -85,7 +87,7 @@ struct error *sampling_read_time(const struct call *call, const struct option *o
     return err || *ns > 0 ? err : error_usage("--%s must be more than 0", option->name);
 }
 
-static struct error *read_trigger(const struct call *call, struct sampling *sampling)
+static struct error *read_trigger(const struct call *call, struct sampling *config)
 {
     static const struct option *const options[] = {[ON_WALL] = &wall_option,
                                                    [ON_SYSCALL] = &syscall_option,
@@ -95,87 +97,87 @@ static struct error *read_trigger(const struct call *call, struct sampling *samp
         const char *value = options[i] ? call_value(call, options[i]) : NULL;
         if (!value)
             continue;
-        if (sampling->event)
-            return error_usage("--%s and --%s exclude each other", options[sampling->trigger]->name, options[i]->name);
-        sampling->trigger = (enum stack_trigger)i;
-        sampling->event = heap_text(call->heap, bytes_trim(bytes_of(value)));
+        if (config->event)
+            return error_usage("--%s and --%s exclude each other", options[config->trigger]->name, options[i]->name);
+        config->trigger = (enum stack_trigger)i;
+        config->event = heap_text(call->heap, bytes_trim(bytes_of(value)));
     }
-    if (trigger_is_event(sampling->trigger) && call_value(call, &rate_option))
+    if (trigger_is_event(config->trigger) && call_value(call, &rate_option))
         return error_usage("--rate does not apply to --%s, which takes a stack at every event",
-                           options[sampling->trigger]->name);
+                           options[config->trigger]->name);
     int64_t rate = DEFAULT_RATE_HZ;
     struct error *err = call_integer(call, &rate_option, 1, 10000, &rate);
-    sampling->period_ns = err ? 0 : 1000000000 / rate;
-    return err ? err : sampling_read_time(call, &duration_option, &sampling->duration_ns);
+    config->period_ns = err ? 0 : 1000000000 / rate;
+    return err ? err : recorder_read_time(call, &duration_option, &config->duration_ns);
 }
 
-struct error *sampling_read(const struct call *call, struct sampling *sampling)
+struct error *recorder_read_options(const struct call *call, struct sampling *config)
 {
     static const char *const unwinders[] = {"dwarf", "fp"};
     struct texts lists = call_values(call, &pid_option);
-    struct error *err = read_trigger(call, sampling);
+    struct error *err = read_trigger(call, config);
     for (size_t i = 0; i < lists.count && !err; i++)
-        err = sampling_add_pids(call->heap, lists.items[i], sampling);
+        err = sampling_add_pids(call->heap, lists.items[i], config);
     int unwinder = 0;
     err = err ? err : call_choice(call, &unwind_option, (struct texts){unwinders, COUNT_OF(unwinders)}, &unwinder);
-    err = err ? err : call_size(call, &stack_size_option, &sampling->stack_bytes);
-    if (!err && sampling->stack_bytes > MOST_STACK_BYTES)
+    err = err ? err : call_size(call, &stack_size_option, &config->stack_bytes);
+    if (!err && config->stack_bytes > MOST_STACK_BYTES)
         return error_usage("--stack-size can be 63K at most, which is the kernel's limit");
-    sampling->frame_pointers = unwinder == 1;
+    config->frame_pointers = unwinder == 1;
     bool with_children = call_value(call, &children_option), without_children = call_value(call, &no_children_option);
     if (!err && with_children && without_children)
         return error_usage("--children and --no-children exclude each other");
-    sampling->children = with_children || (!sampling->pid_count && !without_children);
-    sampling->native = call_value(call, &native_option);
+    config->children = with_children || (!config->pid_count && !without_children);
+    config->native = call_value(call, &native_option);
     const char *version = call_value(call, &version_assumed_option), *folder = call_value(call, &debug_dir_option);
-    sampling->ruby_version = version ? heap_text(call->heap, bytes_trim(bytes_of(version))) : NULL;
-    sampling->debug_folder = folder;
+    config->ruby_version = version ? heap_text(call->heap, bytes_trim(bytes_of(version))) : NULL;
+    config->debug_folder = folder;
     if (!err && folder && access(folder, X_OK) != 0)
         return error_system(errno, "--debug-dir %s", folder);
-    return err ? err : sampling_check(sampling);
+    return err ? err : sampling_check(config);
 }
 
 // ---- Signals. A handler can reach nothing but globals.
 
-static const int taken[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
-static struct sigaction before[COUNT_OF(taken)];
+static const int caught_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2};
+static struct sigaction earlier_actions[COUNT_OF(caught_signals)];
 static atomic_bool must_stop;
-static struct launch *_Atomic signalled;
+static struct launch *_Atomic signalled_launch;
 
-void sampling_stop(void) { must_stop = true; }
+void recorder_stop(void) { must_stop = true; }
 
 static void on_signal(int number, siginfo_t *info, void *unused)
 {
     (void)unused;
-    int code = errno, command = signalled ? signalled->pid : 0;
+    int code = errno, command = signalled_launch ? signalled_launch->pid : 0;
     // What the terminal sends has reached the command already, but for a hangup, which only a session's leader gets.
     bool is_from_terminal =
         info->si_code > 0 && info->si_code != SI_USER && !(number == SIGHUP && getsid(0) == getpid());
     if (!command)
-        sampling_stop();
+        recorder_stop();
     else if (!is_from_terminal && info->si_pid != command)
         kill(command, number);
     errno = code;
 }
 
-void sampling_take_signals(struct sampling *sampling, struct launch *launch)
+void recorder_take_signals(struct sampling *config, struct launch *launch)
 {
-    sampling->stop = &must_stop;
-    signalled = launch;
-    for (size_t i = 0; i < COUNT_OF(taken); i++) {
-        sigaction(taken[i], NULL, &before[i]);
+    config->stop = &must_stop;
+    signalled_launch = launch;
+    for (size_t i = 0; i < COUNT_OF(caught_signals); i++) {
+        sigaction(caught_signals[i], NULL, &earlier_actions[i]);
         // A script's `&` has us ignore SIGINT, yet `kill -INT` is how scripts stop a recorder.
-        if (before[i].sa_handler != SIG_IGN || (!launch && taken[i] == SIGINT))
-            sigaction(taken[i], &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART},
-                      NULL);
+        if (earlier_actions[i].sa_handler != SIG_IGN || (!launch && caught_signals[i] == SIGINT))
+            sigaction(caught_signals[i],
+                      &(struct sigaction){.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART}, NULL);
     }
 }
 
-void sampling_return_signals(void)
+void recorder_return_signals(void)
 {
-    for (size_t i = 0; i < COUNT_OF(taken); i++)
-        sigaction(taken[i], &before[i], NULL);
-    signalled = NULL;
+    for (size_t i = 0; i < COUNT_OF(caught_signals); i++)
+        sigaction(caught_signals[i], &earlier_actions[i], NULL);
+    signalled_launch = NULL;
 }
 
 // ---- Recording to a file
@@ -207,9 +209,9 @@ static bool is_regular(const char *path)
     return stat(path, &status) == 0 && S_ISREG(status.st_mode);
 }
 
-// It goes to standard error, since standard output may be the command's.
-static void report(struct call *call, const struct recording *recording, const char *path, const char *summarised,
-                   bool stays)
+// Prints the counts and the summary to standard error, since standard output may be the recorded command's.
+static void print_counts_and_summary(struct call *call, const struct recording *recording, const char *path,
+                                     const char *summarised, bool stays)
 {
     CLEANUP(console_deinit) struct console console;
     console_init(&console, false);
@@ -223,18 +225,18 @@ static void report(struct call *call, const struct recording *recording, const c
             record_call(call->heap, &console, (const char *[]){"summary", "--quiet", "--", summarised, NULL}));
     }
     error_destroy(console_flush(&console));
-    const struct sampling *sampling = &recording->sampling;
+    const struct sampling *config = &recording->sampling;
     if (!recording->counts.taken)
         console_warn(call->console, "%s%s",
-                     trigger_is_event(sampling->trigger) ? "the event never happened"
-                     : sampling->trigger == ON_CPU ? "no thread was seen running; --wall samples those that wait too"
-                                                   : "it ended before the first sample",
-                     sampling->children || recording->launch ? "" : ". --children follows child processes");
+                     trigger_is_event(config->trigger) ? "the event never happened"
+                     : config->trigger == ON_CPU ? "no thread was seen running; --wall samples those that wait too"
+                                                 : "it ended before the first sample",
+                     config->children || recording->launch ? "" : ". --children follows child processes");
 }
 
 // An export needs all of the samples, so they are streamed to a file beside it first. That is kept if the export fails.
-static struct error *finish(struct call *call, const struct recording *recording, const char *path, const char *format,
-                            bool quiet)
+static struct error *finish_recording(struct call *call, const struct recording *recording, const char *path,
+                                      const char *format, bool quiet)
 {
     if (format && recording->counts.taken) {
         bool was_quiet = call->console->quiet;
@@ -248,7 +250,8 @@ static struct error *finish(struct call *call, const struct recording *recording
     // The summary names its input in what it advises, so that should be the file that stays.
     bool can_read_export = format && strcmp(format, "flamegraph") != 0 && strcmp(format, "readable") != 0;
     if (!quiet && (!format || recording->counts.taken))
-        report(call, recording, path, can_read_export ? path : recording->path, can_read_export || !format);
+        print_counts_and_summary(call, recording, path, can_read_export ? path : recording->path,
+                                 can_read_export || !format);
     if (format)
         unlink(recording->path);
     return format && !recording->counts.taken ? error_new("no sample was taken, so %s was not written", path) : NULL;
@@ -272,7 +275,7 @@ struct error *record_and_report(struct call *call, struct recording recording, c
     recording.context = call->console;
     recording.warn = warn;
     recording.begun = recording.launch ? NULL : announce;
-    sampling_take_signals(&recording.sampling, recording.launch);
+    recorder_take_signals(&recording.sampling, recording.launch);
     err = record_to_file(&recording);
     bool has_failed = err;
     if (err && recording.launch && recording.launch->has_run) { // now, rather than when the command ends
@@ -283,11 +286,11 @@ struct error *record_and_report(struct call *call, struct recording recording, c
     if (!has_failed && recording.launch && recording.sampling.duration_ns && launch_is_running(recording.launch))
         console_note(call->console, "the recording is over; waiting for the command to end");
     int status = recording.launch ? launch_wait(recording.launch) : 0;
-    sampling_return_signals();
+    recorder_return_signals();
     call->status = (enum exit_status)(status ? status : has_failed);
     if (has_failed && recording.has_file && !recording.counts.taken && is_regular(recording.path))
         unlink(recording.path);
     else if (has_failed && recording.has_file && is_regular(recording.path))
         console_note(call->console, "the samples so far are in %s", recording.path);
-    return has_failed ? err : finish(call, &recording, path, format, quiet);
+    return has_failed ? err : finish_recording(call, &recording, path, format, quiet);
 }

@@ -1,4 +1,4 @@
-// The `save` command.
+// The `save` command: it writes all tables to a saved run.
 #include "cli/output_file.h"
 #include "cli/read_session.h"
 #include "pipeline/saved/write.h"

@@ -1,4 +1,4 @@
-// The `serve` command.
+// The `serve` command: it serves the page, and reads runs as the page asks for them.
 #include "cli/page.h"
 #include "serve/api.h"
 

@@ -1,4 +1,4 @@
-// The `snapshot` command.
+// The `snapshot` command: it prints the stack of each thread of a live process, once.
 #include "cli/sampling.h"
 
 static const char *state_word(char state)
@@ -44,14 +44,14 @@ static void warn(void *console, const char *message) { console_warn(console, "%s
 
 static struct error *run(struct call *call)
 {
-    struct sampling sampling = {0};
-    struct error *err = sampling_read(call, &sampling);
-    if (!err && (!sampling.pid_count || call->operands.count))
+    struct sampling config = {0};
+    struct error *err = recorder_read_options(call, &config);
+    if (!err && (!config.pid_count || call->operands.count))
         return error_usage("snapshot needs --pid PID, and nothing after it; see `tracelode help snapshot`");
-    sampling.trigger = ON_REQUEST;
+    config.trigger = ON_REQUEST;
     struct sample_counts counts = {0};
     struct stack_listener listener = {call->console, .stack = add_thread, .warn = warn};
-    if (err || (err = sampler_run(&sampling, NULL, listener, &counts)))
+    if (err || (err = sampler_run(&config, NULL, listener, &counts)))
         return err;
     if (counts.taken && counts.lost)
         console_warn(call->console, "%lld of the threads could not be read; try again", (long long)counts.lost);

@@ -1,11 +1,11 @@
-// The `summary` command.
+// The `summary` command: it prints a screen for each run, or a line for each if there are many.
 #include "output/summary/summary.h"
 #include "cli/read_session.h"
 
 // More runs than this get a line each.
 enum { MOST_RUNS_IN_FULL = 3 };
 
-struct summarising {
+struct summary_job {
     struct read_session session;
     struct grid list;
     size_t written_count;
@@ -13,34 +13,33 @@ struct summarising {
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
-    struct summarising *summarising = context;
-    struct console *console = summarising->session.call->console;
-    if (summarising->list.columns.count) {
-        summary_add_to_list(&summarising->list, result);
+    struct summary_job *job = context;
+    struct console *console = job->session.call->console;
+    if (job->list.columns.count) {
+        summary_add_to_list(&job->list, result);
         return NULL;
     }
-    buffer_repeat(&console->out.text, "\n\n", summarising->written_count++ > 0);
-    const char *selector = console->input_is_gone ? NULL : read_session_selector(&summarising->session, result->run);
+    buffer_repeat(&console->out.text, "\n\n", job->written_count++ > 0);
+    const char *selector = console->input_is_gone ? NULL : read_session_selector(&job->session, result->run);
     summary_write(result, console->style, selector, &console->out.text);
     return console_flush(console);
 }
 
-static struct error *summarise(struct summarising *summarising, struct call *call)
+static struct error *summarise(struct summary_job *job, struct call *call)
 {
-    struct read_session *session = &summarising->session;
+    struct read_session *session = &job->session;
     struct error *err = read_session_open(session, call, call->operands);
     if (err)
         return err;
     if (session->discovery.runs.count > MOST_RUNS_IN_FULL)
-        summary_start_list(&summarising->list);
+        summary_start_list(&job->list);
     size_t count;
     const struct request *requests = summary_requests(&count);
-    if ((err = read_session_run(session, requests, count,
-                                (struct listener){.context = summarising, .run_done = run_done})))
+    if ((err = read_session_run(session, requests, count, (struct listener){.context = job, .run_done = run_done})))
         return err;
-    if (summarising->list.columns.count) {
+    if (job->list.columns.count) {
         struct buffer *out = &call->console->out.text;
-        grid_write(&summarising->list, out);
+        grid_write(&job->list, out);
         buffer_add_text(out, "\nFor one of them in full, add --run NAME.\n");
     }
     return NULL;
@@ -48,9 +47,9 @@ static struct error *summarise(struct summarising *summarising, struct call *cal
 
 static struct error *run(struct call *call)
 {
-    struct summarising summarising = {.list = {.heap = call->heap, .style = call->console->style}};
-    struct error *err = summarise(&summarising, call);
-    read_session_deinit(&summarising.session);
+    struct summary_job job = {.list = {.heap = call->heap, .style = call->console->style}};
+    struct error *err = summarise(&job, call);
+    read_session_deinit(&job.session);
     return err;
 }
 

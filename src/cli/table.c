@@ -1,4 +1,4 @@
-// The `table` command.
+// The `table` command: it requests one table, and prints its rows as they arrive.
 #include "analyze/raw/raw.h"
 #include "analyze/workers/workers.h"
 #include "cli/read_session.h"
@@ -8,19 +8,19 @@ static const struct option merge_option = {
     "merge", 0, NULL, "Combine each run's workers, every column by the rule that `tables` lists.", false};
 static const struct option_group worker_options = {"Workers", (const struct option *const[]){&merge_option, NULL}};
 
-struct tabling {
-    struct presenter presenter;
+struct table_job {
+    struct table_printer printer;
     struct read_session session;
 };
 
 static struct error *worker_done(void *context, const struct worker_result *result)
 {
-    return result->tables[0] ? presenter_add(&((struct tabling *)context)->presenter, result->tables[0]) : NULL;
+    return result->tables[0] ? table_printer_add(&((struct table_job *)context)->printer, result->tables[0]) : NULL;
 }
 
 static struct error *run_done(void *context, const struct run_result *result)
 {
-    return result->tables[0] ? presenter_add(&((struct tabling *)context)->presenter, result->tables[0]) : NULL;
+    return result->tables[0] ? table_printer_add(&((struct table_job *)context)->printer, result->tables[0]) : NULL;
 }
 
 static struct error *unknown_table(struct heap *heap, const char *name)
@@ -34,34 +34,34 @@ static struct error *unknown_table(struct heap *heap, const char *name)
     return error_unknown(heap, "table", bytes_of(name), (struct texts){names.items, names.count});
 }
 
-static struct error *print_table(struct tabling *tabling, struct call *call)
+static struct error *print_table(struct table_job *job, struct call *call)
 {
     const struct analysis *analysis = analysis_named(call->operands.items[0]);
     if (!analysis)
         return unknown_table(call->heap, call->operands.items[0]);
-    struct error *err = presenter_init(&tabling->presenter, call, &analysis->table);
-    if (err || (err = read_session_open(&tabling->session, call,
+    struct error *err = table_printer_init(&job->printer, call, &analysis->table);
+    if (err || (err = read_session_open(&job->session, call,
                                         (struct texts){call->operands.items + 1, call->operands.count - 1})))
         return err;
-    const struct discovery *discovery = &tabling->session.discovery;
-    tabling->presenter.context =
+    const struct discovery *discovery = &job->session.discovery;
+    job->printer.context =
         (struct row_context){discovery->runs.count > 1, discovery->inputs.count > 1 || analysis == &workers_analysis};
     struct request request = request_for_rows(analysis);
     if (call_value(call, &merge_option))
         request.delivery = DELIVER_MERGED;
-    err = read_session_run(&tabling->session, &request, 1,
-                           (struct listener){.context = tabling, .worker_done = worker_done, .run_done = run_done});
-    if (err && tabling->presenter.writer.started)
-        row_writer_end(&tabling->presenter.writer);
-    return err ? err : presenter_finish(&tabling->presenter);
+    err = read_session_run(&job->session, &request, 1,
+                           (struct listener){.context = job, .worker_done = worker_done, .run_done = run_done});
+    if (err && job->printer.writer.started)
+        row_writer_end(&job->printer.writer);
+    return err ? err : table_printer_finish(&job->printer);
 }
 
 static struct error *run(struct call *call)
 {
-    struct tabling tabling = {0};
-    struct error *err = print_table(&tabling, call);
-    read_session_deinit(&tabling.session);
-    presenter_deinit(&tabling.presenter);
+    struct table_job job = {0};
+    struct error *err = print_table(&job, call);
+    read_session_deinit(&job.session);
+    table_printer_deinit(&job.printer);
     return err;
 }
 

@@ -31,10 +31,10 @@ const struct option_group row_options = {
 };
 
 // A column may be named as its heading in text, without its unit.
-static struct error *find_column(const struct presenter *presenter, struct bytes name, int *index)
+static struct error *find_column(const struct table_printer *printer, struct bytes name, int *index)
 {
-    const struct table_decl *decl = presenter->writer.decl;
-    struct heap *heap = presenter->call->heap;
+    const struct table_decl *decl = printer->writer.decl;
+    struct heap *heap = printer->call->heap;
     const char *names[MOST_COLUMNS];
     name = bytes_trim(name);
     *index = table_decl_find(decl, name);
@@ -48,13 +48,13 @@ static struct error *find_column(const struct presenter *presenter, struct bytes
                                       "%s", decl->name);
 }
 
-static struct error *read_columns(struct presenter *presenter, const char *text)
+static struct error *read_columns(struct table_printer *printer, const char *text)
 {
-    struct column_choice *choice = &presenter->writer.columns;
+    struct column_choice *choice = &printer->writer.columns;
     choice->count = 0;
     for (struct bytes rest = bytes_of(text), name; bytes_split(&rest, ',', &name);) {
         int index;
-        struct error *err = find_column(presenter, name, &index);
+        struct error *err = find_column(printer, name, &index);
         if (err)
             return err;
         for (size_t i = 0; i < choice->count; i++)
@@ -65,17 +65,17 @@ static struct error *read_columns(struct presenter *presenter, const char *text)
     return NULL;
 }
 
-static struct error *read_sort(struct presenter *presenter, const char *text)
+static struct error *read_sort(struct table_printer *printer, const char *text)
 {
     for (struct bytes rest = bytes_of(text), item, name; bytes_split(&rest, ',', &item);) {
-        if (presenter->key_count == MOST_COLUMNS)
+        if (printer->key_count == MOST_COLUMNS)
             return error_usage("--sort names too many columns");
-        struct sort_key *key = &presenter->keys[presenter->key_count++];
+        struct sort_key *key = &printer->keys[printer->key_count++];
         bytes_split(&item, ':', &name);
-        struct error *err = find_column(presenter, name, &key->column);
+        struct error *err = find_column(printer, name, &key->column);
         if (err)
             return err;
-        enum column_type type = presenter->writer.decl->columns[key->column].type;
+        enum column_type type = printer->writer.decl->columns[key->column].type;
         key->falling = item.data ? bytes_is_caseless(bytes_trim(item), "desc")
                                  : type > COLUMN_NUMBER && type != COLUMN_TIME && type != COLUMN_DATE;
         if (item.data && !key->falling && !bytes_is_caseless(bytes_trim(item), "asc"))
@@ -84,7 +84,7 @@ static struct error *read_sort(struct presenter *presenter, const char *text)
     return NULL;
 }
 
-struct error *presenter_read_format(struct call *call, struct row_writer *writer, size_t *limit)
+struct error *table_printer_read_format(struct call *call, struct row_writer *writer, size_t *limit)
 {
     struct console *console = call->console;
     int format = FORMAT_TEXT;
@@ -100,32 +100,31 @@ struct error *presenter_read_format(struct call *call, struct row_writer *writer
     return err;
 }
 
-struct error *presenter_init(struct presenter *presenter, struct call *call, const struct table_decl *decl)
+struct error *table_printer_init(struct table_printer *printer, struct call *call, const struct table_decl *decl)
 {
     const char *columns = call_value(call, &columns_option), *sort = call_value(call, &sort_option),
                *match = call_value(call, &match_option);
-    *presenter =
-        (struct presenter){.call = call, .limit_given = call_value(call, &limit_option), .columns_given = columns};
-    table_init(&presenter->held, decl, &presenter->heap);
-    struct error *err = presenter_read_format(call, &presenter->writer, &presenter->limit);
-    presenter->writer.decl = decl;
-    presenter->writer.columns = all_columns(decl);
-    err = err || !columns ? err : read_columns(presenter, columns);
-    err = err || !sort ? err : read_sort(presenter, sort);
-    err = err || !match ? err : call_pattern(call, &match_option, &presenter->pattern);
-    presenter->has_pattern = match && !err;
+    *printer =
+        (struct table_printer){.call = call, .limit_given = call_value(call, &limit_option), .columns_given = columns};
+    table_init(&printer->held, decl, &printer->heap);
+    struct error *err = table_printer_read_format(call, &printer->writer, &printer->limit);
+    printer->writer.decl = decl;
+    printer->writer.columns = all_columns(decl);
+    err = err || !columns ? err : read_columns(printer, columns);
+    err = err || !sort ? err : read_sort(printer, sort);
+    err = err || !match ? err : call_pattern(call, &match_option, &printer->pattern);
+    printer->has_pattern = match && !err;
     // The top rows are those of all workers, not of the first.
-    if (!sort && decl->largest_first &&
-        (format_is_for_people(presenter->writer.format) || presenter->limit != SIZE_MAX))
-        presenter->keys[presenter->key_count++] =
+    if (!sort && decl->largest_first && (format_is_for_people(printer->writer.format) || printer->limit != SIZE_MAX))
+        printer->keys[printer->key_count++] =
             (struct sort_key){table_decl_find(decl, bytes_of(decl->largest_first)), true};
     return err;
 }
 
-void presenter_deinit(struct presenter *presenter) { heap_deinit(&presenter->heap); }
+void table_printer_deinit(struct table_printer *printer) { heap_deinit(&printer->heap); }
 
-// The keys after `run` are what a row is about; a table without any is about its workers.
-static bool row_matches(const struct presenter *presenter, const struct table *table, const int64_t *row,
+// --match looks at the text keys other than `run`. In a table without any, it looks at the worker.
+static bool row_matches(const struct table_printer *printer, const struct table *table, const int64_t *row,
                         struct buffer *text)
 {
     const struct table_decl *decl = table->decl;
@@ -141,14 +140,14 @@ static bool row_matches(const struct presenter *presenter, const struct table *t
             table_write_text(table, column->type, row[i], text);
         else
             add_exact_cell(text, column->type, row[i]);
-        if (regex_matches(presenter->pattern, buffer_text(text)))
+        if (regex_matches(printer->pattern, buffer_text(text)))
             return true;
     }
     return false;
 }
 
 // Returns how many match. Of those, it need not append any that would come after the first `most`.
-static size_t append_matching(const struct presenter *presenter, struct table *to, const struct table *rows,
+static size_t append_matching(const struct table_printer *printer, struct table *to, const struct table *rows,
                               size_t most)
 {
     CLEANUP(buffer_deinit) struct buffer text = {.heap = to->heap};
@@ -157,60 +156,59 @@ static size_t append_matching(const struct presenter *presenter, struct table *t
         return 0;
     size_t count = 0;
     for (size_t i = 0; i < rows->row_count; i++)
-        count += wanted[i] = !presenter->has_pattern || row_matches(presenter, rows, table_row(rows, i), &text);
-    table_want_first(to->heap, rows, presenter->keys, presenter->key_count, most, wanted);
+        count += wanted[i] = !printer->has_pattern || row_matches(printer, rows, table_row(rows, i), &text);
+    table_want_first(to->heap, rows, printer->keys, printer->key_count, most, wanted);
     table_append(to, rows, wanted);
     heap_free(to->heap, wanted);
     return count;
 }
 
-static struct error *write_now(struct presenter *presenter, const struct table *rows)
+static struct error *write_now(struct table_printer *printer, const struct table *rows)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct table matching;
     table_init(&matching, rows->decl, &heap);
-    if (presenter->has_pattern) {
-        append_matching(presenter, &matching, rows, SIZE_MAX);
+    if (printer->has_pattern) {
+        append_matching(printer, &matching, rows, SIZE_MAX);
         rows = &matching;
     }
     if (heap_failed(&heap))
         return error_no_memory();
-    presenter->matching_count += rows->row_count;
-    console_clear_progress(presenter->call->console);
+    printer->matching_count += rows->row_count;
+    console_clear_progress(printer->call->console);
     if (rows->row_count)
-        row_writer_add(&presenter->writer, rows,
-                       min_size(rows->row_count, presenter->limit - presenter->writer.row_count));
-    return sink_drain(presenter->writer.sink) ? NULL : sink_flush(presenter->writer.sink);
+        row_writer_add(&printer->writer, rows, min_size(rows->row_count, printer->limit - printer->writer.row_count));
+    return sink_drain(printer->writer.sink) ? NULL : sink_flush(printer->writer.sink);
 }
 
-struct error *presenter_add(struct presenter *presenter, const struct table *rows)
+struct error *table_printer_add(struct table_printer *printer, const struct table *rows)
 {
-    struct table *held = &presenter->held;
-    presenter->offered_count += rows->row_count;
+    struct table *held = &printer->held;
+    printer->offered_count += rows->row_count;
     if (rows->note)
-        console_note(presenter->call->console, "%s", rows->note);
-    if (!presenter->key_count && !format_is_for_people(presenter->writer.format))
-        return write_now(presenter, rows);
-    presenter->matching_count += append_matching(presenter, held, rows, presenter->limit);
-    if (held->row_count > SPARE_ROWS && (held->row_count - SPARE_ROWS) / 2 > presenter->limit) {
-        table_sort(held, presenter->keys, presenter->key_count);
-        table_truncate(held, presenter->limit);
+        console_note(printer->call->console, "%s", rows->note);
+    if (!printer->key_count && !format_is_for_people(printer->writer.format))
+        return write_now(printer, rows);
+    printer->matching_count += append_matching(printer, held, rows, printer->limit);
+    if (held->row_count > SPARE_ROWS && (held->row_count - SPARE_ROWS) / 2 > printer->limit) {
+        table_sort(held, printer->keys, printer->key_count);
+        table_truncate(held, printer->limit);
     }
-    return heap_failed(&presenter->heap) ? error_no_memory() : NULL;
+    return heap_failed(&printer->heap) ? error_no_memory() : NULL;
 }
 
-static void write_notes(struct presenter *presenter)
+static void write_notes(struct table_printer *printer)
 {
-    const struct row_writer *writer = &presenter->writer;
-    struct console *console = presenter->call->console;
-    if (!presenter->offered_count && writer->decl->when_empty)
+    const struct row_writer *writer = &printer->writer;
+    struct console *console = printer->call->console;
+    if (!printer->offered_count && writer->decl->when_empty)
         console_note(console, "%s has no rows here. It needs %s", writer->decl->name, writer->decl->when_empty);
-    else if (presenter->offered_count && !presenter->matching_count)
-        console_note(console, "--match leaves none of the %zu rows", presenter->offered_count);
-    presenter_note_omissions(console, writer, presenter->limit_given ? 0 : presenter->matching_count);
+    else if (printer->offered_count && !printer->matching_count)
+        console_note(console, "--match leaves none of the %zu rows", printer->offered_count);
+    table_printer_note_omissions(console, writer, printer->limit_given ? 0 : printer->matching_count);
 }
 
-void presenter_note_omissions(struct console *console, const struct row_writer *writer, size_t row_count)
+void table_printer_note_omissions(struct console *console, const struct row_writer *writer, size_t row_count)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     if (writer->row_count < row_count)
@@ -228,21 +226,21 @@ void presenter_note_omissions(struct console *console, const struct row_writer *
             writer->guarded_count);
 }
 
-struct error *presenter_finish(struct presenter *presenter)
+struct error *table_printer_finish(struct table_printer *printer)
 {
-    struct row_writer *writer = &presenter->writer;
-    struct table *held = &presenter->held;
-    table_sort(held, presenter->keys, presenter->key_count);
-    table_truncate(held, presenter->limit);
-    if (heap_failed(&presenter->heap))
+    struct row_writer *writer = &printer->writer;
+    struct table *held = &printer->held;
+    table_sort(held, printer->keys, printer->key_count);
+    table_truncate(held, printer->limit);
+    if (heap_failed(&printer->heap))
         return error_no_memory();
-    if (format_is_for_people(writer->format) && !presenter->columns_given)
-        writer->columns = telling_columns(held, presenter->context);
+    if (format_is_for_people(writer->format) && !printer->columns_given)
+        writer->columns = telling_columns(held, printer->context);
     if (held->row_count)
         row_writer_add(writer, held, held->row_count);
     row_writer_end(writer);
-    struct error *err = console_flush(presenter->call->console);
+    struct error *err = console_flush(printer->call->console);
     if (!err)
-        write_notes(presenter);
+        write_notes(printer);
     return err;
 }

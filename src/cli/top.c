@@ -1,4 +1,4 @@
-// The `top` command.
+// The `top` command: it redraws the hottest functions of live processes on the terminal's alternate screen.
 #include "base/machine.h"
 #include "cli/sampling.h"
 #include "output/figures.h"
@@ -16,9 +16,9 @@ static const struct option limit_option = {"limit", 'n', "N", "Show N functions.
 static const struct option_group own_options = {"View",
                                                 (const struct option *const[]){&interval_option, &limit_option, NULL}};
 
-struct view {
+struct top_view {
     struct call *call;
-    struct sampling sampling;
+    struct sampling config;
     struct hottest hottest;
     struct sample_counts counts;
     int64_t interval_ns, limit;
@@ -29,20 +29,20 @@ struct view {
     VEC(const char *) warnings; // they wait until the screen is given back
 };
 
-static void add_heading(const struct view *view, struct style style, int64_t stack_count, struct buffer *out)
+static void add_heading(const struct top_view *view, struct style style, int64_t stack_count, struct buffer *out)
 {
-    const struct sampling *sampling = &view->sampling;
+    const struct sampling *config = &view->config;
     int64_t window_ns = machine_now_ns() - view->started_ns;
     for (size_t i = 0; i < HOTTEST_INTERVALS; i++)
         window_ns += view->lengths_ns[i];
     const char *dot = style_pick(style, " · ", " | ");
-    buffer_format(out, "Process %d", sampling->pids[0]);
-    if (sampling->pid_count > 1)
-        buffer_format(out, " and %zu more", sampling->pid_count - 1);
-    buffer_format(out, "%s%s", sampling->children ? ", with children" : "", dot);
-    text_add_printable(out, bytes_of(sampling->trigger == ON_CPU    ? "on CPU"
-                                     : sampling->trigger == ON_WALL ? "wall time"
-                                                                    : sampling->event));
+    buffer_format(out, "Process %d", config->pids[0]);
+    if (config->pid_count > 1)
+        buffer_format(out, " and %zu more", config->pid_count - 1);
+    buffer_format(out, "%s%s", config->children ? ", with children" : "", dot);
+    text_add_printable(out, bytes_of(config->trigger == ON_CPU    ? "on CPU"
+                                     : config->trigger == ON_WALL ? "wall time"
+                                                                  : config->event));
     buffer_add_text(out, dot);
     add_counted(out, stack_count, "sample");
     buffer_add_text(out, " in the last ");
@@ -51,7 +51,7 @@ static void add_heading(const struct view *view, struct style style, int64_t sta
         buffer_format(out, "%s%lld lost", dot, (long long)view->counts.lost);
 }
 
-static void add_table(struct view *view, struct style style, size_t limit, struct buffer *out)
+static void add_table(struct top_view *view, struct style style, size_t limit, struct buffer *out)
 {
     struct buffer text = {.heap = out->heap};
     int64_t stack_count = hottest_rank(&view->hottest, view->by_total);
@@ -74,7 +74,7 @@ static void add_table(struct view *view, struct style style, size_t limit, struc
     grid_write(&grid, out);
 }
 
-static struct error *draw(struct view *view)
+static struct error *draw(struct top_view *view)
 {
     enum { OTHER_LINES = 5, USUAL_LIMIT = 20 };
     CLEANUP(heap_deinit) struct heap heap = {0};
@@ -99,7 +99,7 @@ static struct error *draw(struct view *view)
     return heap_failed(&heap) || heap_failed(&view->hottest.heap) ? error_no_memory() : console_flush(console);
 }
 
-static void start_afresh(struct view *view)
+static void start_afresh(struct top_view *view)
 {
     hottest_clear(&view->hottest);
     memset(view->lengths_ns, 0, sizeof view->lengths_ns);
@@ -109,7 +109,7 @@ static void start_afresh(struct view *view)
 
 static struct error *begin(void *context)
 {
-    struct view *view = context;
+    struct top_view *view = context;
     start_afresh(view);
     if (!(view->has_screen = view->call->console->out_is_terminal))
         return NULL;
@@ -124,7 +124,7 @@ static struct error *begin(void *context)
     return draw(view);
 }
 
-static void give_screen_back(struct view *view)
+static void give_screen_back(struct top_view *view)
 {
     if (view->has_keys)
         tcsetattr(STDIN_FILENO, TCSANOW, &view->keyboard);
@@ -135,13 +135,13 @@ static void give_screen_back(struct view *view)
 }
 
 // Returns whether the view has changed.
-static bool take_key(struct view *view)
+static bool take_key(struct top_view *view)
 {
     char key = 0;
     if (!view->has_keys || poll(&(struct pollfd){STDIN_FILENO, POLLIN}, 1, 0) != 1 || read(STDIN_FILENO, &key, 1) != 1)
         return false;
     if (key == 'q')
-        sampling_stop();
+        recorder_stop();
     else if (key == 'c')
         start_afresh(view);
     view->by_total ^= key == 's';
@@ -149,14 +149,14 @@ static bool take_key(struct view *view)
 }
 
 // The processes wait for us at each event, so we must not wait for a pager, or for a terminal after Ctrl-S.
-static bool would_hold_processes(const struct view *view)
+static bool would_hold_processes(const struct top_view *view)
 {
-    return trigger_is_event(view->sampling.trigger) && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 0) == 0;
+    return trigger_is_event(view->config.trigger) && poll(&(struct pollfd){STDOUT_FILENO, POLLOUT}, 1, 0) == 0;
 }
 
 static struct error *pulse(void *context, const struct sample_counts *counts)
 {
-    struct view *view = context;
+    struct top_view *view = context;
     view->counts = *counts;
     bool has_changed = take_key(view);
     int64_t now_ns = machine_now_ns();
@@ -174,33 +174,33 @@ static struct error *pulse(void *context, const struct sample_counts *counts)
 
 static void add_stack(void *view, const struct live_stack *stack)
 {
-    hottest_add(&((struct view *)view)->hottest, stack);
+    hottest_add(&((struct top_view *)view)->hottest, stack);
 }
 
 static void warn(void *context, const char *message)
 {
-    struct view *view = context;
+    struct top_view *view = context;
     vec_push(view->call->heap, &view->warnings, heap_text(view->call->heap, bytes_of(message)));
 }
 
 static struct error *run(struct call *call)
 {
-    struct view view = {call, .interval_ns = 1000000000};
-    struct error *err = sampling_read(call, &view.sampling);
-    err = err ? err : sampling_read_time(call, &interval_option, &view.interval_ns);
+    struct top_view view = {call, .interval_ns = 1000000000};
+    struct error *err = recorder_read_options(call, &view.config);
+    err = err ? err : recorder_read_time(call, &interval_option, &view.interval_ns);
     if (err || (err = call_integer(call, &limit_option, 1, INT64_MAX, &view.limit)))
         return err;
-    if (!view.sampling.pid_count || call->operands.count)
+    if (!view.config.pid_count || call->operands.count)
         return error_usage("top needs --pid PID, and nothing after it; see `tracelode help top`");
     if (call->console->out_is_terminal)
         tcdrain(
             STDIN_FILENO); // a job in the background is suspended here, before it takes the screen or traces anything
-    sampling_take_signals(&view.sampling, NULL);
+    recorder_take_signals(&view.config, NULL);
     struct sample_counts counts;
-    err = sampler_run(&view.sampling, NULL, (struct stack_listener){&view, begin, add_stack, pulse, warn}, &counts);
+    err = sampler_run(&view.config, NULL, (struct stack_listener){&view, begin, add_stack, pulse, warn}, &counts);
     give_screen_back(&view);
     err = err ? err : draw(&view); // so that the last figures stay in view
-    sampling_return_signals();
+    recorder_return_signals();
     VEC_EACH (message, &view.warnings)
         console_warn(call->console, "%s", *message);
     hottest_deinit(&view.hottest);

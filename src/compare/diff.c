@@ -11,7 +11,7 @@
 // A step of warm-up that lasts this many times as long as the other side's is no match for it.
 enum { MISMATCH_TIMES = 3, FEWEST_STEPS_FOR_NOISE = 3 };
 
-// By its place among the steps, the longest that any worker drops as warm-up.
+// For each position among the steps, the longest step there that any worker drops as warm-up.
 struct warm_up {
     VEC(double) lengths_ns;
 };
@@ -65,8 +65,8 @@ static void add_worker_mean(struct figure *side, const struct running_mean *mean
         *side = own;
 }
 
-// Warm-up that got quicker may be too short to be dropped, and would then raise the mean. It shows in that it outlasts
-// every step after the baseline's warm-up.
+// Warm-up that got quicker may be too short to be dropped, and would then raise the mean. It is recognised by being
+// longer than every step that comes after the baseline's warm-up.
 static bool is_shortened_warm_up(const struct side_steps *worker, size_t place, const struct warm_up *baseline,
                                  int64_t longest_later_ns)
 {
@@ -221,7 +221,8 @@ static struct movement movement_of_means(struct figure was, struct figure is)
     return movement_of(was, is, error_with_spread_of(was, is));
 }
 
-// The slower side's spread is left out: stalls widen it, and would excuse themselves or hide their cure.
+// The noise comes from the quicker side alone. Stalls widen the slower side's spread, so with it both new stalls and
+// their removal would pass for noise.
 static struct movement movement_of_wholes(struct figure was, struct figure is)
 {
     struct movement m = movement_of_means(was, is);
@@ -229,7 +230,7 @@ static struct movement movement_of_wholes(struct figure was, struct figure is)
     return m;
 }
 
-static enum verdict verdict_of(const struct movement *m)
+static enum change_verdict verdict_of(const struct movement *m)
 {
     return m->after == m->before  ? VERDICT_SAME
            : movement_is_noise(m) ? VERDICT_NOISE
@@ -331,7 +332,7 @@ static void join(struct heap *heap, struct diff *diff, const char *table)
     }
 }
 
-// Idle samples fill what the work leaves, so with them the whole of a recording would be its length alone.
+// The whole leaves out idle samples: with them it would only be the length of the recording.
 static void weigh_wholes(struct diff *diff)
 {
     bool in_time = both_weigh_time(diff->before.side, diff->after.side);

@@ -52,7 +52,7 @@ struct step_alignment {
     X(total_noise, WEIGHT, SAME, "The noise of that change.") \
     X(unit, TEXT, SAME, "What the weights count: ns, samples, bytes or count.")
 
-enum verdict { VERDICT_GREW, VERDICT_SHRANK, VERDICT_APPEARED, VERDICT_VANISHED, VERDICT_NOISE, VERDICT_SAME };
+enum change_verdict { VERDICT_GREW, VERDICT_SHRANK, VERDICT_APPEARED, VERDICT_VANISHED, VERDICT_NOISE, VERDICT_SAME };
 
 // One figure on both sides.
 struct movement {
@@ -69,7 +69,7 @@ struct change {
     struct bytes name, shape_before, shape_after;
     struct movement figure; // what is compared: ns, a weight, or with `shares` a percentage
     double calls_before, calls_after;
-    enum verdict verdict;
+    enum change_verdict verdict;
     struct movement self, self_pct, total, total_pct; // of a function
 };
 

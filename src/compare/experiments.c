@@ -1,3 +1,5 @@
+// Pairs the values of both experiments' `runs` tables by variant and metric, and gives each pair to the statistics
+// behind the table `comparisons`.
 #include "compare/experiments.h"
 
 #include "analyze/trials/runs.h"
@@ -9,7 +11,7 @@ const struct request experiment_diff_request = {&runs_analysis, DELIVER_ROWS, 0}
 
 void experiment_diff_init(struct experiment_diff *diff, struct heap *heap, struct metric_choice choice)
 {
-    *diff = (struct experiment_diff){heap, choice, .arm_keys.heap = heap, .series_keys.heap = heap};
+    *diff = (struct experiment_diff){heap, choice, .variant_keys.heap = heap, .series_keys.heap = heap};
 }
 
 static bool matches(struct heap *heap, struct texts patterns, const struct paired_series *series)
@@ -48,22 +50,23 @@ static uint32_t number_of(struct strpool *keys, struct buffer *key, const struct
     return strpool_intern(keys, buffer_bytes(key));
 }
 
-static void add_arm(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row)
+static void add_variant(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row)
 {
-    struct paired_arm arm = {heap_text(diff->heap, table_text(runs, row->device)),
-                             heap_text(diff->heap, table_text(runs, row->subject)),
-                             heap_text(diff->heap, table_text(runs, row->browser))};
-    bool is_local = !*arm.device || strcmp(arm.device, "local") == 0;
-    arm.name = heap_format(diff->heap, "%s%s%s%s%s", arm.subject, *arm.browser ? " in " : "", arm.browser,
-                           is_local ? "" : " on ", is_local ? "" : arm.device);
-    vec_push(diff->heap, &diff->arms, arm);
+    struct paired_variant variant = {heap_text(diff->heap, table_text(runs, row->device)),
+                                     heap_text(diff->heap, table_text(runs, row->subject)),
+                                     heap_text(diff->heap, table_text(runs, row->browser))};
+    bool is_local = !*variant.device || strcmp(variant.device, "local") == 0;
+    variant.name = heap_format(diff->heap, "%s%s%s%s%s", variant.subject, *variant.browser ? " in " : "",
+                               variant.browser, is_local ? "" : " on ", is_local ? "" : variant.device);
+    vec_push(diff->heap, &diff->variants, variant);
 }
 
-static void add_series(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row, size_t arm)
+static void add_series(struct experiment_diff *diff, const struct table *runs, const struct runs_row *row,
+                       size_t variant)
 {
     struct heap *heap = diff->heap;
     struct bytes profiler = table_text(runs, row->profiler), metric = table_text(runs, row->metric);
-    struct paired_series series = {heap_text(heap, profiler), heap_text(heap, metric), arm};
+    struct paired_series series = {heap_text(heap, profiler), heap_text(heap, metric), variant};
     series.is_chosen = !diff->choice.only.count || matches(heap, diff->choice.only, &series);
     bool higher = matches(heap, diff->choice.higher, &series), lower = matches(heap, diff->choice.lower, &series);
     series.direction = higher && lower ? DIRECTION_UNKNOWN
@@ -81,23 +84,24 @@ static struct error *run_done(void *context, const struct run_result *result)
     struct strpool seen = {.heap = diff->heap};
     TABLE_EACH (const struct runs_row, row, runs) {
         key.count = 0;
-        uint32_t arm = number_of(&diff->arm_keys, &key, runs, (int64_t[]){row->device, row->subject, row->browser}, 3);
-        if (arm > diff->arms.count)
-            add_arm(diff, runs, row);
+        uint32_t variant =
+            number_of(&diff->variant_keys, &key, runs, (int64_t[]){row->device, row->subject, row->browser}, 3);
+        if (variant > diff->variants.count)
+            add_variant(diff, runs, row);
         if (heap_failed(diff->heap))
             break;
         bool is_ok = bytes_is_caseless(table_text(runs, row->status), TRIAL_OK);
-        int64_t run[] = {row->worker, row->run_id, arm};
+        int64_t run[] = {row->worker, row->run_id, variant};
         size_t seen_count = seen.strings.count;
         if (strpool_intern(&seen, (struct bytes){(const char *)run, sizeof run}) > seen_count) {
-            diff->arms.items[arm - 1].run_counts[diff->side]++;
-            diff->arms.items[arm - 1].failed_counts[diff->side] += !is_ok;
+            diff->variants.items[variant - 1].run_counts[diff->side]++;
+            diff->variants.items[variant - 1].failed_counts[diff->side] += !is_ok;
         }
         if (row->value == UNKNOWN || !is_ok || bytes_is(table_text(runs, row->profiler), TRIAL_CONDITIONS))
             continue;
         uint32_t series = number_of(&diff->series_keys, &key, runs, (int64_t[]){row->profiler, row->metric}, 2);
         if (series > diff->series.count)
-            add_series(diff, runs, row, arm - 1);
+            add_series(diff, runs, row, variant - 1);
         if (heap_failed(diff->heap))
             break;
         vec_push(diff->heap, &diff->series.items[series - 1].values[diff->side], cell_real(row->value));
@@ -112,7 +116,7 @@ struct listener experiment_diff_listener(struct experiment_diff *diff, int side)
 }
 
 // By what factor the median got worse; of a metric without a direction, by what factor it grew.
-static double worsening(const struct paired_series *series)
+static double worse_by_factor(const struct paired_series *series)
 {
     double ratio = series->sides[1].median / series->sides[0].median;
     return isnan(ratio) ? 1 : series->direction == DIRECTION_HIGHER ? 1 / ratio : ratio;
@@ -121,7 +125,8 @@ static double worsening(const struct paired_series *series)
 static bool got_worse_by_more(const void *a, const void *b, const void *context)
 {
     (void)context;
-    return worsening(*(const struct paired_series *const *)a) > worsening(*(const struct paired_series *const *)b);
+    return worse_by_factor(*(const struct paired_series *const *)a) >
+           worse_by_factor(*(const struct paired_series *const *)b);
 }
 
 void experiment_diff_compare(struct experiment_diff *diff, struct table *comparisons)
@@ -140,14 +145,14 @@ void experiment_diff_compare(struct experiment_diff *diff, struct table *compari
     vec_sort(heap, &compared, got_worse_by_more, NULL);
     VEC_EACH (each, &compared) {
         const struct paired_series *series = *each;
-        const struct paired_arm *arm = &diff->arms.items[series->arm];
+        const struct paired_variant *variant = &diff->variants.items[series->variant];
         struct comparisons_row *row = table_add(comparisons);
         row->profiler = table_intern_text(comparisons, series->profiler);
         row->metric = table_intern_text(comparisons, series->metric);
         row->unit = table_intern_text(comparisons, metric_unit(bytes_of(series->metric)));
-        row->device = table_intern_text(comparisons, arm->device);
-        row->subject = table_intern_text(comparisons, arm->subject);
-        row->browser = table_intern_text(comparisons, arm->browser);
+        row->device = table_intern_text(comparisons, variant->device);
+        row->subject = table_intern_text(comparisons, variant->subject);
+        row->browser = table_intern_text(comparisons, variant->browser);
         row->better = table_intern_text(comparisons, direction_word(series->direction));
         comparison_measure(comparisons, row, &bootstrap, &series->sides[0], &series->sides[1]);
     }

@@ -10,17 +10,17 @@ struct metric_choice {
     struct texts higher, lower; // which way these are better
 };
 
-// One subject on one device and in one browser. Each pair is before and after.
-struct paired_arm {
+// A variant is one subject on one device and in one browser. Each pair is before and after.
+struct paired_variant {
     const char *device, *subject, *browser;
     const char *name; // for people
     size_t run_counts[2], failed_counts[2];
 };
 
-// One metric of an arm.
+// One metric of a variant.
 struct paired_series {
     const char *profiler, *metric;
-    size_t arm;
+    size_t variant;
     enum direction direction;
     bool is_chosen;
     VEC(double) values[2];        // of the runs that succeeded; sorted once they are compared
@@ -32,8 +32,8 @@ struct paired_series {
 struct experiment_diff {
     struct heap *heap;
     struct metric_choice choice;
-    struct strpool arm_keys, series_keys; // an id is the index in the list, plus 1
-    VEC(struct paired_arm) arms;
+    struct strpool variant_keys, series_keys; // an id is the index in the list, plus 1
+    VEC(struct paired_variant) variants;
     VEC(struct paired_series) series;
     int side; // the one that is being read: 0 before, 1 after
 };

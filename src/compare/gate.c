@@ -29,7 +29,7 @@ static struct gate_result judge_shares(const struct diff *diff, double threshold
     return (struct gate_result){GATE_PASSES};
 }
 
-// NaN if there are some, and what they would have weighed is not known.
+// The weight of the samples that were lost; NaN if some were, and their weight is not known.
 static double lost_weight(const struct diff_count *count)
 {
     double lost = count->side->profiles.lost;
@@ -81,11 +81,11 @@ static bool is_cpu_time(const struct paired_series *series)
 }
 
 // The kernel divides CPU time between user and system roughly, and a fix may move work from one to the other.
-static bool cpu_time_grew(const struct experiment_diff *diff, size_t arm, double threshold_pct)
+static bool cpu_time_grew(const struct experiment_diff *diff, size_t variant, double threshold_pct)
 {
     double sums[2] = {0};
     VEC_EACH (series, &diff->series)
-        for (int i = 0; series->arm == arm && is_cpu_time(series) && series_is_paired(series) && i < 2; i++)
+        for (int i = 0; series->variant == variant && is_cpu_time(series) && series_is_paired(series) && i < 2; i++)
             sums[i] += series->sides[i].mean;
     return sums[1] - sums[0] > sums[0] * threshold_pct / 100;
 }
@@ -97,8 +97,8 @@ static bool median_moved(const struct paired_series *series, int sign, double th
     return sign * (series->sides[1].median - before) > fabs(before) * threshold_pct / 100;
 }
 
-// Ranks miss a stall in some of the runs, and a change that also widens the spread. So the mean is held against the
-// baseline's noise too, without the one worst run, which the machine may have spoilt.
+// A rank test misses a stall in some of the runs, and a change that also widens the spread. So the mean is compared
+// with the baseline's noise too, without the one worst run, which the machine may have spoilt.
 static bool mean_moved(const struct paired_series *series, int sign, double threshold_pct)
 {
     const struct distribution *before = &series->sides[0], *after = &series->sides[1];
@@ -113,19 +113,19 @@ static bool mean_moved(const struct paired_series *series, int sign, double thre
 
 static const char *name_of(const struct experiment_diff *diff, const struct paired_series *series)
 {
-    return heap_format(diff->heap, "%s of %s", series->metric, diff->arms.items[series->arm].name);
+    return heap_format(diff->heap, "%s of %s", series->metric, diff->variants.items[series->variant].name);
 }
 
-struct judging {
+struct gate_state {
     const struct experiment_diff *diff;
     double threshold_pct;
     const char *regression, *doubt; // the first of each
     bool has_enough_runs;           // for any metric
 };
 
-static void doubt(struct judging *j, const char *text) { j->doubt = j->doubt ? j->doubt : text; }
+static void doubt(struct gate_state *j, const char *text) { j->doubt = j->doubt ? j->doubt : text; }
 
-static void judge_direction(struct judging *j, const struct paired_series *series, int sign)
+static void judge_direction(struct gate_state *j, const struct paired_series *series, int sign)
 {
     struct heap *heap = j->diff->heap;
     const char *verb = sign > 0 ? "grew" : "fell";
@@ -150,7 +150,7 @@ static void judge_direction(struct judging *j, const struct paired_series *serie
                                     by_median ? "" : " and the baseline's noise, even without its worst run");
 }
 
-static void judge_series(struct judging *j, const struct paired_series *series)
+static void judge_series(struct gate_state *j, const struct paired_series *series)
 {
     const struct experiment_diff *diff = j->diff;
     bool is_named = diff->choice.only.count;
@@ -159,13 +159,13 @@ static void judge_series(struct judging *j, const struct paired_series *series)
     if (!series_is_paired(series)) {
         // A peak of memory is unknown once it falls below that of the process that starts the command.
         bool may_vanish = is_of_time_profiler(series, "peak_rss_bytes") && !is_named;
-        if (series->values[0].count && diff->arms.items[series->arm].run_counts[1] && !may_vanish)
+        if (series->values[0].count && diff->variants.items[series->variant].run_counts[1] && !may_vanish)
             doubt(j, heap_format(diff->heap, "%s has no value afterwards; choose the metrics to judge with --metric",
                                  name_of(diff, series)));
         return;
     }
     j->has_enough_runs |= series->enough_runs;
-    if (!is_named && is_cpu_time(series) && !cpu_time_grew(diff, series->arm, j->threshold_pct))
+    if (!is_named && is_cpu_time(series) && !cpu_time_grew(diff, series->variant, j->threshold_pct))
         return;
     if (series->direction != DIRECTION_HIGHER)
         judge_direction(j, series, 1);
@@ -174,21 +174,21 @@ static void judge_series(struct judging *j, const struct paired_series *series)
 }
 
 // The runs that time out are the slow ones, and the statistics leave them out.
-static void judge_failures(struct judging *j, const struct paired_arm *arm)
+static void judge_failures(struct gate_state *j, const struct paired_variant *variant)
 {
-    const size_t *runs = arm->run_counts, *failed = arm->failed_counts;
+    const size_t *runs = variant->run_counts, *failed = variant->failed_counts;
     if (runs[1] && failed[1] == runs[1])
-        doubt(j, heap_format(j->diff->heap, "%s has no successful run afterwards", arm->name));
+        doubt(j, heap_format(j->diff->heap, "%s has no successful run afterwards", variant->name));
     else if (failed[1] * runs[0] > failed[0] * runs[1])
         doubt(j, heap_format(j->diff->heap, "%zu of the %zu runs of %s failed or timed out, against %zu of %zu before",
-                             failed[1], runs[1], arm->name, failed[0], runs[0]));
+                             failed[1], runs[1], variant->name, failed[0], runs[0]));
 }
 
 struct error *experiment_gate_judge(const struct experiment_diff *diff, double threshold_pct, const char **regression)
 {
-    struct judging j = {diff, threshold_pct};
-    VEC_EACH (arm, &diff->arms)
-        judge_failures(&j, arm);
+    struct gate_state j = {diff, threshold_pct};
+    VEC_EACH (variant, &diff->variants)
+        judge_failures(&j, variant);
     VEC_EACH (series, &diff->series)
         judge_series(&j, series);
     if (!j.has_enough_runs)

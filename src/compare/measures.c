@@ -15,41 +15,41 @@
 #define ROLES_WAITING (ROLES(ROLE_COLLECTIVE) | ROLES(ROLE_COMM_KERNEL))
 
 // What a name's spans have in common, by the worker's string.
-struct traits {
+struct name_traits {
     unsigned roles;
     uint32_t shape;
     uint64_t shape_count;
 };
 
-struct measuring {
+struct measure_builder {
     struct worker_context *ctx;
     struct table *table;
     const struct step_windows *windows;
-    struct traits *traits;
+    struct name_traits *traits;
 };
 
-static bool start(struct measuring *m, struct worker_context *ctx, struct table *table)
+static bool start(struct measure_builder *m, struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
-    *m = (struct measuring){ctx, table, context_step_windows(ctx),
-                            HEAP_ARRAY(ctx->heap, struct traits, strpool_size(&worker->strings))};
+    *m = (struct measure_builder){ctx, table, context_step_windows(ctx),
+                                  HEAP_ARRAY(ctx->heap, struct name_traits, strpool_size(&worker->strings))};
     if (!m->windows || !m->traits)
         return false;
     CLEANUP(map_deinit) struct map counts = {.heap = ctx->heap};
     EACH_SPAN (span, worker, ROLES_WORK) {
-        struct traits *traits = &m->traits[span->name];
+        struct name_traits *traits = &m->traits[span->name];
         uint32_t shape = span->attrs ? worker_attr_text(worker, span->attrs, ATTR_INPUT_DIMS) : 0;
         uint64_t count = shape ? ++*map_at(&counts, map_pair(span->name, shape)) : 0;
         traits->roles |= ROLES(span->role);
         if (count > traits->shape_count)
-            *traits = (struct traits){traits->roles, shape, count};
+            *traits = (struct name_traits){traits->roles, shape, count};
     }
     return true;
 }
 
-static struct measures_row *add_row(const struct measuring *m, const struct analysis *source, struct bytes name)
+static struct measures_row *add_row(const struct measure_builder *m, const struct analysis *source, struct bytes name)
 {
-    const struct traits *traits = &m->traits[strpool_find(&m->ctx->worker->strings, name)];
+    const struct name_traits *traits = &m->traits[strpool_find(&m->ctx->worker->strings, name)];
     struct measures_row *row = table_add(m->table);
     row->table = table_intern_text(m->table, source ? source->table.name : NULL);
     row->name = table_intern(m->table, name);
@@ -66,7 +66,7 @@ static void set_mean(struct measures_row *row, const struct running_mean *mean)
     row->error_ns = mean->count < FEWEST_STEPS_FOR_NOISE ? UNKNOWN : real_cell(running_mean_error(mean));
 }
 
-static void add_totals(const struct measuring *m, const struct analysis *source, const char *figure)
+static void add_totals(const struct measure_builder *m, const struct analysis *source, const char *figure)
 {
     struct table totals;
     table_init(&totals, &source->table, m->ctx->heap);
@@ -81,7 +81,7 @@ static void add_totals(const struct measuring *m, const struct analysis *source,
     }
 }
 
-static void add_step_means(const struct measuring *m, const struct analysis *source, enum step_measure measure)
+static void add_step_means(const struct measure_builder *m, const struct analysis *source, enum step_measure measure)
 {
     const struct step_times *times = m->windows->marked ? context_step_times(m->ctx, measure) : NULL;
     for (size_t first = 0, end; times && first < times->times.count; first = end) {
@@ -98,7 +98,7 @@ static void add_step_means(const struct measuring *m, const struct analysis *sou
     }
 }
 
-static void add_wholes(const struct measuring *m, int64_t total_ns)
+static void add_wholes(const struct measure_builder *m, int64_t total_ns)
 {
     add_row(m, NULL, BYTES(""))->time_ns = total_ns;
     struct running_mean mean = {0};
@@ -111,7 +111,7 @@ static void add_wholes(const struct measuring *m, int64_t total_ns)
 
 static void digest_ops(struct worker_context *ctx, struct table *table)
 {
-    struct measuring m;
+    struct measure_builder m;
     if (!(worker_traits(ctx->worker) & TRAIT_OPERATORS) || !start(&m, ctx, table) || !m.windows->steps.count)
         return;
     add_wholes(&m, vec_last(&m.windows->steps)->window.end_ns - m.windows->steps.items[0].window.start_ns);
@@ -134,7 +134,7 @@ static int64_t busy_time(struct worker_context *ctx)
 
 static void digest_spans(struct worker_context *ctx, struct table *table)
 {
-    struct measuring m;
+    struct measure_builder m;
     if (!ctx->worker->trace.span_count || totals_exist(&ctx->worker->totals) || !start(&m, ctx, table))
         return;
     add_wholes(&m, busy_time(ctx));

@@ -60,9 +60,9 @@ static void add_without_versions(struct buffer *out, struct bytes name)
 
 void add_comparable_name(struct buffer *out, struct bytes name)
 {
-    static const struct redactor knowing_nobody;
+    static const struct redactor default_redactor;
     CLEANUP(buffer_deinit) struct buffer redacted = {.heap = out->heap};
-    add_without_versions(out, redact(&knowing_nobody, TEXT_NAME, without_distinction(name), &redacted, NULL));
+    add_without_versions(out, redact(&default_redactor, TEXT_NAME, without_distinction(name), &redacted, NULL));
 }
 
 static bool is_letter(char c) { return (unsigned char)((c | 0x20) - 'a') < 26; }
@@ -109,7 +109,7 @@ static bool fits(struct bytes key, struct bytes text, size_t tail_size)
 }
 
 // The keys that have stand-ins and no equal, in a list for each tail.
-struct patterns {
+struct key_patterns {
     const struct strpool *keys;
     struct strpool tails;
     struct map first_by_tail;
@@ -117,7 +117,7 @@ struct patterns {
 };
 
 // The one with the longest tail that the text fits, or 0.
-static uint32_t pattern_for(const struct patterns *patterns, struct bytes text)
+static uint32_t pattern_for(const struct key_patterns *patterns, struct bytes text)
 {
     enum { MOST_TRIED = 1024 };
     size_t tried = 0;
@@ -137,7 +137,7 @@ static uint32_t pattern_for(const struct patterns *patterns, struct bytes text)
 void adopt_unredacted_keys(struct strpool *keys, const struct strpool *others)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
-    struct patterns patterns = {keys, {&heap}, {&heap}, HEAP_ARRAY(&heap, uint32_t, strpool_size(keys))};
+    struct key_patterns patterns = {keys, {&heap}, {&heap}, HEAP_ARRAY(&heap, uint32_t, strpool_size(keys))};
     struct bytes *adopted = HEAP_ARRAY(&heap, struct bytes, strpool_size(keys));
     for (uint32_t id = 1; !heap_failed(&heap) && id < strpool_size(keys); id++) {
         struct bytes key = strpool_get(keys, id), tail = strpool_find(others, key) ? (struct bytes){0} : tail_of(key);

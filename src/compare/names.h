@@ -8,6 +8,7 @@
 // Appends the name as both sides are keyed by it: without credentials, home folders and versions.
 void add_comparable_name(struct buffer *out, struct bytes name);
 
-// What else was taken out of a saved run, such as the folder that it was saved in, only the saving knew. So each of its
-// keys that has a stand-in and no equal among `others` becomes the one of them that fits it. Ids stay as they are.
+// Other things were taken out of a saved run that cannot be known now, such as the folder that it was saved in. So each
+// of its keys that has a stand-in, and no equal among `others`, is replaced by the key of `others` that matches it. Ids
+// stay as they are.
 void adopt_unredacted_keys(struct strpool *keys, const struct strpool *others);

@@ -114,7 +114,8 @@ static void add_measure(struct diff_side *side, struct side_figures *figures, co
         entry->shape = bytes_of(heap_text(side->heap, table_text(table, row->shape)));
 }
 
-// Those who wait for a slow worker are not the cause, so of waiting the least counts, and of all else the most.
+// Workers that wait for a slow one are not the cause. So of time spent waiting the worker with the least counts, and of
+// all other time the one with the most.
 static void add_measures(struct diff_side *side, struct side_figures *figures, const struct table *table, bool per_step)
 {
     bool counted = false;

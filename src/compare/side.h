@@ -30,7 +30,7 @@ struct side_entry {
     const char *table;             // null for the whole
     struct bytes name;             // as it was first met
     struct bytes shape;            // may be empty
-    struct figure figure, pending; // of the worker that counts; and of the one in hand
+    struct figure figure, pending; // of the worker that counts; and of the one being added
     struct figure sum;             // of all workers
     double with_callees;           // of a function
     int64_t steps;                 // the most of a worker

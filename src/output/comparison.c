@@ -31,27 +31,27 @@ void add_diff_growth(struct buffer *out, struct style style, const struct diff *
         buffer_format(out, " (%+.1f%%)", 100 * movement_change(movement) / movement->before);
 }
 
-struct noting {
+struct notes_builder {
     const struct diff *diff;
     struct style style;
     struct buffer text;
     struct comparison_notes notes;
 };
 
-static const char *take_text(struct noting *n)
+static const char *take_text(struct notes_builder *n)
 {
     const char *text = heap_text(n->text.heap, buffer_bytes(&n->text));
     n->text.count = 0;
     return text;
 }
 
-static void end_caution(struct noting *n)
+static void end_caution(struct notes_builder *n)
 {
     const char *text = take_text(n);
     vec_push(n->text.heap, &n->notes.cautions, text);
 }
 
-static void add_sizes(struct noting *n)
+static void add_sizes(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     for (int i = 0; i < 2; i++) {
@@ -71,7 +71,7 @@ static void add_sizes(struct noting *n)
     }
 }
 
-static void describe_stacks(struct noting *n)
+static void describe_stacks(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     buffer_add_text(&n->text, "From ");
@@ -87,7 +87,7 @@ static void describe_stacks(struct noting *n)
     }
 }
 
-static void describe_spans(struct noting *n)
+static void describe_spans(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     if (diff->per_step) {
@@ -107,7 +107,7 @@ static void describe_spans(struct noting *n)
                                       : " Noise could not be judged: that takes 3 steps or more on each side.");
 }
 
-static void note_warm_up(struct noting *n, bool is_after)
+static void note_warm_up(struct notes_builder *n, bool is_after)
 {
     const struct unmatched_steps *steps = is_after ? &n->diff->alignment.after : &n->diff->alignment.before;
     if (!steps->count)
@@ -125,7 +125,7 @@ static void note_warm_up(struct noting *n, bool is_after)
     end_caution(n);
 }
 
-static void note_steps(struct noting *n)
+static void note_steps(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     note_warm_up(n, false);
@@ -145,7 +145,7 @@ static void note_steps(struct noting *n)
     }
 }
 
-static void note_lone_jobs(struct noting *n, const struct diff_side *side, const struct diff_side *other,
+static void note_lone_jobs(struct notes_builder *n, const struct diff_side *side, const struct diff_side *other,
                            const char *when)
 {
     size_t count = 0;
@@ -164,7 +164,7 @@ static void note_lone_jobs(struct noting *n, const struct diff_side *side, const
     }
 }
 
-static void note_weights(struct noting *n)
+static void note_weights(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     const struct side_profiles *before = &diff->before.side->profiles, *after = &diff->after.side->profiles;
@@ -189,7 +189,7 @@ static void note_weights(struct noting *n)
 
 struct comparison_notes comparison_notes_of(struct heap *heap, const struct diff *diff, struct style style)
 {
-    struct noting n = {diff, style, {.heap = heap}};
+    struct notes_builder n = {diff, style, {.heap = heap}};
     (diff->kind == DIFF_FUNCTIONS ? describe_stacks : describe_spans)(&n);
     n.notes.basis = take_text(&n);
     if (diff->per_step)
@@ -207,7 +207,7 @@ struct comparison_notes comparison_notes_of(struct heap *heap, const struct diff
 
 enum { WIDTH_IN_A_FILE = 120, MARKDOWN_NAME_WIDTH = 100 };
 
-struct writing {
+struct comparison_writer {
     const struct diff *diff;
     struct style style;
     bool markdown;
@@ -220,7 +220,7 @@ static void add_share(struct buffer *out, double value, const char *unit)
     buffer_format(out, "%.*f%s", fabs(value) < 0.95 ? 2 : 1, value, unit);
 }
 
-static void add_figure(struct writing *w, double value, const char *share_unit)
+static void add_figure(struct comparison_writer *w, double value, const char *share_unit)
 {
     if (w->diff->shares)
         add_share(&w->cell, value, share_unit);
@@ -233,7 +233,7 @@ const char *comparison_subject(const struct diff *diff)
     return diff->per_step ? "A step" : diff->kind == DIFF_FUNCTIONS ? "The profile" : "The run";
 }
 
-static void write_title(struct writing *w, const char *title, const char *remark)
+static void write_title(struct comparison_writer *w, const char *title, const char *remark)
 {
     if (w->markdown) {
         buffer_format(w->out, "**%s**%s%s\n\n", title, *remark ? " " : "", remark);
@@ -246,11 +246,11 @@ static void write_title(struct writing *w, const char *title, const char *remark
     text_add_wrapped(w->out, w->style, bytes_of(remark), text_width(bytes_of(title)) + 2);
 }
 
-static void write_whole(struct writing *w)
+static void write_whole(struct comparison_writer *w)
 {
     const struct diff *diff = w->diff;
     const struct movement *whole = &diff->whole.figure;
-    enum verdict verdict = diff->whole.verdict;
+    enum change_verdict verdict = diff->whole.verdict;
     bool is_time = strcmp(diff->unit, "ns") == 0;
     struct buffer title = {.heap = w->heap}, remark = {.heap = w->heap};
     if (!diff->has_whole) {
@@ -273,7 +273,7 @@ static void write_whole(struct writing *w)
     write_title(w, buffer_text(&title), buffer_text(&remark));
 }
 
-static void write_note(struct writing *w, const char *text)
+static void write_note(struct comparison_writer *w, const char *text)
 {
     if (w->markdown) {
         add_markdown_text(w->out, bytes_of(text));
@@ -283,7 +283,7 @@ static void write_note(struct writing *w, const char *text)
     }
 }
 
-static void write_notes(struct writing *w)
+static void write_notes(struct comparison_writer *w)
 {
     struct comparison_notes notes = comparison_notes_of(w->heap, w->diff, w->style);
     write_note(w, notes.basis);
@@ -303,7 +303,7 @@ static void add_remark(struct buffer *out, struct style style, const struct chan
     }
 }
 
-// Stalls in a few steps make a noise as large as themselves, which the baseline did not have.
+// Stalls in a few steps add as much noise as change. A change beyond the baseline's noise is marked as such a case.
 static const char *noise_mark(const struct diff *diff, const struct movement *m)
 {
     return !movement_is_noise(m)                                      ? ""
@@ -316,7 +316,7 @@ static const struct movement *total_of(const struct diff *diff, const struct cha
     return diff->shares ? &change->total_pct : &change->total;
 }
 
-static struct grid start_grid(struct writing *w)
+static struct grid start_grid(struct comparison_writer *w)
 {
     const struct diff *diff = w->diff;
     struct grid grid = {.heap = w->heap, .style = w->style, .indent = 2};
@@ -333,7 +333,7 @@ static struct grid start_grid(struct writing *w)
     return grid;
 }
 
-static void add_cells(struct writing *w, struct grid *grid, const struct change *change, bool with_callees)
+static void add_cells(struct comparison_writer *w, struct grid *grid, const struct change *change, bool with_callees)
 {
     const struct movement *m = with_callees ? total_of(w->diff, change) : &change->figure;
     buffer_repeat(&w->cell, "+", movement_change(m) > 0);
@@ -356,7 +356,7 @@ static void add_cells(struct writing *w, struct grid *grid, const struct change 
     grid_take_cell(grid, &w->cell);
 }
 
-static void write_markdown_grid(struct writing *w, const struct grid *grid)
+static void write_markdown_grid(struct comparison_writer *w, const struct grid *grid)
 {
     VEC_EACH (column, &grid->columns)
         buffer_format(w->out, "| %s ", column->heading);
@@ -372,7 +372,7 @@ static void write_markdown_grid(struct writing *w, const struct grid *grid)
     buffer_add_text(w->out, " |\n");
 }
 
-static void write_grid(struct writing *w, const char *title, const char *remark, struct grid *grid)
+static void write_grid(struct comparison_writer *w, const char *title, const char *remark, struct grid *grid)
 {
     if (heap_failed(w->heap))
         return;
@@ -385,14 +385,14 @@ static void write_grid(struct writing *w, const char *title, const char *remark,
 }
 
 // A function that came or went without weight of its own is only a caller.
-static enum verdict section_of(const struct diff *diff, const struct change *change)
+static enum change_verdict section_of(const struct diff *diff, const struct change *change)
 {
     if (diff->kind == DIFF_FUNCTIONS && !change_of(change))
         return VERDICT_SAME;
     return change->verdict != VERDICT_NOISE ? change->verdict : change_of(change) > 0 ? VERDICT_GREW : VERDICT_SHRANK;
 }
 
-static void write_section(struct writing *w, enum verdict section, size_t limit)
+static void write_section(struct comparison_writer *w, enum change_verdict section, size_t limit)
 {
     static const char *const titles[] = {"Grew", "Shrank", "Appeared", "Vanished"};
     const struct diff *diff = w->diff;
@@ -424,8 +424,9 @@ static bool total_moved_more(const void *left, const void *right, const void *di
     return a_moved != b_moved ? a_moved > b_moved : a->before < b->before; // the innermost of a chain of callers
 }
 
-// A caller of nearly everything would only repeat the whole, and one whose callees did not move its own row.
-static void write_callers(struct writing *w, size_t limit)
+// Lists the functions whose callees changed. Left out are callers of nearly everything, which would only repeat the
+// whole, and functions whose callees did not change, which would repeat their own row.
+static void write_callers(struct comparison_writer *w, size_t limit)
 {
     enum { NEARLY_ALL_PCT = 98, LEAST_CALLEES_PCT = 10 };
     VEC(const struct change *) callers = {0};
@@ -447,13 +448,14 @@ static void write_callers(struct writing *w, size_t limit)
 }
 
 // What explains the whole comes first: the sections that go its way, and of those the one with the largest change.
-static void write_sections(struct writing *w, size_t limit)
+static void write_sections(struct comparison_writer *w, size_t limit)
 {
     const struct diff *diff = w->diff;
     bool whole_fell = diff->has_whole && change_of(&diff->whole) < 0;
     for (int i = 0; diff->changes.count && i < 2; i++) {
         bool falls = whole_fell != i;
-        enum verdict common = falls ? VERDICT_SHRANK : VERDICT_GREW, lone = falls ? VERDICT_VANISHED : VERDICT_APPEARED;
+        enum change_verdict common = falls ? VERDICT_SHRANK : VERDICT_GREW,
+                            lone = falls ? VERDICT_VANISHED : VERDICT_APPEARED;
         bool lone_leads = diff->changes.items[falls ? diff->changes.count - 1 : 0].verdict == lone;
         write_section(w, lone_leads ? lone : common, limit);
         write_section(w, lone_leads ? common : lone, limit);
@@ -464,7 +466,7 @@ void comparison_write(const struct diff *diff, struct style style, bool markdown
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     style.width = style.width ? style.width : WIDTH_IN_A_FILE;
-    struct writing w = {diff, style, markdown, &heap, out, {.heap = &heap}};
+    struct comparison_writer w = {diff, style, markdown, &heap, out, {.heap = &heap}};
     write_whole(&w);
     write_notes(&w);
     write_sections(&w, limit);

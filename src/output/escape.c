@@ -1,3 +1,4 @@
+// Quotes CSV as RFC 4180 does, and puts a backslash before Markdown's punctuation.
 #include "output/escape.h"
 
 #include "output/style.h"

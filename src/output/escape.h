@@ -1,4 +1,4 @@
-// Text from a trace stays text, in whatever format it is written.
+// Escapes text from a trace, so that no CSV, JSON or Markdown reader takes it for syntax or for a formula.
 #pragma once
 
 #include "io/json/quote.h"

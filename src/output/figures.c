@@ -1,3 +1,4 @@
+// Formats a cell by the type of its column: rounded and with a unit for people, or so that it reads back exactly.
 #include "output/figures.h"
 
 #include <stdio.h>

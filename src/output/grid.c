@@ -21,7 +21,7 @@ static struct bytes without_signature(struct bytes name)
     return at && name.data[at - 1] != ' ' ? (struct bytes){name.data, at} : name;
 }
 
-// Each "::" takes back the word before it.
+// Removes each "::" together with the word before it.
 static void add_without_namespaces(struct buffer *out, struct bytes name)
 {
     static const char anonymous[] = "(anonymous namespace)::";
@@ -224,7 +224,7 @@ static size_t fit_columns(struct grid *grid, size_t count)
     return count;
 }
 
-// Of a path that is too long, the end is shown. That is mere parameters unless C++ names are shortened first.
+// Shows the end of a path that is too long. C++ names in it are shortened first, or only parameters would be left.
 static void add_path(struct buffer *out, struct style style, struct bytes path, size_t width)
 {
     CLEANUP(buffer_deinit) struct buffer shorter = {.heap = out->heap};
@@ -272,7 +272,7 @@ static void write_line(const struct grid *grid, size_t count, const struct bytes
     buffer_add_char(out, '\n');
 }
 
-// Of the line breaks, which are escapes by now, those that two spaces follow are the text's own.
+// Line breaks have been escaped by now. Those followed by two spaces belong to the text, and start a new line again.
 static void write_prose(struct style style, struct bytes text, struct buffer *out)
 {
     static const char own_break[] = "\\n  ";

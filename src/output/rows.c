@@ -1,3 +1,4 @@
+// Text goes through a grid, which needs all rows to align them. CSV, JSON and Markdown are streamed row by row.
 #include "output/rows.h"
 
 #include "output/escape.h"
@@ -25,9 +26,9 @@ struct column_choice telling_columns(const struct table *table, struct row_conte
         if ((c == 0 && bytes_is(name, "run") && !context.many_runs) ||
             (c == 1 && bytes_is(name, "worker") && !context.many_workers))
             continue;
-        int64_t dull = bytes_is(name, "cycle") && ((const int64_t *)table_row(table, 0))[c] == 1 ? 1 : UNKNOWN;
+        int64_t uninformative = bytes_is(name, "cycle") && ((const int64_t *)table_row(table, 0))[c] == 1 ? 1 : UNKNOWN;
         size_t row = 0;
-        while (row < table->row_count && ((const int64_t *)table_row(table, row))[c] == dull)
+        while (row < table->row_count && ((const int64_t *)table_row(table, row))[c] == uninformative)
             row++;
         if (row < table->row_count)
             choice.indexes[choice.count++] = (int)c;
@@ -53,7 +54,7 @@ const char *column_heading(struct heap *heap, const struct column *column)
     return heap_text(heap, name);
 }
 
-// A share keeps its suffix beside the figure that it is a share of.
+// A percentage keeps its "_pct" if another column would have the same heading without it.
 static const char *heading_at(struct heap *heap, const struct row_writer *writer, size_t place)
 {
     const struct column *column = column_at(writer, place);
@@ -66,7 +67,7 @@ static const char *heading_at(struct heap *heap, const struct row_writer *writer
     return buffer_text(&printable);
 }
 
-// The paths of a deep tree, taken together, have the square of its size. People get the end of each.
+// Writes only the end of a long path, since all the paths of a tree of depth n have n * n / 2 names between them.
 static void add_path_end(struct style style, const struct table *table, uint32_t path, struct buffer *out)
 {
     enum { MOST_NAMES = 256 };

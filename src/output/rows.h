@@ -28,7 +28,7 @@ struct row_context {
     bool many_runs, many_workers;
 };
 
-// Less those that tell a reader nothing: all null, the name of the only run or worker, or a cycle that is always 1.
+// All columns but those that tell nothing: all null, the name of the only run or worker, or a cycle that is always 1.
 struct column_choice telling_columns(const struct table *table, struct row_context context);
 
 // Set the first group, and leave the rest zero.

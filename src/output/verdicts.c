@@ -1,3 +1,4 @@
+// Formats metrics by their unit, and the rows of `comparisons` as lines of a grid.
 #include "output/verdicts.h"
 
 #include "output/figures.h"

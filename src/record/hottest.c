@@ -1,3 +1,4 @@
+// Counts each function's samples in a ring of intervals, which makes a sliding window.
 #include "record/hottest.h"
 
 #include "base/sort.h"

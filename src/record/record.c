@@ -1,3 +1,4 @@
+// Listens to the sampler, appends each stack to the file, and flushes it four times a second.
 #include "record/record.h"
 
 #include "base/machine.h"
@@ -12,7 +13,7 @@
 
 #define FLUSH_NS 250000000
 
-struct writing {
+struct record_writer {
     struct recording *recording;
     struct heap heap;
     struct outfile file;
@@ -21,16 +22,16 @@ struct writing {
     int64_t flushed_ns;
 };
 
-static struct rbperf_header header_for(const struct sampling *sampling)
+static struct rbperf_header header_for(const struct sampling *config)
 {
     static const int triggers[] = {
         [ON_SYSCALL] = TRIGGER_TRACEPOINT, [ON_USDT] = TRIGGER_USDT, [ON_UPROBE] = TRIGGER_UPROBE};
-    struct rbperf_header header = {triggers[sampling->trigger], time(NULL)};
-    if (trigger_is_event(sampling->trigger)) {
-        header.event = bytes_of(sampling->event);
+    struct rbperf_header header = {triggers[config->trigger], time(NULL)};
+    if (trigger_is_event(config->trigger)) {
+        header.event = bytes_of(config->event);
     } else {
-        header.event = bytes_of(sampling->trigger == ON_CPU ? "cpu" : "wall");
-        header.period_ns = sampling->period_ns ? sampling->period_ns : 1000000000 / DEFAULT_RATE_HZ;
+        header.event = bytes_of(config->trigger == ON_CPU ? "cpu" : "wall");
+        header.period_ns = config->period_ns ? config->period_ns : 1000000000 / DEFAULT_RATE_HZ;
     }
     return header;
 }
@@ -39,13 +40,13 @@ static struct rbperf_header header_for(const struct sampling *sampling)
 // place.
 static struct error *begin(void *context)
 {
-    struct writing *writing = context;
-    struct recording *recording = writing->recording;
-    struct outfile *file = &writing->file;
+    struct record_writer *writer = context;
+    struct recording *recording = writer->recording;
+    struct outfile *file = &writer->file;
     struct rbperf_header header = header_for(&recording->sampling);
     struct utsname system;
     header.kernel = bytes_of(uname(&system) == 0 ? system.release : "");
-    rbperf_stream_begin(&writing->stream, &file->sink, &header);
+    rbperf_stream_begin(&writer->stream, &file->sink, &header);
     if (file->path) {
         int fd = fcntl(file->sink.fd, F_DUPFD_CLOEXEC, 0);
         struct error *err = fd < 0 ? error_system(errno, "cannot write to %s", recording->path) : outfile_commit(file);
@@ -64,49 +65,49 @@ static struct error *begin(void *context)
 
 static void add_stack(void *context, const struct live_stack *stack)
 {
-    struct writing *writing = context;
-    if (!vec_extend(&writing->heap, &writing->frames, stack->frame_count))
+    struct record_writer *writer = context;
+    if (!vec_extend(&writer->heap, &writer->frames, stack->frame_count))
         return;
     for (size_t i = 0; i < stack->frame_count; i++)
-        writing->frames.items[i] =
+        writer->frames.items[i] =
             (struct rbperf_frame){stack->frames[i].path, stack->frames[i].method, stack->frames[i].line};
-    rbperf_stream_add(&writing->stream,
-                      &(struct rbperf_sample){stack->time_ns, stack->pid, stack->tid, stack->cpu < 0 ? 0 : stack->cpu,
-                                              bytes_of(stack->thread_name), stack->incomplete, writing->frames.items,
-                                              stack->frame_count});
+    rbperf_stream_add(&writer->stream,
+                      &(struct rbperf_output_sample){stack->time_ns, stack->pid, stack->tid,
+                                                     stack->cpu < 0 ? 0 : stack->cpu, bytes_of(stack->thread_name),
+                                                     stack->incomplete, writer->frames.items, stack->frame_count});
 }
 
-static struct error *flush(struct writing *writing, const struct sample_counts *counts)
+static struct error *flush(struct record_writer *writer, const struct sample_counts *counts)
 {
-    writing->flushed_ns = machine_now_ns();
-    return heap_failed(&writing->heap) ? error_no_memory() : rbperf_stream_flush(&writing->stream, counts->lost);
+    writer->flushed_ns = machine_now_ns();
+    return heap_failed(&writer->heap) ? error_no_memory() : rbperf_stream_flush(&writer->stream, counts->lost);
 }
 
 static struct error *pulse(void *context, const struct sample_counts *counts)
 {
-    struct writing *writing = context;
-    return machine_now_ns() - writing->flushed_ns < FLUSH_NS ? NULL : flush(writing, counts);
+    struct record_writer *writer = context;
+    return machine_now_ns() - writer->flushed_ns < FLUSH_NS ? NULL : flush(writer, counts);
 }
 
 static void warn(void *context, const char *message)
 {
-    const struct recording *recording = ((struct writing *)context)->recording;
+    const struct recording *recording = ((struct record_writer *)context)->recording;
     if (recording->warn)
         recording->warn(recording->context, message);
 }
 
 struct error *record_to_file(struct recording *recording)
 {
-    struct writing writing = {recording};
+    struct record_writer writer = {recording};
     struct error *err = sampling_check(&recording->sampling);
-    err = err ? err : outfile_open(&writing.file, recording->path);
+    err = err ? err : outfile_open(&writer.file, recording->path);
     if (!err)
         err = sampler_run(&recording->sampling, recording->launch,
-                          (struct stack_listener){&writing, begin, add_stack, pulse, warn}, &recording->counts);
-    struct error *unwritten = recording->has_file ? flush(&writing, &recording->counts) : NULL;
+                          (struct stack_listener){&writer, begin, add_stack, pulse, warn}, &recording->counts);
+    struct error *unwritten = recording->has_file ? flush(&writer, &recording->counts) : NULL;
     if (err)
         error_destroy(unwritten);
-    outfile_deinit(&writing.file);
-    heap_deinit(&writing.heap);
+    outfile_deinit(&writer.file);
+    heap_deinit(&writer.heap);
     return err ? err : unwritten;
 }

@@ -86,15 +86,15 @@ struct launch {
     atomic_int pid;      // from when it exists until it has been waited for
     bool has_run;        // the program was found, and started
     int64_t released_ns; // when it was let go, by machine_now_ns
-    int gate, verdict;
+    int start_pipe, error_pipe;
 };
 
 // Fails if the request is wrong in a way that shows without a process.
-MUST_USE struct error *sampling_check(const struct sampling *sampling);
-// Samples `sampling->pids`, or `launch` if that is not null, until they end, the duration is over, or it is told to
+MUST_USE struct error *sampling_check(const struct sampling *config);
+// Samples `config->pids`, or `launch` if that is not null, until they end, the duration is over, or it is told to
 // stop. Whether or not it fails, the command may still be running: call launch_wait.
-MUST_USE struct error *sampler_run(const struct sampling *sampling, struct launch *launch,
-                                   struct stack_listener listener, struct sample_counts *counts);
+MUST_USE struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
+                                   struct sample_counts *counts);
 bool launch_is_running(const struct launch *launch);
 // Waits for the command, and returns its exit status as a shell would. 0 if there is none to wait for.
 int launch_wait(struct launch *launch);

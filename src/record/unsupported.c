@@ -1,18 +1,18 @@
-// What stands for the folders beside this file on systems other than Linux, where they are not built.
+// On systems other than Linux the folders beside this file are not built, and these functions say so instead.
 #include "record/sampler.h"
 
 #ifndef __linux__
-struct error *sampling_check(const struct sampling *sampling)
+struct error *sampling_check(const struct sampling *config)
 {
-    (void)sampling;
+    (void)config;
     return error_new("stacks can be taken from live processes only on Linux");
 }
 
-struct error *sampler_run(const struct sampling *sampling, struct launch *launch, struct stack_listener listener,
+struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
                           struct sample_counts *counts)
 {
     (void)launch, (void)listener, (void)counts;
-    return sampling_check(sampling);
+    return sampling_check(config);
 }
 
 bool launch_is_running(const struct launch *launch)

@@ -10,14 +10,14 @@
 
 #define OPENING "{\"displayTimeUnit\":\"ns\",\"baseTimeNanoseconds\":"
 
-struct state {
+struct chrome_state {
     int64_t origin_ns, first_start_ns; // on the shared clock
     int64_t process_count, thread_count, id_count;
 };
 
-struct writing {
+struct chrome_writer {
     const struct worker *worker;
-    struct state *state;
+    struct chrome_state *state;
     struct sink *sink;
     struct buffer *out;
     struct arguments_reader arguments;
@@ -26,13 +26,13 @@ struct writing {
     struct buffer scratch;
 };
 
-static void add_member(struct writing *w, const char *key, struct bytes text)
+static void add_member(struct chrome_writer *w, const char *key, struct bytes text)
 {
     buffer_add_text(w->out, key);
     add_json_string(w->out, text);
 }
 
-static void start_event(struct writing *w, char phase, size_t track)
+static void start_event(struct chrome_writer *w, char phase, size_t track)
 {
     sink_drain(w->sink);
     buffer_add_text(w->out, ",\n{\"ph\":\"");
@@ -43,7 +43,8 @@ static void start_event(struct writing *w, char phase, size_t track)
     buffer_add_integer(w->out, w->first_thread + (int64_t)track);
 }
 
-static void start_timed(struct writing *w, char phase, size_t track, uint32_t category, uint32_t name, int64_t time_ns)
+static void start_timed(struct chrome_writer *w, char phase, size_t track, uint32_t category, uint32_t name,
+                        int64_t time_ns)
 {
     start_event(w, phase, track);
     if (category)
@@ -53,7 +54,7 @@ static void start_timed(struct writing *w, char phase, size_t track, uint32_t ca
     add_microseconds(w->out, add_saturating(time_ns, w->shift_ns));
 }
 
-static void end_event(struct writing *w, uint32_t attrs)
+static void end_event(struct chrome_writer *w, uint32_t attrs)
 {
     size_t before = w->out->count;
     buffer_add_text(w->out, ",\"args\":");
@@ -62,7 +63,7 @@ static void end_event(struct writing *w, uint32_t attrs)
     buffer_add_char(w->out, '}');
 }
 
-static void write_naming(struct writing *w, size_t track, const char *what, const char *name, int64_t order)
+static void write_name_events(struct chrome_writer *w, size_t track, const char *what, const char *name, int64_t order)
 {
     start_event(w, 'M', track);
     buffer_format(w->out, ",\"name\":\"%s_name\",\"args\":{", what);
@@ -72,7 +73,7 @@ static void write_naming(struct writing *w, size_t track, const char *what, cons
     buffer_format(w->out, ",\"name\":\"%s_sort_index\",\"args\":{\"sort_index\":%lld}}", what, (long long)order);
 }
 
-static void write_tracks(struct writing *w, struct heap *heap, const char *worker_name)
+static void write_tracks(struct chrome_writer *w, struct heap *heap, const char *worker_name)
 {
     const struct track *tracks = w->worker->trace.tracks.items;
     for (size_t i = 0; i < w->worker->trace.tracks.count; i++) {
@@ -80,11 +81,13 @@ static void write_tracks(struct writing *w, struct heap *heap, const char *worke
         bool is_first = !i || track->pid != track[-1].pid;
         w->processes[i] = w->state->process_count += is_first;
         if (is_first)
-            write_naming(w, i, "process",
-                         heap_format(heap, "%s: %s%s%s", worker_name, worker_text(w->worker, track->process_name).data,
-                                     track->process_name ? " " : "", worker_text(w->worker, track->pid).data),
-                         w->processes[i]);
-        write_naming(w, i, "thread", worker_text(w->worker, track->name ? track->name : track->tid).data, (int64_t)i);
+            write_name_events(w, i, "process",
+                              heap_format(heap, "%s: %s%s%s", worker_name,
+                                          worker_text(w->worker, track->process_name).data,
+                                          track->process_name ? " " : "", worker_text(w->worker, track->pid).data),
+                              w->processes[i]);
+        write_name_events(w, i, "thread", worker_text(w->worker, track->name ? track->name : track->tid).data,
+                          (int64_t)i);
         VEC_EACH (span, &track->spans) {
             start_timed(w, 'X', i, span->category, span->name, span->start_ns);
             buffer_add_text(w->out, ",\"dur\":");
@@ -95,7 +98,7 @@ static void write_tracks(struct writing *w, struct heap *heap, const char *worke
 }
 
 // The ids of different workers must not pair.
-static void add_id(struct writing *w, const struct mark *mark)
+static void add_id(struct chrome_writer *w, const struct mark *mark)
 {
     w->scratch.count = 0;
     buffer_format(&w->scratch, "%lld:", (long long)w->first_thread);
@@ -106,7 +109,7 @@ static void add_id(struct writing *w, const struct mark *mark)
     add_member(w, ",\"id\":", buffer_bytes(&w->scratch));
 }
 
-static void write_mark(struct writing *w, const struct mark *mark)
+static void write_mark(struct chrome_writer *w, const struct mark *mark)
 {
     static const char phases[] = {
         [MARK_INSTANT] = 'i', [MARK_COUNTER] = 'C', [MARK_ASYNC] = 'b', [MARK_ASYNC_STEP] = 'n'};
@@ -130,7 +133,7 @@ static void write_mark(struct writing *w, const struct mark *mark)
     }
 }
 
-static void write_flow(struct writing *w, const struct flow *flow)
+static void write_flow(struct chrome_writer *w, const struct flow *flow)
 {
     long long id = ++w->state->id_count;
     start_timed(w, 's', flow->from.track, flow->category, flow->name, worker_span(w->worker, flow->from)->start_ns);
@@ -139,7 +142,7 @@ static void write_flow(struct writing *w, const struct flow *flow)
     buffer_format(w->out, ",\"id\":%lld,\"bp\":\"e\"}", id);
 }
 
-static void write_memory(struct writing *w, struct heap *heap)
+static void write_memory(struct chrome_writer *w, struct heap *heap)
 {
     struct map levels = {.heap = heap};
     VEC_EACH (event, &w->worker->trace.memory) {
@@ -153,7 +156,7 @@ static void write_memory(struct writing *w, struct heap *heap)
 }
 
 // A worker whose clock is clearly another than the first one's starts when that one does.
-static int64_t shift_for(const struct state *state, int64_t start_ns, int64_t base_ns)
+static int64_t shift_for(const struct chrome_state *state, int64_t start_ns, int64_t base_ns)
 {
     bool shared = start_ns >= state->origin_ns && start_ns / 2 - state->first_start_ns / 2 < HEAD_ROOM_NS * 24 * 183;
     return add_saturating(add_saturating(base_ns, -state->origin_ns),
@@ -163,7 +166,7 @@ static int64_t shift_for(const struct state *state, int64_t start_ns, int64_t ba
 static struct error *add_worker(struct export *export, struct worker_context *ctx)
 {
     const struct worker *worker = ctx->worker;
-    struct state *state = export->state;
+    struct chrome_state *state = export->state;
     if (!worker->trace.span_count && !worker->trace.timeline.marks.count && !worker->trace.memory.count)
         return NULL;
     int64_t start_ns = context_time(ctx, worker->trace.span_count ? worker->extent.start_ns : 0);
@@ -176,15 +179,15 @@ static struct error *add_worker(struct export *export, struct worker_context *ct
         add_json_string(&export->sink->text, bytes_of(export->title));
         buffer_add_text(&export->sink->text, "}}");
     }
-    struct writing w = {worker,
-                        state,
-                        export->sink,
-                        &export->sink->text,
-                        arguments_reader_of(worker, ctx->heap),
-                        shift_for(state, start_ns, worker->base_ns),
-                        1 + state->thread_count,
-                        HEAP_ARRAY(ctx->heap, int64_t, worker->trace.tracks.count),
-                        {.heap = ctx->heap}};
+    struct chrome_writer w = {worker,
+                              state,
+                              export->sink,
+                              &export->sink->text,
+                              arguments_reader_of(worker, ctx->heap),
+                              shift_for(state, start_ns, worker->base_ns),
+                              1 + state->thread_count,
+                              HEAP_ARRAY(ctx->heap, int64_t, worker->trace.tracks.count),
+                              {.heap = ctx->heap}};
     if (!w.processes)
         return error_no_memory();
     state->thread_count += (int64_t)worker->trace.tracks.count;
@@ -199,7 +202,7 @@ static struct error *add_worker(struct export *export, struct worker_context *ct
 
 static struct error *finish(struct export *export)
 {
-    if (!((struct state *)export->state)->thread_count)
+    if (!((struct chrome_state *)export->state)->thread_count)
         return error_new("there are no spans to write as a timeline. For samples or totals, try --format speedscope; "
                          "ESMF writes spans with ESMF_RUNTIME_TRACE=ON");
     buffer_add_text(&export->sink->text, "\n]}\n");
@@ -209,7 +212,7 @@ static struct error *finish(struct export *export)
 const struct exporter chrome_exporter = {"chrome",
                                          ".json",
                                          NEED_ARGS | NEED_TIMELINE | NEED_LAUNCH_FLOWS,
-                                         .state_bytes = sizeof(struct state),
+                                         .state_bytes = sizeof(struct chrome_state),
                                          .mark = OPENING,
                                          .add = add_worker,
                                          .finish = finish};

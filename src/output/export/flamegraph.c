@@ -73,65 +73,66 @@ enum { ROW_HEIGHT = 18, TOP_HEIGHT = 56, BOTTOM_HEIGHT = 8 };
 // A frame narrower than one part in so many is not drawn: that is a tenth of a pixel on a wide screen.
 enum { THINNEST_PART = 20000 };
 
-struct box {
+struct flame_box {
     uint32_t stack, parent, depth;
     int64_t start, total;
 };
 
-struct boxes {
-    struct box *items;
+struct flame_boxes {
+    struct flame_box *items;
     size_t count, capacity;
 };
 
 static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    return gathered_add(export->state, export, ctx, GATHER_BY_NAME);
+    return merged_stacks_add(export->state, export, ctx, STACKS_BY_NAME);
 }
 
-static struct bytes name_of(const struct gathered *gathered, uint32_t stack)
+static struct bytes name_of(const struct merged_stacks *merged, uint32_t stack)
 {
-    return stack ? gathered_text(gathered, gathered_leaf(gathered, stack)->name) : BYTES("all");
+    return stack ? merged_stacks_text(merged, merged_stacks_leaf(merged, stack)->name) : BYTES("all");
 }
 
-static bool sibling_before(const void *left, const void *right, const void *gathered)
+static bool sibling_before(const void *left, const void *right, const void *merged)
 {
-    const struct box *a = left, *b = right;
+    const struct flame_box *a = left, *b = right;
     if (a->parent != b->parent)
         return a->parent < b->parent;
-    return text_compare_natural(name_of(gathered, a->stack), name_of(gathered, b->stack)) < 0;
+    return text_compare_natural(name_of(merged, a->stack), name_of(merged, b->stack)) < 0;
 }
 
 static bool drawn_before(const void *left, const void *right, const void *context)
 {
     (void)context;
-    const struct box *a = left, *b = right;
+    const struct flame_box *a = left, *b = right;
     return a->start != b->start ? a->start < b->start : a->depth < b->depth;
 }
 
 // From left to right, each before its callees. The first is the root.
-static struct boxes lay_out(const struct gathered *gathered)
+static struct flame_boxes lay_out(const struct merged_stacks *merged)
 {
-    struct heap *heap = gathered->heap;
-    struct boxes boxes = {0};
-    size_t size = gathered->weights.count;
-    struct box *by_stack = HEAP_ARRAY(heap, struct box, size); // its `start` is where the next callee goes
+    struct heap *heap = merged->heap;
+    struct flame_boxes boxes = {0};
+    size_t size = merged->weights.count;
+    struct flame_box *by_stack = HEAP_ARRAY(heap, struct flame_box, size); // its `start` is where the next callee goes
     if (!by_stack)
         return boxes;
     for (uint32_t stack = (uint32_t)size - 1; stack > 0; stack--) {
-        accumulate(&by_stack[stack].total, gathered->weights.items[stack]);
-        accumulate(&by_stack[pathtree_node(&gathered->stacks, stack).parent].total, by_stack[stack].total);
+        accumulate(&by_stack[stack].total, merged->weights.items[stack]);
+        accumulate(&by_stack[pathtree_node(&merged->stacks, stack).parent].total, by_stack[stack].total);
     }
     for (uint32_t stack = 1; stack < size; stack++)
         if (by_stack[stack].total > by_stack->total / THINNEST_PART)
-            vec_push(heap, &boxes,
-                     (struct box){stack, pathtree_node(&gathered->stacks, stack).parent, 0, 0, by_stack[stack].total});
-    vec_sort(heap, &boxes, sibling_before, gathered);
+            vec_push(
+                heap, &boxes,
+                (struct flame_box){stack, pathtree_node(&merged->stacks, stack).parent, 0, 0, by_stack[stack].total});
+    vec_sort(heap, &boxes, sibling_before, merged);
     VEC_EACH (box, &boxes) { // a parent's id is less than its children's, so it has its place before they need it
         by_stack[box->stack].start = box->start = by_stack[box->parent].start;
         by_stack[box->stack].depth = box->depth = by_stack[box->parent].depth + 1;
         accumulate(&by_stack[box->parent].start, box->total);
     }
-    vec_push(heap, &boxes, (struct box){.total = by_stack->total});
+    vec_push(heap, &boxes, (struct flame_box){.total = by_stack->total});
     vec_sort(heap, &boxes, drawn_before, NULL);
     return boxes;
 }
@@ -179,9 +180,9 @@ static void add_fill(struct buffer *out, struct bytes name)
                   70 + (hash >> 14 & 0x3f));
 }
 
-static void add_box(struct buffer *out, const struct gathered *gathered, const struct box *box, int64_t whole)
+static void add_box(struct buffer *out, const struct merged_stacks *merged, const struct flame_box *box, int64_t whole)
 {
-    struct bytes name = name_of(gathered, box->stack);
+    struct bytes name = name_of(merged, box->stack);
     buffer_add_text(out, "<svg");
     add_percent(out, "x", box->start, whole);
     add_percent(out, "width", box->total, whole);
@@ -189,7 +190,7 @@ static void add_box(struct buffer *out, const struct gathered *gathered, const s
                   ROW_HEIGHT - 1);
     add_xml_text(out, name);
     buffer_add_text(out, " (");
-    add_amount(out, gathered->unit, box->total);
+    add_amount(out, merged->unit, box->total);
     buffer_add_text(out, ", ");
     add_readable_cell(out, (struct style){0}, COLUMN_PERCENT, percent_cell(box->total, whole));
     buffer_add_text(out, ")</title><rect width=\"100%\" height=\"100%\"");
@@ -223,11 +224,11 @@ static void add_top(struct buffer *out, const char *title, uint32_t depth)
 
 static struct error *finish(struct export *export)
 {
-    const struct gathered *gathered = export->state;
+    const struct merged_stacks *merged = export->state;
     struct buffer *out = &export->sink->text;
-    if (!gathered->weights.count)
-        return gathered_check(gathered);
-    struct boxes boxes = lay_out(gathered);
+    if (!merged->weights.count)
+        return merged_stacks_check(merged);
+    struct flame_boxes boxes = lay_out(merged);
     if (heap_failed(export->heap))
         return error_no_memory();
     uint32_t depth = 0;
@@ -235,10 +236,10 @@ static struct error *finish(struct export *export)
         depth = box->depth > depth ? box->depth : depth;
     add_top(out, export->title, depth);
     for (size_t i = 0; i < boxes.count && sink_drain(export->sink); i++)
-        add_box(out, gathered, &boxes.items[i], boxes.items->total);
+        add_box(out, merged, &boxes.items[i], boxes.items->total);
     buffer_format(out, "</g>\n<script><![CDATA[\n%s]]></script>\n</svg>\n", flame_script);
     return NULL;
 }
 
 const struct exporter flamegraph_exporter = {
-    .name = "flamegraph", .suffix = ".svg", .state_bytes = sizeof(struct gathered), .add = add, .finish = finish};
+    .name = "flamegraph", .suffix = ".svg", .state_bytes = sizeof(struct merged_stacks), .add = add, .finish = finish};

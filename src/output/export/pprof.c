@@ -8,50 +8,49 @@
 
 static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    return gathered_add(export->state, export, ctx, GATHER_NEGATIVE);
+    return merged_stacks_add(export->state, export, ctx, STACKS_NEGATIVE);
 }
 
-static void add_value_type(struct gathered *gathered, uint32_t number, uint32_t name, const char *unit,
+static void add_value_type(struct merged_stacks *merged, uint32_t number, uint32_t name, const char *unit,
                            struct buffer *out)
 {
     size_t opened = pb_open(out, number);
     pb_add_integer(out, PPROF_TYPE_NAME, name);
-    pb_add_integer(out, PPROF_TYPE_UNIT, strpool_intern(&gathered->strings, bytes_of(unit)));
+    pb_add_integer(out, PPROF_TYPE_UNIT, strpool_intern(&merged->strings, bytes_of(unit)));
     pb_close(out, opened);
 }
 
-static void add_types(struct gathered *gathered, struct buffer *out)
+static void add_types(struct merged_stacks *merged, struct buffer *out)
 {
     static const char *const names[] = {"samples", "events", "time", "space"};
     static const char *const units[] = {"count", "count", "nanoseconds", "bytes"};
-    const struct sample_origin *origin = &gathered->origin;
-    uint32_t name = strpool_intern(&gathered->strings, bytes_of(names[gathered->unit]));
-    add_value_type(gathered, PPROF_SAMPLE_TYPE,
-                   gathered->unit != WEIGHT_SAMPLES && origin->event ? origin->event : name, units[gathered->unit],
-                   out);
+    const struct sample_origin *origin = &merged->origin;
+    uint32_t name = strpool_intern(&merged->strings, bytes_of(names[merged->unit]));
+    add_value_type(merged, PPROF_SAMPLE_TYPE, merged->unit != WEIGHT_SAMPLES && origin->event ? origin->event : name,
+                   units[merged->unit], out);
     pb_add_integer(out, PPROF_TIME, multiply_saturating(origin->created_s, 1000000000));
     if (origin->period_ns) {
-        add_value_type(gathered, PPROF_PERIOD_TYPE, origin->event, units[WEIGHT_NS], out);
+        add_value_type(merged, PPROF_PERIOD_TYPE, origin->event, units[WEIGHT_NS], out);
         pb_add_integer(out, PPROF_PERIOD, origin->period_ns);
     }
 }
 
 // A frame's location has its index plus 1 for an id.
-static void add_sample(const struct gathered *gathered, uint32_t stack, struct buffer *out)
+static void add_sample(const struct merged_stacks *merged, uint32_t stack, struct buffer *out)
 {
     size_t sample = pb_open(out, PPROF_SAMPLE), locations = pb_open(out, PPROF_SAMPLE_LOCATION);
-    for (uint32_t at = stack; at; at = pathtree_node(&gathered->stacks, at).parent)
-        pb_add_varint(out, pathtree_node(&gathered->stacks, at).name + 1);
+    for (uint32_t at = stack; at; at = pathtree_node(&merged->stacks, at).parent)
+        pb_add_varint(out, pathtree_node(&merged->stacks, at).name + 1);
     pb_close(out, locations);
-    pb_add_integer(out, PPROF_SAMPLE_VALUE, gathered->weights.items[stack]);
+    pb_add_integer(out, PPROF_SAMPLE_VALUE, merged->weights.items[stack]);
     pb_close(out, sample);
 }
 
-static void add_locations(const struct gathered *gathered, struct buffer *out)
+static void add_locations(const struct merged_stacks *merged, struct buffer *out)
 {
-    CLEANUP(map_deinit) struct map function_ids = {.heap = gathered->heap};
+    CLEANUP(map_deinit) struct map function_ids = {.heap = merged->heap};
     int64_t function_count = 0, location_count = 0;
-    VEC_EACH (frame, &gathered->frames) {
+    VEC_EACH (frame, &merged->frames) {
         uint64_t *id = map_at(&function_ids, map_pair(frame->name, frame->file));
         if (!*id) {
             size_t function = pb_open(out, PPROF_FUNCTION);
@@ -72,25 +71,25 @@ static void add_locations(const struct gathered *gathered, struct buffer *out)
 
 static struct error *finish(struct export *export)
 {
-    struct gathered *gathered = export->state;
-    if (!gathered->weights.count)
-        return gathered_check(gathered);
+    struct merged_stacks *merged = export->state;
+    if (!merged->weights.count)
+        return merged_stacks_check(merged);
     struct buffer piece = {.heap = export->heap};
     struct deflater *deflater = deflater_create(export->heap);
     if (!deflater)
         return error_no_memory();
-    add_types(gathered, &piece);
-    for (uint32_t stack = 1; stack < gathered->weights.count && sink_drain(export->sink); stack++) {
-        if (gathered->weights.items[stack])
-            add_sample(gathered, stack, &piece);
+    add_types(merged, &piece);
+    for (uint32_t stack = 1; stack < merged->weights.count && sink_drain(export->sink); stack++) {
+        if (merged->weights.items[stack])
+            add_sample(merged, stack, &piece);
         if (piece.count >= PIECE_BYTES) {
             deflater_add(deflater, buffer_bytes(&piece), false, &export->sink->text);
             piece.count = 0;
         }
     }
-    add_locations(gathered, &piece);
-    for (uint32_t id = 0; id < strpool_size(&gathered->strings); id++)
-        pb_add_bytes(&piece, PPROF_STRING, gathered_text(gathered, id));
+    add_locations(merged, &piece);
+    for (uint32_t id = 0; id < strpool_size(&merged->strings); id++)
+        pb_add_bytes(&piece, PPROF_STRING, merged_stacks_text(merged, id));
     deflater_add(deflater, buffer_bytes(&piece), true, &export->sink->text);
     return NULL;
 }
@@ -98,6 +97,6 @@ static struct error *finish(struct export *export)
 const struct exporter pprof_exporter = {.name = "pprof",
                                         .suffix = ".pb.gz",
                                         .binary = true,
-                                        .state_bytes = sizeof(struct gathered),
+                                        .state_bytes = sizeof(struct merged_stacks),
                                         .add = add,
                                         .finish = finish};

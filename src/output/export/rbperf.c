@@ -8,8 +8,8 @@
 // A few bytes of input can state more samples than a disk would hold.
 enum { MOST_SAMPLES = 1000000000 };
 
-struct rbperf {
-    struct gathered gathered;
+struct rbperf_state {
+    struct merged_stacks merged;
     struct frame_list stack;
     VEC(struct rbperf_frame) frames, sample_frames; // all, by index; and those of the sample in hand
     struct rbperf_stream stream;
@@ -21,32 +21,32 @@ struct rbperf {
     struct buffer message;
 };
 
-static struct rbperf_header header_of(const struct gathered *gathered)
+static struct rbperf_header header_of(const struct merged_stacks *merged)
 {
-    const struct sample_origin *origin = &gathered->origin;
+    const struct sample_origin *origin = &merged->origin;
     return (struct rbperf_header){(int)origin->trigger,
                                   origin->created_s,
-                                  gathered_text(gathered, origin->host),
-                                  gathered_text(gathered, origin->kernel),
-                                  gathered_text(gathered, origin->recorder_version),
-                                  gathered_text(gathered, origin->event),
+                                  merged_stacks_text(merged, origin->host),
+                                  merged_stacks_text(merged, origin->kernel),
+                                  merged_stacks_text(merged, origin->recorder_version),
+                                  merged_stacks_text(merged, origin->event),
                                   origin->period_ns,
                                   origin->lost_count};
 }
 
-static struct error *gather(struct export *export, struct worker_context *ctx)
+static struct error *merge_worker(struct export *export, struct worker_context *ctx)
 {
-    struct rbperf *rbperf = export->state;
-    struct gathered *gathered = &rbperf->gathered;
-    struct error *err = gathered_add(gathered, export, ctx, GATHER_ONLY_COUNTS);
+    struct rbperf_state *rbperf = export->state;
+    struct merged_stacks *merged = &rbperf->merged;
+    struct error *err = merged_stacks_add(merged, export, ctx, STACKS_ONLY_COUNTS);
     if (!err && ctx->worker->samples.whole > MOST_SAMPLES)
         return error_new(
             "%s: it has over a billion samples, which rbperf would hold one by one. pprof and folded hold their sums",
             ctx->worker->file);
-    for (size_t i = rbperf->frames.count; !err && i < gathered->frames.count; i++) {
-        struct name_parts parts = gathered_name_parts(gathered, &gathered->frames.items[i]);
+    for (size_t i = rbperf->frames.count; !err && i < merged->frames.count; i++) {
+        struct name_parts parts = merged_stacks_name_parts(merged, &merged->frames.items[i]);
         if (!vec_push(export->heap, &rbperf->frames,
-                      (struct rbperf_frame){parts.file, parts.function, gathered->frames.items[i].line}))
+                      (struct rbperf_frame){parts.file, parts.function, merged->frames.items[i].line}))
             err = error_no_memory();
     }
     return err;
@@ -55,36 +55,36 @@ static struct error *gather(struct export *export, struct worker_context *ctx)
 static int32_t id_or_zero(int64_t id) { return id == (int32_t)id ? (int32_t)id : 0; }
 
 // Leaves the indexes of its frames in `stack`.
-static struct rbperf_sample sample_of(struct rbperf *rbperf, const struct worker *worker,
-                                      const struct stack_sample *sample)
+static struct rbperf_output_sample sample_of(struct rbperf_state *rbperf, const struct worker *worker,
+                                             const struct stack_sample *sample)
 {
-    const struct gathered *gathered = &rbperf->gathered;
+    const struct merged_stacks *merged = &rbperf->merged;
     const struct sample_thread *thread = &worker->samples.threads.items[sample->thread];
-    gathered_frames(gathered, sample->stack, &rbperf->stack);
+    merged_stacks_frames(merged, sample->stack, &rbperf->stack);
     if (rbperf->stack.count == 1 &&
-        bytes_is(gathered_text(gathered, gathered_leaf(gathered, sample->stack)->name), NO_STACK_NAME))
+        bytes_is(merged_stacks_text(merged, merged_stacks_leaf(merged, sample->stack)->name), NO_STACK_NAME))
         rbperf->stack.count = 0;
-    return (struct rbperf_sample){.time_ns = sample->time_ns == UNKNOWN ? 0 : sample->time_ns,
-                                  .pid = id_or_zero(thread->pid),
-                                  .tid = id_or_zero(thread->tid),
-                                  .cpu = sample->cpu == -1 ? 0 : sample->cpu,
-                                  .comm = worker_text(worker, thread->name),
-                                  .incomplete = sample->incomplete};
+    return (struct rbperf_output_sample){.time_ns = sample->time_ns == UNKNOWN ? 0 : sample->time_ns,
+                                         .pid = id_or_zero(thread->pid),
+                                         .tid = id_or_zero(thread->tid),
+                                         .cpu = sample->cpu == -1 ? 0 : sample->cpu,
+                                         .comm = worker_text(worker, thread->name),
+                                         .incomplete = sample->incomplete};
 }
 
 // ---- STREAMING
 
 static struct error *add_streaming(struct export *export, struct worker_context *ctx)
 {
-    struct rbperf *rbperf = export->state;
-    struct error *err = gather(export, ctx);
+    struct rbperf_state *rbperf = export->state;
+    struct error *err = merge_worker(export, ctx);
     if (err)
         return err;
-    struct rbperf_header header = header_of(&rbperf->gathered);
+    struct rbperf_header header = header_of(&rbperf->merged);
     if (!export->added_count)
         rbperf_stream_begin(&rbperf->stream, export->sink, &header);
-    VEC_EACH (each, &rbperf->gathered.samples) {
-        struct rbperf_sample sample = sample_of(rbperf, ctx->worker, each);
+    VEC_EACH (each, &rbperf->merged.samples) {
+        struct rbperf_output_sample sample = sample_of(rbperf, ctx->worker, each);
         rbperf->sample_frames.count = 0;
         VEC_EACH (frame, &rbperf->stack)
             vec_push(export->heap, &rbperf->sample_frames, rbperf->frames.items[*frame]);
@@ -99,12 +99,12 @@ static struct error *add_streaming(struct export *export, struct worker_context 
 const struct exporter rbperf_streaming_exporter = {.name = "rbperf-streaming",
                                                    .needs = NEED_SAMPLES,
                                                    .binary = true,
-                                                   .state_bytes = sizeof(struct rbperf),
+                                                   .state_bytes = sizeof(struct rbperf_state),
                                                    .add = add_streaming};
 
 // ---- COMPACT
 
-static void key_new_frames(struct rbperf *rbperf, struct heap *heap)
+static void key_new_frames(struct rbperf_state *rbperf, struct heap *heap)
 {
     struct buffer *out = &rbperf->keyed_frames;
     rbperf->strings.heap = out->heap = rbperf->message.heap = heap;
@@ -121,19 +121,19 @@ static void key_new_frames(struct rbperf *rbperf, struct heap *heap)
 
 static struct error *add_compact(struct export *export, struct worker_context *ctx)
 {
-    struct rbperf *rbperf = export->state;
+    struct rbperf_state *rbperf = export->state;
     struct buffer *out = &export->sink->text, *message = &rbperf->message;
-    struct error *err = gather(export, ctx);
+    struct error *err = merge_worker(export, ctx);
     key_new_frames(rbperf, export->heap);
     if (err || heap_failed(export->heap))
         return err;
     if (!export->added_count) {
-        struct rbperf_header header = header_of(&rbperf->gathered);
+        struct rbperf_header header = header_of(&rbperf->merged);
         rbperf_add_start(out, RBPERF_COMPACT);
         rbperf_add_header(out, &header);
     }
-    VEC_EACH (each, &rbperf->gathered.samples) {
-        struct rbperf_sample sample = sample_of(rbperf, ctx->worker, each);
+    VEC_EACH (each, &rbperf->merged.samples) {
+        struct rbperf_output_sample sample = sample_of(rbperf, ctx->worker, each);
         message->count = 0;
         rbperf_add_sample_head(message, &sample);
         VEC_EACH (frame, &rbperf->stack) {
@@ -149,7 +149,7 @@ static struct error *add_compact(struct export *export, struct worker_context *c
 
 static struct error *finish_compact(struct export *export)
 {
-    const struct rbperf *rbperf = export->state;
+    const struct rbperf_state *rbperf = export->state;
     struct buffer *out = &export->sink->text;
     for (uint32_t id = 0; id < strpool_size(&rbperf->strings) && sink_drain(export->sink); id++) {
         size_t opened = pb_open(out, RBPERF_PROFILE_STRING);
@@ -157,7 +157,7 @@ static struct error *finish_compact(struct export *export)
         pb_add_string(out, RBPERF_STRING_TEXT, strpool_get(&rbperf->strings, id));
         pb_close(out, opened);
     }
-    struct rbperf_header header = header_of(&rbperf->gathered);
+    struct rbperf_header header = header_of(&rbperf->merged);
     rbperf_add_extension(out, &header);
     return NULL;
 }
@@ -166,34 +166,35 @@ const struct exporter rbperf_exporter = {.name = "rbperf",
                                          .suffix = ".data",
                                          .needs = NEED_SAMPLES,
                                          .binary = true,
-                                         .state_bytes = sizeof(struct rbperf),
+                                         .state_bytes = sizeof(struct rbperf_state),
                                          .add = add_compact,
                                          .finish = finish_compact};
 
 // ---- Text, a line for each frame from the root down, as `rbperf report --format readable` prints it
 
-struct readable {
-    struct gathered gathered;
+struct readable_state {
+    struct merged_stacks merged;
     struct frame_list stack;
     struct buffer text; // of the sample in hand
 };
 
-static void describe_sample(struct readable *readable, const struct worker *worker, const struct stack_sample *sample)
+static void describe_sample(struct readable_state *readable, const struct worker *worker,
+                            const struct stack_sample *sample)
 {
-    const struct gathered *gathered = &readable->gathered;
+    const struct merged_stacks *merged = &readable->merged;
     const struct sample_thread *thread = &worker->samples.threads.items[sample->thread];
     struct buffer *out = &readable->text;
     out->count = 0;
     if (sample->incomplete)
         buffer_add_text(out, "[warning] this stack is incomplete\n");
-    gathered_frames(gathered, sample->stack, &readable->stack);
+    merged_stacks_frames(merged, sample->stack, &readable->stack);
     VEC_EACH (index, &readable->stack) {
-        struct name_parts parts = gathered_name_parts(gathered, &gathered->frames.items[*index]);
+        struct name_parts parts = merged_stacks_name_parts(merged, &merged->frames.items[*index]);
         buffer_add_char(out, '[');
         text_add_printable(out, worker_text(worker, thread->name));
         buffer_format(out, "][%lld] ", thread->pid == UNKNOWN ? 0 : (long long)thread->pid);
         text_add_printable(out, parts.file);
-        buffer_format(out, ":%d `", gathered->frames.items[*index].line);
+        buffer_format(out, ":%d `", merged->frames.items[*index].line);
         text_add_printable(out, parts.function);
         buffer_add_text(out, "`\n");
     }
@@ -202,16 +203,16 @@ static void describe_sample(struct readable *readable, const struct worker *work
 
 static struct error *add_readable(struct export *export, struct worker_context *ctx)
 {
-    struct readable *readable = export->state;
+    struct readable_state *readable = export->state;
     const struct samples *samples = &ctx->worker->samples;
     struct error *err =
-        gathered_add(&readable->gathered, export, ctx, samples->weighs_periods ? 0 : GATHER_ONLY_COUNTS);
+        merged_stacks_add(&readable->merged, export, ctx, samples->weighs_periods ? 0 : STACKS_ONLY_COUNTS);
     if (err)
         return err;
     if (samples_taken(samples) > MOST_SAMPLES)
         return error_new("%s: it has over a billion samples, which are too many to list", ctx->worker->file);
     readable->text.heap = export->heap;
-    VEC_EACH (sample, &readable->gathered.samples) {
+    VEC_EACH (sample, &readable->merged.samples) {
         describe_sample(readable, ctx->worker, sample);
         for (int64_t i = 0; i < (samples->weighs_periods ? 1 : sample->weight) && sink_drain(export->sink); i++)
             buffer_add(&export->sink->text, buffer_bytes(&readable->text));
@@ -221,11 +222,11 @@ static struct error *add_readable(struct export *export, struct worker_context *
 
 static struct error *finish_readable(struct export *export)
 {
-    return gathered_check(&((struct readable *)export->state)->gathered);
+    return merged_stacks_check(&((struct readable_state *)export->state)->merged);
 }
 
 const struct exporter readable_exporter = {.name = "readable",
                                            .needs = NEED_SAMPLES,
-                                           .state_bytes = sizeof(struct readable),
+                                           .state_bytes = sizeof(struct readable_state),
                                            .add = add_readable,
                                            .finish = finish_readable};

@@ -36,7 +36,7 @@ void rbperf_add_extension(struct buffer *out, const struct rbperf_header *header
     pb_add_fixed64(out, RBPERF_PROFILE_LOST, (uint64_t)header->lost_count);
 }
 
-void rbperf_add_sample_head(struct buffer *out, const struct rbperf_sample *sample)
+void rbperf_add_sample_head(struct buffer *out, const struct rbperf_output_sample *sample)
 {
     pb_add_integer(out, RBPERF_SAMPLE_TIME, sample->time_ns);
     pb_add_integer(out, RBPERF_SAMPLE_TID, sample->tid);
@@ -77,7 +77,7 @@ void rbperf_stream_begin(struct rbperf_stream *stream, struct sink *sink, const 
         (struct rbperf_stream){sink, start < 0 ? -1 : start + (int64_t)out->count - FIXED64_BYTES, header->lost_count};
 }
 
-bool rbperf_stream_add(struct rbperf_stream *stream, const struct rbperf_sample *sample)
+bool rbperf_stream_add(struct rbperf_stream *stream, const struct rbperf_output_sample *sample)
 {
     struct buffer *out = &stream->sink->text;
     size_t record = open_record(out);

@@ -19,7 +19,7 @@ struct rbperf_frame {
     int32_t line;
 };
 
-struct rbperf_sample {
+struct rbperf_output_sample {
     int64_t time_ns; // of CLOCK_MONOTONIC
     int32_t pid, tid, cpu;
     struct bytes comm;
@@ -38,7 +38,7 @@ struct rbperf_stream {
 // The sink is empty, and stays the caller's.
 void rbperf_stream_begin(struct rbperf_stream *stream, struct sink *sink, const struct rbperf_header *header);
 // Drains the sink, and returns false once it has failed.
-bool rbperf_stream_add(struct rbperf_stream *stream, const struct rbperf_sample *sample);
+bool rbperf_stream_add(struct rbperf_stream *stream, const struct rbperf_output_sample *sample);
 // Writes out all that was added, and sets the header's count of lost samples to this total. In a pipe it cannot be set.
 MUST_USE struct error *rbperf_stream_flush(struct rbperf_stream *stream, int64_t lost_count);
 
@@ -49,4 +49,4 @@ void rbperf_add_start(struct buffer *out, enum rbperf_storage storage);
 void rbperf_add_header(struct buffer *out, const struct rbperf_header *header);
 void rbperf_add_extension(struct buffer *out, const struct rbperf_header *header);
 // All of a sample's fields but its frames.
-void rbperf_add_sample_head(struct buffer *out, const struct rbperf_sample *sample);
+void rbperf_add_sample_head(struct buffer *out, const struct rbperf_output_sample *sample);

@@ -1,3 +1,4 @@
+// The list of export formats.
 #include "output/export/exporter.h"
 
 #define EXPORTERS(X) \

@@ -5,8 +5,8 @@
 
 #define OPENING "{\"$schema\":\"https://www.speedscope.app/file-format-schema.json\",\"profiles\":[\n"
 
-struct speedscope {
-    struct gathered gathered;
+struct speedscope_state {
+    struct merged_stacks merged;
     struct frame_list frames;
     size_t profile_count;
 };
@@ -34,7 +34,7 @@ static void add_profile_name(const struct export *export, struct worker_context 
     add_json_string(&export->sink->text, buffer_bytes(&name));
 }
 
-// Makes one of neighbours with the same stack, and returns how many are left.
+// Joins consecutive samples that have the same stack, and returns how many samples are left.
 static size_t join_equals(struct stack_sample *samples, size_t count)
 {
     size_t kept = 1;
@@ -51,14 +51,14 @@ static void add_profile(struct export *export, struct worker_context *ctx, const
                         size_t count)
 {
     static const char *const units[] = {"none", "none", "nanoseconds", "bytes"};
-    struct speedscope *speedscope = export->state;
+    struct speedscope_state *speedscope = export->state;
     struct buffer *out = &export->sink->text;
     buffer_add_text(out, speedscope->profile_count++ ? ",\n" : OPENING);
-    buffer_format(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", units[speedscope->gathered.unit]);
+    buffer_format(out, "{\"type\":\"sampled\",\"unit\":\"%s\",\"name\":", units[speedscope->merged.unit]);
     add_profile_name(export, ctx, samples->thread);
     buffer_add_text(out, ",\"samples\":[");
     for (size_t i = 0; i < count && sink_drain(export->sink); i++) {
-        gathered_frames(&speedscope->gathered, samples[i].stack, &speedscope->frames);
+        merged_stacks_frames(&speedscope->merged, samples[i].stack, &speedscope->frames);
         buffer_add_text(out, i ? ",[" : "[");
         VEC_EACH (frame, &speedscope->frames) {
             buffer_repeat(out, ",", frame != speedscope->frames.items);
@@ -78,14 +78,14 @@ static void add_profile(struct export *export, struct worker_context *ctx, const
 
 static struct error *add(struct export *export, struct worker_context *ctx)
 {
-    struct gathered *gathered = &((struct speedscope *)export->state)->gathered;
-    struct error *err = gathered_add(gathered, export, ctx, 0);
+    struct merged_stacks *merged = &((struct speedscope_state *)export->state)->merged;
+    struct error *err = merged_stacks_add(merged, export, ctx, 0);
     if (err)
         return err;
-    vec_sort(export->heap, &gathered->samples, thread_before, NULL);
-    struct stack_sample *samples = gathered->samples.items;
-    for (size_t start = 0, end = 0; start < gathered->samples.count; start = end) {
-        while (end < gathered->samples.count && samples[end].thread == samples[start].thread)
+    vec_sort(export->heap, &merged->samples, thread_before, NULL);
+    struct stack_sample *samples = merged->samples.items;
+    for (size_t start = 0, end = 0; start < merged->samples.count; start = end) {
+        while (end < merged->samples.count && samples[end].thread == samples[start].thread)
             end++;
         add_profile(export, ctx, samples + start, join_equals(samples + start, end - start));
     }
@@ -94,14 +94,14 @@ static struct error *add(struct export *export, struct worker_context *ctx)
 
 static struct error *finish(struct export *export)
 {
-    const struct gathered *gathered = &((struct speedscope *)export->state)->gathered;
+    const struct merged_stacks *merged = &((struct speedscope_state *)export->state)->merged;
     struct buffer *out = &export->sink->text;
-    if (!gathered->weights.count)
-        return gathered_check(gathered);
+    if (!merged->weights.count)
+        return merged_stacks_check(merged);
     buffer_add_text(out, "\n],\"shared\":{\"frames\":[");
-    VEC_EACH (frame, &gathered->frames) {
-        struct name_parts parts = gathered_name_parts(gathered, frame);
-        buffer_add_text(out, frame == gathered->frames.items ? "\n{\"name\":" : ",\n{\"name\":");
+    VEC_EACH (frame, &merged->frames) {
+        struct name_parts parts = merged_stacks_name_parts(merged, frame);
+        buffer_add_text(out, frame == merged->frames.items ? "\n{\"name\":" : ",\n{\"name\":");
         add_json_string(out, parts.function.size ? parts.function : BYTES(UNKNOWN_NAME));
         if (parts.file.size) {
             buffer_add_text(out, ",\"file\":");
@@ -121,7 +121,7 @@ static struct error *finish(struct export *export)
 const struct exporter speedscope_exporter = {.name = "speedscope",
                                              .suffix = ".speedscope.json",
                                              .needs = NEED_SAMPLES,
-                                             .state_bytes = sizeof(struct speedscope),
+                                             .state_bytes = sizeof(struct speedscope_state),
                                              .mark = OPENING,
                                              .add = add,
                                              .finish = finish};

@@ -85,7 +85,7 @@ static void thrift_end(struct thrift *thrift)
     thrift->depth--;
 }
 
-// A struct without fields, as the arms of Parquet's unions are.
+// A struct without fields, which is what the members of Parquet's unions are.
 static void thrift_empty(struct thrift *thrift, int id)
 {
     thrift_begin(thrift, id);
@@ -114,7 +114,7 @@ struct chunk_encoder {
     VEC(uint32_t) levels, indexes;
 };
 
-enum { PAGE_DATA = 0, PAGE_DICTIONARY = 2, LEVEL = 1, LONGEST_BOUND = 1024, GROUP = 8 };
+enum { PAGE_DATA = 0, PAGE_DICTIONARY = 2, ZSTD_LEVEL = 1, LONGEST_BOUND = 1024, PACKED_GROUP = 8 };
 #define PAGE_BYTES MIB
 // Past this the rest of a chunk is written plainly, as other writers do.
 #define MOST_DICTIONARY_BYTES (16 * MIB)
@@ -134,8 +134,8 @@ static void chunk_encoder_deinit(struct chunk_encoder *encoder) { ZSTD_freeCCtx(
 
 static void add_packed(struct buffer *out, const uint32_t *numbers, size_t count, unsigned width)
 {
-    size_t padded = (count + GROUP - 1) / GROUP * GROUP;
-    if (!vec_reserve(out->heap, out, padded / GROUP * width))
+    size_t padded = (count + PACKED_GROUP - 1) / PACKED_GROUP * PACKED_GROUP;
+    if (!vec_reserve(out->heap, out, padded / PACKED_GROUP * width))
         return;
     char *at = out->items + out->count;
     uint64_t bits = 0;
@@ -155,26 +155,27 @@ static size_t run_length(const uint32_t *numbers, size_t count)
     return length;
 }
 
-// Parquet's hybrid of the two. Packed stretches are whole groups, so a run can only start where one of them would.
+// Parquet's RLE/bit-packing hybrid. Values are packed in whole groups of 8, so a run can start only at such a boundary.
 static void add_hybrid(struct buffer *out, const uint32_t *numbers, size_t count, unsigned width)
 {
     for (size_t at = 0, end; at < count; at = end) {
-        if (run_length(numbers + at, min_size(count - at, GROUP)) == min_size(count - at, GROUP)) {
+        if (run_length(numbers + at, min_size(count - at, PACKED_GROUP)) == min_size(count - at, PACKED_GROUP)) {
             end = at + run_length(numbers + at, count - at);
             pb_add_varint(out, (end - at) << 1);
             buffer_add(out, (struct bytes){(const char *)&numbers[at], (width + 7) / 8});
             continue;
         }
-        for (end = at + GROUP; end < count && run_length(numbers + end, min_size(count - end, GROUP)) < GROUP;)
-            end += GROUP;
-        pb_add_varint(out, (end - at) / GROUP << 1 | 1);
+        for (end = at + PACKED_GROUP;
+             end < count && run_length(numbers + end, min_size(count - end, PACKED_GROUP)) < PACKED_GROUP;)
+            end += PACKED_GROUP;
+        pb_add_varint(out, (end - at) / PACKED_GROUP << 1 | 1);
         add_packed(out, numbers + at, min_size(end, count) - at, width);
     }
 }
 
 // ---- Pages
 
-struct chunking {
+struct chunk_builder {
     struct chunk_encoder *encoder;
     enum physical_type type;
     struct chunk_facts facts;
@@ -186,7 +187,7 @@ struct chunking {
     struct value least, most;
 };
 
-static void add_page(struct chunking *c, int kind, enum encoding encoding, size_t count, struct buffer *out)
+static void add_page(struct chunk_builder *c, int kind, enum encoding encoding, size_t count, struct buffer *out)
 {
     struct chunk_encoder *e = c->encoder;
     e->compressor = e->compressor ? e->compressor : ZSTD_createCCtx();
@@ -194,7 +195,7 @@ static void add_page(struct chunking *c, int kind, enum encoding encoding, size_
     size_t room = ZSTD_compressBound(e->page.count), size = 0, before = out->count;
     if (!e->compressor || !vec_reserve(e->heap, &e->packed, room) ||
         ZSTD_isError(
-            size = ZSTD_compressCCtx(e->compressor, e->packed.items, room, e->page.items, e->page.count, LEVEL))) {
+            size = ZSTD_compressCCtx(e->compressor, e->packed.items, room, e->page.items, e->page.count, ZSTD_LEVEL))) {
         heap_fail(e->heap);
         return;
     }
@@ -215,7 +216,7 @@ static void add_page(struct chunking *c, int kind, enum encoding encoding, size_
     e->page.count = 0;
 }
 
-static void end_data_page(struct chunking *c)
+static void end_data_page(struct chunk_builder *c)
 {
     struct chunk_encoder *e = c->encoder;
     if (!e->levels.count)
@@ -254,7 +255,7 @@ static int compare_texts(struct bytes a, struct bytes b)
     return order ? order : compare_i64((int64_t)a.size, (int64_t)b.size);
 }
 
-static ALWAYS_INLINE void widen(struct chunking *c, struct value value)
+static ALWAYS_INLINE void widen(struct chunk_builder *c, struct value value)
 {
     bool is_first = !c->least.type;
     if (is_first || (value.type == VALUE_INTEGER ? value.integer < c->least.integer
@@ -267,7 +268,7 @@ static ALWAYS_INLINE void widen(struct chunking *c, struct value value)
         c->most = value;
 }
 
-static void add_text(struct chunking *c, struct value value)
+static void add_text(struct chunk_builder *c, struct value value)
 {
     struct chunk_encoder *e = c->encoder;
     char digits[24];
@@ -289,7 +290,7 @@ static void add_text(struct chunking *c, struct value value)
     vec_push(e->heap, &e->indexes, id - 1);
 }
 
-static ALWAYS_INLINE void add_value(struct chunking *c, struct value value)
+static ALWAYS_INLINE void add_value(struct chunk_builder *c, struct value value)
 {
     struct chunk_encoder *e = c->encoder;
     vec_push(e->heap, &e->levels, value.type != VALUE_NULL);
@@ -317,7 +318,7 @@ static struct bytes bound_of(struct heap *heap, struct value value)
     return (struct bytes){heap_text(heap, bytes), bytes.size};
 }
 
-static void set_bounds(struct chunking *c, struct heap *heap)
+static void set_bounds(struct chunk_builder *c, struct heap *heap)
 {
     for (size_t i = 0; c->uses_dictionary && i < c->dictionary.strings.count; i++)
         widen(c, value_of_text(c->dictionary.strings.items[i], 0));
@@ -337,7 +338,7 @@ static struct chunk_facts chunk_encode(struct chunk_encoder *encoder, const stru
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     const struct column *declared = &source->decl->columns[column];
-    struct chunking c = {encoder, physical_type_of(declared->type), .pages.heap = &heap, .dictionary.heap = &heap};
+    struct chunk_builder c = {encoder, physical_type_of(declared->type), .pages.heap = &heap, .dictionary.heap = &heap};
     // Arguments hold ids, so they never repeat.
     c.uses_dictionary = c.type == PHYSICAL_BYTE_ARRAY && strcmp(declared->name, "args") != 0;
     encoder->page.heap = encoder->values.heap = encoder->packed.heap = encoder->heap;
@@ -388,7 +389,7 @@ void parquet_deinit(struct parquet_file *file)
 
 // ---- Row groups
 
-struct group {
+struct row_group {
     struct heap heap;
     size_t first, end;
     struct buffer data;
@@ -397,13 +398,13 @@ struct group {
 
 struct encoding_job {
     const struct parquet_source *source;
-    struct group *groups;
+    struct row_group *groups;
 };
 
 static void encode_group(void *argument, size_t index)
 {
     const struct encoding_job *job = argument;
-    struct group *group = &job->groups[index];
+    struct row_group *group = &job->groups[index];
     CLEANUP(heap_deinit) struct heap heap = {0};
     CLEANUP(chunk_encoder_deinit) struct chunk_encoder encoder = {.heap = &heap};
     void *cursor = job->source->open(job->source->context);
@@ -446,7 +447,7 @@ static void describe_chunk(struct thrift *t, const struct column *column, const 
     thrift_end(t);
 }
 
-static void write_group(struct parquet_file *file, const struct group *group)
+static void write_group(struct parquet_file *file, const struct row_group *group)
 {
     struct thrift t = {.out = &file->groups};
     int64_t rows = (int64_t)(group->end - group->first), start = (int64_t)file->offset, unpacked_bytes = 0;
@@ -470,16 +471,16 @@ static void write_group(struct parquet_file *file, const struct group *group)
 struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source, struct thread_pool *pool)
 {
     size_t most = pool ? 4 * thread_pool_size(pool) : 1;
-    struct encoding_job job = {source, HEAP_ARRAY(&file->heap, struct group, most)};
+    struct encoding_job job = {source, HEAP_ARRAY(&file->heap, struct row_group, most)};
     for (size_t row = 0;
          job.groups && row < source->row_count && !heap_failed(&file->heap) && sink_drain(&file->file.sink);) {
         size_t count = 0;
         for (; count < most && row < source->row_count; row += GROUP_ROWS, count++)
-            job.groups[count] = (struct group){.first = row,
-                                               .end = min_size(row + GROUP_ROWS, source->row_count),
-                                               .data.heap = &job.groups[count].heap};
+            job.groups[count] = (struct row_group){.first = row,
+                                                   .end = min_size(row + GROUP_ROWS, source->row_count),
+                                                   .data.heap = &job.groups[count].heap};
         parallel_for(count > 1 ? pool : NULL, count, encode_group, &job);
-        for (struct group *group = job.groups; group < job.groups + count; group++) {
+        for (struct row_group *group = job.groups; group < job.groups + count; group++) {
             if (heap_failed(&group->heap))
                 heap_fail(&file->heap);
             else

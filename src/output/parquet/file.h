@@ -30,7 +30,7 @@ struct parquet_file {
 // one for which memory ran out.
 MUST_USE struct error *parquet_open(struct parquet_file *file, const char *path, const struct table_decl *decl);
 void parquet_deinit(struct parquet_file *file);
-// Adds the rows as one or more row groups. `crew` may be null.
+// Adds the rows as one or more row groups. `pool` may be null.
 MUST_USE struct error *parquet_add(struct parquet_file *file, const struct parquet_source *source,
                                    struct thread_pool *pool);
 MUST_USE struct error *parquet_add_table(struct parquet_file *file, const struct table *table,

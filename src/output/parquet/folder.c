@@ -21,10 +21,10 @@
 #define MARK "_tracelode_export"
 #define MARK_TEXT "{\"format\": \"parquet\", \"version\": 1}\n"
 
-enum verdict { FAILED = -1, OURS, FOREIGN };
+enum ownership { FAILED = -1, OURS, FOREIGN };
 
 // The footer ends a file, and names the program that wrote it.
-static enum verdict judge_file(const char *path, const struct stat *status)
+static enum ownership judge_file(const char *path, const struct stat *status)
 {
     char tail[4 * KIB];
     int fd = open(path, O_RDONLY | O_CLOEXEC);

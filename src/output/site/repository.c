@@ -66,19 +66,19 @@ struct error *repository_read(struct heap *heap, struct working_copy *copy, cons
 
 struct error *repository_has(struct working_copy *copy, const char *folder, const char *pattern, bool *found)
 {
-    DIR *listing = opendir(heap_format(copy->heap, "%s/%s", copy->folder, folder));
+    DIR *directory = opendir(heap_format(copy->heap, "%s/%s", copy->folder, folder));
     *found = false;
-    if (!listing)
+    if (!directory)
         return errno == ENOENT ? NULL : error_system(errno, "cannot look into %s in the repository", folder);
-    for (const struct dirent *entry; !*found && (entry = readdir(listing));)
+    for (const struct dirent *entry; !*found && (entry = readdir(directory));)
         *found = fnmatch(pattern, entry->d_name, FNM_CASEFOLD) == 0;
-    closedir(listing);
+    closedir(directory);
     return NULL;
 }
 
 // ---- Git
 
-struct attempt {
+struct push_attempt {
     struct heap heap;
     const struct repository_change *change;
     struct working_copy copy;
@@ -89,7 +89,7 @@ struct attempt {
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
 // An error only if git could not be run.
-static struct error *try_git(struct attempt *attempt, const char *folder, const char *const *words)
+static struct error *try_git(struct push_attempt *attempt, const char *folder, const char *const *words)
 {
     // Set inside a hook, these would point the commands at the user's own repository.
     static const char *const environment[] = {"GIT_DIR",
@@ -113,7 +113,7 @@ static struct error *try_git(struct attempt *attempt, const char *folder, const 
     return child_run((struct child_plan){argv.items, environment, folder}, BYTES(""), 0, &attempt->result);
 }
 
-static struct error *git_failed(struct attempt *attempt, const char *verb)
+static struct error *git_failed(struct push_attempt *attempt, const char *verb)
 {
     struct buffer said = {.heap = &attempt->heap};
     for (struct bytes rest = buffer_bytes(&attempt->result.errors), line; bytes_split(&rest, '\n', &line);)
@@ -122,20 +122,20 @@ static struct error *git_failed(struct attempt *attempt, const char *verb)
     return error_new("git %s failed:%s", verb, buffer_text(&said));
 }
 
-static struct error *git(struct attempt *attempt, const char *folder, const char *const *words)
+static struct error *git(struct push_attempt *attempt, const char *folder, const char *const *words)
 {
     struct error *err = try_git(attempt, folder, words);
     return err || !attempt->result.status ? err : git_failed(attempt, words[0]);
 }
 
-static const char *first_word(struct attempt *attempt)
+static const char *first_word(struct push_attempt *attempt)
 {
     struct bytes output = bytes_of(buffer_text(&attempt->result.output));
     return heap_text(&attempt->heap, (struct bytes){output.data, strcspn(output.data, "\t\n")});
 }
 
 // The commit that the branch has at the far end; empty if it has none.
-static struct error *remote_tip(struct attempt *attempt, const char *ref, const char **commit)
+static struct error *remote_tip(struct push_attempt *attempt, const char *ref, const char **commit)
 {
     struct error *err = git(attempt, attempt->copy.folder, WORDS("ls-remote", "origin", ref));
     *commit = first_word(attempt);
@@ -143,7 +143,7 @@ static struct error *remote_tip(struct attempt *attempt, const char *ref, const 
 }
 
 // Leaves the copy on the branch, which is `*ref`, and at its tip, which is `*base`.
-static struct error *check_out(struct attempt *attempt, const char **ref, const char **base)
+static struct error *check_out(struct push_attempt *attempt, const char **ref, const char **base)
 {
     const struct repository_change *change = attempt->change;
     const char *copy = attempt->copy.folder;
@@ -165,7 +165,7 @@ static struct error *check_out(struct attempt *attempt, const char **ref, const 
     return err ? err : git(attempt, copy, WORDS("reset", "--quiet", "--hard", "FETCH_HEAD"));
 }
 
-static struct error *commit(struct attempt *attempt, bool *changed)
+static struct error *commit(struct push_attempt *attempt, bool *changed)
 {
     const char *copy = attempt->copy.folder, *message = attempt->change->message;
     struct error *err = NULL;
@@ -185,14 +185,14 @@ static struct error *commit(struct attempt *attempt, bool *changed)
     return err ? err : git(attempt, copy, WORDS("commit", "--quiet", "--message", message));
 }
 
-static void set_farewell(struct attempt *attempt, const char *farewell)
+static void set_farewell(struct push_attempt *attempt, const char *farewell)
 {
     interrupt_hold();
     attempt->clone.farewell = farewell;
     interrupt_release();
 }
 
-static struct error *push_once(struct attempt *attempt, bool *lost_race)
+static struct error *push_once(struct push_attempt *attempt, bool *lost_race)
 {
     const char *ref = "", *base = "", *tip = "";
     bool changed = false;
@@ -205,15 +205,16 @@ static struct error *push_once(struct attempt *attempt, bool *lost_race)
     if (!(err = git(attempt, attempt->copy.folder,
                     WORDS("push", "--quiet", "origin", heap_format(&attempt->heap, "HEAD:%s", ref)))))
         return NULL;
-    // The other push may still hold the branch's lock, and not have moved it yet.
-    bool was_locked = strstr(err->message, "cannot lock ref");
+    // The other push may still hold the branch's lock, and not have moved it yet. Git has no exit status for that, and
+    // says so only in what the server prints.
+    bool was_locked = bytes_find(buffer_bytes(&attempt->result.errors), "cannot lock ref");
     struct error *unknown = remote_tip(attempt, ref, &tip);
     *lost_race = !unknown && (was_locked || strcmp(tip, base) != 0);
     error_destroy(unknown);
     return err;
 }
 
-static struct error *make_folder(struct attempt *attempt)
+static struct error *make_folder(struct push_attempt *attempt)
 {
     const char *temporary = getenv("TMPDIR");
     char *folder =
@@ -233,7 +234,7 @@ static struct error *make_folder(struct attempt *attempt)
 struct error *repository_push(const struct repository_change *change)
 {
     for (int number = 1;; number++) {
-        struct attempt attempt = {.change = change};
+        struct push_attempt attempt = {.change = change};
         bool lost_race = false;
         struct error *err = make_folder(&attempt);
         if (!err) {
@@ -247,7 +248,7 @@ struct error *repository_push(const struct repository_change *change)
         if (!lost_race || number == MOST_ATTEMPTS)
             return err;
         error_destroy(err);
-        // Those who collided wait for different times, or they would again.
+        // A random backoff, so that those who collided do not collide again.
         usleep((useconds_t)(machine_now_ns() % (40000L * number)));
     }
 }

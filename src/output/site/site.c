@@ -1,3 +1,4 @@
+// Adds a report under a free folder name, appends it to a list in the repository, and rebuilds the indexes from that.
 #include "output/site/site.h"
 
 #include "output/page/html.h"
@@ -10,12 +11,12 @@
 
 enum { LONGEST_FOLDER = 60 };
 
-struct listed {
+struct site_report {
     struct bytes folder, date, name;
 };
 
-struct listing {
-    struct listed *items;
+struct site_reports {
+    struct site_report *items;
     size_t count, capacity;
 };
 
@@ -34,7 +35,7 @@ static const char *folder_for(struct heap *heap, struct bytes name)
     return folder.count ? buffer_text(&folder) : "report";
 }
 
-static struct error *read_listing(struct heap *heap, struct working_copy *copy, struct listing *listing)
+static struct error *read_list(struct heap *heap, struct working_copy *copy, struct site_reports *reports)
 {
     struct bytes rest, line;
     struct error *err = repository_read(heap, copy, LIST_PATH, &rest);
@@ -46,24 +47,24 @@ static struct error *read_listing(struct heap *heap, struct working_copy *copy, 
         return error_new("%s does not start with '%s': a newer tracelode or another program wrote it", LIST_PATH,
                          LIST_HEAD);
     for (size_t number = 2; bytes_split(&rest, '\n', &line); number++) {
-        struct listed listed;
+        struct site_report report;
         if (!(line = bytes_trim(line)).size)
             continue;
-        if (!bytes_split(&line, '\t', &listed.folder) || !bytes_split(&line, '\t', &listed.date) || !line.data)
+        if (!bytes_split(&line, '\t', &report.folder) || !bytes_split(&line, '\t', &report.date) || !line.data)
             return error_new("%s: line %zu: it needs a folder, a date and a name, between tabs", LIST_PATH, number);
-        listed.name = line;
-        vec_push(heap, listing, listed);
+        report.name = line;
+        vec_push(heap, reports, report);
     }
     return NULL;
 }
 
-static struct error *write_listing(struct heap *heap, struct working_copy *copy, const struct listing *listing)
+static struct error *write_list(struct heap *heap, struct working_copy *copy, const struct site_reports *reports)
 {
     struct buffer text = {.heap = heap};
     buffer_add_text(&text, LIST_HEAD "\n");
-    VEC_EACH (listed, listing)
-        buffer_format(&text, "%.*s\t%.*s\t%.*s\n", BYTES_ARG(listed->folder), BYTES_ARG(listed->date),
-                      BYTES_ARG(listed->name));
+    VEC_EACH (report, reports)
+        buffer_format(&text, "%.*s\t%.*s\t%.*s\n", BYTES_ARG(report->folder), BYTES_ARG(report->date),
+                      BYTES_ARG(report->name));
     return heap_failed(heap) ? error_no_memory() : repository_write(copy, LIST_PATH, buffer_bytes(&text));
 }
 
@@ -91,7 +92,7 @@ static struct error *has_front_page(struct working_copy *copy, const char *folde
 
 // Renews our index in the folder, or adds one if the folder has no front page.
 static struct error *write_index(struct heap *heap, struct working_copy *copy, const char *folder,
-                                 const char *to_reports, const struct listing *listing)
+                                 const char *to_reports, const struct site_reports *reports)
 {
     const char *path = heap_format(heap, "%sindex.html", folder);
     struct bytes present;
@@ -103,13 +104,13 @@ static struct error *write_index(struct heap *heap, struct working_copy *copy, c
         return err;
     struct buffer page = {.heap = heap};
     buffer_add_text(&page, index_head);
-    for (size_t i = listing->count; i-- > 0;) {
+    for (size_t i = reports->count; i-- > 0;) {
         buffer_format(&page, "<li><a href=\"./%s", to_reports);
-        html_add_text(&page, listing->items[i].folder);
+        html_add_text(&page, reports->items[i].folder);
         buffer_add_text(&page, "/index.html\">");
-        html_add_text(&page, listing->items[i].name);
+        html_add_text(&page, reports->items[i].name);
         buffer_add_text(&page, "</a> <span>");
-        html_add_text(&page, listing->items[i].date);
+        html_add_text(&page, reports->items[i].date);
         buffer_add_text(&page, "</span></li>\n");
     }
     buffer_add_text(&page, "</ol>\n</html>\n");
@@ -120,8 +121,8 @@ struct error *site_add(void *context, struct working_copy *copy)
 {
     struct site_entry *entry = context;
     struct heap *heap = entry->heap;
-    struct listing listing = {0};
-    struct error *err = read_listing(heap, copy, &listing);
+    struct site_reports reports = {0};
+    struct error *err = read_list(heap, copy, &reports);
     const char *stem = folder_for(heap, bytes_of(entry->name)), *folder = stem;
     bool is_taken = true;
     for (size_t number = 1; !err && is_taken; number++) {
@@ -131,9 +132,9 @@ struct error *site_add(void *context, struct working_copy *copy)
     entry->path = heap_format(heap, "reports/%s/index.html", folder);
     struct buffer name = {.heap = heap};
     text_add_printable(&name, bytes_of(entry->name));
-    vec_push(heap, &listing, (struct listed){bytes_of(folder), bytes_of(entry->date), buffer_bytes(&name)});
+    vec_push(heap, &reports, (struct site_report){bytes_of(folder), bytes_of(entry->date), buffer_bytes(&name)});
     err = err ? err : repository_write(copy, entry->path, entry->page);
-    err = err ? err : write_listing(heap, copy, &listing);
-    err = err ? err : write_index(heap, copy, "reports/", "", &listing);
-    return err ? err : write_index(heap, copy, "", "reports/", &listing);
+    err = err ? err : write_list(heap, copy, &reports);
+    err = err ? err : write_index(heap, copy, "reports/", "", &reports);
+    return err ? err : write_index(heap, copy, "", "reports/", &reports);
 }

@@ -1,4 +1,4 @@
-// A coupled model: its stages, which components work and which wait, and the regions with the most work.
+// The sections for a coupled model: its stages, which components work and which wait, and the busiest regions.
 #include "analyze/coupled/components.h"
 #include "analyze/coupled/run_regions.h"
 #include "analyze/coupled/stages.h"

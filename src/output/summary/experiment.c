@@ -1,4 +1,4 @@
-// An experiment: what was measured, whether its subjects differ, and where.
+// The sections for an experiment: what was measured, whether its subjects differ, and where.
 #include "analyze/trials/causes.h"
 #include "analyze/trials/metrics.h"
 #include "analyze/trials/runs.h"
@@ -9,10 +9,10 @@ enum { MOST_ROWS_IN_FULL = 16, MOST_CAUSES = 5, MOST_CAUTIONS = 6 };
 
 // Shorter times are largely those of starting a process.
 #define SHORTEST_RELIABLE_NS 5e6
-// Where values do not drift, their correlation with the order is this many standard errors once in a thousand times.
+// Without drift, the correlation of the values with their order exceeds this many standard errors once in 1000 times.
 #define DRIFT_ERRORS 3.3
 
-struct view {
+struct experiment_view {
     struct summary *summary;
     const struct table *runs, *metrics, *comparisons, *causes;
     bool many_devices, many_browsers;
@@ -29,18 +29,19 @@ static enum direction direction_of(const struct table *table, int64_t profiler, 
     return metric_direction(table_text(table, profiler), table_text(table, metric));
 }
 
-static struct bytes metric_key(const struct view *view, const struct table *table, int64_t profiler, int64_t metric)
+static struct bytes metric_key(const struct experiment_view *view, const struct table *table, int64_t profiler,
+                               int64_t metric)
 {
     return bytes_of(
         heap_format(view->summary->heap, "%s\n%s", table_text(table, profiler).data, table_text(table, metric).data));
 }
 
-static bool leads(const struct view *view, const struct table *table, int64_t profiler, int64_t metric)
+static bool leads(const struct experiment_view *view, const struct table *table, int64_t profiler, int64_t metric)
 {
     return strpool_find(&view->leading, metric_key(view, table, profiler, metric));
 }
 
-static void survey(struct view *view)
+static void scan_metrics(struct experiment_view *view)
 {
     const struct metrics_row *first = NULL, *previous = NULL;
     TABLE_EACH (const struct metrics_row, row, view->metrics) {
@@ -53,8 +54,8 @@ static void survey(struct view *view)
     }
 }
 
-static const char *arm_name(const struct view *view, const struct table *table, int64_t subject, int64_t browser,
-                            int64_t device)
+static const char *variant_name(const struct experiment_view *view, const struct table *table, int64_t subject,
+                                int64_t browser, int64_t device)
 {
     struct buffer name = {.heap = view->summary->heap};
     text_add_printable(&name, table_text(table, subject));
@@ -71,7 +72,7 @@ static void write_paragraph(struct summary *summary, const char *text)
     text_add_wrapped(summary->out, summary->style, bytes_of(text), 2);
 }
 
-static void write_headline(const struct view *view)
+static void write_headline(const struct experiment_view *view)
 {
     struct summary *summary = view->summary;
     struct map subjects = {.heap = summary->heap}, runs = {.heap = summary->heap};
@@ -96,7 +97,7 @@ static void write_headline(const struct view *view)
 
 // ---- Distributions
 
-static void add_distribution(const struct view *view, struct grid *grid, const struct metrics_row *row)
+static void add_distribution(const struct experiment_view *view, struct grid *grid, const struct metrics_row *row)
 {
     struct summary *summary = view->summary;
     struct bytes unit = table_text(view->metrics, row->unit);
@@ -108,10 +109,10 @@ static void add_distribution(const struct view *view, struct grid *grid, const s
         add_metric_value(&summary->cell, summary->style, unit, figures[i]);
         grid_take_cell(grid, &summary->cell);
     }
-    grid_add_cell(grid, bytes_of(arm_name(view, view->metrics, row->subject, row->browser, row->device)));
+    grid_add_cell(grid, bytes_of(variant_name(view, view->metrics, row->subject, row->browser, row->device)));
 }
 
-static void write_distributions(const struct view *view)
+static void write_distributions(const struct experiment_view *view)
 {
     struct summary *summary = view->summary;
     const struct table *table = view->metrics;
@@ -151,7 +152,7 @@ static bool differs(const struct table *table, const struct comparisons_row *row
 }
 
 // The causes that point the way of the verdict, from the largest. Their table falls by change.
-static void write_causes(const struct view *view, const struct comparisons_row *verdict)
+static void write_causes(const struct experiment_view *view, const struct comparisons_row *verdict)
 {
     struct summary *summary = view->summary;
     const struct table *table = view->causes;
@@ -185,19 +186,19 @@ static void write_causes(const struct view *view, const struct comparisons_row *
 }
 
 // The rows of one subject, browser and device against one baseline.
-struct pairing {
+struct verdict_group {
     VEC(const struct comparisons_row *) rows;
 };
 
-static void write_pairing(const struct view *view, const struct pairing *pairing)
+static void write_group(const struct experiment_view *view, const struct verdict_group *group)
 {
     struct summary *summary = view->summary;
     const struct table *table = view->comparisons;
-    const struct comparisons_row *first = pairing->rows.items[0], *slowed = NULL;
+    const struct comparisons_row *first = group->rows.items[0], *slowed = NULL;
     struct grid grid = summary_grid(summary);
     grid.indent = 4;
     verdicts_start_grid(&grid, "baseline", "this");
-    VEC_EACH (each, &pairing->rows) {
+    VEC_EACH (each, &group->rows) {
         const struct comparisons_row *row = *each;
         if (table->row_count <= MOST_ROWS_IN_FULL / 2 || row == first ||
             leads(view, table, row->profiler, row->metric) ||
@@ -209,7 +210,7 @@ static void write_pairing(const struct view *view, const struct pairing *pairing
             slowed = row;
     }
     struct buffer line = {.heap = summary->heap};
-    buffer_format(&line, "%s  against  ", arm_name(view, table, first->subject, first->browser, first->device));
+    buffer_format(&line, "%s  against  ", variant_name(view, table, first->subject, first->browser, first->device));
     text_add_printable(&line, table_text(table, first->baseline));
     write_paragraph(summary, buffer_text(&line));
     grid_write(&grid, summary->out);
@@ -217,30 +218,30 @@ static void write_pairing(const struct view *view, const struct pairing *pairing
         write_causes(view, slowed);
 }
 
-static void write_verdicts(const struct view *view)
+static void write_verdicts(const struct experiment_view *view)
 {
     struct summary *summary = view->summary;
     struct strpool keys = {.heap = summary->heap};
     struct map numbers = {.heap = summary->heap};
-    VEC(struct pairing) pairings = {0};
+    VEC(struct verdict_group) groups = {0};
     const struct comparisons_row *too_few = NULL;
     TABLE_EACH (const struct comparisons_row, row, view->comparisons) {
         int64_t key[] = {row->worker, row->subject, row->browser, row->device, row->baseline};
-        struct pairing *pairing = map_item(&numbers, strpool_intern(&keys, (struct bytes){(char *)key, sizeof key}),
-                                           &pairings, (struct pairing){0});
-        if (!pairing || !vec_push(summary->heap, &pairing->rows, row))
+        struct verdict_group *group = map_item(&numbers, strpool_intern(&keys, (struct bytes){(char *)key, sizeof key}),
+                                               &groups, (struct verdict_group){0});
+        if (!group || !vec_push(summary->heap, &group->rows, row))
             return;
         too_few = !too_few && !row->enough_runs ? row : too_few;
     }
-    if (!pairings.count)
+    if (!groups.count)
         return;
     size_t count = view->comparisons->row_count;
     summary_heading(summary, "Verdicts",
                     count == 1 ? "ratios of medians"
                                : heap_format(summary->heap, "ratios of medians; p allows for %zu comparisons", count));
-    VEC_EACH (pairing, &pairings) {
-        buffer_repeat(summary->out, "\n", pairing != pairings.items);
-        write_pairing(view, pairing);
+    VEC_EACH (group, &groups) {
+        buffer_repeat(summary->out, "\n", group != groups.items);
+        write_group(view, group);
     }
     if (too_few)
         write_paragraph(
@@ -251,7 +252,7 @@ static void write_verdicts(const struct view *view)
 
 // ---- What may mislead
 
-static const char *caution_of(const struct view *view, const struct metrics_row *row)
+static const char *caution_of(const struct experiment_view *view, const struct metrics_row *row)
 {
     struct heap *heap = view->summary->heap;
     struct bytes metric = table_text(view->metrics, row->metric);
@@ -275,7 +276,7 @@ static const char *caution_of(const struct view *view, const struct metrics_row 
     return NULL;
 }
 
-static void write_cautions(const struct view *view)
+static void write_cautions(const struct experiment_view *view)
 {
     struct summary *summary = view->summary;
     size_t count = 0;
@@ -285,7 +286,7 @@ static void write_cautions(const struct view *view)
             continue;
         if (count == 1)
             summary_heading(summary, "Take care", "");
-        const char *name = arm_name(view, view->metrics, row->subject, row->browser, row->device);
+        const char *name = variant_name(view, view->metrics, row->subject, row->browser, row->device);
         write_paragraph(summary, heap_format(summary->heap, "%s: %s", name, caution));
     }
     if (count > MOST_CAUTIONS)
@@ -299,15 +300,15 @@ bool summary_is_experiment(const struct summary *summary)
 
 void summary_experiment(struct summary *summary)
 {
-    struct view view = {summary,
-                        summary_table(summary, &runs_analysis, DELIVER_ROWS),
-                        summary_table(summary, &metrics_analysis, DELIVER_ROWS),
-                        summary_table(summary, &comparisons_analysis, DELIVER_ROWS),
-                        summary_table(summary, &causes_analysis, DELIVER_ROWS),
-                        .leading.heap = summary->heap};
+    struct experiment_view view = {summary,
+                                   summary_table(summary, &runs_analysis, DELIVER_ROWS),
+                                   summary_table(summary, &metrics_analysis, DELIVER_ROWS),
+                                   summary_table(summary, &comparisons_analysis, DELIVER_ROWS),
+                                   summary_table(summary, &causes_analysis, DELIVER_ROWS),
+                                   .leading.heap = summary->heap};
     if (!view.runs->row_count)
         return;
-    survey(&view);
+    scan_metrics(&view);
     if (summary_is_experiment(summary))
         write_headline(&view);
     write_distributions(&view);

@@ -1,4 +1,4 @@
-// Sampled stacks: the hot functions, the hottest path and the busiest threads.
+// The sections for sampled stacks: the hot functions, the hottest path and the busiest threads.
 #include "analyze/samples/functions.h"
 #include "analyze/samples/hot_path.h"
 #include "analyze/samples/lines.h"
@@ -77,25 +77,25 @@ static void write_functions(struct summary *summary, const struct table *functio
 }
 
 // A function on the hot path, with its calls to itself.
-struct step {
+struct hot_path_step {
     const struct hot_path_row *row;
     size_t depth_count;
-    int64_t leaving; // the weight that does not go on to the next
+    int64_t lost_weight; // the weight that does not go on to the next
     bool shown;
 };
 
 // The root, the last few, and those at which most weight leaves the path.
-static void choose_steps(struct step *steps, size_t count)
+static void choose_steps(struct hot_path_step *steps, size_t count)
 {
     size_t shown_count = 0;
     for (size_t i = 0; i < count; i++) {
-        steps[i].leaving = add_saturating(steps[i].row->total, i + 1 < count ? -steps[i + 1].row->total : 0);
+        steps[i].lost_weight = add_saturating(steps[i].row->total, i + 1 < count ? -steps[i + 1].row->total : 0);
         shown_count += steps[i].shown = !i || i + LAST_STEPS >= count || count <= MOST_STEPS + 1;
     }
     for (; shown_count < min_size(count, MOST_STEPS); shown_count++) {
-        struct step *best = NULL;
-        for (struct step *step = steps; step < steps + count; step++)
-            best = !step->shown && (!best || step->leaving >= best->leaving) ? step : best;
+        struct hot_path_step *best = NULL;
+        for (struct hot_path_step *step = steps; step < steps + count; step++)
+            best = !step->shown && (!best || step->lost_weight >= best->lost_weight) ? step : best;
         if (best)
             best->shown = true;
     }
@@ -104,12 +104,12 @@ static void choose_steps(struct step *steps, size_t count)
 static void write_hot_path(struct summary *summary, int64_t whole)
 {
     const struct table *path = summary_table(summary, &hot_path_analysis, DELIVER_ROWS);
-    VEC(struct step) steps = {0};
+    VEC(struct hot_path_step) steps = {0};
     TABLE_EACH (const struct hot_path_row, row, path) {
         if (steps.count && vec_last(&steps)->row->name == row->name)
             vec_last(&steps)->depth_count++;
         else
-            vec_push(summary->heap, &steps, (struct step){.row = row, .depth_count = 1});
+            vec_push(summary->heap, &steps, (struct hot_path_step){.row = row, .depth_count = 1});
     }
     if (path->row_count < 2)
         return;

@@ -190,7 +190,7 @@ static void write_title(struct summary *summary, const struct table *table, cons
     buffer_add_char(out, '\n');
 }
 
-// One that starts with a space is there to be copied, and is not broken.
+// A paragraph that starts with a space is code to be copied, and is not wrapped.
 static void write_paragraph(struct summary *summary, struct bytes text)
 {
     struct style style = summary->style;

@@ -134,7 +134,7 @@ void summary_devices(struct summary *summary)
 // ---- The largest rows of the main tables
 
 // The largest rows of a run's merged table.
-struct top {
+struct top_list {
     const struct analysis *analysis;
     const char *title, *measure; // such as "Top kernels" and "device time"
     const char *ranked_by;       // the column that gives the order and the shares
@@ -160,7 +160,7 @@ static void add_figure(struct summary *summary, struct grid *grid, const struct 
     grid_take_cell(grid, &summary->cell);
 }
 
-static void write_rows(struct summary *summary, const struct top *top, const struct table *table, int ranked_by,
+static void write_rows(struct summary *summary, const struct top_list *top, const struct table *table, int ranked_by,
                        int64_t whole)
 {
     const struct table_decl *decl = table->decl;
@@ -188,7 +188,7 @@ static void write_rows(struct summary *summary, const struct top *top, const str
 }
 
 // Returns whether it had any row to show.
-static bool summary_top(struct summary *summary, const struct top *top)
+static bool summary_top(struct summary *summary, const struct top_list *top)
 {
     const struct table *merged = summary_table(summary, top->analysis, DELIVER_MERGED);
     int ranked_by = table_decl_find(merged->decl, bytes_of(top->ranked_by));
@@ -222,7 +222,7 @@ static bool summary_top(struct summary *summary, const struct top *top)
     return true;
 }
 
-// A TPU's kernels are its ops, less their modules.
+// On a TPU the kernels are the ops again, without the module in their names.
 static bool kernels_repeat_operators(const struct summary *summary)
 {
     const struct table *kernels = summary_table(summary, &kernels_analysis, DELIVER_MERGED);
@@ -241,14 +241,15 @@ static bool kernels_repeat_operators(const struct summary *summary)
 
 void summary_tops(struct summary *summary)
 {
-    static const struct top on_device = {&operators_analysis, "Top operators",           "device time",
-                                         "device_self_ns",    {"host_self_ns", "calls"}, "--sort device_self_ns"};
-    static const struct top on_host = {
+    static const struct top_list on_device = {&operators_analysis, "Top operators",           "device time",
+                                              "device_self_ns",    {"host_self_ns", "calls"}, "--sort device_self_ns"};
+    static const struct top_list on_host = {
         &operators_analysis, "Top operators", "host time", "host_self_ns", {"host_total_ns", "calls"}, NULL};
-    static const struct top kernels = {&kernels_analysis, "Top kernels",        "device time",
-                                       "total_ns",        {"mean_ns", "calls"}, NULL};
-    static const struct top spans = {&spans_analysis, "Top spans", "self time", "self_ns", {"total_ns", "calls"}, NULL};
-    static const struct top categories = {
+    static const struct top_list kernels = {&kernels_analysis, "Top kernels",        "device time",
+                                            "total_ns",        {"mean_ns", "calls"}, NULL};
+    static const struct top_list spans = {&spans_analysis, "Top spans",           "self time",
+                                          "self_ns",       {"total_ns", "calls"}, NULL};
+    static const struct top_list categories = {
         &hlo_categories_analysis, "Top kinds of op", "device time", "self_ns", {"calls"}, NULL};
     bool has_device = summary_top(summary, &on_device);
     if (!has_device)

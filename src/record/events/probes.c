@@ -1,3 +1,4 @@
+// Finds a probe's addresses in symbol tables or in SystemTap's ELF notes, and sets perf breakpoint events on them.
 #include "record/events/probes.h"
 
 #include "base/sort.h"
@@ -25,7 +26,7 @@ struct error *probes_check(enum stack_trigger trigger, const char *probe)
 
 // ---- Finding
 
-struct search {
+struct probe_search {
     struct heap heap;
     struct objects *objects;
     struct bytes holder, name; // a library or a provider, which may be empty
@@ -36,7 +37,7 @@ struct search {
     struct strpool others; // the names that were met
 };
 
-static void add_site(struct search *search, uint64_t address, uint64_t semaphore)
+static void add_site(struct probe_search *search, uint64_t address, uint64_t semaphore)
 {
     const struct mapping *mapping = search->mapping;
     uint64_t offset;
@@ -54,7 +55,7 @@ static void add_site(struct search *search, uint64_t address, uint64_t semaphore
 // The note has the addresses of the site, of a marker and of the semaphore, and then the provider and the name.
 static void visit_probe(void *context, struct bytes note)
 {
-    struct search *search = context;
+    struct probe_search *search = context;
     struct bytes rest = note.size > 24 ? bytes_after(note, 24) : (struct bytes){0}, provider, name;
     if (!bytes_split(&rest, '\0', &provider) || !bytes_split(&rest, '\0', &name))
         return;
@@ -76,7 +77,7 @@ static bool is_library(const struct mapping *mapping, struct bytes wanted)
     return bytes_is(wanted, mapping->path);
 }
 
-static void search_mappings(struct search *search, int pid, enum stack_trigger trigger)
+static void search_mappings(struct probe_search *search, int pid, enum stack_trigger trigger)
 {
     struct mappings mappings;
     proc_maps(&search->heap, pid, &mappings);
@@ -102,7 +103,7 @@ static bool name_before(const void *a, const void *b, const void *context)
     return text_compare_natural(*(const struct bytes *)a, *(const struct bytes *)b) < 0;
 }
 
-static struct error *not_found(struct search *search, int pid, enum stack_trigger trigger)
+static struct error *not_found(struct probe_search *search, int pid, enum stack_trigger trigger)
 {
     if (trigger == ON_UPROBE && !search->has_holder)
         return error_new("process %d has no library or program '%.*s'", pid, BYTES_ARG(search->holder));
@@ -124,7 +125,8 @@ struct error *probes_find(struct objects *objects, int pid, enum stack_trigger t
                           struct probe_sites *sites)
 {
     const char *colon = strchr(probe, ':');
-    struct search search = {.objects = objects, .holder = bytes_between(probe, colon ? colon : probe), .sites = sites};
+    struct probe_search search = {
+        .objects = objects, .holder = bytes_between(probe, colon ? colon : probe), .sites = sites};
     struct buffer name = {.heap = &search.heap};
     for (const char *at = colon ? colon + 1 : probe; *at; at++) // DTrace shows "__" as "-"
         buffer_add(&name, *at == '-' && trigger == ON_USDT ? BYTES("__") : (struct bytes){at, 1});

@@ -1,3 +1,4 @@
+// Looks names up in a built-in list of Linux's system calls.
 #include "record/events/syscalls.h"
 
 #include "base/heap.h"

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-void space_deinit(struct space *space)
+void address_space_deinit(struct address_space *space)
 {
     if (!space->objects)
         return;
@@ -16,10 +16,10 @@ void space_deinit(struct space *space)
     vec_free(heap, &space->code);
     vec_free(heap, &space->opened);
     vec_free(heap, &space->jit);
-    *space = (struct space){space->objects, space->pid};
+    *space = (struct address_space){space->objects, space->pid};
 }
 
-void space_add(struct space *space, struct mapping mapping)
+void address_space_add(struct address_space *space, struct mapping mapping)
 {
     struct objects *objects = space->objects;
     struct mappings *code = &space->code;
@@ -49,7 +49,7 @@ void space_add(struct space *space, struct mapping mapping)
     space->opened.count = 0;
 }
 
-int space_load(struct space *space)
+int address_space_load(struct address_space *space)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct mappings all;
@@ -59,11 +59,11 @@ int space_load(struct space *space)
     space->code.count = 0;
     VEC_EACH (mapping, &all)
         if (mapping->executable)
-            space_add(space, *mapping);
+            address_space_add(space, *mapping);
     return 0;
 }
 
-static struct object *object_of(struct space *space, const struct mapping *mapping)
+static struct object *object_of(struct address_space *space, const struct mapping *mapping)
 {
     if (!mapping || !vec_extend(&space->objects->heap, &space->opened, space->code.count))
         return NULL;
@@ -71,7 +71,7 @@ static struct object *object_of(struct space *space, const struct mapping *mappi
     return *object ? *object : (*object = objects_open(space->objects, space->pid, mapping));
 }
 
-struct object *space_locate(struct space *space, uint64_t live, uint64_t *address)
+struct object *address_space_locate(struct address_space *space, uint64_t live, uint64_t *address)
 {
     const struct mapping *mapping = mappings_find(&space->code, live);
     struct object *object = object_of(space, mapping);
@@ -79,7 +79,7 @@ struct object *space_locate(struct space *space, uint64_t live, uint64_t *addres
 }
 
 // "start size name", in hexadecimal.
-static void add_jit_line(struct space *space, char *line)
+static void add_jit_line(struct address_space *space, char *line)
 {
     struct objects *objects = space->objects;
     uint64_t start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
@@ -90,7 +90,7 @@ static void add_jit_line(struct space *space, char *line)
 }
 
 // Reads the lines that are new.
-static void read_jit_map(struct space *space)
+static void read_jit_map(struct address_space *space)
 {
     enum { LEAST_GAP_NS = 20000000, MOST_LINES = 1 << 22 };
     int64_t now_ns = machine_now_ns();
@@ -121,7 +121,7 @@ static void read_jit_map(struct space *space)
 }
 
 // For code that is in no file that we can read.
-static struct live_frame name_elsewhere(struct space *space, uint64_t live)
+static struct live_frame name_elsewhere(struct address_space *space, uint64_t live)
 {
     const struct mapping *mapping = mappings_find(&space->code, live);
     read_jit_map(space);
@@ -134,19 +134,19 @@ static struct live_frame name_elsewhere(struct space *space, uint64_t live)
     return (struct live_frame){objects_take_text(space->objects)};
 }
 
-void space_name(struct space *space, const struct trail *trail, struct live_frames *frames)
+void address_space_name(struct address_space *space, const struct callchain *callchain, struct live_frames *frames)
 {
     struct heap *heap = &space->objects->heap;
     frames->count = 0;
-    if (!trail->is_whole)
+    if (!callchain->is_whole)
         vec_push(heap, frames, (struct live_frame){BYTES("[truncated]")});
-    for (size_t i = trail->count; i-- > 0;) {
+    for (size_t i = callchain->count; i-- > 0;) {
         uint64_t address;
-        struct object *object = space_locate(space, trail->items[i], &address);
+        struct object *object = address_space_locate(space, callchain->items[i], &address);
         size_t count = 0;
         const struct live_frame *found = object ? object_frames_at(object, address, &count) : NULL;
         if (!found)
-            vec_push(heap, frames, name_elsewhere(space, trail->items[i]));
+            vec_push(heap, frames, name_elsewhere(space, callchain->items[i]));
         while (found && count-- > 0)
             vec_push(heap, frames, found[count]);
     }

@@ -1,10 +1,10 @@
-// The code that one process has mapped, and the names of its addresses. Start one as `{.objects = objects, .pid =
-// pid}`.
+// The code that one process has mapped, and the names of its addresses.
+// Start one as `{.objects = objects, .pid = pid}`.
 #pragma once
 
 #include "record/native/object.h"
 
-struct space {
+struct address_space {
     struct objects *objects;
     int pid;
     struct mappings code;        // their paths are interned
@@ -17,16 +17,16 @@ struct space {
     int inner_pid;
 };
 
-void space_deinit(struct space *space);
+void address_space_deinit(struct address_space *space);
 // Replaces whatever it overlaps.
-void space_add(struct space *space, struct mapping mapping);
+void address_space_add(struct address_space *space, struct mapping mapping);
 // Takes the mappings from /proc. Returns 0 or an errno value.
-int space_load(struct space *space);
+int address_space_load(struct address_space *space);
 // The object at a live address, and the address within it. Null if there is none, or it could not be read.
-struct object *space_locate(struct space *space, uint64_t live, uint64_t *address);
+struct object *address_space_locate(struct address_space *space, uint64_t live, uint64_t *address);
 
 // A native stack as addresses, the leaf first. Each lies within the instruction that is running, or that made the call.
-struct trail {
+struct callchain {
     uint64_t *items;
     size_t count, capacity;
     bool is_whole;
@@ -38,5 +38,5 @@ struct live_frames {
     size_t count, capacity;
 };
 
-// Replaces `frames`, which are on the objects' heap, with the trail's, the root first.
-void space_name(struct space *space, const struct trail *trail, struct live_frames *frames);
+// Replaces `frames`, which are on the objects' heap, with those of the callchain, the root first.
+void address_space_name(struct address_space *space, const struct callchain *callchain, struct live_frames *frames);

@@ -1,3 +1,4 @@
+// Decodes Rust's legacy mangling itself, and leaves C++ to the runtime's __cxa_demangle.
 #include "record/native/demangle.h"
 
 #include "base/utf8.h"

@@ -80,7 +80,7 @@ static struct bytes debug_link(const struct elfutils *library, Elf *elf)
     return (struct bytes){0};
 }
 
-// One that was left from another build would give wrong names.
+// Whether the debug file matches by build id or checksum. One from another build would give wrong names.
 static bool belongs(const struct elfutils *library, Elf *candidate, struct bytes id, struct bytes link)
 {
     if (id.size)
@@ -212,7 +212,7 @@ static void add_symbols(struct object *object, Elf *elf)
     }
 }
 
-// The kernel gives every process of our kind the same one, and it is a whole ELF file.
+// The vDSO is the same in every process of our architecture, and is a whole ELF file, so we read our own.
 static Elf *open_vdso(struct objects *objects, size_t size)
 {
     char *copy = size <= MIB ? heap_alloc(&objects->heap, size, 1) : NULL;

@@ -54,7 +54,7 @@ struct object {
     struct extents symbols;
 
     struct map rules;                  // see unwind.c
-    struct map places, unit_functions; // see source.c
+    struct map places, unit_functions; // caches of frames by address, and of functions by compilation unit
     struct extents units;
     bool has_units;
 };

@@ -7,14 +7,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { BREVITY_PERIOD_NS = 250000 }; // the shortest that the fast event gets
-
 // Finds the CPU time of threads and processes that live only briefly.
 //
 // The kernel starts a whole period for each new thread, so the time after a thread's last sample is never sampled, and
 // a thread that is shorter than the period has no sample at all. While that would lose much, a second event samples
 // many times as fast, and one of so many of its samples is kept in place of the usual ones.
-struct brevity {
+struct fast_rate {
     int64_t period_ns; // that a sample stands for
     int64_t ratio;     // of the fast event's rate to the usual one; 1 if there is no fast event
     bool is_fast;
@@ -31,43 +29,44 @@ struct brevity {
 };
 
 // The events on one process. Its later threads and children inherit them.
-struct attachment {
+struct perf_attachment {
     struct ids events;      // descriptors
     struct ids fast_events; // those that are switched on for brief threads
 };
 
-enum verdict { VERDICT_NONE, VERDICT_WANTED, VERDICT_UNWANTED };
+enum process_choice { PROCESS_UNKNOWN, PROCESS_WANTED, PROCESS_UNWANTED };
 
 // Start one zeroed, and set the first group.
-struct profiler {
-    const struct sampling *sampling;
+struct perf_sampler {
+    const struct sampling *config;
     struct objects *objects;
     struct sample_counts *counts;
     void *context;
-    enum verdict (*judge)(void *context,
-                          int pid); // VERDICT_NONE for a process that the caller does not know, or no longer
+    enum process_choice (*judge)(void *context,
+                                 int pid); // PROCESS_UNKNOWN for a process that the caller does not know, or no longer
     void (*emit)(void *context, const struct live_stack *stack);
 
     bool lacks_kernel_time;   // we may not sample during system calls
     int64_t unfollowed_count; // samples of children that were not asked for
     int64_t shallow_count;    // of one or two frames
 
-    struct brevity brevity;
+    struct fast_rate fast_rate;
 
     struct heap heap;
     struct rings rings;
     struct buffer records, held; // the last few milliseconds wait, as another CPU may yet report what came before them
-    VEC(struct profiled) processes;
-    struct trail trail;
+    VEC(struct perf_process) processes;
+    struct callchain callchain;
     struct live_frames frames;
 };
 
-void profiler_deinit(struct profiler *profiler);
+void perf_sampler_deinit(struct perf_sampler *sampler);
 // With `at_exec` it begins when the process next runs a program.
-MUST_USE struct error *profiler_attach(struct profiler *profiler, int pid, bool at_exec, struct attachment *attachment);
-void profiler_detach(struct profiler *profiler, struct attachment *attachment);
-// Decides whether the fast events are needed. If it returns true, call profiler_switch for every attachment.
-bool profiler_adapt(struct profiler *profiler, int64_t now_ns);
-void profiler_switch(const struct profiler *profiler, const struct attachment *attachment);
+MUST_USE struct error *perf_sampler_attach(struct perf_sampler *sampler, int pid, bool at_exec,
+                                           struct perf_attachment *attachment);
+void perf_sampler_detach(struct perf_sampler *sampler, struct perf_attachment *attachment);
+// Decides whether the fast events are needed. If it returns true, call perf_sampler_switch for every attachment.
+bool perf_sampler_adapt(struct perf_sampler *sampler, int64_t now_ns);
+void perf_sampler_switch(const struct perf_sampler *sampler, const struct perf_attachment *attachment);
 // Emits what has been sampled up to that time.
-void profiler_collect(struct profiler *profiler, int64_t until_ns);
+void perf_sampler_collect(struct perf_sampler *sampler, int64_t until_ns);

@@ -1,3 +1,4 @@
+// Maps the rings as perf_event_open(2) describes, and copies their records to one queue, which is bounded in size.
 #include "record/native/rings.h"
 
 #include "base/arith.h"
@@ -21,9 +22,9 @@ int perf_open(struct perf_event_attr *attributes, int tid, int cpu)
     return (int)syscall(SYS_perf_event_open, attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 }
 
-struct sample_parts rings_parse_sample(struct bytes record)
+struct perf_sample rings_parse_sample(struct bytes record)
 {
-    struct sample_parts parts = {0};
+    struct perf_sample parts = {0};
     memcpy(&parts.head, record.data, min_size(sizeof parts.head, record.size));
     struct bytes rest = bytes_after(record, min_size(sizeof parts.head, record.size));
     parts.head.chain_size = min_size(parts.head.chain_size, rest.size / 8);
@@ -49,8 +50,9 @@ static void copy_out(const struct ring *ring, uint64_t position, void *out, size
 static size_t useful_size(const struct ring *ring, uint64_t position, size_t size)
 {
     uint64_t chain_size, kind = 0, room = 0, filled;
-    copy_out(ring, position + offsetof(struct sample_head, chain_size), &chain_size, 8);
-    size_t kind_at = sizeof(struct sample_head) + 8 * chain_size, stack_at = kind_at + 16 + 8 * SAMPLED_REGISTER_COUNT;
+    copy_out(ring, position + offsetof(struct perf_sample_head, chain_size), &chain_size, 8);
+    size_t kind_at = sizeof(struct perf_sample_head) + 8 * chain_size,
+           stack_at = kind_at + 16 + 8 * SAMPLED_REGISTER_COUNT;
     if (stack_at > size)
         return size;
     copy_out(ring, position + kind_at, &kind, 8);
@@ -80,7 +82,7 @@ static void drain(struct rings *rings, struct ring *ring)
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
 }
 
-static void *pump(void *context)
+static void *drain_thread(void *context)
 {
     struct rings *rings = context;
     while (!rings->polled[rings->list.count].revents) {
@@ -164,19 +166,19 @@ int rings_open(struct rings *rings, size_t wanted_bytes)
     for (size_t i = 0; !code && i <= count; i++)
         rings->polled[i] = (struct pollfd){i < count ? rings->list.items[i].fd : rings->quit_fd, POLLIN};
     sigset_t mask = suspend_defer();
-    if (!code && (code = pthread_create(&rings->pump, NULL, pump, rings)))
+    if (!code && (code = pthread_create(&rings->drain_thread, NULL, drain_thread, rings)))
         close(rings->quit_fd);
     suspend_allow(&mask);
-    if (!(rings->is_pumping = !code))
+    if (!(rings->is_open = !code))
         close_rings(rings);
     return code;
 }
 
 void rings_deinit(struct rings *rings)
 {
-    if (rings->is_pumping) {
+    if (rings->is_open) {
         eventfd_write(rings->quit_fd, 1);
-        pthread_join(rings->pump, NULL);
+        pthread_join(rings->drain_thread, NULL);
         close(rings->quit_fd);
     }
     close_rings(rings);

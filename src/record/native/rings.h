@@ -1,5 +1,5 @@
-// The buffers that the kernel writes samples to, one for each CPU. A thread of ours empties them, so that nothing is
-// lost while a large debug file is read. Start one zeroed; it must not move after rings_open.
+// The perf ring buffers that the kernel writes samples to, one for each CPU. A thread of ours empties them, so that
+// nothing is lost while a large debug file is read. Start one zeroed; it must not move after rings_open.
 #pragma once
 
 #include "base/buffer.h"
@@ -20,8 +20,8 @@ struct rings {
     VEC(struct ring) list;
     struct pollfd *polled; // the rings, and then `quit_fd`
     int quit_fd;
-    pthread_t pump;
-    bool is_pumping;
+    pthread_t drain_thread;
+    bool is_open;
 
     pthread_mutex_t lock; // of what follows, and of the rings' tails
     struct buffer queue;
@@ -38,7 +38,7 @@ void rings_deinit(struct rings *rings);
 int64_t rings_take(struct rings *rings, struct buffer *records);
 
 // The fields of a sample that come before its stack.
-struct sample_head {
+struct perf_sample_head {
     struct perf_event_header header;
     uint32_t pid, tid;
     uint64_t time_ns, event_id;
@@ -53,12 +53,12 @@ enum {
     SAMPLED_REGISTER_COUNT = 17,
 };
 
-struct sample_parts {
-    struct sample_head head;
+struct perf_sample {
+    struct perf_sample_head head;
     const char *chain;     // of `head.chain_size` words
     const char *registers; // null if it has none
     struct bytes stack;
 };
 
 // For a record that rings_take gave.
-struct sample_parts rings_parse_sample(struct bytes record);
+struct perf_sample rings_parse_sample(struct bytes record);

@@ -64,16 +64,16 @@ static struct unwind_rule decode_rule(struct object *object, uint64_t address)
     return rule;
 }
 
-static const struct unwind_rule *rule_at(struct space *space, uint64_t live)
+static const struct unwind_rule *rule_at(struct address_space *space, uint64_t live)
 {
     uint64_t address;
-    struct object *object = space_locate(space, live, &address);
+    struct object *object = address_space_locate(space, live, &address);
     const struct unwind_rule *rule =
         object ? map_item(&object->rules, address, &space->objects->rules, decode_rule(object, address)) : NULL;
     return rule && rule->exists ? rule : NULL;
 }
 
-struct walk {
+struct unwinder {
     const struct objects *objects;
     struct registers registers;
     struct bytes stack;
@@ -81,35 +81,35 @@ struct walk {
     bool lacked_register;
 };
 
-static bool load(const struct walk *walk, uint64_t address, uint64_t *value)
+static bool load(const struct unwinder *unwinder, uint64_t address, uint64_t *value)
 {
-    uint64_t offset = address - walk->stack_address;
-    if (offset > walk->stack.size || walk->stack.size - offset < 8)
+    uint64_t offset = address - unwinder->stack_address;
+    if (offset > unwinder->stack.size || unwinder->stack.size - offset < 8)
         return false;
-    *value = word_at(walk->stack.data, offset);
+    *value = word_at(unwinder->stack.data, offset);
     return true;
 }
 
-static bool get_register(struct walk *walk, uint64_t number, uint64_t offset, uint64_t *value)
+static bool get_register(struct unwinder *unwinder, uint64_t number, uint64_t offset, uint64_t *value)
 {
-    if (number >= REGISTER_COUNT || !(walk->registers.known >> number & 1)) {
-        walk->lacked_register = true;
+    if (number >= REGISTER_COUNT || !(unwinder->registers.known >> number & 1)) {
+        unwinder->lacked_register = true;
         return false;
     }
-    *value = walk->registers.values[number] + offset;
+    *value = unwinder->registers.values[number] + offset;
     return true;
 }
 
 // The steps that take nothing from the expression's stack.
-static bool give_operand(struct walk *walk, const struct unwind_step *step, uint64_t *value)
+static bool give_operand(struct unwinder *unwinder, const struct unwind_step *step, uint64_t *value)
 {
     uint8_t code = step->code;
     if (code >= DW_OP_breg0 && code <= DW_OP_breg31)
-        return get_register(walk, code - DW_OP_breg0, step->first, value);
+        return get_register(unwinder, code - DW_OP_breg0, step->first, value);
     if (code == DW_OP_bregx || code == DW_OP_regx)
-        return get_register(walk, step->first, code == DW_OP_bregx ? step->second : 0, value);
+        return get_register(unwinder, step->first, code == DW_OP_bregx ? step->second : 0, value);
     bool is_literal = code >= DW_OP_lit0 && code <= DW_OP_lit31;
-    *value = is_literal ? (uint64_t)(code - DW_OP_lit0) : code == DW_OP_call_frame_cfa ? walk->frame : step->first;
+    *value = is_literal ? (uint64_t)(code - DW_OP_lit0) : code == DW_OP_call_frame_cfa ? unwinder->frame : step->first;
     return is_literal || code == DW_OP_call_frame_cfa || (code >= DW_OP_const1u && code <= DW_OP_consts);
 }
 
@@ -134,24 +134,24 @@ static bool combine(uint8_t code, uint64_t *left, uint64_t right)
 }
 
 // It knows what compilers, PLTs, signal frames and realigned stacks use. `*is_value` is false for an address.
-static bool evaluate(struct walk *walk, struct expression expression, uint64_t *result, bool *is_value)
+static bool evaluate(struct unwinder *unwinder, struct expression expression, uint64_t *result, bool *is_value)
 {
     uint64_t stack[16] = {0};
     size_t depth = 0;
     *is_value = false;
     for (size_t i = 0; i < expression.count; i++) {
-        const struct unwind_step *step = &walk->objects->steps.items[expression.start + i];
+        const struct unwind_step *step = &unwinder->objects->steps.items[expression.start + i];
         bool is_done = depth > 0;
         *is_value = step->code == DW_OP_stack_value || step->code == DW_OP_regx;
         if (step->code == DW_OP_plus_uconst && depth)
             stack[depth - 1] += step->first;
         else if (step->code == DW_OP_deref && depth)
-            is_done = load(walk, stack[depth - 1], &stack[depth - 1]);
+            is_done = load(unwinder, stack[depth - 1], &stack[depth - 1]);
         else if ((step->code == DW_OP_drop && depth) ||
                  (depth > 1 && combine(step->code, &stack[depth - 2], stack[depth - 1])))
             depth--;
         else if (step->code != DW_OP_stack_value)
-            is_done = depth < COUNT_OF(stack) && give_operand(walk, step, &stack[depth++]);
+            is_done = depth < COUNT_OF(stack) && give_operand(unwinder, step, &stack[depth++]);
         if (!is_done)
             return false;
     }
@@ -159,113 +159,114 @@ static bool evaluate(struct walk *walk, struct expression expression, uint64_t *
     return depth > 0;
 }
 
-enum outcome { STEPPED, AT_ROOT, STUCK };
+enum unwind_outcome { STEPPED, AT_ROOT, STUCK };
 
-static enum outcome step_by_rule(struct walk *walk, const struct unwind_rule *rule)
+static enum unwind_outcome step_by_rule(struct unwinder *unwinder, const struct unwind_rule *rule)
 {
     bool is_value;
     if (!rule->saved[COUNT_OF(restored) - 1].count)
         return AT_ROOT;
-    if (!evaluate(walk, rule->frame, &walk->frame, &is_value))
+    if (!evaluate(unwinder, rule->frame, &unwinder->frame, &is_value))
         return STUCK;
     struct registers caller = {0};
-    registers_set(&caller, REGISTER_SP, walk->frame);
+    registers_set(&caller, REGISTER_SP, unwinder->frame);
     for (size_t i = 0; i < COUNT_OF(restored); i++) {
         uint64_t value;
-        if (evaluate(walk, rule->saved[i], &value, &is_value) && (is_value || load(walk, value, &value)))
+        if (evaluate(unwinder, rule->saved[i], &value, &is_value) && (is_value || load(unwinder, value, &value)))
             registers_set(&caller, restored[i], value);
         else if (restored[i] == REGISTER_PC)
             return STUCK;
-        else if (walk->registers.known >> restored[i] & 1) // never saved, or an epilogue has popped it already
-            registers_set(&caller, restored[i], walk->registers.values[restored[i]]);
+        else if (unwinder->registers.known >> restored[i] & 1) // never saved, or an epilogue has popped it already
+            registers_set(&caller, restored[i], unwinder->registers.values[restored[i]]);
     }
-    walk->registers = caller;
+    unwinder->registers = caller;
     return STEPPED;
 }
 
-static enum outcome step_by_frame_pointer(struct walk *walk)
+static enum unwind_outcome step_by_frame_pointer(struct unwinder *unwinder)
 {
     uint64_t frame, outer, caller;
-    if (!get_register(walk, REGISTER_FP, 0, &frame))
+    if (!get_register(unwinder, REGISTER_FP, 0, &frame))
         return STUCK;
     if (!frame)
         return AT_ROOT;
-    if (!load(walk, frame, &outer) || !load(walk, frame + 8, &caller))
+    if (!load(unwinder, frame, &outer) || !load(unwinder, frame + 8, &caller))
         return STUCK;
-    registers_set(&walk->registers, REGISTER_FP, outer);
-    registers_set(&walk->registers, REGISTER_SP, frame + 16);
-    registers_set(&walk->registers, REGISTER_PC, caller);
+    registers_set(&unwinder->registers, REGISTER_FP, outer);
+    registers_set(&unwinder->registers, REGISTER_SP, frame + 16);
+    registers_set(&unwinder->registers, REGISTER_PC, caller);
     return STEPPED;
 }
 
-void unwind(struct space *space, struct registers registers, struct bytes stack, struct trail *trail)
+void unwind(struct address_space *space, struct registers registers, struct bytes stack, struct callchain *callchain)
 {
-    struct walk walk = {space->objects, registers, stack, registers.values[REGISTER_SP]};
-    enum outcome outcome = STEPPED;
-    trail->count = 0;
-    for (uint64_t pc = registers.values[REGISTER_PC]; outcome == STEPPED && trail->count < MOST_FRAMES;) {
-        if (!vec_push(&space->objects->heap, trail, pc))
+    struct unwinder unwinder = {space->objects, registers, stack, registers.values[REGISTER_SP]};
+    enum unwind_outcome outcome = STEPPED;
+    callchain->count = 0;
+    for (uint64_t pc = registers.values[REGISTER_PC]; outcome == STEPPED && callchain->count < MOST_FRAMES;) {
+        if (!vec_push(&space->objects->heap, callchain, pc))
             break;
         const struct unwind_rule *rule = rule_at(space, pc);
-        uint64_t sp = walk.registers.values[REGISTER_SP];
-        outcome = rule ? step_by_rule(&walk, rule) : step_by_frame_pointer(&walk);
+        uint64_t sp = unwinder.registers.values[REGISTER_SP];
+        outcome = rule ? step_by_rule(&unwinder, rule) : step_by_frame_pointer(&unwinder);
         if (outcome != STEPPED)
             break;
-        pc = walk.registers.values[REGISTER_PC];
+        pc = unwinder.registers.values[REGISTER_PC];
         if (!pc)
             outcome = AT_ROOT;
-        else if (walk.registers.values[REGISTER_SP] < sp + (trail->count > 1) || !mappings_find(&space->code, pc))
+        else if (unwinder.registers.values[REGISTER_SP] < sp + (callchain->count > 1) ||
+                 !mappings_find(&space->code, pc))
             outcome = STUCK;
         pc -= !(rule && rule->is_signal); // a return address may lie in the next line, or the next function
     }
-    trail->is_whole = outcome == AT_ROOT;
-    trail->lacked_register = !trail->is_whole && walk.lacked_register;
+    callchain->is_whole = outcome == AT_ROOT;
+    callchain->lacked_register = !callchain->is_whole && unwinder.lacked_register;
 }
 
 // ---- Reading a live thread
 
-// A small copy mostly does; the copy grows for a process whose stacks need it.
+// A small copy is mostly enough; it grows for a process whose stacks need more.
 #define LEAST_STACK_BYTES (32 * KIB)
 #define MOST_COPY_BYTES (2 * MIB)
 
-void stills_deinit(struct stills *stills)
+void stack_reader_deinit(struct stack_reader *reader)
 {
-    if (!stills->space.objects)
+    if (!reader->space.objects)
         return;
-    struct heap *heap = &stills->space.objects->heap;
-    space_deinit(&stills->space);
-    stills->frame_pointers.heap = heap;
-    map_deinit(&stills->frame_pointers);
-    vec_free(heap, &stills->stack);
-    vec_free(heap, &stills->trail);
-    vec_free(heap, &stills->frames);
+    struct heap *heap = &reader->space.objects->heap;
+    address_space_deinit(&reader->space);
+    reader->frame_pointers.heap = heap;
+    map_deinit(&reader->frame_pointers);
+    vec_free(heap, &reader->stack);
+    vec_free(heap, &reader->callchain);
+    vec_free(heap, &reader->frames);
 }
 
-static bool grow_copy(struct stills *stills)
+static bool grow_copy(struct stack_reader *reader)
 {
-    size_t size = stills->stack.count ? 4 * stills->stack.count : LEAST_STACK_BYTES;
-    return size <= MOST_COPY_BYTES && vec_extend(&stills->space.objects->heap, &stills->stack, size);
+    size_t size = reader->stack.count ? 4 * reader->stack.count : LEAST_STACK_BYTES;
+    return size <= MOST_COPY_BYTES && vec_extend(&reader->space.objects->heap, &reader->stack, size);
 }
 
-// Nobody tells us of libraries here, so a stack that leads nowhere is the sign that there is a new one.
-static void follow(struct stills *stills, struct registers registers, size_t size)
+// No event reports new libraries here, so the mappings are read again when a stack cannot be unwound to its root.
+static void follow(struct stack_reader *reader, struct registers registers, size_t size)
 {
     enum { LEAST_GAP_NS = 10000000, MOST_GAP_NS = 1000000000 };
-    struct bytes stack = {stills->stack.items, size};
-    int64_t now_ns = machine_now_ns(), age_ns = now_ns - stills->loaded_ns;
-    if (age_ns < MOST_GAP_NS && mappings_find(&stills->space.code, registers.values[REGISTER_PC])) {
-        unwind(&stills->space, registers, stack, &stills->trail);
-        if (stills->trail.is_whole || stills->trail.lacked_register || age_ns < LEAST_GAP_NS)
+    struct bytes stack = {reader->stack.items, size};
+    int64_t now_ns = machine_now_ns(), age_ns = now_ns - reader->loaded_ns;
+    if (age_ns < MOST_GAP_NS && mappings_find(&reader->space.code, registers.values[REGISTER_PC])) {
+        unwind(&reader->space, registers, stack, &reader->callchain);
+        if (reader->callchain.is_whole || reader->callchain.lacked_register || age_ns < LEAST_GAP_NS)
             return;
     }
-    space_load(&stills->space);
-    stills->loaded_ns = now_ns;
-    unwind(&stills->space, registers, stack, &stills->trail);
+    address_space_load(&reader->space);
+    reader->loaded_ns = now_ns;
+    unwind(&reader->space, registers, stack, &reader->callchain);
 }
 
-static bool ran_out(const struct stills *stills, size_t size)
+static bool ran_out(const struct stack_reader *reader, size_t size)
 {
-    return !stills->trail.is_whole && !stills->trail.lacked_register && size == stills->stack.count;
+    return !reader->callchain.is_whole && !reader->callchain.lacked_register && size == reader->stack.count;
 }
 
 static struct registers all_known(const struct trace_registers *traced)
@@ -295,91 +296,92 @@ static uint64_t place_of(const struct registers *registers)
     return registers->values[REGISTER_SP] * 0x9e3779b97f4a7c15 ^ registers->values[REGISTER_PC];
 }
 
-// The frame pointer is remembered so that a thread is not woken again and again from one sleep, whose timeout would
-// then never end. The lowest bit marks it as known, and the next that its stack was whole.
+// A sleeping thread's frame pointer can be read only by stopping it. It is remembered, so that the thread is not woken
+// again and again from one sleep, whose timeout would then never end. The lowest bit marks it as known, and the next
+// that its stack was whole.
 enum { REMEMBERED = 1, WAS_WHOLE = 2, MARKS = 2 };
 
-static void remember(struct stills *stills, const struct registers *registers)
+static void remember(struct stack_reader *reader, const struct registers *registers)
 {
     enum { MOST_PLACES = 1 << 16 };
-    stills->frame_pointers.heap = &stills->space.objects->heap;
-    if (stills->frame_pointers.count > MOST_PLACES)
-        map_deinit(&stills->frame_pointers);
-    *map_at(&stills->frame_pointers, place_of(registers)) =
-        registers->values[REGISTER_FP] << MARKS | (stills->trail.is_whole ? WAS_WHOLE : 0) | REMEMBERED;
+    reader->frame_pointers.heap = &reader->space.objects->heap;
+    if (reader->frame_pointers.count > MOST_PLACES)
+        map_deinit(&reader->frame_pointers);
+    *map_at(&reader->frame_pointers, place_of(registers)) =
+        registers->values[REGISTER_FP] << MARKS | (reader->callchain.is_whole ? WAS_WHOLE : 0) | REMEMBERED;
 }
 
-enum reading { READ, READ_IN_PART, AWAKE };
+enum sleeper_result { READ, READ_IN_PART, AWAKE };
 
-static size_t copy_stack(struct stills *stills, int tid, const struct registers *registers)
+static size_t copy_stack(struct stack_reader *reader, int tid, const struct registers *registers)
 {
-    return remote_read_some(tid, registers->values[REGISTER_SP], stills->stack.items, stills->stack.count);
+    return remote_read_some(tid, registers->values[REGISTER_SP], reader->stack.items, reader->stack.count);
 }
 
-static enum reading take_sleeping(struct stills *stills, int tid)
+static enum sleeper_result take_sleeping(struct stack_reader *reader, int tid)
 {
     struct registers registers, after;
     size_t size;
     bool is_best;
     do {
-        if (!read_sleeper(stills->space.pid, tid, &registers))
+        if (!read_sleeper(reader->space.pid, tid, &registers))
             return AWAKE;
-        size = copy_stack(stills, tid, &registers);
-        if (!read_sleeper(stills->space.pid, tid, &after) || place_of(&after) != place_of(&registers))
+        size = copy_stack(reader, tid, &registers);
+        if (!read_sleeper(reader->space.pid, tid, &after) || place_of(&after) != place_of(&registers))
             return AWAKE;
-        follow(stills, registers, size);
-        is_best = !stills->trail.lacked_register;
-        uint64_t known = is_best ? 0 : map_get(&stills->frame_pointers, place_of(&registers));
+        follow(reader, registers, size);
+        is_best = !reader->callchain.lacked_register;
+        uint64_t known = is_best ? 0 : map_get(&reader->frame_pointers, place_of(&registers));
         if (known) {
             registers_set(&registers, REGISTER_FP, known >> MARKS);
-            follow(stills, registers, size);
-            is_best = stills->trail.is_whole || !(known & WAS_WHOLE);
+            follow(reader, registers, size);
+            is_best = reader->callchain.is_whole || !(known & WAS_WHOLE);
         }
-    } while (ran_out(stills, size) && grow_copy(stills));
+    } while (ran_out(reader, size) && grow_copy(reader));
     return is_best ? READ : READ_IN_PART;
 }
 
-static int take_stopping(struct stills *stills, int tid)
+static int take_stopping(struct stack_reader *reader, int tid)
 {
     struct trace_registers traced;
     struct registers registers;
     size_t size;
     do {
-        size = stills->stack.count;
-        int code = trace_glance(tid, &traced, stills->stack.items, &size);
+        size = reader->stack.count;
+        int code = trace_capture_stack(tid, &traced, reader->stack.items, &size);
         if (code)
             return code;
-        follow(stills, registers = all_known(&traced), size);
-    } while (ran_out(stills, size) && grow_copy(stills));
+        follow(reader, registers = all_known(&traced), size);
+    } while (ran_out(reader, size) && grow_copy(reader));
     if (traced.system_call >= 0)
-        remember(stills, &registers);
+        remember(reader, &registers);
     return 0;
 }
 
-int stills_take(struct stills *stills, int tid)
+int stack_reader_take(struct stack_reader *reader, int tid)
 {
-    if (!stills->stack.count && !grow_copy(stills))
+    if (!reader->stack.count && !grow_copy(reader))
         return ENOMEM;
-    enum reading reading = take_sleeping(stills, tid);
-    int code = reading == READ ? 0 : take_stopping(stills, tid);
-    if (code && reading == AWAKE)
+    enum sleeper_result result = take_sleeping(reader, tid);
+    int code = result == READ ? 0 : take_stopping(reader, tid);
+    if (code && result == AWAKE)
         return code;
-    space_name(&stills->space, &stills->trail, &stills->frames);
+    address_space_name(&reader->space, &reader->callchain, &reader->frames);
     return 0;
 }
 
-int stills_take_stopped(struct stills *stills, int tid)
+int stack_reader_take_stopped(struct stack_reader *reader, int tid)
 {
     struct trace_registers traced;
-    if (!stills->stack.count && !grow_copy(stills))
+    if (!reader->stack.count && !grow_copy(reader))
         return ENOMEM;
     if (!trace_get_registers(tid, &traced))
         return ESRCH;
     struct registers registers = all_known(&traced);
     size_t size;
     do
-        follow(stills, registers, size = copy_stack(stills, tid, &registers));
-    while (ran_out(stills, size) && grow_copy(stills));
-    space_name(&stills->space, &stills->trail, &stills->frames);
+        follow(reader, registers, size = copy_stack(reader, tid, &registers));
+    while (ran_out(reader, size) && grow_copy(reader));
+    address_space_name(&reader->space, &reader->callchain, &reader->frames);
     return 0;
 }

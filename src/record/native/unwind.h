@@ -24,21 +24,22 @@ static inline void registers_set(struct registers *registers, size_t number, uin
     registers->known |= 1u << number;
 }
 
-// `stack` begins at the stack pointer. The trail is on the objects' heap.
-void unwind(struct space *space, struct registers registers, struct bytes stack, struct trail *trail);
+// `stack` begins at the stack pointer. The callchain is on the objects' heap.
+void unwind(struct address_space *space, struct registers registers, struct bytes stack, struct callchain *callchain);
 
 // Start one as `{.space = {objects, pid}}`.
-struct stills {
-    struct space space;
-    int64_t loaded_ns;         // when the space was; set it to 0 after an exec
+struct stack_reader {
+    struct address_space space;
+    int64_t loaded_ns;         // when the mappings were read; set it to 0 after an exec
     struct map frame_pointers; // of sleeping threads that had to be stopped for it once, by where they sleep
     VEC(char) stack;
-    struct trail trail;
+    struct callchain callchain;
     struct live_frames frames; // the result
 };
 
-void stills_deinit(struct stills *stills);
-// A sleeping thread is mostly read as it lies. Any other is stopped for some microseconds. Returns 0 or an errno value.
-int stills_take(struct stills *stills, int tid);
+void stack_reader_deinit(struct stack_reader *reader);
+// A sleeping thread can mostly be read without waking it. Any other is stopped for some microseconds. Returns 0 or an
+// errno value.
+int stack_reader_take(struct stack_reader *reader, int tid);
 // For a thread that the calling thread traces, and that is stopped.
-int stills_take_stopped(struct stills *stills, int tid);
+int stack_reader_take_stopped(struct stack_reader *reader, int tid);

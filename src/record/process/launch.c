@@ -1,3 +1,4 @@
+// Forks a child that waits on one pipe before it calls exec, and reports a failed exec through another.
 #include "record/process/launch.h"
 
 #include "base/machine.h"
@@ -22,11 +23,11 @@ static void restore_signals(const sigset_t *mask)
     sigprocmask(SIG_SETMASK, mask, NULL);
 }
 
-static _Noreturn void be_child(const struct launch *launch, int gate, int verdict)
+static _Noreturn void run_child(const struct launch *launch, int start_pipe, int error_pipe)
 {
     char go;
     ssize_t size;
-    while ((size = read(gate, &go, 1)) < 0 && errno == EINTR)
+    while ((size = read(start_pipe, &go, 1)) < 0 && errno == EINTR)
         ;
     if (size != 1)
         _exit(STATUS_NOT_RUN);
@@ -38,19 +39,19 @@ static _Noreturn void be_child(const struct launch *launch, int gate, int verdic
     if (is_ready)
         execvp(launch->argv[0], (char *const *)launch->argv);
     int code = errno;
-    while (write(verdict, &code, sizeof code) < 0 && errno == EINTR)
+    while (write(error_pipe, &code, sizeof code) < 0 && errno == EINTR)
         ;
     _exit(STATUS_NOT_RUN);
 }
 
 struct error *launch_prepare(struct launch *launch)
 {
-    int gate[2], verdict[2];
-    if (pipe2(gate, O_CLOEXEC) != 0)
+    int start_pipe[2], error_pipe[2];
+    if (pipe2(start_pipe, O_CLOEXEC) != 0)
         return error_system(errno, "cannot start %s", launch->argv[0]);
-    if (pipe2(verdict, O_CLOEXEC) != 0) {
+    if (pipe2(error_pipe, O_CLOEXEC) != 0) {
         int code = errno;
-        close(gate[0]), close(gate[1]);
+        close(start_pipe[0]), close(start_pipe[1]);
         return error_system(code, "cannot start %s", launch->argv[0]);
     }
     sigset_t all, mask;
@@ -59,19 +60,19 @@ struct error *launch_prepare(struct launch *launch)
     pid_t pid = fork();
     int code = errno;
     if (pid == 0) {
-        close(gate[1]);
+        close(start_pipe[1]);
         restore_signals(&mask);
-        be_child(launch, gate[0], verdict[1]);
+        run_child(launch, start_pipe[0], error_pipe[1]);
     }
     launch->pid = pid > 0 ? pid : 0;
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
-    close(gate[0]), close(verdict[1]);
+    close(start_pipe[0]), close(error_pipe[1]);
     if (pid < 0) {
-        close(gate[1]), close(verdict[0]);
+        close(start_pipe[1]), close(error_pipe[0]);
         return error_system(code, "cannot start %s", launch->argv[0]);
     }
-    launch->gate = gate[1];
-    launch->verdict = verdict[0];
+    launch->start_pipe = start_pipe[1];
+    launch->error_pipe = error_pipe[0];
     return NULL;
 }
 
@@ -85,28 +86,28 @@ static void close_once(int *fd)
 void launch_release(struct launch *launch)
 {
     launch->released_ns = machine_now_ns();
-    while (write(launch->gate, "", 1) < 0 && errno == EINTR)
+    while (write(launch->start_pipe, "", 1) < 0 && errno == EINTR)
         ;
-    close_once(&launch->gate);
+    close_once(&launch->start_pipe);
 }
 
 struct error *launch_confirm(struct launch *launch)
 {
-    if (launch->verdict < 0)
+    if (launch->error_pipe < 0)
         return NULL;
     int code;
     ssize_t size;
-    while ((size = read(launch->verdict, &code, sizeof code)) < 0 && errno == EINTR)
+    while ((size = read(launch->error_pipe, &code, sizeof code)) < 0 && errno == EINTR)
         ;
-    close_once(&launch->verdict);
+    close_once(&launch->error_pipe);
     launch->has_run = size != sizeof code;
     return launch->has_run ? NULL : error_system(code, "cannot run %s", launch->argv[0]);
 }
 
 void launch_abandon(struct launch *launch)
 {
-    close_once(&launch->gate);
-    close_once(&launch->verdict);
+    close_once(&launch->start_pipe);
+    close_once(&launch->error_pipe);
     if (!launch->has_run && launch->pid) {
         kill(launch->pid, SIGKILL);
         launch_wait(launch);

@@ -1,3 +1,4 @@
+// Parses the files that proc(5) describes, and works out from them why the kernel refused a request.
 #include "record/process/procfs.h"
 
 #include "base/arith.h"

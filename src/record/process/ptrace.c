@@ -161,7 +161,7 @@ bool trace_get_registers(int tid, struct trace_registers *registers)
 void trace_undo_interruption(int tid) { (void)tid; }
 #endif
 
-struct glance {
+struct stack_capture {
     int tid, code;
     struct trace_registers *registers;
     char *stack;
@@ -183,34 +183,35 @@ static int await_stop(int tid, struct trace_stop *stop)
     return code ? code : stop->has_ended ? ESRCH : 0;
 }
 
-static void *take_glance(void *context)
+static void *capture_stack(void *context)
 {
     enum { STACK_POINTER = 7 };
-    struct glance *glance = context;
+    struct stack_capture *capture = context;
     struct trace_stop stop;
-    if ((glance->code = trace_request(PTRACE_SEIZE, glance->tid, 0, 0)) ||
-        (glance->code = trace_request(PTRACE_INTERRUPT, glance->tid, 0, 0)) ||
-        (glance->code = await_stop(glance->tid, &stop)))
+    if ((capture->code = trace_request(PTRACE_SEIZE, capture->tid, 0, 0)) ||
+        (capture->code = trace_request(PTRACE_INTERRUPT, capture->tid, 0, 0)) ||
+        (capture->code = await_stop(capture->tid, &stop)))
         return NULL;
-    if (!trace_get_registers(glance->tid, glance->registers))
-        glance->code = ESRCH;
-    glance->size = remote_read_some(glance->tid, glance->registers->values[STACK_POINTER], glance->stack, glance->size);
+    if (!trace_get_registers(capture->tid, capture->registers))
+        capture->code = ESRCH;
+    capture->size =
+        remote_read_some(capture->tid, capture->registers->values[STACK_POINTER], capture->stack, capture->size);
     if (stop.event == PTRACE_EVENT_STOP && stop.signal == SIGTRAP)
-        trace_undo_interruption(glance->tid);
-    // Not left to the end of the thread, which may come after the next glance has begun.
-    trace_request(PTRACE_DETACH, glance->tid, 0, stop.event ? 0 : (uintptr_t)stop.signal);
+        trace_undo_interruption(capture->tid);
+    // Detached here, since the end of our thread may come after the next capture has begun.
+    trace_request(PTRACE_DETACH, capture->tid, 0, stop.event ? 0 : (uintptr_t)stop.signal);
     return NULL;
 }
 
-int trace_glance(int tid, struct trace_registers *registers, char *stack, size_t *size)
+int trace_capture_stack(int tid, struct trace_registers *registers, char *stack, size_t *size)
 {
-    struct glance glance = {tid, 0, registers, stack, *size};
+    struct stack_capture capture = {tid, 0, registers, stack, *size};
     pthread_t tracer;
     sigset_t mask = suspend_defer();
-    int code = pthread_create(&tracer, NULL, take_glance, &glance);
+    int code = pthread_create(&tracer, NULL, capture_stack, &capture);
     if (!code)
         pthread_join(tracer, NULL);
     suspend_allow(&mask);
-    *size = glance.size;
-    return code ? code : glance.code;
+    *size = capture.size;
+    return code ? code : capture.code;
 }

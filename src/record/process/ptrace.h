@@ -42,7 +42,7 @@ void trace_undo_interruption(int tid);
 
 // Stops the thread for as long as it takes to copy its registers and the top of its stack. `*size` is the room, and
 // then what was copied. Returns 0 or an errno value: ETIMEDOUT if it did not stop in time.
-int trace_glance(int tid, struct trace_registers *registers, char *stack, size_t *size);
+int trace_capture_stack(int tid, struct trace_registers *registers, char *stack, size_t *size);
 
 // ---- Job control
 //

@@ -1,3 +1,4 @@
+// Uses process_vm_readv, which takes many ranges in one call.
 #include "record/process/remote.h"
 
 #include "record/process/procfs.h"
@@ -79,42 +80,42 @@ void remote_batch_run(struct remote_batch *batch)
     batch->count = 0;
 }
 
-void replay_begin(struct replay *replay)
+void prefetch_begin(struct remote_prefetch *prefetch)
 {
-    struct replay_reads spare = replay->last;
-    replay->last = replay->current;
-    replay->current = spare;
-    replay->current.count = replay->next = 0;
+    struct prefetched_reads spare = prefetch->last;
+    prefetch->last = prefetch->current;
+    prefetch->current = spare;
+    prefetch->current.count = prefetch->next = 0;
     struct remote_batch batch;
-    remote_batch_start(&batch, replay->pid);
-    VEC_EACH (read, &replay->last)
+    remote_batch_start(&batch, prefetch->pid);
+    VEC_EACH (read, &prefetch->last)
         remote_batch_add(&batch, read->address, read->data, read->size);
     remote_batch_run(&batch);
 }
 
-void replay_read(struct replay *replay, uint64_t address, void *out, size_t size)
+void prefetch_read(struct remote_prefetch *prefetch, uint64_t address, void *out, size_t size)
 {
     enum { LOOK_AHEAD = 16 }; // past what the walk no longer visits
-    assert(size <= REPLAY_MOST_BYTES);
-    if (vec_reserve(replay->heap, &replay->current, 1)) {
-        struct replay_read *read = &replay->current.items[replay->current.count++];
+    assert(size <= PREFETCH_MOST_BYTES);
+    if (vec_reserve(prefetch->heap, &prefetch->current, 1)) {
+        struct prefetched_read *read = &prefetch->current.items[prefetch->current.count++];
         read->address = address;
         read->size = size;
     }
-    for (size_t i = replay->next; i < replay->last.count && i < replay->next + LOOK_AHEAD; i++) {
-        const struct replay_read *read = &replay->last.items[i];
+    for (size_t i = prefetch->next; i < prefetch->last.count && i < prefetch->next + LOOK_AHEAD; i++) {
+        const struct prefetched_read *read = &prefetch->last.items[i];
         if (read->address == address && read->size == size) {
             memcpy(out, read->data, size);
-            replay->next = i + 1;
+            prefetch->next = i + 1;
             return;
         }
     }
-    remote_read(replay->pid, address, out, size);
+    remote_read(prefetch->pid, address, out, size);
 }
 
-uint64_t replay_word(struct replay *replay, uint64_t address)
+uint64_t prefetch_word(struct remote_prefetch *prefetch, uint64_t address)
 {
     uint64_t word;
-    replay_read(replay, address, &word, sizeof word);
+    prefetch_read(prefetch, address, &word, sizeof word);
     return word;
 }

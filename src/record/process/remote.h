@@ -42,26 +42,26 @@ void remote_batch_start(struct remote_batch *batch, int pid);
 void remote_batch_add(struct remote_batch *batch, uint64_t address, void *out, size_t size);
 void remote_batch_run(struct remote_batch *batch);
 
-enum { REPLAY_MOST_BYTES = 96 };
+enum { PREFETCH_MOST_BYTES = 96 };
 
-struct replay_read {
+struct prefetched_read {
     uint64_t address;
     size_t size;
-    char data[REPLAY_MOST_BYTES];
+    char data[PREFETCH_MOST_BYTES];
 };
 
-// For a walk along pointers that mostly goes as it did last time: all that the last walk read is read again at once.
-// Start one as `{.heap = heap, .pid = pid}`.
-struct replay {
+// Speeds up a walk along pointers that mostly goes as it did last time: all that the last walk read is fetched again in
+// one batch. Start one as `{.heap = heap, .pid = pid}`.
+struct remote_prefetch {
     struct heap *heap;
     int pid;
-    struct replay_reads {
-        struct replay_read *items;
+    struct prefetched_reads {
+        struct prefetched_read *items;
         size_t count, capacity;
     } last, current;
     size_t next; // in `last`
 };
 
-void replay_begin(struct replay *replay);
-void replay_read(struct replay *replay, uint64_t address, void *out, size_t size);
-uint64_t replay_word(struct replay *replay, uint64_t address);
+void prefetch_begin(struct remote_prefetch *prefetch);
+void prefetch_read(struct remote_prefetch *prefetch, uint64_t address, void *out, size_t size);
+uint64_t prefetch_word(struct remote_prefetch *prefetch, uint64_t address);

@@ -1,3 +1,5 @@
+// Finds the version through the dynamic symbol hash table in the process's memory. Finds the VM by scanning the
+// interpreter's data for a pointer to something whose main thread points back to it.
 #include "record/ruby/find.h"
 
 #include "base/arith.h"
@@ -167,7 +169,7 @@ static bool is_symbols_slot(struct ruby_vm vm, uint64_t slot)
            bytes_is(buffer_bytes(&names), "+%");
 }
 
-struct candidate {
+struct vm_candidate {
     uint64_t slot, value;
     uint64_t flags, main_thread; // if it were an object, and if it were the VM
 };
@@ -175,7 +177,7 @@ struct candidate {
 static void search_page(const struct mappings *mappings, uint64_t page, struct ruby_vm *vm)
 {
     uint64_t words[4096 / 8];
-    struct candidate candidates[COUNT_OF(words)], *end = candidates;
+    struct vm_candidate candidates[COUNT_OF(words)], *end = candidates;
     struct remote_batch batch;
     remote_read(vm->pid, page, words, sizeof words);
     remote_batch_start(&batch, vm->pid);
@@ -183,7 +185,7 @@ static void search_page(const struct mappings *mappings, uint64_t page, struct r
         const struct mapping *holder = ruby_is_pointer(words[i]) ? mappings_find(mappings, words[i]) : NULL;
         if (!holder || !holder->writable)
             continue;
-        *end = (struct candidate){page + 8 * i, words[i]};
+        *end = (struct vm_candidate){page + 8 * i, words[i]};
         if (!vm->symbols_slot)
             remote_batch_add(&batch, words[i], &end->flags, 8);
         if (!vm->address)
@@ -191,7 +193,7 @@ static void search_page(const struct mappings *mappings, uint64_t page, struct r
         end++;
     }
     remote_batch_run(&batch);
-    for (const struct candidate *each = candidates; each < end; each++) {
+    for (const struct vm_candidate *each = candidates; each < end; each++) {
         if (!vm->address && ruby_is_pointer(each->main_thread) && is_vm(vm, each->value))
             vm->address = each->value;
         if (!vm->symbols_slot && ruby_is(each->flags, T_ARRAY) && is_symbols_slot(*vm, each->slot))

@@ -1,3 +1,5 @@
+// Caches the names of iseqs and method entries by address. A line comes from CRuby's succinct bit vector, by the rank
+// of the instruction in it.
 #include "record/ruby/names.h"
 
 #include "base/arith.h"

@@ -11,9 +11,9 @@
 
 enum { MOST_THREADS = 1 << 14, THREAD_HEAD_BYTES = 96 };
 
-// The VM lists its ractors, and each ractor its threads, through links whose offsets vary. The main ractor is first,
-// and so is its main thread, which gives them away.
-static void measure_ractor(struct ruby *ruby, uint64_t main_thread)
+// The VM lists its ractors, and each ractor its threads, through links whose offsets vary with the build. The main
+// ractor and its main thread come first in their lists, so the offsets follow from their addresses.
+static void find_ractor_offsets(struct ruby *ruby, uint64_t main_thread)
 {
     enum { LARGEST_RACTOR = 4096 };
     int pid = ruby->vm.pid;
@@ -27,7 +27,7 @@ static void measure_ractor(struct ruby *ruby, uint64_t main_thread)
 }
 
 // Before 3.1 only the C library knows a thread's id. The main thread's is that of the process, which shows where.
-static void measure_pthread(struct ruby *ruby, uint64_t main_thread)
+static void find_tid_offset(struct ruby *ruby, uint64_t main_thread)
 {
     static const uint16_t offsets[] = {720, 48, 56}; // glibc; musl from 1.2.2, and before
     int pid = ruby->vm.pid, inner_pid = proc_status_number(pid, pid, "NSpid");
@@ -44,10 +44,10 @@ struct ruby *ruby_create(struct ruby_vm vm)
     if (!ruby)
         return NULL;
     ruby->vm = vm;
-    ruby->replay = (struct replay){.heap = &ruby->heap, .pid = vm.pid};
+    ruby->prefetch = (struct remote_prefetch){.heap = &ruby->heap, .pid = vm.pid};
     ruby_names_reset(&ruby->names);
     if (vm.layout->tid_place == TID_IN_PTHREAD)
-        measure_pthread(ruby, remote_word(vm.pid, vm.address + vm.layout->vm_main_thread));
+        find_tid_offset(ruby, remote_word(vm.pid, vm.address + vm.layout->vm_main_thread));
     return ruby;
 }
 
@@ -67,7 +67,7 @@ static int inner_tid_of(struct ruby *ruby, const char *head)
         return (int)half_at(head, layout->tid);
     bool in_pthread = layout->tid_place == TID_IN_PTHREAD;
     uint64_t holder = word_at(head, in_pthread ? layout->tid : THREAD_NATIVE);
-    return holder ? (int)replay_word(&ruby->replay, holder + (in_pthread ? ruby->pthread_tid : layout->tid)) : 0;
+    return holder ? (int)prefetch_word(&ruby->prefetch, holder + (in_pthread ? ruby->pthread_tid : layout->tid)) : 0;
 }
 
 // Moves what was known of the thread out of `earlier`, where it is usually in the same place.
@@ -91,7 +91,7 @@ static void add_ring(struct ruby *ruby, uint64_t first, uint64_t main_thread)
     uint64_t node = first, mark = first;
     for (size_t steps = 1, heads = 0; ruby->threads.count < MOST_THREADS && heads < 2; steps++) {
         char head[THREAD_HEAD_BYTES];
-        replay_read(&ruby->replay, node, head, sizeof head);
+        prefetch_read(&ruby->prefetch, node, head, sizeof head);
         if (word_at(head, layout->thread_vm) != ruby->vm.address) {
             heads++;
         } else if (vec_reserve(&ruby->heap, &ruby->threads, 1)) {
@@ -103,7 +103,8 @@ static void add_ring(struct ruby *ruby, uint64_t first, uint64_t main_thread)
         } else {
             return;
         }
-        // A thread that ends as we read can lead into a loop that misses the first node. The mark catches that.
+        // A thread that ends as we read can lead into a loop that misses the first node. Brent's cycle detection
+        // catches that.
         if ((steps & (steps - 1)) == 0)
             mark = node;
         node = word_at(head, 0);
@@ -118,12 +119,12 @@ static void add_other_ractors(struct ruby *ruby, const char *vm_head)
     if (link == word_at(vm_head, VM_RACTORS + 8)) // the first is the last
         return;
     if (!ruby->ractor_link)
-        measure_ractor(ruby, word_at(vm_head, ruby->vm.layout->vm_main_thread));
+        find_ractor_offsets(ruby, word_at(vm_head, ruby->vm.layout->vm_main_thread));
     for (size_t i = 0; ruby->ractor_link && i < MOST_THREADS && link != end && ruby_is_pointer(link); i++) {
         uint64_t ractor = link - ruby->ractor_link;
         if (ractor != word_at(vm_head, VM_MAIN_RACTOR))
             add_ring(ruby, ractor + ruby->ractor_threads, 0);
-        link = replay_word(&ruby->replay, link);
+        link = prefetch_word(&ruby->prefetch, link);
     }
 }
 
@@ -134,10 +135,10 @@ bool ruby_list_threads(struct ruby *ruby)
     ruby->earlier = ruby->threads;
     ruby->threads = spare;
     ruby->threads.count = 0;
-    replay_begin(&ruby->replay);
+    prefetch_begin(&ruby->prefetch);
     char vm_head[48];
     size_t skipped = layout->vm_main_thread + 8 - sizeof vm_head; // none if there are ractors
-    replay_read(&ruby->replay, ruby->vm.address + skipped, vm_head, sizeof vm_head);
+    prefetch_read(&ruby->prefetch, ruby->vm.address + skipped, vm_head, sizeof vm_head);
     uint64_t main_thread = word_at(vm_head, sizeof vm_head - 8);
     if (ruby_is_pointer(main_thread))
         add_ring(ruby, main_thread, main_thread);

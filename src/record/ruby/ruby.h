@@ -31,7 +31,7 @@ struct ruby {
     struct heap heap;
     struct ruby_vm vm;
     struct ruby_names names;
-    struct replay replay;
+    struct remote_prefetch prefetch;
     struct ruby_threads threads, earlier;
     uint64_t ractor_link, ractor_threads, pthread_tid; // offsets that vary with the build; 0 if unknown
 

@@ -11,23 +11,23 @@
 #include <time.h>
 #include <unistd.h>
 
-struct error *sampling_check(const struct sampling *sampling)
+struct error *sampling_check(const struct sampling *config)
 {
-    if (sampling->ruby_version && sampling->native)
+    if (config->ruby_version && config->native)
         return error_usage("--native and --ruby-version exclude each other");
-    if (sampling->ruby_version && !ruby_layout_for(sampling->ruby_version))
+    if (config->ruby_version && !ruby_layout_for(config->ruby_version))
         return error_usage("--ruby-version needs a version from %s, not '%s'", ruby_known_versions,
-                           sampling->ruby_version);
-    if (sampling->trigger == ON_SYSCALL) {
+                           config->ruby_version);
+    if (config->trigger == ON_SYSCALL) {
         struct syscalls syscalls;
-        return syscalls_choose(&syscalls, sampling->event);
+        return syscalls_choose(&syscalls, config->event);
     }
-    if (trigger_is_event(sampling->trigger) && !CAN_UNWIND)
+    if (trigger_is_event(config->trigger) && !CAN_UNWIND)
         return error_new("--usdt and --uprobe work only on x86-64");
-    return trigger_is_event(sampling->trigger) ? probes_check(sampling->trigger, sampling->event) : NULL;
+    return trigger_is_event(config->trigger) ? probes_check(config->trigger, config->event) : NULL;
 }
 
-struct loop {
+struct sampler_thread {
     struct session *session;
     pthread_t starter; // which gets PROBE_SIGNAL at the end
     int tid;
@@ -36,8 +36,8 @@ struct loop {
 
 static void *run_loop(void *context)
 {
-    struct loop *loop = context;
-    bool is_tracer = trigger_is_event(loop->session->sampling.trigger);
+    struct sampler_thread *loop = context;
+    bool is_tracer = trigger_is_event(loop->session->config.trigger);
     loop->tid = (int)syscall(SYS_gettid);
     sigset_t signals; // the program's signals are for its other threads
     sigfillset(&signals);
@@ -57,9 +57,9 @@ static void *run_loop(void *context)
 static void do_nothing(int number) { (void)number; }
 
 // Until the loop is over, looks out for SIGSTOP, and nudges a tracer, whose wait nothing but a signal ends early.
-static void watch_over(struct loop *loop, pthread_t thread, struct suspend_watch *watch)
+static void supervise(struct sampler_thread *loop, pthread_t thread, struct suspend_watch *watch)
 {
-    bool is_tracer = trigger_is_event(loop->session->sampling.trigger);
+    bool is_tracer = trigger_is_event(loop->session->config.trigger);
     struct sigaction nudge = {.sa_handler = do_nothing}, before;
     if (is_tracer)
         sigaction(PROBE_SIGNAL, &nudge, &before);
@@ -79,13 +79,13 @@ static struct error *run_on_thread(struct session *session, struct suspend_watch
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, 8 * MIB);
     pthread_t thread;
-    struct loop loop = {session, pthread_self()};
+    struct sampler_thread loop = {session, pthread_self()};
     int code = pthread_create(&thread, &attributes, run_loop, &loop);
     pthread_attr_destroy(&attributes);
     if (code)
         return error_system(code, "cannot start a thread");
-    if (session->sampling.trigger != ON_CPU) // which never stops a thread
-        watch_over(&loop, thread, watch);
+    if (session->config.trigger != ON_CPU) // which never stops a thread
+        supervise(&loop, thread, watch);
     void *err = NULL;
     pthread_join(thread, &err);
     while (session->must_suspend && syscall(SYS_tgkill, getpid(), loop.tid, 0) == 0) // it traces until it is all gone
@@ -134,26 +134,26 @@ static struct error *run(struct session *session)
     err = err ? err : run_to_the_end(session);
     if (launch)
         launch_abandon(launch);
-    if (!err && session->sampling.ruby_version && !session->has_seen_ruby)
-        return error_new("no VM like that of Ruby %s was found", session->sampling.ruby_version);
+    if (!err && session->config.ruby_version && !session->has_seen_ruby)
+        return error_new("no VM like that of Ruby %s was found", session->config.ruby_version);
     return err;
 }
 
-struct error *sampler_run(const struct sampling *sampling, struct launch *launch, struct stack_listener listener,
+struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
                           struct sample_counts *counts)
 {
-    struct session session = {.sampling = *sampling, .launch = launch, .listener = listener, .end_ns = INT64_MAX};
+    struct session session = {.config = *config, .launch = launch, .listener = listener, .end_ns = INT64_MAX};
     session.listed.heap = &session.heap;
-    if (!sampling->period_ns)
-        session.sampling.period_ns = SECOND_NS / DEFAULT_RATE_HZ;
-    if (!sampling->stack_bytes)
-        session.sampling.stack_bytes = DEFAULT_STACK_BYTES;
-    struct error *err = sampling_check(sampling);
+    if (!config->period_ns)
+        session.config.period_ns = SECOND_NS / DEFAULT_RATE_HZ;
+    if (!config->stack_bytes)
+        session.config.stack_bytes = DEFAULT_STACK_BYTES;
+    struct error *err = sampling_check(config);
     err = err ? err : run(&session);
     *counts = session.counts;
     while (session.targets.count)
         session_remove(&session, *vec_last(&session.targets));
-    profiler_deinit(&session.profiler);
+    perf_sampler_deinit(&session.perf);
     objects_deinit(&session.objects);
     error_destroy(session.native_failure);
     heap_deinit(&session.heap);

@@ -43,7 +43,7 @@ void session_fail_native(struct session *session, struct error *err)
 bool session_can_name_native(struct session *session)
 {
     if (!session->has_objects && !session->native_failure) {
-        session->native_failure = objects_init(&session->objects, session->sampling.debug_folder);
+        session->native_failure = objects_init(&session->objects, session->config.debug_folder);
         session->has_objects = !session->native_failure;
     }
     return session->has_objects;
@@ -51,7 +51,7 @@ bool session_can_name_native(struct session *session)
 
 struct error *session_begin(struct session *session)
 {
-    int64_t duration_ns = session->sampling.duration_ns;
+    int64_t duration_ns = session->config.duration_ns;
     struct error *err = session->listener.begin ? session->listener.begin(session->listener.context) : NULL;
     session->end_ns = duration_ns ? add_saturating(machine_now_ns(), duration_ns) : INT64_MAX;
     return err;
@@ -61,8 +61,8 @@ struct error *session_begin(struct session *session)
 static struct error *report_native_failure(struct session *session, int64_t now_ns)
 {
     VEC_EACH (each, &session->targets) {
-        struct target *target = *each;
-        if (target->kind != TARGET_NATIVE || target->cover || target->has_warned ||
+        struct session_target *target = *each;
+        if (target->kind != TARGET_NATIVE || target->perf_owner || target->has_warned ||
             now_ns - target->since_ns < SECOND_NS)
             continue;
         if (!target->is_root) {
@@ -83,7 +83,7 @@ static struct error *report_native_failure(struct session *session, int64_t now_
 struct error *session_pulse(struct session *session, int64_t now_ns)
 {
     session->next_pulse_ns = now_ns + PULSE_NS;
-    if (heap_failed(&session->heap) || heap_failed(&session->objects.heap) || heap_failed(&session->profiler.heap))
+    if (heap_failed(&session->heap) || heap_failed(&session->objects.heap) || heap_failed(&session->perf.heap))
         return error_no_memory();
     struct error *err = session->native_failure ? report_native_failure(session, now_ns) : NULL;
     return err || !session->listener.pulse ? err : session->listener.pulse(session->listener.context, &session->counts);
@@ -92,12 +92,12 @@ struct error *session_pulse(struct session *session, int64_t now_ns)
 bool session_is_over(const struct session *session, int64_t now_ns)
 {
     return now_ns >= session->end_ns || !session->targets.count || session->command_has_ended ||
-           (session->sampling.stop && atomic_load(session->sampling.stop));
+           (session->config.stop && atomic_load(session->config.stop));
 }
 
 // ---- Targets
 
-struct target *session_find(const struct session *session, int pid)
+struct session_target *session_find(const struct session *session, int pid)
 {
     VEC_EACH (target, &session->targets)
         if ((*target)->pid == pid)
@@ -105,24 +105,24 @@ struct target *session_find(const struct session *session, int pid)
     return NULL;
 }
 
-struct target *session_add(struct session *session, int pid, bool is_root)
+struct session_target *session_add(struct session *session, int pid, bool is_root)
 {
-    struct target *target = HEAP_ARRAY(&session->heap, struct target, 1);
+    struct session_target *target = HEAP_ARRAY(&session->heap, struct session_target, 1);
     struct proc_stat stat;
     if (!target || !vec_reserve(&session->heap, &session->targets, 1) || !proc_read_stat(pid, pid, &stat)) {
         heap_free(&session->heap, target);
         return NULL;
     }
-    *target = (struct target){pid,
-                              is_root,
-                              stat.start_ticks,
-                              {&session->heap, pid},
-                              .since_ns = machine_now_ns(),
-                              .stills = {{&session->objects, pid}}};
+    *target = (struct session_target){pid,
+                                      is_root,
+                                      stat.start_ticks,
+                                      {&session->heap, pid},
+                                      .since_ns = machine_now_ns(),
+                                      .stack_reader = {{&session->objects, pid}}};
     return session->targets.items[session->targets.count++] = target;
 }
 
-void session_remove(struct session *session, struct target *target)
+void session_remove(struct session *session, struct session_target *target)
 {
     size_t index = 0;
     while (session->targets.items[index] != target)
@@ -130,15 +130,15 @@ void session_remove(struct session *session, struct target *target)
     memmove(session->targets.items + index, session->targets.items + index + 1,
             (--session->targets.count - index) * sizeof target);
     session->command_has_ended |= session->launch && target->is_root;
-    profiler_detach(&session->profiler, &target->attachment);
+    perf_sampler_detach(&session->perf, &target->attachment);
     tasks_deinit(&target->tasks);
     ruby_destroy(target->ruby);
-    stills_deinit(&target->stills);
+    stack_reader_deinit(&target->stack_reader);
     vec_free(&session->objects.heap, &target->sites);
     heap_free(&session->heap, target);
 }
 
-bool target_is_alive(const struct target *target)
+bool target_is_alive(const struct session_target *target)
 {
     struct proc_stat stat;
     return proc_read_stat(target->pid, target->pid, &stat) && stat.start_ticks == target->start_ticks &&
@@ -147,9 +147,9 @@ bool target_is_alive(const struct target *target)
 
 struct error *session_add_named(struct session *session)
 {
-    for (size_t i = 0; i < session->sampling.pid_count; i++) {
+    for (size_t i = 0; i < session->config.pid_count; i++) {
         CLEANUP(heap_deinit) struct heap heap = {0};
-        int pid = session->sampling.pids[i], leader = proc_status_number(pid, pid, "Tgid");
+        int pid = session->config.pids[i], leader = proc_status_number(pid, pid, "Tgid");
         struct mappings mappings;
         int code = proc_maps(&heap, pid, &mappings);
         if (code)
@@ -158,7 +158,7 @@ struct error *session_add_named(struct session *session)
             return error_new("%d is a thread of process %d; give that", pid, leader);
         if (pid == getpid())
             return error_new("process %d is this one", pid);
-        struct target *target = session_find(session, pid);
+        struct session_target *target = session_find(session, pid);
         if (!(target = target ? target : session_add(session, pid, true)) || !target_is_alive(target))
             return error_new("process %d has ended", pid);
     }
@@ -182,10 +182,10 @@ static int parent_of(int pid)
 
 static void add_if_descendant(struct session *session, int pid, int parent_pid)
 {
-    const struct target *parent = session_find(session, parent_pid);
-    struct target *child = parent && !session_find(session, pid) ? session_add(session, pid, false) : NULL;
+    const struct session_target *parent = session_find(session, parent_pid);
+    struct session_target *child = parent && !session_find(session, pid) ? session_add(session, pid, false) : NULL;
     if (child)
-        child->cover = parent->cover;
+        child->perf_owner = parent->perf_owner;
 }
 
 void session_discover_newest(struct session *session)
@@ -233,18 +233,18 @@ void session_discover(struct session *session)
 
 // ---- Kinds
 
-void target_reset(struct target *target, int64_t now_ns)
+void target_reset(struct session_target *target, int64_t now_ns)
 {
     ruby_destroy(target->ruby);
     target->ruby = NULL;
     target->kind = TARGET_NATIVE;
-    target->since_ns = target->next_look_ns = now_ns;
-    target->look_count = target->boot_count = 0;
+    target->since_ns = target->next_check_ns = now_ns;
+    target->check_count = target->boot_count = 0;
     target->has_symbols = false;
-    target->stills.loaded_ns = 0;
+    target->stack_reader.loaded_ns = 0;
 }
 
-static struct error *refuse(struct session *session, struct target *target, struct error *err)
+static struct error *refuse(struct session *session, struct session_target *target, struct error *err)
 {
     target->kind = TARGET_REFUSED;
     if (target->is_root)
@@ -266,25 +266,26 @@ static bool is_closed_ruby(int pid, const struct mappings *mappings)
     return false;
 }
 
-// A Ruby that is stopped at each of thousands of events starts slowly through our own doing, so each earns it time.
-static bool may_still_boot(const struct session *session, const struct target *target, int64_t now_ns)
+// A Ruby that we stop at each of thousands of events starts slowly, so each event extends the time that it is allowed.
+static bool may_still_boot(const struct session *session, const struct session_target *target, int64_t now_ns)
 {
     enum { LEAST_TRIES = 15, MOST_TRIES = 100000 };
     bool is_slowed =
-        trigger_is_event(session->sampling.trigger) && target->has_symbols && target->boot_count < MOST_TRIES;
+        trigger_is_event(session->config.trigger) && target->has_symbols && target->boot_count < MOST_TRIES;
     int64_t allowed_ns = 2 * SECOND_NS + (is_slowed ? 10 * MILLISECOND_NS * target->boot_count : 0);
     return target->boot_count < LEAST_TRIES || now_ns - target->boot_ns < allowed_ns;
 }
 
-static struct error *await_vm(struct session *session, struct target *target, const struct ruby_image *image,
+static struct error *await_vm(struct session *session, struct session_target *target, const struct ruby_image *image,
                               int64_t now_ns)
 {
     target->boot_ns = target->boot_count++ ? target->boot_ns : now_ns;
     bool is_patient = may_still_boot(session, target, now_ns);
     target->kind = is_patient ? TARGET_BOOTING : TARGET_NATIVE;
     if (is_patient) // however old the process is
-        target->next_look_ns = min_i64(target->next_look_ns, now_ns + MILLISECOND_NS + (now_ns - target->boot_ns) / 4);
-    const char *assumed = session->sampling.ruby_version;
+        target->next_check_ns =
+            min_i64(target->next_check_ns, now_ns + MILLISECOND_NS + (now_ns - target->boot_ns) / 4);
+    const char *assumed = session->config.ruby_version;
     if (is_patient || target->has_warned || (!image->version[0] && (session->launch || !target->is_root)))
         return NULL;
     if (assumed)
@@ -295,11 +296,11 @@ static struct error *await_vm(struct session *session, struct target *target, co
     return NULL;
 }
 
-static struct error *look_for_vm(struct session *session, struct target *target, const struct mappings *mappings,
-                                 const struct ruby_image *image, int64_t now_ns)
+static struct error *look_for_vm(struct session *session, struct session_target *target,
+                                 const struct mappings *mappings, const struct ruby_image *image, int64_t now_ns)
 {
     enum { TRIES_FOR_SYMBOLS = 12 }; // some versions make their table just after the VM
-    const char *assumed = session->sampling.ruby_version;
+    const char *assumed = session->config.ruby_version;
     struct ruby_vm vm = session->last_vm;
     vm.pid = target->pid;
     vm.layout = assumed ? ruby_layout_for(assumed) : NULL;
@@ -324,11 +325,11 @@ static struct error *look_for_vm(struct session *session, struct target *target,
     return NULL;
 }
 
-struct error *target_look(struct session *session, struct target *target, int64_t now_ns)
+struct error *target_classify(struct session *session, struct session_target *target, int64_t now_ns)
 {
-    target->look_count++;
-    target->next_look_ns = now_ns + min_i64(MILLISECOND_NS + (now_ns - target->since_ns) / 4, SECOND_NS / 2);
-    if (session->sampling.native || target->kind == TARGET_RUBY)
+    target->check_count++;
+    target->next_check_ns = now_ns + min_i64(MILLISECOND_NS + (now_ns - target->since_ns) / 4, SECOND_NS / 2);
+    if (session->config.native || target->kind == TARGET_RUBY)
         return NULL;
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct mappings mappings;
@@ -336,25 +337,25 @@ struct error *target_look(struct session *session, struct target *target, int64_
         return NULL;
     if (is_closed_ruby(target->pid, &mappings))
         return refuse(session, target, proc_refusal(target->pid, EPERM));
-    struct ruby_image image = ruby_find_image(target->pid, &mappings, session->sampling.ruby_version);
+    struct ruby_image image = ruby_find_image(target->pid, &mappings, session->config.ruby_version);
     if (image.first)
         return look_for_vm(session, target, &mappings, &image, now_ns);
     target->kind = TARGET_NATIVE;
     return NULL;
 }
 
-bool target_list_ruby(struct target *target, int64_t now_ns)
+bool target_list_ruby(struct session_target *target, int64_t now_ns)
 {
     if (ruby_list_threads(target->ruby))
         return true;
     target_reset(target, now_ns);
-    target->kind = TARGET_BOOTING; // it is ending, or has run another program: the next look tells
+    target->kind = TARGET_BOOTING; // it is ending, or has run another program: the next check tells
     return false;
 }
 
-struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh)
+struct proc_task *target_task_of(struct session_target *target, const struct ruby_thread *thread, bool *may_refresh)
 {
-    struct task *task = tasks_find_inner(&target->tasks, thread->inner_tid);
+    struct proc_task *task = tasks_find_inner(&target->tasks, thread->inner_tid);
     // After a fork, some versions keep the id that the main thread had in the parent.
     if (!task && thread->is_main && (task = tasks_find(&target->tasks, target->pid)))
         return task;

@@ -18,26 +18,26 @@ enum target_kind {
     TARGET_REFUSED, // Ruby that we cannot read
 };
 
-struct target {
+struct session_target {
     int pid;
     bool is_root;         // the user named it, or it is the command
     uint64_t start_ticks; // which tell it from a later process with its id
-    struct tasks tasks;
+    struct proc_tasks tasks;
 
     // A process can become Ruby at any time, as a shell script does that ends in `exec ruby`.
     enum target_kind kind;
-    int64_t since_ns, boot_ns, next_look_ns;
-    int look_count, boot_count;
+    int64_t since_ns, boot_ns, next_check_ns;
+    int check_count, boot_count;
     uint64_t mapped_bytes; // at the last event
     int library_kib;       // of code, when `mapped_bytes` last changed
     bool has_symbols;      // Ruby's own, which show that its VM is being built
     bool has_warned;
     struct ruby *ruby;
 
-    struct stills stills;
-    struct attachment attachment;
-    int cover; // the process whose perf events this one has, be it its own or inherited; or 0
-    bool is_uncoverable;
+    struct stack_reader stack_reader;
+    struct perf_attachment attachment;
+    int perf_owner; // the process whose perf events this one has, be it its own or inherited; or 0
+    bool cannot_attach;
 
     struct probe_sites sites;
     bool awaits_library; // the sites are those of the dynamic linker
@@ -45,7 +45,7 @@ struct target {
 
 struct session {
     struct heap heap;
-    struct sampling sampling; // with its defaults filled in
+    struct sampling config; // with its defaults filled in
     struct launch *launch;
     struct stack_listener listener;
     struct sample_counts counts;
@@ -54,11 +54,11 @@ struct session {
     bool has_warned_of_children; // that they run native code, which cannot be sampled
     bool is_blind_to_waits;      // a Ruby thread that waited for a CPU could not be told from one that had one
 
-    struct tracer *tracer;    // of the loop in tracer.c
-    atomic_bool is_stop_owed; // SIGSTOP came, and we were continued only to let go; another thread sets it
-    bool must_suspend;        // the loop has returned only so that we can be suspended
+    struct event_tracer *tracer; // of the loop in tracer.c
+    atomic_bool is_stop_owed;    // SIGSTOP came, and we were continued only to let go; another thread sets it
+    bool must_suspend;           // the loop has returned only so that we can be suspended
 
-    VEC(struct target *) targets;
+    VEC(struct session_target *) targets;
     struct ruby_vm last_vm; // a forked worker has the same addresses
 
     // The system's processes when we last looked for descendants.
@@ -68,7 +68,7 @@ struct session {
 
     struct objects objects;
     bool has_objects;
-    struct profiler profiler;
+    struct perf_sampler perf;
     struct live_frames frames;
     // Why native code cannot be sampled. It does not matter if the process turns out to be Ruby.
     struct error *native_failure;
@@ -89,25 +89,25 @@ bool session_is_over(const struct session *session, int64_t now_ns);
 
 // ---- Targets
 
-struct target *session_find(const struct session *session, int pid);
+struct session_target *session_find(const struct session *session, int pid);
 // Null if the process is gone, or without memory.
-struct target *session_add(struct session *session, int pid, bool is_root);
-void session_remove(struct session *session, struct target *target);
+struct session_target *session_add(struct session *session, int pid, bool is_root);
+void session_remove(struct session *session, struct session_target *target);
 // Adds the processes that the user named, and fails for one that is not there or not ours.
 MUST_USE struct error *session_add_named(struct session *session);
 // Adds the descendants that have appeared.
 void session_discover(struct session *session);
 // Adds most of them, and is cheap enough for every tick: it tries only the ids that were given out since its last call.
 void session_discover_newest(struct session *session);
-bool target_is_alive(const struct target *target);
+bool target_is_alive(const struct session_target *target);
 // Forgets what the process was running.
-void target_reset(struct target *target, int64_t now_ns);
+void target_reset(struct session_target *target, int64_t now_ns);
 // Works out its kind again, unless it is Ruby. It fails only for a root that is a Ruby that we cannot read.
-MUST_USE struct error *target_look(struct session *session, struct target *target, int64_t now_ns);
+MUST_USE struct error *target_classify(struct session *session, struct session_target *target, int64_t now_ns);
 // Lists the threads of a Ruby, or resets a target whose VM is gone.
-bool target_list_ruby(struct target *target, int64_t now_ns);
+bool target_list_ruby(struct session_target *target, int64_t now_ns);
 // The kernel thread that a Ruby thread is on, or null. `*may_refresh` is cleared when the tasks were listed again.
-struct task *target_task_of(struct target *target, const struct ruby_thread *thread, bool *may_refresh);
+struct proc_task *target_task_of(struct session_target *target, const struct ruby_thread *thread, bool *may_refresh);
 
 // ---- The two loops, in timer.c and tracer.c. If one sets `must_suspend`, a call on a new thread goes on with it.
 

@@ -14,21 +14,22 @@
 
 // ---- Ticks
 
-static void sample_ruby(struct session *session, struct target *target, int64_t now_ns, struct pace_tick *pacing)
+static void sample_ruby(struct session *session, struct session_target *target, int64_t now_ns,
+                        struct cpu_tick *cpu_tick)
 {
     if (!target_list_ruby(target, now_ns))
         return;
     struct ruby *ruby = target->ruby;
     bool may_refresh = true;
     VEC_EACH (thread, &ruby->threads) {
-        struct task *task = target_task_of(target, thread, &may_refresh);
+        struct proc_task *task = target_task_of(target, thread, &may_refresh);
         struct proc_stat stat = {.state = 'S', .cpu = -1}; // for one that waits without a kernel thread
         if (task && !task_stat(&target->tasks, task, &stat))
             continue;
         int count = 1;
-        if (session->sampling.trigger == ON_CPU)
+        if (session->config.trigger == ON_CPU)
             count = task && stat.state == 'R'
-                        ? pace_count_samples(&task->pace, pacing, target->pid, task->tid, stat.cpu)
+                        ? cpu_account_count_samples(&task->cpu_account, cpu_tick, target->pid, task->tid, stat.cpu)
                         : 0;
         if (count && !ruby_read_stack(ruby, thread)) {
             session->counts.lost += count;
@@ -40,9 +41,9 @@ static void sample_ruby(struct session *session, struct target *target, int64_t 
     }
 }
 
-static void sample_native(struct session *session, struct target *target, int64_t now_ns)
+static void sample_native(struct session *session, struct session_target *target, int64_t now_ns)
 {
-    struct stills *stills = &target->stills;
+    struct stack_reader *stack_reader = &target->stack_reader;
     if (!CAN_UNWIND)
         session_fail_native(session, error_new("native code that is off the CPU can be sampled only on x86-64"));
     if (!CAN_UNWIND || !session_can_name_native(session))
@@ -52,11 +53,11 @@ static void sample_native(struct session *session, struct target *target, int64_
         struct proc_stat stat;
         if (!task_stat(&target->tasks, task, &stat) || stat.state == 'Z' || stat.state == 'X')
             continue;
-        int code = stills_take(stills, task->tid);
+        int code = stack_reader_take(stack_reader, task->tid);
         if (!code)
-            session_emit(session,
-                         &(struct live_stack){now_ns, target->pid, task->tid, stat.cpu, stat.state, stat.name,
-                                              stills->frames.items, stills->frames.count, !stills->trail.is_whole});
+            session_emit(session, &(struct live_stack){now_ns, target->pid, task->tid, stat.cpu, stat.state, stat.name,
+                                                       stack_reader->frames.items, stack_reader->frames.count,
+                                                       !stack_reader->callchain.is_whole});
         if (!code || code == ESRCH || !task_stat(&target->tasks, task, &stat) || stat.state == 'Z')
             continue;
         session->counts.lost++;
@@ -65,35 +66,35 @@ static void sample_native(struct session *session, struct target *target, int64_
     }
 }
 
-static bool is_ticked(const struct session *session, const struct target *target)
+static bool is_ticked(const struct session *session, const struct session_target *target)
 {
     // A command is native for a moment, until the dynamic linker has loaded Ruby.
-    bool is_settled = !session->launch || session->sampling.native || target->look_count > 4;
+    bool is_settled = !session->launch || session->config.native || target->check_count > 4;
     return target->kind == TARGET_RUBY ||
-           (target->kind == TARGET_NATIVE && session->sampling.trigger != ON_CPU && is_settled);
+           (target->kind == TARGET_NATIVE && session->config.trigger != ON_CPU && is_settled);
 }
 
 static void tick(struct session *session, int64_t woken_ns, int64_t now_ns)
 {
-    struct pace_tick pacing = pace_begin_tick(session->sampling.period_ns, woken_ns, now_ns);
+    struct cpu_tick cpu_tick = cpu_tick_begin(session->config.period_ns, woken_ns, now_ns);
     VEC_EACH (target, &session->targets) {
         if ((*target)->kind == TARGET_RUBY)
-            sample_ruby(session, *target, now_ns, &pacing);
+            sample_ruby(session, *target, now_ns, &cpu_tick);
         else if (is_ticked(session, *target))
             sample_native(session, *target, now_ns);
     }
-    session->counts.lost += pacing.lost_count;
-    session->is_blind_to_waits |= pacing.is_blind;
+    session->counts.lost += cpu_tick.lost_count;
+    session->is_blind_to_waits |= cpu_tick.is_blind;
 }
 
-// Each period has one tick, at a random moment in it, so that we cannot fall into step with the program.
-struct ticker {
+// Stratified sampling: each period has one tick at a random moment, so that we cannot fall into step with the program.
+struct tick_clock {
     int64_t period_ns, period_start_ns, due_ns;
     uint64_t random;
 };
 
 // Returns how many periods were missed.
-static int64_t ticker_advance(struct ticker *ticker, int64_t now_ns)
+static int64_t ticker_advance(struct tick_clock *ticker, int64_t now_ns)
 {
     int64_t missed = max_i64((now_ns - ticker->period_start_ns) / ticker->period_ns - 2, 0);
     ticker->period_start_ns += (missed + 1) * ticker->period_ns;
@@ -104,68 +105,68 @@ static int64_t ticker_advance(struct ticker *ticker, int64_t now_ns)
 
 // ---- The kernel's samples
 
-static enum verdict judge(void *context, int pid)
+static enum process_choice judge(void *context, int pid)
 {
-    const struct target *target = session_find(context, pid);
-    return !target ? VERDICT_NONE : target->kind == TARGET_NATIVE ? VERDICT_WANTED : VERDICT_UNWANTED;
+    const struct session_target *target = session_find(context, pid);
+    return !target ? PROCESS_UNKNOWN : target->kind == TARGET_NATIVE ? PROCESS_WANTED : PROCESS_UNWANTED;
 }
 
-static void cover(struct session *session, struct target *target, bool at_exec)
+static void attach_perf(struct session *session, struct session_target *target, bool at_exec)
 {
-    if (!session_can_name_native(session) || target->is_uncoverable)
+    if (!session_can_name_native(session) || target->cannot_attach)
         return;
-    struct error *err = profiler_attach(&session->profiler, target->pid, at_exec, &target->attachment);
-    target->is_uncoverable = err;
-    target->cover = err ? 0 : target->pid;
+    struct error *err = perf_sampler_attach(&session->perf, target->pid, at_exec, &target->attachment);
+    target->cannot_attach = err;
+    target->perf_owner = err ? 0 : target->pid;
     if (err)
         session_fail_native(session, err);
 }
 
-// Its descendants lose what they inherited, and get their own at the next pulse.
-static void uncover(struct session *session, struct target *target)
+// Closes the target's perf events. Its descendants lose the inherited copies, and get their own at the next pulse.
+static void detach_perf(struct session *session, struct session_target *target)
 {
     if (!target->attachment.events.count)
         return;
-    profiler_detach(&session->profiler, &target->attachment);
+    perf_sampler_detach(&session->perf, &target->attachment);
     VEC_EACH (other, &session->targets)
-        if ((*other)->cover == target->pid)
-            (*other)->cover = 0;
+        if ((*other)->perf_owner == target->pid)
+            (*other)->perf_owner = 0;
 }
 
 // ---- The loop
 
-static struct error *look_where_due(struct session *session, int64_t now_ns)
+static struct error *classify_where_due(struct session *session, int64_t now_ns)
 {
     VEC_EACH (target, &session->targets) {
-        bool is_due = (*target)->kind != TARGET_RUBY && now_ns >= (*target)->next_look_ns;
-        struct error *err = is_due ? target_look(session, *target, now_ns) : NULL;
+        bool is_due = (*target)->kind != TARGET_RUBY && now_ns >= (*target)->next_check_ns;
+        struct error *err = is_due ? target_classify(session, *target, now_ns) : NULL;
         if (err)
             return err;
     }
     return NULL;
 }
 
-static struct error *keep_house(struct session *session, int64_t now_ns)
+static struct error *update_targets(struct session *session, int64_t now_ns)
 {
-    if (session->sampling.children)
+    if (session->config.children)
         session_discover(session);
-    struct error *err = look_where_due(session, now_ns);
-    profiler_collect(&session->profiler, now_ns - 5 * MILLISECOND_NS);
+    struct error *err = classify_where_due(session, now_ns);
+    perf_sampler_collect(&session->perf, now_ns - 5 * MILLISECOND_NS);
     for (size_t i = session->targets.count; i-- > 0;) {
-        struct target *target = session->targets.items[i];
+        struct session_target *target = session->targets.items[i];
         if (!target_is_alive(target)) {
-            profiler_collect(&session->profiler, machine_now_ns());
-            uncover(session, target);
+            perf_sampler_collect(&session->perf, machine_now_ns());
+            detach_perf(session, target);
             session_remove(session, target);
-        } else if (target->kind == TARGET_RUBY && !session->sampling.children) { // else native children inherit it
-            uncover(session, target);
-        } else if (target->kind == TARGET_NATIVE && session->sampling.trigger == ON_CPU && !target->cover && !err) {
-            cover(session, target, false);
+        } else if (target->kind == TARGET_RUBY && !session->config.children) { // else native children inherit it
+            detach_perf(session, target);
+        } else if (target->kind == TARGET_NATIVE && session->config.trigger == ON_CPU && !target->perf_owner && !err) {
+            attach_perf(session, target, false);
         }
     }
-    if (profiler_adapt(&session->profiler, now_ns))
+    if (perf_sampler_adapt(&session->perf, now_ns))
         VEC_EACH (target, &session->targets)
-            profiler_switch(&session->profiler, &(*target)->attachment);
+            perf_sampler_switch(&session->perf, &(*target)->attachment);
     return err;
 }
 
@@ -179,13 +180,13 @@ static struct error *take_native_failure(struct session *session)
 static struct error *start(struct session *session)
 {
     struct error *err = NULL;
-    session->profiler =
-        (struct profiler){&session->sampling, &session->objects, &session->counts, session, judge, session_emit};
-    if (session->launch && session->sampling.trigger == ON_CPU)
-        cover(session, session->targets.items[0], true);
+    session->perf =
+        (struct perf_sampler){&session->config, &session->objects, &session->counts, session, judge, session_emit};
+    if (session->launch && session->config.trigger == ON_CPU)
+        attach_perf(session, session->targets.items[0], true);
     else if (!session->launch)
-        err = keep_house(session, machine_now_ns());
-    if (!err && session->sampling.native)
+        err = update_targets(session, machine_now_ns());
+    if (!err && session->config.native)
         err = take_native_failure(session);
     if (!err && session->launch) {
         launch_release(session->launch);
@@ -221,16 +222,16 @@ static void sleep_until(int64_t time_ns)
 static struct error *run_ticks(struct session *session)
 {
     int64_t now_ns = machine_now_ns();
-    struct ticker ticker = {session->sampling.period_ns, now_ns, now_ns, (uint64_t)now_ns};
+    struct tick_clock ticker = {session->config.period_ns, now_ns, now_ns, (uint64_t)now_ns};
     struct error *err = NULL;
     while (!err && !session_is_over(session, now_ns) && !(session->must_suspend = session->is_stop_owed)) {
         int64_t wake_ns = session->end_ns;
         bool is_ticking = false;
         VEC_EACH (target, &session->targets) {
             is_ticking |= is_ticked(session, *target);
-            wake_ns = (*target)->kind == TARGET_RUBY ? wake_ns : min_i64(wake_ns, (*target)->next_look_ns);
+            wake_ns = (*target)->kind == TARGET_RUBY ? wake_ns : min_i64(wake_ns, (*target)->next_check_ns);
         }
-        // Where ticks are frequent, the pulse rides on one, which saves a wake.
+        // Where ticks are frequent, the pulse waits for the next one, which saves a wake.
         wake_ns = min_i64(wake_ns, is_ticking ? min_i64(ticker.due_ns, session->next_pulse_ns + PULSE_NS / 2)
                                               : session->next_pulse_ns);
         wake_ns = max_i64(wake_ns, machine_now_ns());
@@ -240,15 +241,15 @@ static struct error *run_ticks(struct session *session)
             int64_t missed = ticker_advance(&ticker, now_ns);
             session->counts.late += is_ticking ? missed : 0;
             tick(session, wake_ns, now_ns);
-            if (session->sampling.children && is_ticking) // a child may not live until the next pulse
+            if (session->config.children && is_ticking) // a child may not live until the next pulse
                 session_discover_newest(session);
         }
         if (now_ns < session->next_pulse_ns)
-            err = look_where_due(session, now_ns);
-        else if (!(err = keep_house(session, now_ns)))
+            err = classify_where_due(session, now_ns);
+        else if (!(err = update_targets(session, now_ns)))
             err = session_pulse(session, now_ns);
     }
-    profiler_collect(&session->profiler, min_i64(machine_now_ns(), session->end_ns));
+    perf_sampler_collect(&session->perf, min_i64(machine_now_ns(), session->end_ns));
     return err;
 }
 
@@ -261,7 +262,7 @@ static struct error *run_once(struct session *session)
             is_booting |= (*target)->kind == TARGET_BOOTING;
         if (is_booting) {
             sleep_until(machine_now_ns() + PULSE_NS);
-            err = keep_house(session, machine_now_ns());
+            err = update_targets(session, machine_now_ns());
         }
     }
     if (!err)
@@ -271,24 +272,24 @@ static struct error *run_once(struct session *session)
 
 static void add_remarks(struct session *session)
 {
-    const struct profiler *profiler = &session->profiler;
+    const struct perf_sampler *perf = &session->perf;
     int64_t taken = session->counts.taken;
-    if (profiler->lacks_kernel_time && !session->has_seen_ruby)
+    if (perf->lacks_kernel_time && !session->has_seen_ruby)
         session_warn(session, "time in system calls was not sampled; that needs kernel.perf_event_paranoid at 1, or "
                               "CAP_PERFMON");
-    if (profiler->unfollowed_count > taken)
+    if (perf->unfollowed_count > taken)
         session_warn(session, "child processes did most of the work; %s to sample them",
                      session->launch ? "leave out --no-children" : "add --children");
-    if (profiler->brevity.missed_ns > max_i64(taken / 10, 2) * session->sampling.period_ns)
+    if (perf->fast_rate.missed_ns > max_i64(taken / 10, 2) * session->config.period_ns)
         session_warn(session,
                      "%lld threads or processes ended before their first sample, so their time is missing; a "
                      "higher --rate finds more of it",
-                     (long long)profiler->brevity.missed_count);
+                     (long long)perf->fast_rate.missed_count);
     if (session->is_blind_to_waits)
         session_warn(session,
                      "this kernel has no /proc/PID/sched or schedstat, so a Ruby thread's wait for a CPU counts "
                      "as CPU time");
-    if (profiler->shallow_count > max_i64(taken / 2, 10) && (session->sampling.frame_pointers || !CAN_UNWIND))
+    if (perf->shallow_count > max_i64(taken / 2, 10) && (session->config.frame_pointers || !CAN_UNWIND))
         session_warn(session,
                      "most stacks are one or two frames deep, so the code seems to have no frame pointers. "
                      "Build it with -fno-omit-frame-pointer%s",
@@ -301,7 +302,7 @@ struct error *session_run_timer(struct session *session)
     struct error *err = session->must_suspend ? NULL : start(session);
     session->must_suspend = false;
     if (!err)
-        err = session->sampling.trigger == ON_REQUEST ? run_once(session) : run_ticks(session);
+        err = session->config.trigger == ON_REQUEST ? run_once(session) : run_ticks(session);
     if (session->must_suspend)
         return NULL;
     if (!err && !session->has_seen_ruby && !session->counts.taken)

@@ -15,13 +15,13 @@
 
 // ---- The stack of a stopped thread
 
-static struct ruby_thread *ruby_thread_on(struct target *target, int tid, int64_t now_ns)
+static struct ruby_thread *ruby_thread_on(struct session_target *target, int tid, int64_t now_ns)
 {
     bool may_refresh = false;
     if (target->kind != TARGET_RUBY || !target_list_ruby(target, now_ns))
         return NULL;
     VEC_EACH (thread, &target->ruby->threads) {
-        const struct task *task = target_task_of(target, thread, &may_refresh);
+        const struct proc_task *task = target_task_of(target, thread, &may_refresh);
         if (task && task->tid == tid)
             return thread;
     }
@@ -29,25 +29,26 @@ static struct ruby_thread *ruby_thread_on(struct target *target, int tid, int64_
 }
 
 // A thread that runs no Ruby, or none yet, has its native stack taken.
-static void read_frames(struct session *session, struct target *target, struct live_stack *stack)
+static void read_frames(struct session *session, struct session_target *target, struct live_stack *stack)
 {
     struct ruby_thread *thread = ruby_thread_on(target, stack->tid, stack->time_ns);
     if (thread && ruby_read_stack(target->ruby, thread) && target->ruby->stack.count) {
         stack->frames = target->ruby->stack.items;
         stack->frame_count = target->ruby->stack.count;
     } else if (CAN_UNWIND && session_can_name_native(session) &&
-               stills_take_stopped(&target->stills, stack->tid) == 0) {
-        stack->frames = target->stills.frames.items;
-        stack->frame_count = target->stills.frames.count;
-        stack->incomplete = !target->stills.trail.is_whole;
+               stack_reader_take_stopped(&target->stack_reader, stack->tid) == 0) {
+        stack->frames = target->stack_reader.frames.items;
+        stack->frame_count = target->stack_reader.frames.count;
+        stack->incomplete = !target->stack_reader.callchain.is_whole;
     }
 }
 
-// A script's first event must not pass for native, however soon it follows the last look. Ruby cannot be loaded or
-// started without mapping memory, which spares a native process a look at each event.
-static bool needs_look(struct target *target, int tid, const struct proc_stat *stat, int64_t now_ns)
+// Whether to classify the target again. A script's first event must not be taken for native code, however soon it
+// follows the last check. But Ruby cannot be loaded or started without mapping memory, so a native process need not be
+// checked at each event.
+static bool needs_check(struct session_target *target, int tid, const struct proc_stat *stat, int64_t now_ns)
 {
-    bool is_due = target->kind == TARGET_BOOTING || now_ns >= target->next_look_ns;
+    bool is_due = target->kind == TARGET_BOOTING || now_ns >= target->next_check_ns;
     if (stat->mapped_bytes == target->mapped_bytes)
         return is_due;
     int library_kib = proc_status_number(target->pid, tid, "VmLib");
@@ -58,17 +59,18 @@ static bool needs_look(struct target *target, int tid, const struct proc_stat *s
 }
 
 // Emits the stack of a thread that we trace. `call` is the name of a system call to show as the leaf, or empty.
-static struct error *session_sample_stopped(struct session *session, struct target *target, int tid, struct bytes call)
+static struct error *session_sample_stopped(struct session *session, struct session_target *target, int tid,
+                                            struct bytes call)
 {
     int64_t now_ns = machine_now_ns();
     if (!tasks_find(&target->tasks, tid))
         tasks_refresh(&target->tasks);
-    struct task *task = tasks_find(&target->tasks, tid);
+    struct proc_task *task = tasks_find(&target->tasks, tid);
     struct proc_stat stat;
     if (!task || !task_stat(&target->tasks, task, &stat))
         return NULL;
-    bool is_due = !session->sampling.native && target->kind != TARGET_RUBY && needs_look(target, tid, &stat, now_ns);
-    struct error *err = is_due ? target_look(session, target, now_ns) : NULL;
+    bool is_due = !session->config.native && target->kind != TARGET_RUBY && needs_check(target, tid, &stat, now_ns);
+    struct error *err = is_due ? target_classify(session, target, now_ns) : NULL;
     if (err || target->kind == TARGET_REFUSED)
         return err;
     struct live_stack stack = {now_ns, target->pid, tid, stat.cpu, 'R', stat.name};
@@ -87,12 +89,12 @@ static struct error *session_sample_stopped(struct session *session, struct targ
 
 struct tracee {
     int tid;
-    struct target *target;
+    struct session_target *target;
     struct ids fds;    // its breakpoints
     int64_t hit_count; // of those, that we have seen
 };
 
-struct tracer {
+struct event_tracer {
     struct session *session;
     VEC(struct tracee) tracees;
     struct syscalls syscalls;
@@ -101,9 +103,9 @@ struct tracer {
     struct error *absence; // why the last search for it failed
 };
 
-static bool is_probing(const struct tracer *tracer) { return tracer->session->sampling.trigger != ON_SYSCALL; }
+static bool is_probing(const struct event_tracer *tracer) { return tracer->session->config.trigger != ON_SYSCALL; }
 
-static struct tracee *find_tracee(struct tracer *tracer, int tid)
+static struct tracee *find_tracee(struct event_tracer *tracer, int tid)
 {
     VEC_EACH (tracee, &tracer->tracees)
         if (tracee->tid == tid)
@@ -113,7 +115,7 @@ static struct tracee *find_tracee(struct tracer *tracer, int tid)
 
 // ---- Probes
 
-static void disarm(struct tracer *tracer, struct tracee *tracee)
+static void disarm(struct event_tracer *tracer, struct tracee *tracee)
 {
     struct session *session = tracer->session;
     int64_t unseen = probes_disarm(&session->heap, &tracee->fds) - tracee->hit_count;
@@ -122,18 +124,18 @@ static void disarm(struct tracer *tracer, struct tracee *tracee)
     tracee->hit_count = 0;
 }
 
-static struct error *arm(struct tracer *tracer, struct tracee *tracee)
+static struct error *arm(struct event_tracer *tracer, struct tracee *tracee)
 {
     return probes_arm(&tracer->session->heap, tracee->target->pid, tracee->tid, &tracee->target->sites, &tracee->fds);
 }
 
 // Moves the process's breakpoints to the probe; or, while that is not loaded, to the dynamic linker.
-static struct error *place_probe(struct tracer *tracer, struct target *target)
+static struct error *place_probe(struct event_tracer *tracer, struct session_target *target)
 {
     struct session *session = tracer->session;
     struct probe_sites sites = {0};
     struct error *err =
-        probes_find(&session->objects, target->pid, session->sampling.trigger, session->sampling.event, &sites);
+        probes_find(&session->objects, target->pid, session->config.trigger, session->config.event, &sites);
     bool is_absent = err;
     tracer->has_found_probe |= !is_absent;
     if (is_absent && target->is_root) {
@@ -159,7 +161,7 @@ static struct error *place_probe(struct tracer *tracer, struct target *target)
     return NULL;
 }
 
-static struct error *take_absence(struct tracer *tracer)
+static struct error *take_absence(struct event_tracer *tracer)
 {
     struct error *err = tracer->has_found_probe ? NULL : tracer->absence;
     tracer->absence = err ? NULL : tracer->absence;
@@ -168,7 +170,7 @@ static struct error *take_absence(struct tracer *tracer)
 
 // ---- Stops
 
-static struct error *at_system_call(struct tracer *tracer, const struct tracee *tracee)
+static struct error *at_system_call(struct event_tracer *tracer, const struct tracee *tracee)
 {
     enum { GET_SYSCALL_INFO = 0x420e, AT_CALL_ENTRY = 1, IS_64_BIT_BIT = 31 };
     struct {
@@ -187,14 +189,14 @@ static struct error *at_system_call(struct tracer *tracer, const struct tracee *
                                   syscalls->chosen_count > 1 ? syscalls->names[call.number] : BYTES(""));
 }
 
-static bool is_breakpoint(const struct tracer *tracer, const struct trace_stop *stop)
+static bool is_breakpoint(const struct event_tracer *tracer, const struct trace_stop *stop)
 {
     siginfo_t info = {0};
     return is_probing(tracer) && stop->signal == PROBE_SIGNAL &&
            !trace_request(PTRACE_GETSIGINFO, stop->tid, 0, (uintptr_t)&info) && info.si_code == POLL_IN;
 }
 
-static struct error *at_breakpoint(struct tracer *tracer, struct tracee *tracee)
+static struct error *at_breakpoint(struct event_tracer *tracer, struct tracee *tracee)
 {
     if (tracee->target->awaits_library)
         return place_probe(tracer, tracee->target);
@@ -207,23 +209,23 @@ static struct error *at_breakpoint(struct tracer *tracer, struct tracee *tracee)
     return NULL;
 }
 
-static void forget(struct tracer *tracer, struct tracee *tracee)
+static void forget(struct event_tracer *tracer, struct tracee *tracee)
 {
     disarm(tracer, tracee);
     *tracee = tracer->tracees.items[--tracer->tracees.count];
 }
 
-static void forget_others(struct tracer *tracer, const struct target *target)
+static void forget_others(struct event_tracer *tracer, const struct session_target *target)
 {
     for (size_t i = tracer->tracees.count; i-- > 0;)
         if (tracer->tracees.items[i].target == target && tracer->tracees.items[i].tid != target->pid)
             forget(tracer, &tracer->tracees.items[i]);
 }
 
-static struct error *at_exec(struct tracer *tracer, struct tracee *tracee)
+static struct error *at_exec(struct event_tracer *tracer, struct tracee *tracee)
 {
     struct session *session = tracer->session;
-    struct target *target = tracee->target;
+    struct session_target *target = tracee->target;
     disarm(tracer, tracee);
     forget_others(tracer, target);
     target_reset(target, machine_now_ns());
@@ -239,14 +241,14 @@ static struct error *at_exec(struct tracer *tracer, struct tracee *tracee)
 }
 
 // The kernel has attached a new thread or process. Gives null for a process that is not wanted.
-static struct tracee *adopt(struct tracer *tracer, int tid)
+static struct tracee *adopt(struct event_tracer *tracer, int tid)
 {
     struct session *session = tracer->session;
     int pid = proc_status_number(tid, tid, "Tgid");
-    struct target *target = session_find(session, pid);
+    struct session_target *target = session_find(session, pid);
     if (!target) {
-        const struct target *parent = session_find(session, proc_status_number(tid, tid, "PPid"));
-        target = session->sampling.children && pid ? session_add(session, pid, false) : NULL;
+        const struct session_target *parent = session_find(session, proc_status_number(tid, tid, "PPid"));
+        target = session->config.children && pid ? session_add(session, pid, false) : NULL;
         if (parent && !target)
             probes_lower(pid, &parent->sites);
         if (parent && target) {
@@ -261,11 +263,11 @@ static struct tracee *adopt(struct tracer *tracer, int tid)
 }
 
 // A process's first thread is the last to be reported.
-static struct error *at_end(struct tracer *tracer, int tid)
+static struct error *at_end(struct event_tracer *tracer, int tid)
 {
     struct session *session = tracer->session;
     struct tracee *tracee = find_tracee(tracer, tid);
-    struct target *target = session_find(session, tid);
+    struct session_target *target = session_find(session, tid);
     if (tracee)
         forget(tracer, tracee);
     if (!session->launch || tid != session->launch->pid) // the command's status is for launch_wait
@@ -277,7 +279,7 @@ static struct error *at_end(struct tracer *tracer, int tid)
     return tracer->is_live ? NULL : launch_confirm(session->launch);
 }
 
-static struct error *at_stop(struct tracer *tracer, const struct trace_stop *stop)
+static struct error *at_stop(struct event_tracer *tracer, const struct trace_stop *stop)
 {
     if (stop->has_ended)
         return at_end(tracer, stop->tid);
@@ -306,13 +308,13 @@ static struct error *at_stop(struct tracer *tracer, const struct trace_stop *sto
 
 // ---- The loop
 
-static struct error *seize(struct tracer *tracer, struct target *target)
+static struct error *seize(struct event_tracer *tracer, struct session_target *target)
 {
     struct session *session = tracer->session;
     uintptr_t options = PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC;
-    if (session->sampling.children)
+    if (session->config.children)
         options |= PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK;
-    else if (session->sampling.trigger == ON_USDT) // to take back the semaphore that a child inherits
+    else if (session->config.trigger == ON_USDT) // to take back the semaphore that a child inherits
         options |= PTRACE_O_TRACEFORK;
     for (size_t count = SIZE_MAX; count != tracer->tracees.count;) { // a thread may start another meanwhile
         count = tracer->tracees.count;
@@ -332,26 +334,26 @@ static struct error *seize(struct tracer *tracer, struct target *target)
     return NULL;
 }
 
-static struct error *seize_running(struct tracer *tracer)
+static struct error *seize_running(struct event_tracer *tracer)
 {
     struct session *session = tracer->session;
     struct error *err = NULL;
-    if (session->sampling.children)
+    if (session->config.children)
         session_discover(session);
     VEC_EACH (target, &session->targets) {
-        err = err ? err : target_look(session, *target, machine_now_ns());
+        err = err ? err : target_classify(session, *target, machine_now_ns());
         err = err ? err : seize(tracer, *target);
         err = err || !is_probing(tracer) ? err : place_probe(tracer, *target);
     }
     return err;
 }
 
-static struct error *start(struct tracer *tracer)
+static struct error *start(struct event_tracer *tracer)
 {
     struct session *session = tracer->session;
     if (is_probing(tracer) && !session_can_name_native(session))
         return error_new("%s", session->native_failure->message);
-    struct error *err = is_probing(tracer) ? NULL : syscalls_choose(&tracer->syscalls, session->sampling.event);
+    struct error *err = is_probing(tracer) ? NULL : syscalls_choose(&tracer->syscalls, session->config.event);
     if (session->launch) {
         if (!err && !(err = seize(tracer, session->targets.items[0])))
             launch_release(session->launch);
@@ -364,7 +366,7 @@ static struct error *start(struct tracer *tracer)
 }
 
 // Takes hold again after we were suspended. Meanwhile a process may have ended, forked, or run another program.
-static struct error *resume(struct tracer *tracer)
+static struct error *resume(struct event_tracer *tracer)
 {
     struct session *session = tracer->session;
     session_warn(session, "the recorder was suspended; events of that time are missing");
@@ -380,7 +382,7 @@ static struct error *resume(struct tracer *tracer)
 }
 
 // Takes the breakpoints away, and swallows the last of their signals. The end of our thread does the rest.
-static void finish(struct tracer *tracer)
+static void finish(struct event_tracer *tracer)
 {
     VEC_EACH (tracee, &tracer->tracees)
         disarm(tracer, tracee);
@@ -402,9 +404,9 @@ struct error *session_run_tracer(struct session *session)
 {
     bool was_suspended = session->must_suspend;
     session->must_suspend = false;
-    if (!was_suspended && !(session->tracer = HEAP_ARRAY(&session->heap, struct tracer, 1)))
+    if (!was_suspended && !(session->tracer = HEAP_ARRAY(&session->heap, struct event_tracer, 1)))
         return error_no_memory();
-    struct tracer *tracer = session->tracer;
+    struct event_tracer *tracer = session->tracer;
     tracer->session = session;
     struct error *err = was_suspended ? resume(tracer) : start(tracer);
     for (int64_t now_ns; !err && !session_is_over(session, now_ns = machine_now_ns());) {
