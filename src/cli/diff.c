@@ -1,14 +1,370 @@
-// The `diff` command.
-#include "cli/diff_experiments.h"
-#include "cli/diff_gate.h"
-#include "cli/diff_page.h"
-#include "cli/presenter.h"
-#include "cli/privacy.h"
+// The `diff` command. It reads both sides, has compare/ work out what changed, and prints that as text, as rows or as a
+// page. With --fail-above it also checks that the inputs can be trusted, and sets the exit status.
+#include "compare/diff.h"
+#include "cli/output_file.h"
+#include "cli/page.h"
 #include "cli/read_session.h"
-#include "compare/redacted.h"
+#include "cli/table_printer.h"
+#include "compare/gate.h"
+#include "compare/names.h"
 #include "output/comparison.h"
-#include "output/comparison_notes.h"
 #include "output/escape.h"
+#include "output/verdicts.h"
+#include "pipeline/saved/replay.h"
+
+// ---- --fail-above
+
+// Some losses cost frames or names, and no time.
+static bool loses_time(enum notice_kind kind)
+{
+    return notice_types[kind].severity == SEVERITY_LOSS && kind != NOTICE_stack_incomplete &&
+           kind != NOTICE_name_missing && kind != NOTICE_other_events_skipped && kind != NOTICE_samples_lost;
+}
+
+static const char *damage_of(const struct read_session sessions[2])
+{
+    struct heap *heap = sessions->call->heap;
+    for (const struct read_session *side = sessions; side < sessions + 2; side++) {
+        const char *path = side->paths.items[0];
+        if (side->unread_count)
+            return heap_format(heap, "part of %s could not be read", path);
+        if (side->warning_counts[NOTICE_stream_incomplete])
+            return heap_format(heap, "a process of %s was killed, which makes it look quick", path);
+        for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
+            if (side->warning_counts[kind] && loses_time(kind))
+                return heap_format(heap, "%s is damaged [%s], and what was lost is in no figure", path,
+                                   notice_types[kind].word);
+    }
+    return NULL;
+}
+
+// Fails if part of either side was lost. Lost samples are left to the gate's rule.
+static struct error *diff_check_damage(const struct read_session sessions[2])
+{
+    const char *damage = damage_of(sessions);
+    return damage ? error_new("--fail-above cannot judge, as %s", damage) : NULL;
+}
+
+static const char *unlike_events(struct heap *heap, const struct diff *diff)
+{
+    const struct side_profiles *before = &diff->before.side->profiles, *after = &diff->after.side->profiles;
+    const char *events[] = {before->event, before->other_event, after->event, after->other_event}, *first = NULL;
+    for (size_t i = 0; diff->kind == DIFF_FUNCTIONS && i < COUNT_OF(events); i++) {
+        first = first ? first : events[i];
+        if (events[i] && !events_are_alike(first, events[i]))
+            return heap_format(heap, "the profiles measure different things: %s and %s", first, events[i]);
+    }
+    return NULL;
+}
+
+// Why the comparison could miss a slowdown, or null.
+static const char *blind_spot(const struct read_session sessions[2], const struct diff *diff)
+{
+    struct heap *heap = sessions->call->heap;
+    const struct diff_side *before = diff->before.side, *after = diff->after.side;
+    for (int i = 0; i < 2; i++) {
+        const char *path = sessions[i].paths.items[0];
+        size_t run_count = sessions[i].discovery.runs.count;
+        if (run_count > 1 && (!diff->summed || diff->per_step)) // a build has a folder for each target
+            return heap_format(heap,
+                               "%s holds %zu runs, among which a change could hide; choose one with --run, or join "
+                               "them with --one-run",
+                               path, run_count);
+        if (diff_leaves_out(diff, i ? after : before))
+            return heap_format(
+                heap, "%s holds several kinds of input, of which one is compared; choose with --worker or --exclude",
+                path);
+    }
+    if (before->world_size > 0 && after->world_size == before->world_size &&
+        after->jobs.stated_count < before->jobs.stated_count && after->jobs.stated_count < (size_t)after->world_size)
+        return heap_format(heap,
+                           "%s has only %zu of the job's %lld ranks, and the slowest may be missing; choose the same "
+                           "on both sides with --rank",
+                           sessions[1].paths.items[0], after->jobs.stated_count, (long long)after->world_size);
+    if (!diff->per_step && !diff->shares && sessions->pipeline.settings.has_to)
+        return "--to cuts both runs at the same time, so a slower one does less work in it";
+    return NULL;
+}
+
+// Why the figures could hide a change or show a false one, or null.
+static const char *diff_doubt(const struct read_session sessions[2], const struct diff *diff)
+{
+    const char *doubt = unlike_events(sessions->call->heap, diff);
+    doubt = doubt ? doubt : damage_of(sessions);
+    return doubt ? doubt : blind_spot(sessions, diff);
+}
+
+static const char *describe_growth(struct call *call, const struct diff *diff, const struct gate_result *result)
+{
+    struct buffer text = {.heap = call->heap};
+    if (result->function) {
+        buffer_format(&text, "the share of %.*s%s grew by +%.1f points", BYTES_ARG(result->function->name),
+                      result->outcome == GATE_TOTAL_SHARE_GREW ? " with its callees" : "",
+                      movement_change(result->growth));
+    } else {
+        buffer_format(&text, "%s grew by ",
+                      result->outcome == GATE_CYCLE_GREW ? "a step with the time between steps"
+                      : diff->per_step                   ? "a step"
+                      : diff->kind == DIFF_FUNCTIONS     ? "the profile"
+                                                         : "the run");
+        add_diff_growth(&text, call->console->error_style, diff, result->growth);
+    }
+    return buffer_text(&text);
+}
+
+// Sets the call's status if the gate trips, and fails if it cannot judge.
+static struct error *diff_gate(const struct read_session sessions[2], const struct diff *diff, double threshold_pct)
+{
+    struct call *call = sessions->call;
+    struct gate_result result;
+    const char *doubt = unlike_events(call->heap, diff);
+    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(sessions);
+    if (err ||
+        (err = gate_judge(diff, threshold_pct,
+                          sessions->pipeline.settings.step_marker || sessions->pipeline.settings.steps.count, &result)))
+        return err;
+    if (gate_trips(&result)) {
+        console_error(call->console, heap_format(call->heap, "%s, which is above --fail-above %g",
+                                                 describe_growth(call, diff, &result), threshold_pct));
+        call->status = call->status ? call->status : EXIT_TRIPPED;
+    } else if ((doubt = blind_spot(sessions, diff))) {
+        return error_new("--fail-above cannot pass, as %s", doubt);
+    } else if (result.outcome == GATE_PASSES_AS_NOISE) {
+        console_warn(
+            call->console,
+            "%s, and passes only because the baseline's steps vary as much; record a longer or steadier baseline",
+            describe_growth(call, diff, &result));
+    }
+    return NULL;
+}
+
+// ---- --format html
+
+// Checks --format. If that or `output` asks for a page, `*path` is where it goes.
+static struct error *diff_page_choose(const struct call *call, const char *output, const char **path)
+{
+    const char *formats[FORMAT_COUNT + 1] = {[FORMAT_COUNT] = "html"};
+    memcpy(formats, row_format_names, sizeof row_format_names);
+    int format = output ? FORMAT_COUNT : FORMAT_TEXT;
+    struct error *err = call_choice(call, &format_option, (struct texts){formats, COUNT_OF(formats)}, &format);
+    if (err || format != FORMAT_COUNT)
+        return err || !output ? err
+                              : error_usage("-o is for --format html; %s goes to standard output", formats[format]);
+    *path = output ? output : "-";
+    return !output && call->console->out_is_terminal ? error_usage("--format html needs -o FILE") : NULL;
+}
+
+struct page_side {
+    struct report *report;
+    const struct read_session *session;
+    const char *side;
+};
+
+static struct error *add_run_to_page(void *context, const struct run_result *result)
+{
+    const struct page_side *side = context;
+    return report_add_run(side->report, side->side, result, side->session->pipeline.read_options.pool)
+               ? NULL
+               : error_no_memory();
+}
+
+// The step or the run as a whole, in a table of its own.
+static void add_whole(struct report *report, struct report_run *run, const struct diff *diff, struct table_decl *decl)
+{
+    struct change change = diff->whole;
+    change.table = "whole";
+    change.name = bytes_of(comparison_subject(diff));
+    *decl = *diff_decl(diff);
+    decl->name = "diff_whole";
+    decl->help = "The change of a step, or of the whole run.";
+    struct table table;
+    table_init(&table, decl, &report->heap);
+    diff_add_row(diff, &change, &table);
+    report_add_table(report, run, &table);
+}
+
+static void add_notes(struct report *report, struct report_run *run, const struct diff *diff, const char *doubt)
+{
+#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "The first says what the figures are; the others are cautions.")
+    static const struct column columns[] = {NOTE_COLUMNS(COLUMN)};
+#undef NOTE_COLUMNS
+    static const struct table_decl decl = {"diff_notes", "How to read the diff.", TABLE_COLUMNS(columns)};
+    struct comparison_notes notes = comparison_notes_of(&report->heap, diff, (struct style){.unicode = true});
+    if (doubt)
+        vec_push(&report->heap, &notes.cautions, heap_format(&report->heap, "Take care: %s.", doubt));
+    struct table table;
+    table_init(&table, &decl, &report->heap);
+    for (size_t i = 0; i <= notes.cautions.count; i++) {
+        int64_t note = table_intern_text(&table, i ? notes.cautions.items[i - 1] : notes.basis);
+        *(int64_t *)table_add(&table) = note;
+    }
+    report_add_table(report, run, &table);
+}
+
+// Writes the comparison as a page, with the tables of both sides, which it reads again for that. The path may be "-".
+static struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path)
+{
+    struct call *call = sessions->call;
+    CLEANUP(report_deinit) struct report report = {0};
+    report_init(&report,
+                heap_format(call->heap, "%s \xe2\x86\x92 %s", page_title(&sessions[0]), page_title(&sessions[1])),
+                REPORT_DEFAULT_BYTES, (struct report_privacy){.keeps_private = call_value(call, &keep_private_option)});
+    CLEANUP(outfile_deinit) struct outfile file = {0};
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++) {
+        outfile_deinit(&file);
+        file = (struct outfile){0};
+        err = output_file_open(&file, &sessions[i], path, "html"); // it must be an input of neither
+        report_hide_inputs(&report, &sessions[i].discovery);
+    }
+    for (int i = 0; !err && i < 2; i++) {
+        struct pipeline pipeline = sessions[i].pipeline; // not through the session, which would warn again
+        pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
+        pipeline.listener = (struct listener){&(struct page_side){&report, &sessions[i], i ? "after" : "before"},
+                                              .run_done = add_run_to_page};
+        report.opening_run = report.runs.count;
+        err = pipeline_run(&pipeline);
+    }
+    if (err || report.opening_run == report.runs.count)
+        return err ? err : error_new("%s has changed, and cannot be read again", sessions[1].paths.items[0]);
+
+    struct report_run *after = &report.runs.items[report.opening_run];
+    struct table changes;
+    struct table_decl whole_decl;
+    table_init(&changes, diff_decl(diff), &report.heap);
+    VEC_EACH (change, &diff->changes)
+        diff_add_row(diff, change, &changes);
+    report_add_table(&report, after, &changes);
+    add_notes(&report, after, diff, diff_doubt(sessions, diff));
+    if (diff->has_whole)
+        add_whole(&report, after, diff, &whole_decl);
+    if ((err = report_finish(&report)))
+        return err;
+    note_removals(call->console, &report.removals);
+    report_write(&report, &file.sink);
+    return outfile_commit(&file);
+}
+
+// ---- Two experiments
+
+static const struct option metric_option = {
+    "metric", 0, "GLOB", "Compare and judge only these metrics, such as wall_ns or 'counters/*'. May be repeated.",
+    true};
+static const struct option higher_option = {
+    "higher-is-better", 0, "GLOB",
+    "These metrics get worse when they fall, whatever their names suggest. May be repeated.", true};
+static const struct option lower_option = {"lower-is-better", 0, "GLOB",
+                                           "These get worse when they rise. May be repeated.", true};
+
+static const struct option_group metric_options = {
+    "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
+
+// Whether both sessions, which are open, hold only experiments.
+static bool are_experiments(const struct read_session *sessions)
+{
+    for (int i = 0; i < 2; i++)
+        VEC_EACH (run, &sessions[i].discovery.runs)
+            for (const struct worker_input *input = run->inputs; input < run->inputs + run->input_count; input++)
+                if (!replay_has_rows(run, "runs") &&
+                    (input->problem || strcmp(input->files->reader->format, "experiment") != 0))
+                    return false;
+    return sessions[0].discovery.inputs.count && sessions[1].discovery.inputs.count;
+}
+
+static void write_verdicts(struct call *call, const struct table *comparisons, size_t limit)
+{
+    struct grid grid = {.heap = call->heap, .style = call->console->style};
+    verdicts_start_grid(&grid, "before", "after");
+    grid_add_column(&grid, "subject", FIT_TEXT);
+    bool many_devices = false;
+    TABLE_EACH (const struct comparisons_row, row, comparisons)
+        many_devices |= row->device != ((const struct comparisons_row *)table_row(comparisons, 0))->device;
+    for (size_t i = 0; i < min_size(comparisons->row_count, limit); i++) {
+        const struct comparisons_row *row = table_row(comparisons, i);
+        verdicts_add_to_grid(&grid, comparisons, row);
+        grid_add_cell(&grid,
+                      bytes_of(heap_format(call->heap, "%s%s%s%s%s", table_text(comparisons, row->subject).data,
+                                           row->browser == UNKNOWN ? "" : " in ",
+                                           table_text(comparisons, row->browser).data, many_devices ? " on " : "",
+                                           many_devices ? table_text(comparisons, row->device).data : "")));
+    }
+    grid_write(&grid, &call->console->out.text);
+}
+
+static struct error *print_experiments(struct call *call, const struct table *comparisons)
+{
+    CLEANUP(table_printer_deinit) struct table_printer printer = {0};
+    struct error *err = table_printer_init(&printer, call, &experiment_diff_decl);
+    if (err)
+        return err;
+    if (printer.writer.format == FORMAT_TEXT && !printer.key_count && !printer.columns_given && !printer.has_pattern) {
+        write_verdicts(call, comparisons, printer.limit_given ? printer.limit : SIZE_MAX);
+        return console_flush(call->console);
+    }
+    struct table rows;
+    table_init(&rows, &experiment_diff_decl, call->heap);
+    experiment_diff_add_rows(comparisons, &rows);
+    err = heap_failed(call->heap) ? error_no_memory() : table_printer_add(&printer, &rows);
+    return err ? err : table_printer_finish(&printer);
+}
+
+static void warn_of_unpaired(struct call *call, const struct experiment_diff *diff)
+{
+    size_t count = 0;
+    if (!diff->variants.items)
+        return;
+    VEC_EACH (variant, &diff->variants)
+        if (!variant->run_counts[0] || !variant->run_counts[1])
+            console_warn(call->console, "%s was run only %s, and is not compared", variant->name,
+                         variant->run_counts[0] ? "before" : "after");
+    VEC_EACH (series, &diff->series) {
+        const size_t *run_counts = diff->variants.items[series->variant].run_counts;
+        count += series->is_chosen && !series_is_paired(series) && run_counts[0] && run_counts[1];
+    }
+    if (count)
+        console_note(call->console, "%zu metrics of subjects are in only one of the experiments, and are left out",
+                     count);
+}
+
+// `threshold_pct` is that of --fail-above, or null.
+static struct error *diff_experiments(struct read_session *sessions, const double *threshold_pct)
+{
+    struct call *call = sessions->call;
+    struct experiment_diff diff;
+    experiment_diff_init(&diff, call->heap,
+                         (struct metric_choice){call_values(call, &metric_option), call_values(call, &higher_option),
+                                                call_values(call, &lower_option)});
+    struct error *err = NULL;
+    for (int i = 0; !err && i < 2; i++)
+        err = read_session_run(&sessions[i], &experiment_diff_request, 1, experiment_diff_listener(&diff, i));
+    if (err)
+        return err;
+    const char *unused = experiment_diff_unused_pattern(&diff);
+    if (unused)
+        return error_new("no metric matches '%s'; `tracelode table metrics` lists them", unused);
+    struct table comparisons;
+    experiment_diff_compare(&diff, &comparisons);
+    if (heap_failed(call->heap))
+        return error_no_memory();
+    if (!comparisons.row_count)
+        return error_new("the experiments have no metric in common for any subject, device and browser");
+    warn_of_unpaired(call, &diff);
+    if (sessions[0].discovery.inputs.count > 1 || sessions[1].discovery.inputs.count > 1)
+        console_note(call->console, "the runs of all the experiments below a PATH are pooled");
+    err = print_experiments(call, &comparisons);
+    if (!threshold_pct || (err && err->kind != ERROR_CLOSED))
+        return err;
+    error_destroy(err);
+    const char *regression;
+    if ((err = diff_check_damage(sessions)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
+        !regression)
+        return err;
+    console_error(call->console, regression);
+    call->status = call->status ? call->status : EXIT_TRIPPED;
+    return NULL;
+}
+
+// ---- The command
 
 enum { TOP_CHANGES = 6 };
 
@@ -39,138 +395,138 @@ static const struct option_group own_options = {"Comparing",
                                                                                &keep_private_option, NULL},
                                                 &metric_options};
 
-struct diffing {
+struct diff_job {
     struct call *call;
     struct read_session sessions[2];
     struct diff_side sides[2];
     const char *table;
     double threshold_pct;
     struct diff diff;
-    struct presenter presenter;
+    struct table_printer printer;
 };
 
-static struct error *read_side(struct diffing *d, int index, bool all_spans)
+static struct error *read_side(struct diff_job *job, int index, bool all_spans)
 {
     size_t count;
     const struct request *requests = diff_side_requests(all_spans, &count);
-    diff_side_init(&d->sides[index], d->call->heap);
-    return read_session_run(&d->sessions[index], requests, count, diff_side_listener(&d->sides[index]));
+    diff_side_init(&job->sides[index], job->call->heap);
+    return read_session_run(&job->sessions[index], requests, count, diff_side_listener(&job->sides[index]));
 }
 
-static struct error *read_sides(struct diffing *d)
+static struct error *read_sides(struct diff_job *job)
 {
-    bool all_spans = d->table && strcmp(d->table, "spans") == 0;
+    bool all_spans = job->table && strcmp(job->table, "spans") == 0;
     struct error *err = NULL;
     for (int i = 0; !err && i < 2; i++)
-        err = read_side(d, i, all_spans);
-    if (err || all_spans || !diff_needs_spans(&d->sides[0], &d->sides[1]))
+        err = read_side(job, i, all_spans);
+    if (err || all_spans || !diff_needs_spans(&job->sides[0], &job->sides[1]))
         return err;
     for (int i = 0; !err && i < 2; i++)
-        err = read_side(d, i, true);
+        err = read_side(job, i, true);
     return err;
 }
 
-static void match_redacted_names(struct diffing *d)
+static void match_redacted_names(struct diff_job *job)
 {
     for (int i = 0; i < 2; i++)
-        for (int kind = 0; d->sessions[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
+        for (int kind = 0; job->sessions[i].discovery.saved_files.count && kind < DIFF_KINDS; kind++)
             for (int per_step = 0; per_step < 2; per_step++)
-                adopt_unredacted_keys(&d->sides[i].figures[kind][per_step].keys,
-                                      &d->sides[!i].figures[kind][per_step].keys);
+                adopt_unredacted_keys(&job->sides[i].figures[kind][per_step].keys,
+                                      &job->sides[!i].figures[kind][per_step].keys);
 }
 
 // Whether the row options ask for a plain table rather than for the comparison's own layout.
-static bool wants_rows(const struct presenter *presenter)
+static bool wants_rows(const struct table_printer *printer)
 {
-    return !format_is_for_people(presenter->writer.format) || presenter->key_count || presenter->columns_given ||
-           presenter->has_pattern;
+    return !format_is_for_people(printer->writer.format) || printer->key_count || printer->columns_given ||
+           printer->has_pattern;
 }
 
-static struct error *print(struct diffing *d)
+static struct error *print(struct diff_job *job)
 {
-    struct console *console = d->call->console;
-    struct presenter *presenter = &d->presenter;
-    struct error *err = presenter_init(presenter, d->call, diff_decl(&d->diff));
+    struct console *console = job->call->console;
+    struct table_printer *printer = &job->printer;
+    struct error *err = table_printer_init(printer, job->call, diff_decl(&job->diff));
     if (err)
         return err;
-    if (!wants_rows(presenter)) {
-        const char *doubt = diff_doubt(d->sessions, &d->diff);
-        if (doubt && presenter->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
+    if (!wants_rows(printer)) {
+        const char *doubt = diff_doubt(job->sessions, &job->diff);
+        if (doubt && printer->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
             buffer_add_text(&console->out.text, "**Take care:** ");
             add_markdown_text(&console->out.text, bytes_of(doubt));
             buffer_add_text(&console->out.text, ".\n\n");
         }
-        comparison_write(&d->diff, console->style, presenter->writer.format == FORMAT_MARKDOWN,
-                         presenter->limit_given ? presenter->limit : TOP_CHANGES, &console->out.text);
+        comparison_write(&job->diff, console->style, printer->writer.format == FORMAT_MARKDOWN,
+                         printer->limit_given ? printer->limit : TOP_CHANGES, &console->out.text);
         return console_flush(console);
     }
     struct table rows;
-    table_init(&rows, presenter->writer.decl, d->call->heap);
-    VEC_EACH (change, &d->diff.changes)
-        diff_add_row(&d->diff, change, &rows);
-    struct comparison_notes notes = comparison_notes_of(d->call->heap, &d->diff, console->error_style);
-    if (!d->diff.per_step || d->diff.summed)
+    table_init(&rows, printer->writer.decl, job->call->heap);
+    VEC_EACH (change, &job->diff.changes)
+        diff_add_row(&job->diff, change, &rows);
+    struct comparison_notes notes = comparison_notes_of(job->call->heap, &job->diff, console->error_style);
+    if (!job->diff.per_step || job->diff.summed)
         console_note(console, "%s", notes.basis);
     VEC_EACH (caution, &notes.cautions)
         console_note(console, "%s", *caution);
-    err = heap_failed(rows.heap) ? error_no_memory() : presenter_add(presenter, &rows);
-    return err ? err : presenter_finish(presenter);
+    err = heap_failed(rows.heap) ? error_no_memory() : table_printer_add(printer, &rows);
+    return err ? err : table_printer_finish(printer);
 }
 
-static struct error *compare(struct diffing *d)
+static struct error *compare(struct diff_job *job)
 {
-    struct call *call = d->call;
+    struct call *call = job->call;
     int table = -1;
     if (call->operands.count != 2)
         return error_usage("diff needs two PATHs, BEFORE and AFTER, not %zu; a folder may hold many files",
                            call->operands.count);
     struct error *err = call_choice(call, &table_option, (struct texts){tables, COUNT_OF(tables)}, &table);
-    d->table = table < 0 ? NULL : tables[table];
+    job->table = table < 0 ? NULL : tables[table];
     const char *page = NULL;
     err = err ? err : diff_page_choose(call, call_value(call, &page_option), &page);
-    err = err ? err : call_real(call, &gate_option, true, &d->threshold_pct);
+    err = err ? err : call_real(call, &gate_option, true, &job->threshold_pct);
     for (int i = 0; !err && i < 2; i++)
-        err = read_session_open(&d->sessions[i], call, (struct texts){call->operands.items + i, 1});
+        err = read_session_open(&job->sessions[i], call, (struct texts){call->operands.items + i, 1});
     if (err)
         return err;
     bool gates = call_value(call, &gate_option), shares = call_value(call, &shares_option);
-    if (are_experiments(d->sessions))
-        return page || d->table || shares
+    if (are_experiments(job->sessions))
+        return page || job->table || shares
                    ? error_usage(
                          "two experiments are compared by their metrics, so without --table, --shares or a page")
-                   : diff_experiments(d->sessions, gates ? &d->threshold_pct : NULL);
+                   : diff_experiments(job->sessions, gates ? &job->threshold_pct : NULL);
     for (const struct option *const *option = metric_options.options; *option; option++)
         if (call_value(call, *option))
             return error_usage("--%s is for comparing two experiments", (*option)->name);
-    if (shares && d->table && strcmp(d->table, "functions") != 0)
-        return error_usage("--shares compares stack samples, so it does not go with --table %s", d->table);
-    if ((err = read_sides(d)))
+    if (shares && job->table && strcmp(job->table, "functions") != 0)
+        return error_usage("--shares compares stack samples, so it does not go with --table %s", job->table);
+    if ((err = read_sides(job)))
         return err;
-    match_redacted_names(d);
+    match_redacted_names(job);
     if (heap_failed(call->heap))
         return error_no_memory();
-    if (shares && !(d->sides[0].unit && d->sides[1].unit))
+    if (shares && !(job->sides[0].unit && job->sides[1].unit))
         return error_usage("--shares needs stack samples on both sides");
-    if ((err = diff_compare(call->heap, &d->sides[0], &d->sides[1],
-                            (struct diff_options){shares ? "functions" : d->table, shares}, &d->diff)))
+    if ((err = diff_compare(call->heap, &job->sides[0], &job->sides[1],
+                            (struct diff_options){shares ? "functions" : job->table, shares}, &job->diff)))
         return err;
-    const char *doubt = diff_doubt(d->sessions, &d->diff);
+    const char *doubt = diff_doubt(job->sessions, &job->diff);
     if (doubt && !gates)
         console_warn(call->console, "%s", doubt);
-    err = page ? diff_page_write(d->sessions, &d->diff, page) : print(d);
+    err = page ? diff_page_write(job->sessions, &job->diff, page) : print(job);
     if (!gates || (err && err->kind != ERROR_CLOSED))
         return err;
-    error_destroy(err); // `| head` must not open the gate
-    return diff_gate(d->sessions, &d->diff, d->threshold_pct);
+    error_destroy(err); // `| head` must not make the gate pass
+    return diff_gate(job->sessions, &job->diff, job->threshold_pct);
 }
 
 static struct error *run(struct call *call)
 {
-    struct diffing diffing = {.call = call};
-    struct error *err = compare(&diffing);
-    presenter_deinit(&diffing.presenter);
+    struct diff_job job = {.call = call};
+    struct error *err = compare(&job);
+    table_printer_deinit(&job.printer);
     for (int i = 0; i < 2; i++)
-        read_session_deinit(&diffing.sessions[i]);
+        read_session_deinit(&job.sessions[i]);
     return err;
 }
 

@@ -1,5 +1,5 @@
-// The `publish` command.
-#include "cli/report.h"
+// The `publish` command: it makes the report, and pushes it to a static site in a git repository.
+#include "cli/page.h"
 #include "output/site/repository.h"
 #include "output/site/site.h"
 #include "output/style.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/settings.h"
+#include "cli/command.h"
 
 extern const struct option_group read_session_options;
 
@@ -20,7 +20,7 @@ struct read_session {
     size_t warning_counts[NOTICE_KINDS];
 };
 
-// Checks the options and finds the runs. The reading must not move afterwards; start it zeroed.
+// Checks the options and finds the runs. The session must not move afterwards; start it zeroed.
 MUST_USE struct error *read_session_open(struct read_session *session, struct call *call, struct texts paths);
 void read_session_deinit(struct read_session *session);
 

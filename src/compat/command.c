@@ -105,6 +105,6 @@ const struct command compat_command = {
                  {"ln -s \"$(command -v tracelode)\" ~/bin/esmf-profiler",
                   "Scripts that call esmf-profiler get tracelode."}},
     .least_operands = 1,
-    .part = tool_at,
+    .subcommand = tool_at,
     .run = run,
 };

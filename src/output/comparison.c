@@ -1,15 +1,213 @@
+// Words the notes of a diff, and lays its changes out in grids, as text or as Markdown.
 #include "output/comparison.h"
 
 #include "base/sort.h"
-#include "output/comparison_notes.h"
 #include "output/escape.h"
 #include "output/figures.h"
 #include "output/grid.h"
-#include "output/names.h"
+
+// ---- Notes
+
+enum { MOST_JOBS_NAMED = 5 };
+
+// A time or a weight, in the diff's unit.
+static void add_diff_amount(struct buffer *out, struct style style, const struct diff *diff, double value)
+{
+    int64_t amount = llround(fmax(-0x1p62, fmin(value, 0x1p62)));
+    if (strcmp(diff->unit, "ns") == 0)
+        add_duration(out, style, amount);
+    else if (strcmp(diff->unit, "bytes") == 0)
+        add_size(out, amount);
+    else
+        add_count(out, amount);
+}
+
+void add_diff_growth(struct buffer *out, struct style style, const struct diff *diff, const struct movement *movement)
+{
+    buffer_repeat(out, "+", movement_change(movement) > 0);
+    add_diff_amount(out, style, diff, movement_change(movement));
+    buffer_repeat(out, " samples", strcmp(diff->unit, "samples") == 0);
+    if (movement->before > 0)
+        buffer_format(out, " (%+.1f%%)", 100 * movement_change(movement) / movement->before);
+}
+
+struct notes_builder {
+    const struct diff *diff;
+    struct style style;
+    struct buffer text;
+    struct comparison_notes notes;
+};
+
+static const char *take_text(struct notes_builder *n)
+{
+    const char *text = heap_text(n->text.heap, buffer_bytes(&n->text));
+    n->text.count = 0;
+    return text;
+}
+
+static void end_caution(struct notes_builder *n)
+{
+    const char *text = take_text(n);
+    vec_push(n->text.heap, &n->notes.cautions, text);
+}
+
+static void add_sizes(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    for (int i = 0; i < 2; i++) {
+        const struct diff_count *count = i ? &diff->after : &diff->before;
+        if (diff->kind == DIFF_FUNCTIONS && strcmp(count->side->unit, "ns") == 0) {
+            add_duration(&n->text, n->style, count->weight);
+        } else if (diff->kind == DIFF_FUNCTIONS) {
+            bool are_events = strcmp(count->side->unit, "count") == 0 && count->side->profiles.event;
+            add_count(&n->text, count->weight);
+            buffer_format(&n->text, " %s", are_events ? count->side->profiles.event : count->side->unit);
+        } else {
+            add_counted(&n->text, count->steps, "step");
+            buffer_add_text(&n->text, " on ");
+            add_counted(&n->text, (int64_t)count->workers, "worker");
+        }
+        buffer_add_text(&n->text, i ? " after." : " before, and ");
+    }
+}
+
+static void describe_stacks(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    buffer_add_text(&n->text, "From ");
+    add_sizes(n);
+    if (diff->shares) {
+        buffer_add_text(&n->text,
+                        " A share also grows when other functions get faster, and a uniform slowdown does not show.");
+        if (diff->changes.count && isnan(diff->changes.items[0].figure.noise))
+            buffer_add_text(&n->text, " Noise could not be judged, as the weights are not samples.");
+    } else {
+        buffer_add_text(&n->text, " Figures are totals, so both recordings must cover the same work; if they do not, "
+                                  "use --shares. The noise of the whole could not be judged.");
+    }
+}
+
+static void describe_spans(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    if (diff->per_step) {
+        buffer_add_text(&n->text, "Figures are means for a step: ");
+        add_sizes(n);
+    } else {
+        buffer_add_text(&n->text, "Figures are totals, so both runs must do the same work.");
+    }
+    if (diff->summed)
+        buffer_format(&n->text, " The workers are separate jobs, and are summed: %zu before, and %zu after.",
+                      diff->before.workers, diff->after.workers);
+    else if (diff->before.workers > 1 || diff->after.workers > 1)
+        buffer_add_text(&n->text, " Each is that of the slowest worker or, for waiting, of the one that waits least.");
+    if (isnan(diff->whole.figure.noise))
+        buffer_add_text(&n->text, diff->kind == DIFF_REGIONS
+                                      ? " Noise could not be judged."
+                                      : " Noise could not be judged: that takes 3 steps or more on each side.");
+}
+
+static void note_warm_up(struct notes_builder *n, bool is_after)
+{
+    const struct unmatched_steps *steps = is_after ? &n->diff->alignment.after : &n->diff->alignment.before;
+    if (!steps->count)
+        return;
+    buffer_format(&n->text, "%s, ", is_after ? "After" : "Before");
+    if (steps->count == 1)
+        buffer_format(&n->text, "step %s (", steps->first);
+    else
+        buffer_format(&n->text, "steps %s to %s (", steps->first, steps->last);
+    add_diff_amount(&n->text, n->style, n->diff, steps->length_ns);
+    buffer_format(&n->text, ") %s like warm-up, and the run %s has no match for that. ",
+                  steps->count == 1 ? "looks" : "look", is_after ? "before" : "after");
+    buffer_add_text(&n->text,
+                    is_after ? "That time counts in the whole, but not in the rows." : "That time is left out.");
+    end_caution(n);
+}
+
+static void note_steps(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    note_warm_up(n, false);
+    note_warm_up(n, true);
+    if (diff->alignment.whole_after.steps && !diff->alignment.after.count) {
+        buffer_add_text(&n->text,
+                        "After, what remains of the warm-up is left out of the whole too, but counts in the rows.");
+        end_caution(n);
+    }
+    if (diff->has_cycle) {
+        buffer_add_text(&n->text, "There is time between the steps. With it, a step changed by ");
+        add_diff_growth(&n->text, n->style, diff, &diff->cycle);
+        buffer_add_text(&n->text, movement_change(&diff->cycle) && movement_is_noise(&diff->cycle)
+                                      ? ", which is within noise."
+                                      : ".");
+        end_caution(n);
+    }
+}
+
+static void note_lone_jobs(struct notes_builder *n, const struct diff_side *side, const struct diff_side *other,
+                           const char *when)
+{
+    size_t count = 0;
+    VEC_EACH (name, &side->jobs.names.strings) {
+        if (strpool_find(&other->jobs.names, *name) || count++ >= MOST_JOBS_NAMED)
+            continue;
+        if (count == 1)
+            buffer_format(&n->text, "Only the sum %s has ", when);
+        buffer_format(&n->text, "%s%.*s", count > 1 ? ", " : "", BYTES_ARG(*name));
+    }
+    if (count > MOST_JOBS_NAMED)
+        buffer_format(&n->text, " and %zu more", count - MOST_JOBS_NAMED);
+    if (count) {
+        buffer_add_char(&n->text, '.');
+        end_caution(n);
+    }
+}
+
+static void note_weights(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    const struct side_profiles *before = &diff->before.side->profiles, *after = &diff->after.side->profiles;
+    if (strcmp(diff->unit, "samples") == 0 && (before->period_ns > 0 || after->period_ns > 0)) {
+        buffer_add_text(&n->text, "Only some of the profiles state their period, so all are taken to have the same.");
+        end_caution(n);
+    } else if ((before->mixed_periods && diff->before.scale != 1) || (after->mixed_periods && diff->after.scale != 1)) {
+        buffer_add_text(
+            &n->text,
+            "The profiles of one side differ in their periods. The whole is exact, and the rows use the mean period.");
+        end_caution(n);
+    }
+    if (diff->before.idle || diff->after.idle) {
+        buffer_add_text(&n->text, "Idle samples are left out of the whole: ");
+        add_diff_amount(&n->text, n->style, diff, diff->before.idle);
+        buffer_add_text(&n->text, " before, and ");
+        add_diff_amount(&n->text, n->style, diff, diff->after.idle);
+        buffer_add_text(&n->text, " after.");
+        end_caution(n);
+    }
+}
+
+struct comparison_notes comparison_notes_of(struct heap *heap, const struct diff *diff, struct style style)
+{
+    struct notes_builder n = {diff, style, {.heap = heap}};
+    (diff->kind == DIFF_FUNCTIONS ? describe_stacks : describe_spans)(&n);
+    n.notes.basis = take_text(&n);
+    if (diff->per_step)
+        note_steps(&n);
+    if (diff->summed) {
+        note_lone_jobs(&n, diff->before.side, diff->after.side, "before");
+        note_lone_jobs(&n, diff->after.side, diff->before.side, "after");
+    }
+    if (diff->kind == DIFF_FUNCTIONS && !diff->shares)
+        note_weights(&n);
+    return n.notes;
+}
+
+// ---- The whole, and the sections of rows
 
 enum { WIDTH_IN_A_FILE = 120, MARKDOWN_NAME_WIDTH = 100 };
 
-struct writing {
+struct comparison_writer {
     const struct diff *diff;
     struct style style;
     bool markdown;
@@ -22,7 +220,7 @@ static void add_share(struct buffer *out, double value, const char *unit)
     buffer_format(out, "%.*f%s", fabs(value) < 0.95 ? 2 : 1, value, unit);
 }
 
-static void add_figure(struct writing *w, double value, const char *share_unit)
+static void add_figure(struct comparison_writer *w, double value, const char *share_unit)
 {
     if (w->diff->shares)
         add_share(&w->cell, value, share_unit);
@@ -35,7 +233,7 @@ const char *comparison_subject(const struct diff *diff)
     return diff->per_step ? "A step" : diff->kind == DIFF_FUNCTIONS ? "The profile" : "The run";
 }
 
-static void write_title(struct writing *w, const char *title, const char *remark)
+static void write_title(struct comparison_writer *w, const char *title, const char *remark)
 {
     if (w->markdown) {
         buffer_format(w->out, "**%s**%s%s\n\n", title, *remark ? " " : "", remark);
@@ -48,11 +246,11 @@ static void write_title(struct writing *w, const char *title, const char *remark
     text_add_wrapped(w->out, w->style, bytes_of(remark), text_width(bytes_of(title)) + 2);
 }
 
-static void write_whole(struct writing *w)
+static void write_whole(struct comparison_writer *w)
 {
     const struct diff *diff = w->diff;
     const struct movement *whole = &diff->whole.figure;
-    enum verdict verdict = diff->whole.verdict;
+    enum change_verdict verdict = diff->whole.verdict;
     bool is_time = strcmp(diff->unit, "ns") == 0;
     struct buffer title = {.heap = w->heap}, remark = {.heap = w->heap};
     if (!diff->has_whole) {
@@ -75,7 +273,7 @@ static void write_whole(struct writing *w)
     write_title(w, buffer_text(&title), buffer_text(&remark));
 }
 
-static void write_note(struct writing *w, const char *text)
+static void write_note(struct comparison_writer *w, const char *text)
 {
     if (w->markdown) {
         add_markdown_text(w->out, bytes_of(text));
@@ -85,7 +283,7 @@ static void write_note(struct writing *w, const char *text)
     }
 }
 
-static void write_notes(struct writing *w)
+static void write_notes(struct comparison_writer *w)
 {
     struct comparison_notes notes = comparison_notes_of(w->heap, w->diff, w->style);
     write_note(w, notes.basis);
@@ -105,7 +303,7 @@ static void add_remark(struct buffer *out, struct style style, const struct chan
     }
 }
 
-// Stalls in a few steps make a noise as large as themselves, which the baseline did not have.
+// Stalls in a few steps add as much noise as change. A change beyond the baseline's noise is marked as such a case.
 static const char *noise_mark(const struct diff *diff, const struct movement *m)
 {
     return !movement_is_noise(m)                                      ? ""
@@ -118,7 +316,7 @@ static const struct movement *total_of(const struct diff *diff, const struct cha
     return diff->shares ? &change->total_pct : &change->total;
 }
 
-static struct grid start_grid(struct writing *w)
+static struct grid start_grid(struct comparison_writer *w)
 {
     const struct diff *diff = w->diff;
     struct grid grid = {.heap = w->heap, .style = w->style, .indent = 2};
@@ -135,7 +333,7 @@ static struct grid start_grid(struct writing *w)
     return grid;
 }
 
-static void add_cells(struct writing *w, struct grid *grid, const struct change *change, bool with_callees)
+static void add_cells(struct comparison_writer *w, struct grid *grid, const struct change *change, bool with_callees)
 {
     const struct movement *m = with_callees ? total_of(w->diff, change) : &change->figure;
     buffer_repeat(&w->cell, "+", movement_change(m) > 0);
@@ -158,7 +356,7 @@ static void add_cells(struct writing *w, struct grid *grid, const struct change 
     grid_take_cell(grid, &w->cell);
 }
 
-static void write_markdown_grid(struct writing *w, const struct grid *grid)
+static void write_markdown_grid(struct comparison_writer *w, const struct grid *grid)
 {
     VEC_EACH (column, &grid->columns)
         buffer_format(w->out, "| %s ", column->heading);
@@ -174,7 +372,7 @@ static void write_markdown_grid(struct writing *w, const struct grid *grid)
     buffer_add_text(w->out, " |\n");
 }
 
-static void write_grid(struct writing *w, const char *title, const char *remark, struct grid *grid)
+static void write_grid(struct comparison_writer *w, const char *title, const char *remark, struct grid *grid)
 {
     if (heap_failed(w->heap))
         return;
@@ -187,14 +385,14 @@ static void write_grid(struct writing *w, const char *title, const char *remark,
 }
 
 // A function that came or went without weight of its own is only a caller.
-static enum verdict section_of(const struct diff *diff, const struct change *change)
+static enum change_verdict section_of(const struct diff *diff, const struct change *change)
 {
     if (diff->kind == DIFF_FUNCTIONS && !change_of(change))
         return VERDICT_SAME;
     return change->verdict != VERDICT_NOISE ? change->verdict : change_of(change) > 0 ? VERDICT_GREW : VERDICT_SHRANK;
 }
 
-static void write_section(struct writing *w, enum verdict section, size_t limit)
+static void write_section(struct comparison_writer *w, enum change_verdict section, size_t limit)
 {
     static const char *const titles[] = {"Grew", "Shrank", "Appeared", "Vanished"};
     const struct diff *diff = w->diff;
@@ -226,8 +424,9 @@ static bool total_moved_more(const void *left, const void *right, const void *di
     return a_moved != b_moved ? a_moved > b_moved : a->before < b->before; // the innermost of a chain of callers
 }
 
-// A caller of nearly everything would only repeat the whole, and one whose callees did not move its own row.
-static void write_callers(struct writing *w, size_t limit)
+// Lists the functions whose callees changed. Left out are callers of nearly everything, which would only repeat the
+// whole, and functions whose callees did not change, which would repeat their own row.
+static void write_callers(struct comparison_writer *w, size_t limit)
 {
     enum { NEARLY_ALL_PCT = 98, LEAST_CALLEES_PCT = 10 };
     VEC(const struct change *) callers = {0};
@@ -249,13 +448,14 @@ static void write_callers(struct writing *w, size_t limit)
 }
 
 // What explains the whole comes first: the sections that go its way, and of those the one with the largest change.
-static void write_sections(struct writing *w, size_t limit)
+static void write_sections(struct comparison_writer *w, size_t limit)
 {
     const struct diff *diff = w->diff;
     bool whole_fell = diff->has_whole && change_of(&diff->whole) < 0;
     for (int i = 0; diff->changes.count && i < 2; i++) {
         bool falls = whole_fell != i;
-        enum verdict common = falls ? VERDICT_SHRANK : VERDICT_GREW, lone = falls ? VERDICT_VANISHED : VERDICT_APPEARED;
+        enum change_verdict common = falls ? VERDICT_SHRANK : VERDICT_GREW,
+                            lone = falls ? VERDICT_VANISHED : VERDICT_APPEARED;
         bool lone_leads = diff->changes.items[falls ? diff->changes.count - 1 : 0].verdict == lone;
         write_section(w, lone_leads ? lone : common, limit);
         write_section(w, lone_leads ? common : lone, limit);
@@ -266,7 +466,7 @@ void comparison_write(const struct diff *diff, struct style style, bool markdown
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     style.width = style.width ? style.width : WIDTH_IN_A_FILE;
-    struct writing w = {diff, style, markdown, &heap, out, {.heap = &heap}};
+    struct comparison_writer w = {diff, style, markdown, &heap, out, {.heap = &heap}};
     write_whole(&w);
     write_notes(&w);
     write_sections(&w, limit);

@@ -1,3 +1,4 @@
+// Formats a cell by the type of its column: rounded and with a unit for people, or so that it reads back exactly.
 #include "output/figures.h"
 
 #include <stdio.h>
@@ -84,4 +85,13 @@ void add_microseconds(struct buffer *out, int64_t ns)
     int rest = abs((int)(ns % 1000));
     char decimals[] = {'.', (char)('0' + rest / 100), (char)('0' + rest / 10 % 10), (char)('0' + rest % 10)};
     buffer_add(out, (struct bytes){decimals, !rest ? 0 : rest % 10 ? 4 : rest % 100 ? 3 : 2});
+}
+
+void add_weight(struct buffer *out, struct style style, enum weight_unit unit, int64_t weight)
+{
+    add_readable_cell(out, style,
+                      unit == WEIGHT_NS      ? COLUMN_DURATION
+                      : unit == WEIGHT_BYTES ? COLUMN_BYTES
+                                             : COLUMN_COUNT,
+                      weight);
 }
