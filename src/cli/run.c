@@ -4,6 +4,7 @@
 #include "cli/table_printer.h"
 #include "experiment/core/words.h"
 #include "experiment/local/config.h"
+#include "experiment/local/parameters.h"
 #include "experiment/runner/runner.h"
 #include "output/figures.h"
 #include "output/grid.h"

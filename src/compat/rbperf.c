@@ -151,6 +151,7 @@ static void describe_sample(struct readable_state *readable, const struct worker
 
 static struct error *add_readable(struct export *export, struct worker_context *ctx)
 {
+    enum { MOST_SAMPLES = 1000000000 }; // a few bytes of input can state more than a disk would hold
     struct readable_state *readable = export->state;
     const struct samples *samples = &ctx->worker->samples;
     struct error *err =
