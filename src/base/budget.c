@@ -1,7 +1,9 @@
+// Deadlock is avoided as by wound-wait in databases: an older account drops a younger one, and never the reverse.
 #include "base/budget.h"
 
 #include "base/arith.h"
 #include "base/machine.h"
+#include "base/spill.h"
 
 size_t budget_shared_bytes(size_t limit_bytes) { return min_size(limit_bytes, machine_address_space_bytes() / 2); }
 
@@ -54,7 +56,9 @@ static void make_room(struct budget *budget, struct account *asking)
 
 static bool has_room(const struct budget *budget, const struct account *account, size_t size_bytes)
 {
-    size_t limit_bytes = budget->used_bytes == account->used_bytes ? budget->limit_bytes : budget->shared_bytes;
+    size_t limit_bytes = budget->limit_bytes;
+    if (budget->used_bytes != account->used_bytes) // it is not alone
+        limit_bytes = min_size(budget->shared_bytes, limit_bytes - min_size(spill_held_bytes(), limit_bytes));
     return budget->used_bytes <= limit_bytes && size_bytes <= limit_bytes - budget->used_bytes;
 }
 

@@ -1,7 +1,10 @@
+// Each block has a header that links it into its heap's list. Small blocks come from malloc, large ones straight from
+// the kernel, and those that spill from a file.
 #include "base/heap.h"
 
 #include "base/arith.h"
 #include "base/pages.h"
+#include "base/spill.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -10,7 +13,7 @@
 struct block {
     struct block *previous, *next;
     size_t size_bytes; // with this header
-    bool mapped;
+    enum { FROM_MALLOC, FROM_PAGES, FROM_FILE } origin;
 };
 _Static_assert(sizeof(struct block) % _Alignof(max_align_t) == 0, "what follows the header must be aligned");
 
@@ -34,9 +37,13 @@ static void detach(struct heap *heap, struct block *block)
     pthread_mutex_unlock(&heap->lock);
 }
 
-static void release(struct block *block)
+static void release(const struct heap *heap, struct block *block)
 {
-    if (block->mapped)
+    if (heap->spills && block->origin != FROM_FILE)
+        spill_refund(block->size_bytes);
+    if (block->origin == FROM_FILE)
+        spill_free(block, block->size_bytes);
+    else if (block->origin == FROM_PAGES)
         pages_unmap(block, block->size_bytes);
     else
         free(block);
@@ -48,14 +55,14 @@ static void refund(struct heap *heap, size_t size_bytes)
         account_refund(heap->account, size_bytes);
 }
 
-// Returns the larger block, or null with `old` intact.
-static struct block *grow(struct block *old, size_t size_bytes, bool zeroed)
+// These three return the larger block, or null with `old` intact.
+static struct block *grow_in_memory(struct block *old, size_t size_bytes, bool zeroed)
 {
     bool mapped = pages_suit(size_bytes);
     struct block *block;
     if (!mapped) {
         block = zeroed ? calloc(1, size_bytes) : realloc(old, size_bytes);
-    } else if (old && old->mapped) {
+    } else if (old && old->origin == FROM_PAGES) {
         block = pages_grow(old, old->size_bytes, size_bytes);
     } else {
         block = pages_map(size_bytes);
@@ -66,7 +73,42 @@ static struct block *grow(struct block *old, size_t size_bytes, bool zeroed)
     }
     if (block) {
         block->size_bytes = size_bytes;
-        block->mapped = mapped;
+        block->origin = mapped ? FROM_PAGES : FROM_MALLOC;
+    }
+    return block;
+}
+
+static struct block *grow_in_file(const struct heap *heap, struct block *old, size_t size_bytes, bool zeroed)
+{
+    bool was_in_file = old && old->origin == FROM_FILE;
+    struct block *block = was_in_file ? spill_grow(old, old->size_bytes, size_bytes) : spill_alloc(size_bytes, zeroed);
+    if (!block)
+        return NULL;
+    if (old && !was_in_file) {
+        memcpy(block, old, old->size_bytes);
+        release(heap, old);
+    }
+    block->size_bytes = size_bytes;
+    block->origin = FROM_FILE;
+    return block;
+}
+
+static struct block *grow_or_spill(const struct heap *heap, struct block *old, size_t size_bytes, bool zeroed)
+{
+    size_t added_bytes = size_bytes - (old ? old->size_bytes : 0);
+    bool was_in_file = old && old->origin == FROM_FILE;
+    struct block *block;
+    if (was_in_file || !spill_charge(added_bytes)) {
+        if ((block = grow_in_file(heap, old, size_bytes, zeroed)))
+            return block;
+        if (!spill_charge_without_file(added_bytes = was_in_file ? size_bytes : added_bytes))
+            return NULL;
+    }
+    if (!(block = grow_in_memory(was_in_file ? NULL : old, size_bytes, zeroed))) {
+        spill_refund(added_bytes);
+    } else if (was_in_file) {
+        memcpy(block + 1, old + 1, old->size_bytes - sizeof *old);
+        release(heap, old);
     }
     return block;
 }
@@ -91,7 +133,7 @@ static void *resize(struct heap *heap, void *data, size_t count, size_t item_siz
     }
     if (old)
         detach(heap, old);
-    struct block *block = grow(old, size_bytes, zeroed);
+    struct block *block = heap->spills ? grow_or_spill(heap, old, size_bytes, zeroed) : grow_in_memory(old, size_bytes, zeroed);
     if (!block) {
         if (old)
             attach(heap, old);
@@ -120,7 +162,7 @@ void heap_free(struct heap *heap, void *data)
     struct block *block = (struct block *)data - 1;
     size_t size_bytes = block->size_bytes;
     detach(heap, block);
-    release(block);
+    release(heap, block);
     refund(heap, size_bytes);
 }
 
@@ -152,7 +194,7 @@ void heap_deinit(struct heap *heap)
     for (struct block *block = heap->blocks, *next; block; block = next) {
         next = block->next;
         size_bytes += block->size_bytes;
-        release(block);
+        release(heap, block);
     }
     refund(heap, size_bytes);
     heap->blocks = NULL;

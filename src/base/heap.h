@@ -16,6 +16,8 @@ struct heap {
     struct account *account; // charged for every block, if set
     struct destructor *destructors;
     atomic_bool failed;
+    // For a heap of tables or results, which base/spill.h then bounds. Set it before the first allocation.
+    bool spills;
 };
 
 void heap_deinit(struct heap *heap);

@@ -5,7 +5,7 @@
 
 void digest_init(struct digest *digest)
 {
-    *digest = (struct digest){.notices.heap = &digest->heap, .start_ns = UNKNOWN};
+    *digest = (struct digest){.heap.spills = true, .notices.heap = &digest->heap, .start_ns = UNKNOWN};
 }
 
 void digest_deinit(struct digest *digest) { heap_deinit(&digest->heap); }

@@ -1,6 +1,7 @@
 #include "pipeline/job.h"
 
 #include "base/machine.h"
+#include "base/spill.h"
 #include "pipeline/shortage.h"
 
 #include <time.h>
@@ -17,6 +18,7 @@ void scheduler_init(struct scheduler *scheduler, const struct pipeline *pipeline
     scheduler->read_options.progress_bytes = &scheduler->done_bytes;
     VEC_EACH (input, &pipeline->discovery->inputs)
         scheduler->progress.total_bytes += input->files->file_bytes;
+    spill_set_limit(pipeline->memory_bytes);
     budget_init(&scheduler->budget, pipeline->memory_bytes);
     plan_init(&scheduler->plan, &scheduler->heap, pipeline->requests, pipeline->request_count);
 }

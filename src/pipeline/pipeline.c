@@ -1,5 +1,6 @@
 #include "pipeline/pipeline.h"
 
+#include "base/spill.h"
 #include "pipeline/cluster/cluster.h"
 #include "pipeline/saved/replay.h"
 #include "pipeline/schedule.h"
@@ -61,5 +62,5 @@ struct error *pipeline_run(const struct pipeline *pipeline)
         err = spreads ? cluster_runs(&scheduler, live_count) : schedule_runs(&scheduler, live_count);
     for (size_t i = live_count; !err && i < discovery->runs.count; i++)
         err = replay_run(pipeline, &scheduler.plan, &discovery->runs.items[i]);
-    return err;
+    return spill_explain(err);
 }

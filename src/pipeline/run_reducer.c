@@ -44,7 +44,7 @@ void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, 
     const struct pipeline *pipeline = scheduler->pipeline;
     const struct plan *plan = &scheduler->plan;
     *reducer = (struct run_reducer){
-        .pipeline = pipeline, .plan = plan, .run = run, .budget = &scheduler->budget, .ranks.heap = &reducer->heap};
+        .heap.spills = true, .pipeline = pipeline, .plan = plan, .run = run, .budget = &scheduler->budget, .ranks.heap = &reducer->heap};
     reducer->ctx =
         (struct run_context){run->name, &reducer->heap, 0, UNKNOWN, table_of, borrow, reducer, pipeline->settings};
     reducer->rows = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);

@@ -136,7 +136,7 @@ static struct error *take_block(struct leading *l, struct run_reducer *reducer, 
                                 size_t end)
 {
     const struct plan *plan = &l->scheduler->plan;
-    CLEANUP(heap_deinit) struct heap heap = {0};
+    CLEANUP(heap_deinit) struct heap heap = {.spills = true};
     struct buffer contents = {.heap = &heap};
     struct pb_reader reader = wire_unpack(block, &contents);
     for (size_t e = 0; e < plan->entries.count; e++) {

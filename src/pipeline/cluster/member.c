@@ -1,5 +1,6 @@
 #include "pipeline/cluster/member.h"
 
+#include "base/spill.h"
 #include "table/encode.h"
 
 #include <time.h>
@@ -22,15 +23,15 @@ struct gathering {
 
 void member_init(struct member *member, struct cluster *cluster, struct scheduler *scheduler)
 {
-    *member = (struct member){.cluster = cluster, .scheduler = scheduler, .message.heap = &member->heap};
+    *member = (struct member){.cluster = cluster, .scheduler = scheduler, .heap.spills = true, .message.heap = &member->pinned_heap};
 }
 
-void member_deinit(struct member *member) { heap_deinit(&member->heap); }
+void member_deinit(struct member *member) { heap_deinit(&member->heap); heap_deinit(&member->pinned_heap); }
 
 void member_check(struct member *member, const struct heap *heap, const struct pb_reader *reader)
 {
     if (heap_failed(heap) || heap_failed(&member->heap))
-        member->cluster->fail(member->cluster, "out of memory");
+        member->cluster->fail(member->cluster, spill_explain(error_no_memory())->message);
     if (reader && reader->fault)
         member->cluster->fail(member->cluster, "a message makes no sense; do all ranks run the same program?");
 }
@@ -126,9 +127,10 @@ static void decode_unit(struct errand *errand, struct pb_reader *reader)
 // `reader` is null for a job of the leader's own.
 static void start_errand(struct member *member, struct job job, struct place place, struct pb_reader *reader)
 {
-    struct errand *errand = HEAP_ARRAY(&member->heap, struct errand, 1);
+    struct errand *errand = HEAP_ARRAY(&member->pinned_heap, struct errand, 1);
     vec_push(&member->heap, &member->errands, errand);
-    member_check(member, &member->heap, NULL);
+    member_check(member, &member->pinned_heap, NULL);
+    errand->heap.spills = true;
     errand->job = job;
     errand->place = place;
     if (reader)
@@ -164,7 +166,7 @@ static void deliver(struct member *member, struct errand *errand)
     job_clear(&errand->job);
     post(member, errand->place.block % member->cluster->size, &message);
     heap_deinit(&errand->heap);
-    heap_free(&member->heap, errand);
+    heap_free(&member->pinned_heap, errand);
 }
 
 void member_advance(struct member *member, bool idle)
@@ -210,7 +212,7 @@ static void merge_ahead(const struct plan *plan, struct digest *digests, size_t 
 static void send_block(struct member *member, size_t index, struct gathering *block)
 {
     const struct plan *plan = &member->scheduler->plan;
-    CLEANUP(heap_deinit) struct heap heap = {0};
+    CLEANUP(heap_deinit) struct heap heap = {.spills = true};
     struct buffer contents = {.heap = &heap}, message = {.heap = &heap};
     struct digest *digests = HEAP_ARRAY(&heap, struct digest, block->count);
     struct table *merged = HEAP_ARRAY(&heap, struct table, plan->entries.count);

@@ -24,6 +24,7 @@ struct member {
     struct cluster *cluster;
     struct scheduler *scheduler;
     struct heap heap;
+    struct heap pinned_heap; // does not spill: for jobs, and for the buffer that the network writes to
     struct buffer message;
     VEC(struct errand *) errands; // the oldest first
     VEC(struct gathering) blocks; // by index divided by the number of ranks

@@ -157,7 +157,7 @@ static struct error *replay_worker(struct replay *replay, struct blocks *streams
 {
     const struct pipeline *pipeline = replay->pipeline;
     const struct saved_worker *worker = &replay->saved->workers.items[index];
-    CLEANUP(heap_deinit) struct heap heap = {0};
+    CLEANUP(heap_deinit) struct heap heap = {.spills = true};
     struct table *own = HEAP_ARRAY(&heap, struct table, pipeline->request_count);
     const struct table **tables = HEAP_ARRAY(&heap, const struct table *, pipeline->request_count);
     for (size_t i = 0; own && tables && i < pipeline->request_count; i++) {
@@ -180,7 +180,7 @@ static struct error *replay_worker(struct replay *replay, struct blocks *streams
 
 struct error *replay_run(const struct pipeline *pipeline, const struct plan *plan, const struct run *run)
 {
-    struct replay replay = {.pipeline = pipeline, .plan = plan, .run = run, .saved = run->saved};
+    struct replay replay = {.heap.spills = true, .pipeline = pipeline, .plan = plan, .run = run, .saved = run->saved};
     struct blocks *streams = HEAP_ARRAY(&replay.heap, struct blocks, pipeline->request_count);
     const struct table **tables = HEAP_ARRAY(&replay.heap, const struct table *, pipeline->request_count);
     struct run_result result = {.run = run, .tables = tables, .start_ns = run->saved->start_ns};

@@ -253,7 +253,7 @@ static struct error *worker_done(void *context, const struct worker_result *resu
         struct error *err = end_run(saver, NULL);
         if (err)
             return err;
-        *run = (struct saving_run){.run = result->run};
+        *run = (struct saving_run){.heap.spills = true, .run = result->run};
         run->pending = HEAP_ARRAY(&run->heap, struct buffer, saver->requests.count);
         table_init(&run->names, &analysis_at(0)->table, &run->heap);
     }
