@@ -3,8 +3,8 @@
 // When it runs short, the youngest account is refused and its owner tries again later; older ones wait for that
 // memory. So the oldest load always goes on, and only one that cannot fit alone is refused for good.
 //
-// Loads that run side by side get what the tables in memory leave (base/spill.h), and at most half of a limit on address
-// space. One alone may try for all, so whether a worker fits never depends on the tables.
+// Loads that run side by side get what the tables in memory leave (base/spill.h), and at most half of a limit on
+// address space. One alone may try for all, so whether a worker fits never depends on the tables.
 #pragma once
 
 #include <pthread.h>

@@ -10,14 +10,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct block {
-    struct block *previous, *next;
+struct heap_block {
+    struct heap_block *previous, *next;
     size_t size_bytes; // with this header
     enum { FROM_MALLOC, FROM_PAGES, FROM_FILE } origin;
 };
-_Static_assert(sizeof(struct block) % _Alignof(max_align_t) == 0, "what follows the header must be aligned");
+_Static_assert(sizeof(struct heap_block) % _Alignof(max_align_t) == 0, "what follows the header must be aligned");
 
-static void attach(struct heap *heap, struct block *block)
+static void attach(struct heap *heap, struct heap_block *block)
 {
     pthread_mutex_lock(&heap->lock);
     block->previous = NULL;
@@ -28,7 +28,7 @@ static void attach(struct heap *heap, struct block *block)
     pthread_mutex_unlock(&heap->lock);
 }
 
-static void detach(struct heap *heap, struct block *block)
+static void detach(struct heap *heap, struct heap_block *block)
 {
     pthread_mutex_lock(&heap->lock);
     *(block->previous ? &block->previous->next : &heap->blocks) = block->next;
@@ -37,7 +37,7 @@ static void detach(struct heap *heap, struct block *block)
     pthread_mutex_unlock(&heap->lock);
 }
 
-static void release(const struct heap *heap, struct block *block)
+static void release(const struct heap *heap, struct heap_block *block)
 {
     if (heap->spills && block->origin != FROM_FILE)
         spill_refund(block->size_bytes);
@@ -56,10 +56,10 @@ static void refund(struct heap *heap, size_t size_bytes)
 }
 
 // These three return the larger block, or null with `old` intact.
-static struct block *grow_in_memory(struct block *old, size_t size_bytes, bool zeroed)
+static struct heap_block *grow_in_memory(struct heap_block *old, size_t size_bytes, bool zeroed)
 {
     bool mapped = pages_suit(size_bytes);
-    struct block *block;
+    struct heap_block *block;
     if (!mapped) {
         block = zeroed ? calloc(1, size_bytes) : realloc(old, size_bytes);
     } else if (old && old->origin == FROM_PAGES) {
@@ -78,10 +78,11 @@ static struct block *grow_in_memory(struct block *old, size_t size_bytes, bool z
     return block;
 }
 
-static struct block *grow_in_file(const struct heap *heap, struct block *old, size_t size_bytes, bool zeroed)
+static struct heap_block *grow_in_file(const struct heap *heap, struct heap_block *old, size_t size_bytes, bool zeroed)
 {
     bool was_in_file = old && old->origin == FROM_FILE;
-    struct block *block = was_in_file ? spill_grow(old, old->size_bytes, size_bytes) : spill_alloc(size_bytes, zeroed);
+    struct heap_block *block =
+        was_in_file ? spill_grow(old, old->size_bytes, size_bytes) : spill_alloc(size_bytes, zeroed);
     if (!block)
         return NULL;
     if (old && !was_in_file) {
@@ -93,11 +94,11 @@ static struct block *grow_in_file(const struct heap *heap, struct block *old, si
     return block;
 }
 
-static struct block *grow_or_spill(const struct heap *heap, struct block *old, size_t size_bytes, bool zeroed)
+static struct heap_block *grow_or_spill(const struct heap *heap, struct heap_block *old, size_t size_bytes, bool zeroed)
 {
     size_t added_bytes = size_bytes - (old ? old->size_bytes : 0);
     bool was_in_file = old && old->origin == FROM_FILE;
-    struct block *block;
+    struct heap_block *block;
     if (was_in_file || !spill_charge(added_bytes)) {
         if ((block = grow_in_file(heap, old, size_bytes, zeroed)))
             return block;
@@ -115,13 +116,13 @@ static struct block *grow_or_spill(const struct heap *heap, struct block *old, s
 
 static void *resize(struct heap *heap, void *data, size_t count, size_t item_size, bool zeroed)
 {
-    struct block *old = data ? (struct block *)data - 1 : NULL;
+    struct heap_block *old = data ? (struct heap_block *)data - 1 : NULL;
     size_t old_bytes = old ? old->size_bytes : 0, size_bytes;
     if (__builtin_mul_overflow(count, item_size, &size_bytes) || size_bytes > SIZE_MAX / 2) {
         heap_fail(heap);
         return NULL;
     }
-    size_bytes += sizeof(struct block);
+    size_bytes += sizeof(struct heap_block);
     if (size_bytes <= old_bytes)
         return data;
     // Code that carries on asks again for each item, and every refusal of a large block costs system calls.
@@ -133,7 +134,8 @@ static void *resize(struct heap *heap, void *data, size_t count, size_t item_siz
     }
     if (old)
         detach(heap, old);
-    struct block *block = heap->spills ? grow_or_spill(heap, old, size_bytes, zeroed) : grow_in_memory(old, size_bytes, zeroed);
+    struct heap_block *block =
+        heap->spills ? grow_or_spill(heap, old, size_bytes, zeroed) : grow_in_memory(old, size_bytes, zeroed);
     if (!block) {
         if (old)
             attach(heap, old);
@@ -159,28 +161,28 @@ void heap_free(struct heap *heap, void *data)
 {
     if (!data)
         return;
-    struct block *block = (struct block *)data - 1;
+    struct heap_block *block = (struct heap_block *)data - 1;
     size_t size_bytes = block->size_bytes;
     detach(heap, block);
     release(heap, block);
     refund(heap, size_bytes);
 }
 
-struct destructor {
+struct heap_destructor {
     void (*destroy)(void *object);
     void *object;
-    struct destructor *next;
+    struct heap_destructor *next;
 };
 
 bool heap_at_deinit(struct heap *heap, void (*destroy)(void *object), void *object)
 {
-    struct destructor *added = HEAP_ARRAY(heap, struct destructor, 1);
+    struct heap_destructor *added = HEAP_ARRAY(heap, struct heap_destructor, 1);
     if (!added) {
         destroy(object);
         return false;
     }
     pthread_mutex_lock(&heap->lock);
-    *added = (struct destructor){destroy, object, heap->destructors};
+    *added = (struct heap_destructor){destroy, object, heap->destructors};
     heap->destructors = added;
     pthread_mutex_unlock(&heap->lock);
     return true;
@@ -191,7 +193,7 @@ void heap_deinit(struct heap *heap)
     for (; heap->destructors; heap->destructors = heap->destructors->next)
         heap->destructors->destroy(heap->destructors->object);
     size_t size_bytes = 0;
-    for (struct block *block = heap->blocks, *next; block; block = next) {
+    for (struct heap_block *block = heap->blocks, *next; block; block = next) {
         next = block->next;
         size_bytes += block->size_bytes;
         release(heap, block);

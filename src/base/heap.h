@@ -12,9 +12,9 @@
 
 struct heap {
     pthread_mutex_t lock;
-    struct block *blocks;
+    struct heap_block *blocks;
     struct account *account; // charged for every block, if set
-    struct destructor *destructors;
+    struct heap_destructor *destructors;
     atomic_bool failed;
     // For a heap of tables or results, which base/spill.h then bounds. Set it before the first allocation.
     bool spills;

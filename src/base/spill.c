@@ -198,7 +198,8 @@ static bool extend_mapping(struct file_mapping *mapping, size_t size_bytes)
     if (size_bytes <= mapping->size_bytes)
         return true;
     int code = claim_disk(mapping->offset + (off_t)mapping->size_bytes, size_bytes - mapping->size_bytes);
-    char *data = code ? MAP_FAILED : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, mapping->offset);
+    char *data =
+        code ? MAP_FAILED : mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file.fd, mapping->offset);
     if (data == MAP_FAILED) {
         file_errno = code ? code : errno;
         return false;
@@ -249,7 +250,10 @@ static void remove_mapping(struct file_mapping **link)
 
 // ---- Blocks
 
-static size_t whole_steps(size_t size_bytes) { return (size_bytes + MAPPING_STEP_BYTES - 1) & ~(MAPPING_STEP_BYTES - 1); }
+static size_t whole_steps(size_t size_bytes)
+{
+    return (size_bytes + MAPPING_STEP_BYTES - 1) & ~(MAPPING_STEP_BYTES - 1);
+}
 
 // Four classes for each power of two: 64, 80, 96, 112, 128, 160 and so on.
 static size_t class_bytes(size_t size_class) { return (4 + size_class % 4) << (4 + size_class / 4); }

@@ -1,3 +1,4 @@
+// The program without MPI, which is never part of a cluster.
 #include "mpi/join.h"
 
 struct cluster *cluster_join(int *argc, char ***argv)

@@ -9,13 +9,13 @@
 #define PIECE_BYTES GIB
 enum { TAG_LAST_PIECE, TAG_MORE_PIECES };
 
-struct transport {
+struct mpi_transport {
     struct cluster cluster;
     struct heap heap;
-    VEC(struct parcel {
+    VEC(struct pending_send {
         MPI_Request request;
         char *data;
-    }) parcels; // on their way
+    }) sends; // on their way
 };
 
 static void fail(struct cluster *cluster, const char *reason)
@@ -25,39 +25,39 @@ static void fail(struct cluster *cluster, const char *reason)
     _Exit(1);
 }
 
-// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow a request into the list of parcels
+// NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker): it cannot follow a request into the list of sends
 static void send_message(struct cluster *cluster, size_t to, struct bytes message)
 {
-    struct transport *transport = (struct transport *)cluster;
+    struct mpi_transport *transport = (struct mpi_transport *)cluster;
     do {
         size_t size = min_size(message.size, PIECE_BYTES);
-        struct parcel parcel = {.data = (char *)heap_text(&transport->heap, (struct bytes){message.data, size})};
-        if (!vec_push(&transport->heap, &transport->parcels, parcel) || heap_failed(&transport->heap))
+        struct pending_send pending = {.data = (char *)heap_text(&transport->heap, (struct bytes){message.data, size})};
+        if (!vec_push(&transport->heap, &transport->sends, pending) || heap_failed(&transport->heap))
             fail(cluster, "out of memory");
         message = bytes_after(message, size);
-        MPI_Isend(parcel.data, (int)size, MPI_BYTE, (int)to, message.size ? TAG_MORE_PIECES : TAG_LAST_PIECE,
-                  MPI_COMM_WORLD, &vec_last(&transport->parcels)->request);
+        MPI_Isend(pending.data, (int)size, MPI_BYTE, (int)to, message.size ? TAG_MORE_PIECES : TAG_LAST_PIECE,
+                  MPI_COMM_WORLD, &vec_last(&transport->sends)->request);
     } while (message.size);
 }
 // NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker)
 
-static void free_delivered(struct transport *transport)
+static void free_delivered(struct mpi_transport *transport)
 {
     size_t left = 0;
-    VEC_EACH (parcel, &transport->parcels) {
+    VEC_EACH (pending, &transport->sends) {
         int delivered;
-        MPI_Test(&parcel->request, &delivered, MPI_STATUS_IGNORE);
+        MPI_Test(&pending->request, &delivered, MPI_STATUS_IGNORE);
         if (delivered)
-            heap_free(&transport->heap, parcel->data);
+            heap_free(&transport->heap, pending->data);
         else
-            transport->parcels.items[left++] = *parcel;
+            transport->sends.items[left++] = *pending;
     }
-    transport->parcels.count = left;
+    transport->sends.count = left;
 }
 
 static bool receive(struct cluster *cluster, size_t *from, struct buffer *message)
 {
-    free_delivered((struct transport *)cluster);
+    free_delivered((struct mpi_transport *)cluster);
     MPI_Status status;
     int arrived = 0, size;
     // Open MPI looks at the network only after it has found nothing.
@@ -89,19 +89,19 @@ struct cluster *cluster_join(int *argc, char ***argv)
     MPI_Comm_size(machine, &neighbours);
     MPI_Comm_free(&machine);
     struct cluster cluster = {(size_t)rank, (size_t)size, (size_t)neighbours, send_message, receive, fail};
-    struct transport *transport = malloc(sizeof *transport);
+    struct mpi_transport *transport = malloc(sizeof *transport);
     if (!transport || level < MPI_THREAD_FUNNELED)
         fail(&cluster, transport ? "this MPI does not allow threads" : "out of memory");
-    *transport = (struct transport){.cluster = cluster};
+    *transport = (struct mpi_transport){.cluster = cluster};
     return &transport->cluster;
 }
 
 void cluster_leave(struct cluster *cluster)
 {
-    struct transport *transport = (struct transport *)cluster;
+    struct mpi_transport *transport = (struct mpi_transport *)cluster;
     if (!transport)
         return;
-    while (transport->parcels.count)
+    while (transport->sends.count)
         free_delivered(transport);
     MPI_Finalize();
     heap_deinit(&transport->heap);

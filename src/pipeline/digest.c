@@ -1,3 +1,4 @@
+// Runs the planned analyses of one worker side by side, and encodes the result for other machines.
 #include "pipeline/digest.h"
 
 #include "analyze/steps/step_windows.h"
@@ -17,16 +18,16 @@ void table_complete(struct table *table, const char *run, const char *worker)
     int64_t run_cell = table_intern_text(table, run);
     int64_t worker_cell = worker && table_decl_has_worker(table->decl) ? table_intern_text(table, worker) : UNKNOWN;
     for (size_t i = 0; i < table->row_count; i++) {
-        int64_t *row = table_row(table, i);
-        row[0] = run_cell;
+        struct row_head *row = table_row(table, i);
+        row->run = run_cell;
         if (worker_cell != UNKNOWN)
-            row[1] = worker_cell;
+            row->worker = worker_cell;
         if (table->decl->derive)
             table->decl->derive(row);
     }
 }
 
-struct digesting {
+struct digest_tasks {
     struct digest *digest;
     const struct plan *plan;
     struct worker_context *ctx;
@@ -34,14 +35,14 @@ struct digesting {
 
 static void digest_table(void *argument, size_t index)
 {
-    const struct digesting *digesting = argument;
-    const struct plan_entry *entry = &digesting->plan->entries.items[index];
+    const struct digest_tasks *tasks = argument;
+    const struct plan_entry *entry = &tasks->plan->entries.items[index];
     const struct analysis *analysis = entry->analysis;
-    struct worker_context *ctx = digesting->ctx;
-    struct table *table = &digesting->digest->tables[index];
-    table_init(table, &analysis->table, &digesting->digest->heap);
-    if (!analysis->digest || !(digesting->digest->has_data || analysis->even_unread) ||
-        digesting->digest->traits & entry->unless)
+    struct worker_context *ctx = tasks->ctx;
+    struct table *table = &tasks->digest->tables[index];
+    table_init(table, &analysis->table, &tasks->digest->heap);
+    if (!analysis->digest || !(tasks->digest->has_data || analysis->even_unread) ||
+        tasks->digest->traits & entry->unless)
         return;
     analysis->digest(ctx, table);
     if (heap_failed(ctx->heap))
@@ -71,7 +72,7 @@ void digest_worker(struct digest *digest, const struct plan *plan, struct worker
     if (digest->weight_unit && worker->samples.origin.event)
         digest->event = heap_text(&digest->heap, worker_text(worker, worker->samples.origin.event));
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
-        parallel_for(ctx->pool, plan->entries.count, digest_table, &(struct digesting){digest, plan, ctx});
+        parallel_for(ctx->pool, plan->entries.count, digest_table, &(struct digest_tasks){digest, plan, ctx});
 }
 
 // Kinds go by their words, which last longer than their numbers.

@@ -1,8 +1,9 @@
-// What remains of a worker once it has been analysed. Private to this folder.
+// What remains of a worker once it has been analysed: its rows of each planned table, and its notices.
+// Private to this folder.
 #pragma once
 
 #include "io/wire.h"
-#include "pipeline/plan.h"
+#include "pipeline/request.h"
 
 struct digest {
     struct heap heap;
@@ -21,7 +22,7 @@ struct digest {
 // The digest must not move afterwards.
 void digest_init(struct digest *digest);
 void digest_deinit(struct digest *digest);
-// Check both the study's heap and the digest's afterwards.
+// Check both the worker's heap and the digest's afterwards.
 void digest_worker(struct digest *digest, const struct plan *plan, struct worker_context *ctx);
 // Fills in the columns `run` and, if `worker` is set, `worker`, and those that are derived.
 void table_complete(struct table *table, const char *run, const char *worker);

@@ -1,3 +1,5 @@
+// Each digest is appended to the run's rows, or merged into them. After the last, the analyses across workers conclude
+// in the plan's order, and times are moved to count from the run's start.
 #include "pipeline/run_reducer.h"
 
 #include "base/utf8.h"
@@ -12,8 +14,8 @@ static const struct table *table_of(const struct run_context *run, const struct 
     return &(merged || analysis->across_workers ? reducer->merged : reducer->rows)[plan_find(reducer->plan, analysis)];
 }
 
-static bool borrow(const struct run_context *run, struct bytes name, unsigned needs,
-                   void (*use)(struct worker_context *, void *), void *context)
+static bool read_again(const struct run_context *run, struct bytes name, unsigned needs,
+                       void (*use)(struct worker_context *, void *), void *context)
 {
     struct run_reducer *reducer = run->pipeline;
     const struct worker_input *input = reducer->run->inputs, *end = input + reducer->run->input_count;
@@ -43,10 +45,14 @@ void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, 
 {
     const struct pipeline *pipeline = scheduler->pipeline;
     const struct plan *plan = &scheduler->plan;
-    *reducer = (struct run_reducer){
-        .heap.spills = true, .pipeline = pipeline, .plan = plan, .run = run, .budget = &scheduler->budget, .ranks.heap = &reducer->heap};
+    *reducer = (struct run_reducer){.heap.spills = true,
+                                    .pipeline = pipeline,
+                                    .plan = plan,
+                                    .run = run,
+                                    .budget = &scheduler->budget,
+                                    .ranks.heap = &reducer->heap};
     reducer->ctx =
-        (struct run_context){run->name, &reducer->heap, 0, UNKNOWN, table_of, borrow, reducer, pipeline->settings};
+        (struct run_context){run->name, &reducer->heap, 0, UNKNOWN, table_of, read_again, reducer, pipeline->settings};
     reducer->rows = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
     reducer->merged = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
     for (size_t i = 0; reducer->rows && reducer->merged && i < plan->entries.count; i++) {
@@ -61,8 +67,8 @@ void run_reducer_deinit(struct run_reducer *reducer)
     heap_deinit(&reducer->heap);
 }
 
-// Whether the digest only sums up ranks that the tally has in full.
-static bool supersedes(const struct run_reducer *reducer, const struct digest *digest)
+// Whether the digest only sums up ranks that the reducer has in full.
+static bool is_redundant(const struct run_reducer *reducer, const struct digest *digest)
 {
     VEC_EACH (rank, &digest->summed_up)
         if (!map_get(&reducer->ranks, (uint64_t)*rank))
@@ -100,14 +106,14 @@ static struct error *add_digest(struct run_reducer *reducer, const struct worker
 }
 
 // Profiles are added up only if they measure the same thing.
-static void keep_one_unit(struct run_reducer *reducer, struct job *job)
+static void keep_one_weight_unit(struct run_reducer *reducer, struct digest_job *job)
 {
-    const char *input = job->digest.weight_unit, *event = job->digest.event;
-    if (input && !reducer->weight_unit)
-        reducer->weight_unit = heap_text(&reducer->heap, bytes_of(input));
-    if (input && strcmp(input, reducer->weight_unit) != 0)
+    const char *unit = job->digest.weight_unit, *event = job->digest.event;
+    if (unit && !reducer->weight_unit)
+        reducer->weight_unit = heap_text(&reducer->heap, bytes_of(unit));
+    if (unit && strcmp(unit, reducer->weight_unit) != 0)
         job_leave_out(job, NOTICE_unit_differs,
-                      heap_format(&reducer->heap, "its unit is %s, but that of the run's first profile is %s", input,
+                      heap_format(&reducer->heap, "its unit is %s, but that of the run's first profile is %s", unit,
                                   reducer->weight_unit));
     else if (event && !reducer->event)
         reducer->event = heap_text(&reducer->heap, bytes_of(event));
@@ -117,17 +123,17 @@ static void keep_one_unit(struct run_reducer *reducer, struct job *job)
             heap_format(&reducer->heap, "it sampled %s, but the run's first profile %s", event, reducer->event));
 }
 
-struct error *run_reducer_take(struct run_reducer *reducer, struct job *job)
+struct error *run_reducer_take(struct run_reducer *reducer, struct digest_job *job)
 {
     const struct listener *listener = &reducer->pipeline->listener;
-    keep_one_unit(reducer, job);
+    keep_one_weight_unit(reducer, job);
     struct error *err = heap_failed(&job->digest.heap) ? error_no_memory() : shortage_check(&job->digest.notices);
     if (err)
         return err;
     int64_t start_ns = job->digest.start_ns; // it counts even if none of the worker's time is selected
     if (start_ns != UNKNOWN && (reducer->ctx.start_ns == UNKNOWN || start_ns < reducer->ctx.start_ns))
         reducer->ctx.start_ns = start_ns;
-    if (job->digest.unselected || supersedes(reducer, &job->digest))
+    if (job->digest.unselected || is_redundant(reducer, &job->digest))
         return NULL;
     err = add_digest(reducer, job->input, &job->digest);
     if (err || !job->loaded.is_open)

@@ -1,7 +1,7 @@
 // One run's tables, as its workers' digests arrive in order. Private to this folder.
 #pragma once
 
-#include "pipeline/job.h"
+#include "pipeline/scheduler.h"
 
 struct run_reducer {
     struct heap heap;
@@ -15,13 +15,13 @@ struct run_reducer {
     uint64_t file_bytes;
     const char *weight_unit; // of the first worker with stack samples
     const char *event;       // of the first that says what it sampled
-    struct error *failure;   // of a borrowing
+    struct error *failure;   // to read a worker again
 };
 
-// The tally must not move afterwards.
+// The reducer must not move afterwards.
 void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, const struct run *run);
 void run_reducer_deinit(struct run_reducer *reducer);
-// Adds the digest of the run's next unit, if it belongs there, and hands the worker to the listener.
-MUST_USE struct error *run_reducer_take(struct run_reducer *reducer, struct job *job);
+// Adds the digest of the run's next input, if it belongs there, and hands the worker to the listener.
+MUST_USE struct error *run_reducer_take(struct run_reducer *reducer, struct digest_job *job);
 // Concludes, and hands the run to the listener if any worker gave data.
 MUST_USE struct error *run_reducer_finish(struct run_reducer *reducer);

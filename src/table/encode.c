@@ -1,3 +1,4 @@
+// Every number is a varint. Strings and paths are written in the order of their ids, so decoding gives the same ids.
 #include "table/encode.h"
 
 void table_encode_names(const struct table *table, struct buffer *out)

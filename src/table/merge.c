@@ -1,38 +1,38 @@
-// Moving rows from one table to another, one by one or combined.
+// Moving rows from one table to another, one by one or combined. Combining is a hash aggregation on the key columns.
 #include "table/table.h"
 
 // The ids in one table of another's strings and paths.
-struct translation {
+struct id_translation {
     struct table *to;
     const struct table *from;
     uint32_t *strings, *paths;
     VEC(uint32_t) pending;
 };
 
-static void translation_deinit(struct translation *t)
+static void translation_deinit(struct id_translation *t)
 {
     heap_free(t->to->heap, t->strings);
     heap_free(t->to->heap, t->paths);
     vec_free(t->to->heap, &t->pending);
 }
 
-static struct translation translation_of(struct table *to, const struct table *from)
+static struct id_translation translation_of(struct table *to, const struct table *from)
 {
-    return (struct translation){to,
-                                from,
-                                HEAP_ARRAY(to->heap, uint32_t, strpool_size(&from->strings)),
-                                HEAP_ARRAY(to->heap, uint32_t, pathtree_size(&from->paths)),
-                                {0}};
+    return (struct id_translation){to,
+                                   from,
+                                   HEAP_ARRAY(to->heap, uint32_t, strpool_size(&from->strings)),
+                                   HEAP_ARRAY(to->heap, uint32_t, pathtree_size(&from->paths)),
+                                   {0}};
 }
 
-static uint32_t translate_string(struct translation *t, uint32_t id)
+static uint32_t translate_string(struct id_translation *t, uint32_t id)
 {
     if (!t->strings[id])
         t->strings[id] = strpool_intern(&t->to->strings, strpool_get(&t->from->strings, id));
     return t->strings[id];
 }
 
-static uint32_t translate_path(struct translation *t, uint32_t id)
+static uint32_t translate_path(struct id_translation *t, uint32_t id)
 {
     for (uint32_t at = id; at && !t->paths[at] && vec_push(t->to->heap, &t->pending, at);)
         at = pathtree_node(&t->from->paths, at).parent;
@@ -44,7 +44,7 @@ static uint32_t translate_path(struct translation *t, uint32_t id)
     return t->paths[id];
 }
 
-static void translate_row(struct translation *t, const int64_t *from, int64_t *to)
+static void translate_row(struct id_translation *t, const int64_t *from, int64_t *to)
 {
     const struct table_decl *decl = t->to->decl;
     for (size_t i = 0; i < decl->column_count; i++) {
@@ -62,7 +62,7 @@ void table_append(struct table *table, const struct table *from, const bool *wan
 {
     if (!from->row_count)
         return;
-    CLEANUP(translation_deinit) struct translation translation = translation_of(table, from);
+    CLEANUP(translation_deinit) struct id_translation translation = translation_of(table, from);
     for (size_t i = 0; i < from->row_count && !heap_failed(table->heap); i++)
         if (!wanted || wanted[i])
             translate_row(&translation, table_row(from, i), table_add(table));
@@ -150,7 +150,7 @@ void table_merge(struct table *table, const struct table *from)
     if (!from->row_count)
         return;
     size_t states = states_in_row(decl);
-    CLEANUP(translation_deinit) struct translation translation = translation_of(table, from);
+    CLEANUP(translation_deinit) struct id_translation translation = translation_of(table, from);
     // The keys of the first rows are needed only if others follow, and a run often has one worker.
     bool all_new = from->distinct && !table->row_count;
     for (size_t i = table->keys.strings.count; i < table->row_count; i++)

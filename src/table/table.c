@@ -1,3 +1,4 @@
+// Rows and cells. Rows lie one after another in one array, and texts and paths are interned.
 #include "table/table.h"
 
 #include "base/text.h"

@@ -54,6 +54,11 @@ struct column {
 #define RUN_COLUMN(X) X(run, TEXT, KEY, "The run's name.")
 #define WORKER_COLUMNS(X) RUN_COLUMN(X) X(worker, TEXT, NONE, "The worker's name.")
 
+// How any row starts. It has `worker` only if table_decl_has_worker.
+struct row_head {
+    WORKER_COLUMNS(ROW_FIELD)
+};
+
 enum { MOST_COLUMNS = 64 };
 
 struct table_decl {
@@ -84,6 +89,7 @@ struct mean {
 };
 
 // It lives on a heap, and belongs to one thread at a time. When the heap fails, rows go missing.
+// On a heap that `spills`, it counts against `--memory`, and shares its long strings with other such tables.
 struct table {
     const struct table_decl *decl;
     struct heap *heap;

@@ -40,7 +40,7 @@ COMMANDS = {
     "sorted": ["table", "spans", "--sort", "name", "-f", "csv"],
     "save": ["save", "-o", "-"],
     "report": ["report", "-o", "-"],
-    "query": ["query", "SELECT count(*), sum(length(name)) FROM calltree", "-f", "csv"],
+    "query": ["query", "SELECT count(*), sum(length(name)) FROM spans", "-f", "csv"],
 }
 
 

@@ -1,22 +1,12 @@
-// Digests units on many machines, with the same results as on one.
+// Digests workers on many machines, with the same results as on one.
 //
-// The leader, rank 0, runs the command, and the others serve it. It hands out units, the largest first, as threads come
-// free. A run's workers form blocks of neighbours; each digest goes to the rank that owns its block, which merges the
-// block in worker order, and the leader merges the blocks in theirs.
+// The leader, rank 0, runs the command, and the others serve it. It hands out inputs, the largest first, as threads
+// come free. A run's workers form blocks of neighbours; each digest goes to the rank that owns its block, which merges
+// the block in worker order, and the leader merges the blocks in theirs.
 #pragma once
 
-#include "pipeline/pipeline.h"
-
-// How ranks reach each other. Only the main thread calls it. A failure ends all ranks, with a message.
-struct cluster {
-    size_t rank, size;
-    size_t ranks_on_machine;
-    // Does not wait. Messages from one rank to another keep their order.
-    void (*send)(struct cluster *cluster, size_t to, struct bytes message);
-    // Does not wait. Replaces the buffer's contents if it returns true.
-    bool (*receive)(struct cluster *cluster, size_t *from, struct buffer *message);
-    void (*fail)(struct cluster *cluster, const char *reason); // does not return
-};
+#include "pipeline/cluster/transport.h"
+#include "pipeline/request.h"
 
 // What a serving rank needs of the command.
 struct cluster_server {
@@ -31,6 +21,6 @@ struct cluster_server {
 void cluster_serve(struct cluster *cluster, const struct cluster_server *server);
 void cluster_dismiss(struct cluster *cluster);
 
-// For the pipeline, in place of schedule_runs.
+// For the pipeline, on the leader: digests the first `run_count` runs.
 struct scheduler;
 MUST_USE struct error *cluster_runs(struct scheduler *scheduler, size_t run_count);

@@ -1,7 +1,7 @@
 // The layout of a saved file, which docs/formats/saved.md describes. Private to this folder.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "pipeline/request.h"
 #include "read/saved/reader.h"
 #include "table/encode.h"
 

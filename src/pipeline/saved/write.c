@@ -1,3 +1,5 @@
+// Rows are encoded as they arrive, and written in compressed records. A run's head, with all its names, follows its
+// rows, and a checksum ends the file.
 #include "pipeline/saved/write.h"
 
 #include "base/utf8.h"
@@ -14,7 +16,7 @@
 // Workers resemble each other, so the more of them a record holds the better it compresses.
 #define RECORD_BYTES (4 * MIB)
 
-struct saving_worker {
+struct pending_worker {
     const struct worker_input *input;
     int64_t rank;
     unsigned traits;
@@ -29,13 +31,13 @@ struct text_uses {
 };
 
 // What belongs to the run in hand. Cells hold only ids, so its texts can wait for its end, and be redacted together.
-struct saving_run {
+struct pending_run {
     struct heap heap;
     const struct run *run;
     struct table names;
     struct buffer *pending; // by request
     struct text_uses uses;  // of the strings of `names`
-    VEC(struct saving_worker) workers;
+    VEC(struct pending_worker) workers;
 };
 
 struct saver {
@@ -43,7 +45,7 @@ struct saver {
     struct heap heap;
     struct sink *sink;
     VEC(struct request) requests; // for each table its rows, and then those merged
-    struct saving_run run;
+    struct pending_run run;
     bool redacts;
     struct redactor redactor;
     struct removals removals;
@@ -131,7 +133,7 @@ static struct error *outcome(struct saver *saver)
     return sink_drain(saver->sink) ? NULL : sink_flush(saver->sink);
 }
 
-static void add_blocks(struct saver *saver, const struct table *const *tables, int64_t whose)
+static void add_blocks(struct saver *saver, const struct table *const *tables, int64_t owner)
 {
     struct table *names = &saver->run.names;
     for (size_t i = 0; saver->run.pending && i < saver->requests.count; i++) {
@@ -143,7 +145,7 @@ static void add_blocks(struct saver *saver, const struct table *const *tables, i
         table_append(names, tables[i], NULL);
         if (vec_extend(names->heap, &saver->run.uses, strpool_size(&names->strings)))
             table_mark_uses(names, saver->run.uses.items);
-        wire_add(pending, whose);
+        wire_add(pending, owner);
         table_encode_cells(names, pending);
         table_truncate(names, 0);
         if (pending->count >= RECORD_BYTES)
@@ -161,7 +163,7 @@ static void add_loose_text(struct strpool *texts, struct text_uses *uses, const 
 // Redacts all the texts of the run in hand.
 static void settle_texts(struct saver *saver, const struct run_result *result, struct renaming *renaming)
 {
-    struct saving_run *run = &saver->run;
+    struct pending_run *run = &saver->run;
     struct strpool loose = {.heap = &run->heap}; // those that are in no table
     struct text_uses uses = {0};
     VEC_EACH (worker, &run->workers) {
@@ -190,7 +192,7 @@ static const char *renamed(const struct renaming *renaming, const char *text)
     return result.data == valid.data ? text : result.data;
 }
 
-static void add_workers(struct saving_run *run, const struct renaming *renaming, struct buffer *head)
+static void add_workers(struct pending_run *run, const struct renaming *renaming, struct buffer *head)
 {
     wire_add_size(head, run->workers.count);
     VEC_EACH (worker, &run->workers) {
@@ -210,7 +212,7 @@ static void add_workers(struct saving_run *run, const struct renaming *renaming,
 // `result` is null for a run in which no worker gave data.
 static struct error *end_run(struct saver *saver, const struct run_result *result)
 {
-    struct saving_run *run = &saver->run;
+    struct pending_run *run = &saver->run;
     if (!run->run)
         return NULL;
     struct buffer head = {.heap = &run->heap};
@@ -241,23 +243,23 @@ static struct error *end_run(struct saver *saver, const struct run_result *resul
     write_record(saver, RECORD_RUN, 0, &head);
     struct error *err = outcome(saver);
     heap_deinit(&run->heap);
-    *run = (struct saving_run){0};
+    *run = (struct pending_run){0};
     return err;
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)
 {
     struct saver *saver = context;
-    struct saving_run *run = &saver->run;
+    struct pending_run *run = &saver->run;
     if (run->run != result->run) {
         struct error *err = end_run(saver, NULL);
         if (err)
             return err;
-        *run = (struct saving_run){.heap.spills = true, .run = result->run};
+        *run = (struct pending_run){.heap.spills = true, .run = result->run};
         run->pending = HEAP_ARRAY(&run->heap, struct buffer, saver->requests.count);
         table_init(&run->names, &analysis_at(0)->table, &run->heap);
     }
-    struct saving_worker worker = {result->input, result->rank, result->traits, result->has_data, {&run->heap}};
+    struct pending_worker worker = {result->input, result->rank, result->traits, result->has_data, {&run->heap}};
     VEC_EACH (notice, result->notices) {
         struct notice copy = *notice;
         copy.file = heap_text(&run->heap, bytes_of(notice->file));

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/sink.h"
-#include "pipeline/pipeline.h"
 #include "pipeline/redact/redactor.h"
+#include "pipeline/request.h"
 
 struct saver;
 

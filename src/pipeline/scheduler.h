@@ -1,4 +1,5 @@
-// The digesting of one unit on one of the crew's threads, and what all such jobs share. Private to this folder.
+// Jobs, each of which loads and digests one worker on the thread pool, and the scheduler that they share. Private to
+// this folder.
 #pragma once
 
 #include "pipeline/digest.h"
@@ -24,7 +25,7 @@ struct scheduler {
     size_t running_count; // of jobs that are submitted and not done
 };
 
-struct job {
+struct digest_job {
     struct task task;
     struct scheduler *scheduler;
     // The caller sets these four.
@@ -40,21 +41,21 @@ struct job {
     bool done;
 };
 
-// The board must not move afterwards. Check its heap.
+// The scheduler must not move afterwards. Check its heap.
 void scheduler_init(struct scheduler *scheduler, const struct pipeline *pipeline);
 void scheduler_deinit(struct scheduler *scheduler);
 // Tells the listener, if that is due.
 void scheduler_report_progress(struct scheduler *scheduler);
 
-// A job for a unit of the pipeline's discovery.
-struct job job_for(const struct scheduler *scheduler, const struct run *run, const struct worker_input *input);
-void job_submit(struct scheduler *scheduler, struct job *job);
+// A job for an input of the pipeline's discovery.
+struct digest_job job_for(const struct scheduler *scheduler, const struct run *run, const struct worker_input *input);
+void job_submit(struct scheduler *scheduler, struct digest_job *job);
 // For a job that was dropped and is the oldest now. One that starved waits for all others to be done, and then runs on
 // the calling thread alone.
-void job_retry(struct job *job);
+void job_retry(struct digest_job *job);
 // Whether it is done, after waiting at most so long for any job to end.
-bool job_wait(struct job *job, int64_t timeout_ns);
+bool job_wait(struct digest_job *job, int64_t timeout_ns);
 // Frees what a job that is done holds.
-void job_clear(struct job *job);
+void job_clear(struct digest_job *job);
 // Replaces its digest by that of a worker with only this notice, so that the `notices` table has it too.
-void job_leave_out(struct job *job, enum notice_kind kind, const char *reason);
+void job_leave_out(struct digest_job *job, enum notice_kind kind, const char *reason);

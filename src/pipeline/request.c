@@ -1,4 +1,5 @@
-#include "pipeline/plan.h"
+// The plan is a depth-first, topological order of the requested analyses and their inputs.
+#include "pipeline/request.h"
 
 bool analysis_has_times(const struct analysis *analysis)
 {

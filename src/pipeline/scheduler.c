@@ -1,4 +1,6 @@
-#include "pipeline/job.h"
+// A job that runs short of memory is dropped. It is submitted again if it only made way for an older one, and runs
+// alone if the system refused it. A worker that cannot fit alone leaves a digest with only a notice.
+#include "pipeline/scheduler.h"
 
 #include "base/machine.h"
 #include "base/spill.h"
@@ -40,7 +42,7 @@ void scheduler_report_progress(struct scheduler *scheduler)
     listener->progress(listener->context, scheduler->progress);
 }
 
-void job_leave_out(struct job *job, enum notice_kind kind, const char *reason)
+void job_leave_out(struct digest_job *job, enum notice_kind kind, const char *reason)
 {
     job_clear(job);
     digest_init(&job->digest);
@@ -53,7 +55,7 @@ void job_leave_out(struct job *job, enum notice_kind kind, const char *reason)
     worker_deinit(&empty);
 }
 
-static void refuse(struct job *job)
+static void refuse(struct digest_job *job)
 {
     CLEANUP(heap_deinit) struct heap scratch = {0};
     const struct notice *shortage = shortage_find(&job->loaded.worker.notices);
@@ -64,16 +66,16 @@ static void refuse(struct job *job)
     job_leave_out(job, NOTICE_input_unreadable, *reason ? reason : error_no_memory()->message);
 }
 
-static void digest_unit(struct job *job, bool is_alone)
+static void digest_input(struct digest_job *job, bool is_alone)
 {
     struct scheduler *scheduler = job->scheduler;
     const struct pipeline *pipeline = scheduler->pipeline;
     struct loaded_worker *loaded = &job->loaded;
     struct read_options *read_options = is_alone ? &scheduler->read_options_alone : &scheduler->read_options;
-    struct load_options terms = {
+    struct load_options options = {
         pipeline,         read_options, &scheduler->budget, job->age, scheduler->plan.needs | pipeline->listener.needs,
         job->run_start_ns};
-    loaded_worker_try(loaded, &terms, job->run, job->input);
+    loaded_worker_try(loaded, &options, job->run, job->input);
     job->digest.unselected = loaded->outcome == LOAD_UNSELECTED;
     if (!loaded_worker_ran_short(loaded) && loaded->outcome == LOAD_SELECTED)
         digest_worker(&job->digest, &scheduler->plan, &loaded->ctx);
@@ -95,10 +97,10 @@ static void digest_unit(struct job *job, bool is_alone)
 
 static void run_job(struct task *task)
 {
-    struct job *job = (struct job *)task;
+    struct digest_job *job = (struct digest_job *)task;
     struct scheduler *scheduler = job->scheduler;
     if (!atomic_load(&scheduler->abandoned))
-        digest_unit(job, false);
+        digest_input(job, false);
     pthread_mutex_lock(&scheduler->lock);
     scheduler->running_count--;
     job->done = true;
@@ -106,19 +108,19 @@ static void run_job(struct task *task)
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-struct job job_for(const struct scheduler *scheduler, const struct run *run, const struct worker_input *input)
+struct digest_job job_for(const struct scheduler *scheduler, const struct run *run, const struct worker_input *input)
 {
     const struct discovery *discovery = scheduler->pipeline->discovery;
-    return (struct job){.run = run,
-                        .input = input,
-                        .age = (size_t)(input - discovery->inputs.items) + 1,
-                        .run_start_ns =
-                            scheduler->starts_ns ? scheduler->starts_ns[run - discovery->runs.items] : UNKNOWN};
+    return (struct digest_job){.run = run,
+                               .input = input,
+                               .age = (size_t)(input - discovery->inputs.items) + 1,
+                               .run_start_ns =
+                                   scheduler->starts_ns ? scheduler->starts_ns[run - discovery->runs.items] : UNKNOWN};
 }
 
-void job_submit(struct scheduler *scheduler, struct job *job)
+void job_submit(struct scheduler *scheduler, struct digest_job *job)
 {
-    *job = (struct job){{.run = run_job}, scheduler, job->run, job->input, job->age, job->run_start_ns};
+    *job = (struct digest_job){{.run = run_job}, scheduler, job->run, job->input, job->age, job->run_start_ns};
     digest_init(&job->digest);
     pthread_mutex_lock(&scheduler->lock);
     scheduler->running_count++;
@@ -126,7 +128,7 @@ void job_submit(struct scheduler *scheduler, struct job *job)
     thread_pool_submit(scheduler->read_options.pool, &job->task);
 }
 
-void job_retry(struct job *job)
+void job_retry(struct digest_job *job)
 {
     struct scheduler *scheduler = job->scheduler;
     job_clear(job);
@@ -139,10 +141,10 @@ void job_retry(struct job *job)
         pthread_cond_wait(&scheduler->job_done, &scheduler->lock);
     pthread_mutex_unlock(&scheduler->lock);
     digest_init(&job->digest);
-    digest_unit(job, true);
+    digest_input(job, true);
 }
 
-bool job_wait(struct job *job, int64_t timeout_ns)
+bool job_wait(struct digest_job *job, int64_t timeout_ns)
 {
     struct scheduler *scheduler = job->scheduler;
     struct timespec until;
@@ -157,7 +159,7 @@ bool job_wait(struct job *job, int64_t timeout_ns)
     return done;
 }
 
-void job_clear(struct job *job)
+void job_clear(struct digest_job *job)
 {
     loaded_worker_close(&job->loaded);
     digest_deinit(&job->digest);
