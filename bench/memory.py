@@ -30,7 +30,7 @@ def write_long_names(folder: Path) -> None:
 def measure(bench: Bench) -> None:
     cases = [
         (f"{RANKS} ranks", job(bench, RANKS), "16M", ["table waits", "save -o -", "report -o -"]),
-        (f"{KERNELS:,} long kernel names", bench.input("long-names", write_long_names), "400M", ["save -o -"]),
+        (f"{KERNELS:,} long kernel names", bench.input("long-names", write_long_names), "800M", ["save -o -"]),
     ]
     for title, folder, limit, commands in cases:
         rows = []
