@@ -13,7 +13,7 @@ endif()
 
 set(hot ${sources})
 list(FILTER hot INCLUDE REGEX "/src/(io/json/|read/trace_event/|frameworks/(framework|pytorch/roles)\
-|model/(args_store|arguments|builder|finish|links|trace|worker)|base/(intervals|map|strpool)|output/parquet/chunk\
+|model/(args_store|arguments|builder|finish|links|trace|worker)|base/(intervals|map|strpool)|output/parquet/file\
 |analyze/(raw/events|steps/|operators/op|device/(device|kernels|tensor_cores)|findings/))")
 
 add_library(counting OBJECT ${hot})

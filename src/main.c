@@ -1,6 +1,7 @@
 // The program's entry: it parses the command line, runs the command, and turns its error into an exit status. Under
 // `tracelode-mpi` only the leader does that, and the other ranks read workers for it.
 #include "base/machine.h"
+#include "base/spill.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/read_session.h"
@@ -125,6 +126,7 @@ static int run_program(int argc, char **argv, struct cluster *cluster)
         err = unwritten;
     else
         error_destroy(unwritten);
+    err = spill_explain(err);
     enum exit_status status = call.status;
     if (err && err->kind != ERROR_CLOSED) {
         console_error(&console, err->message);

@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const struct error no_memory = {ERROR_FAILED, "out of memory"};
+static const struct error no_memory = {ERROR_FAILED, "out of memory", ENOMEM};
 
 struct error *error_no_memory(void) { return (struct error *)&no_memory; }
 
@@ -18,7 +18,7 @@ void error_destroy(struct error *err)
 }
 
 PRINTF_LIKE(3, 0)
-static struct error *create(enum error_kind kind, const char *cause, const char *format, va_list arguments)
+static struct error *create(enum error_kind kind, int code, const char *cause, const char *format, va_list arguments)
 {
     char *head;
     if (vasprintf(&head, format, arguments) < 0)
@@ -28,39 +28,39 @@ static struct error *create(enum error_kind kind, const char *cause, const char 
     if (err) {
         char *message = (char *)(err + 1);
         snprintf(message, size, "%s%s%s", head, cause ? ": " : "", cause ? cause : "");
-        *err = (struct error){kind, message};
+        *err = (struct error){kind, message, code};
     }
     free(head);
     return err ? err : error_no_memory();
 }
 
-#define CREATE_FROM_ARGUMENTS(result, kind, cause) \
+#define CREATE_FROM_ARGUMENTS(result, kind, code, cause) \
     va_list arguments; \
     va_start(arguments, format); \
-    struct error *result = create(kind, cause, format, arguments); /* NOLINT(bugprone-macro-parentheses) */ \
+    struct error *result = create(kind, code, cause, format, arguments); /* NOLINT(bugprone-macro-parentheses) */ \
     va_end(arguments)
 
 struct error *error_new(const char *format, ...)
 {
-    CREATE_FROM_ARGUMENTS(err, ERROR_FAILED, NULL);
+    CREATE_FROM_ARGUMENTS(err, ERROR_FAILED, 0, NULL);
     return err;
 }
 
 struct error *error_usage(const char *format, ...)
 {
-    CREATE_FROM_ARGUMENTS(err, ERROR_USAGE, NULL);
+    CREATE_FROM_ARGUMENTS(err, ERROR_USAGE, 0, NULL);
     return err;
 }
 
 struct error *error_system(int code, const char *format, ...)
 {
-    CREATE_FROM_ARGUMENTS(err, code == EPIPE ? ERROR_CLOSED : ERROR_FAILED, strerror(code));
+    CREATE_FROM_ARGUMENTS(err, code == EPIPE ? ERROR_CLOSED : ERROR_FAILED, code, strerror(code));
     return err;
 }
 
 struct error *error_prefix(struct error *cause, const char *format, ...)
 {
-    CREATE_FROM_ARGUMENTS(err, cause->kind, cause->message);
+    CREATE_FROM_ARGUMENTS(err, cause->kind, cause->code, cause->message);
     error_destroy(cause);
     return err;
 }

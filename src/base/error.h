@@ -12,6 +12,7 @@ enum error_kind {
 struct error {
     enum error_kind kind;
     const char *message;
+    int code; // the errno value behind it, or 0
 };
 
 // These never return null: without memory for the message they give error_no_memory().

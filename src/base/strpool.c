@@ -2,6 +2,7 @@
 #include "base/strpool.h"
 
 #include "base/arith.h"
+#include "base/shared_text.h"
 #include "base/utf8.h"
 
 #define XXH_INLINE_ALL
@@ -69,7 +70,8 @@ static NEVER_INLINE uint32_t add(struct strpool *pool, struct bytes text, uint32
     }
     if (pool->strings.count >= pool->slot_count / 2 && !add_slots(pool))
         return 0;
-    struct bytes copy = {store(pool, text), text.size};
+    struct bytes copy = {
+        shared_text_suits(pool->heap, text) ? shared_text_get(pool->heap, text, hash) : store(pool, text), text.size};
     if (!copy.data || !vec_push(pool->heap, &pool->strings, copy))
         return 0;
     uint32_t id = (uint32_t)pool->strings.count;

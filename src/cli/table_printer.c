@@ -106,6 +106,7 @@ struct error *table_printer_init(struct table_printer *printer, struct call *cal
                *match = call_value(call, &match_option);
     *printer =
         (struct table_printer){.call = call, .limit_given = call_value(call, &limit_option), .columns_given = columns};
+    printer->heap.spills = true;
     table_init(&printer->held, decl, &printer->heap);
     struct error *err = table_printer_read_format(call, &printer->writer, &printer->limit);
     printer->writer.decl = decl;

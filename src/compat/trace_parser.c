@@ -288,7 +288,7 @@ static void note_unreadable(struct read_session *session)
     VEC_EACH (input, &session->discovery.inputs)
         if (input->problem && input != session->discovery.inputs.items)
             read_session_notice(session, &(struct notice){NOTICE_input_unreadable, 1, UNKNOWN, input->files->file.path,
-                                                          input->problem});
+                                                          input->problem->message});
 }
 
 // Leaves only the first worker to be read. Returns its JSON, if it has one.

@@ -12,7 +12,7 @@ struct sniff_job {
     const struct search *search;
     const struct read_options *options;
     struct probe *probes;
-    const char **problems;
+    const struct error **problems;
 };
 
 // Such a file is surely meant to be read, so passing over it deserves a warning.
@@ -36,16 +36,16 @@ static const char *describe_unknown(struct bytes head, struct fault fault)
 }
 
 // Gives what is wrong with the file, or null.
-static const char *ask_readers(const struct found_file *file, struct probe *probe)
+static struct error *ask_readers(const struct found_file *file, struct probe *probe)
 {
     char head[PROBE_HEAD_BYTES];
     CLEANUP(source_deinit) struct source source = {0};
     struct error *err = source_open(&source, probe->file, SOURCE_BINARY);
+    if (err && (probe->file.watch->failure || is_expected(file)))
+        return err;
     if (err) {
-        const char *problem =
-            probe->file.watch->failure || is_expected(file) ? heap_text(probe->heap, bytes_of(err->message)) : NULL;
         error_destroy(err);
-        return problem;
+        return NULL;
     }
     probe->head = (struct bytes){head, source_read(&source, head, sizeof head)};
     probe->file_bytes = source.file_bytes;
@@ -55,9 +55,9 @@ static const char *ask_readers(const struct found_file *file, struct probe *prob
     const char *problem = known || !is_expected(file) ? NULL : describe_unknown(probe->head, source.fault);
     probe->head = BYTES("");
     if (!probe->file.watch->failure)
-        return problem;
+        return problem ? error_new("%s", problem) : NULL;
     probe->candidates.count = 0;
-    return heap_format(probe->heap, "cannot read it: %s", strerror(probe->file.watch->failure));
+    return error_system(probe->file.watch->failure, "cannot read it");
 }
 
 static void sniff_file(void *argument, size_t index)
@@ -74,7 +74,8 @@ static void sniff_file(void *argument, size_t index)
                             .given = file->given};
     struct file_watch watch = {0};
     probe->file.watch = &watch;
-    if ((job->problems[index] = file->problem ? file->problem : ask_readers(file, probe)))
+    struct error *err = file->problem ? NULL : ask_readers(file, probe);
+    if ((job->problems[index] = err ? search_keep_error(job->search, err) : file->problem))
         probe_add_candidate(probe);
     probe->file.watch = NULL;
     VEC_EACH (candidate, &probe->candidates)
@@ -173,7 +174,7 @@ void candidates_sniff(struct search *search, const struct read_options *options,
     struct heap *heap = search->heap;
     size_t count = search->files.count;
     struct sniff_job job = {search, options, HEAP_ARRAY(heap, struct probe, count),
-                            HEAP_ARRAY(heap, const char *, count)};
+                            HEAP_ARRAY(heap, const struct error *, count)};
     if (heap_failed(heap))
         return;
     parallel_for(options->pool, count, sniff_file, &job);

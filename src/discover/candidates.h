@@ -6,7 +6,7 @@
 
 struct placed_candidate {
     struct candidate candidate;
-    const char *problem; // see struct worker_input
+    const struct error *problem; // see struct worker_input
     size_t folder;       // that holds the file
     size_t run_folder;   // that its run is named after
     bool on_node;        // its folder is one of several that make a run

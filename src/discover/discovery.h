@@ -22,7 +22,7 @@ struct worker_input {
     int64_t cycle;    // which of its process's recordings it is, from 1; UNKNOWN if its name does not say
     const struct input_file *files;
     size_t file_count;
-    const char *problem; // if set, there is nothing to read, and the one file has no reader
+    const struct error *problem; // if set, there is nothing to read, and the one file has no reader
 };
 
 struct run {

@@ -24,6 +24,11 @@ static const struct notice *fault_of_first_part(const struct worker *worker)
     return NULL;
 }
 
+static void notice_error(struct worker *worker, enum notice_kind kind, const struct error *err)
+{
+    notices_add(&worker->notices, (struct notice){kind, 1, UNKNOWN, worker->file, err->message, err->code});
+}
+
 // Where the system failed, that is the cause to give, whatever the reader made of the missing bytes.
 static struct error *read_watched(struct input_file file, const struct read_options *options, struct worker *worker)
 {
@@ -31,6 +36,9 @@ static struct error *read_watched(struct input_file file, const struct read_opti
     watch->failure = 0;
     watch->failure_is_reported = false;
     struct error *err = file.reader->read(&file, options, worker);
+    VEC_EACH (notice, &worker->notices)
+        if (watch->failure_is_reported && is_fault(notice))
+            notice->code = watch->failure;
     if (!watch->failure || (!err && watch->failure_is_reported))
         return err;
     error_destroy(err);
@@ -55,7 +63,7 @@ static void read_later_parts(const struct worker_input *input, const struct inpu
         worker->file = file->reader->notices_name_first_part ? first->file.path : file->file.path;
         struct error *err = read_watched(*file, options, worker);
         if (err)
-            worker_notice(worker, NOTICE_input_damaged, 1, UNKNOWN, err->message);
+            notice_error(worker, NOTICE_input_damaged, err);
         error_destroy(err);
     }
     worker->file = first->file.path;
@@ -85,7 +93,7 @@ static void load_input(const struct worker_input *input, const struct input_file
     err = err ? err : check_event(file, options->samples.event, worker);
     if (err && !heap_failed(&worker->heap)) {
         worker_restart(worker);
-        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, err->message);
+        notice_error(worker, NOTICE_input_unreadable, err);
     }
     error_destroy(err);
     worker_finish(worker, options->pool);
@@ -109,7 +117,7 @@ void worker_input_load(const struct worker_input *input, unsigned needs, const s
         last++;
     if (input->problem) {
         worker_init(worker, files->file.path, needs, account);
-        worker_notice(worker, NOTICE_input_unreadable, 1, UNKNOWN, input->problem);
+        notice_error(worker, NOTICE_input_unreadable, input->problem);
         return;
     }
     CLEANUP(heap_deinit) struct heap scratch = {0};
@@ -124,7 +132,7 @@ void worker_input_load(const struct worker_input *input, unsigned needs, const s
         if (is_last && (!partial || partial == last))
             break;
         notices_add(&rejected,
-                    (struct notice){NOTICE_input_replaced, 1, fault->first_offset, file->file.path, fault->detail});
+                    (struct notice){NOTICE_input_replaced, 1, fault->first_offset, file->file.path, fault->detail, fault->code});
         worker_deinit(worker);
         if (is_last) {
             load_input(input, file = partial, needs, options, account, worker);

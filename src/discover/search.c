@@ -140,11 +140,20 @@ static void add_entry(struct folder_walk *walk, size_t folder, const char *below
         vec_push(search->heap, &walk->stack, visit);
 }
 
+const struct error *search_keep_error(const struct search *search, struct error *err)
+{
+    struct error *copy = HEAP_ARRAY(search->heap, struct error, 1);
+    if (copy)
+        *copy = (struct error){err->kind, heap_text(search->heap, bytes_of(err->message)), err->code};
+    error_destroy(err);
+    return copy ? copy : error_no_memory();
+}
+
 // A folder that cannot be searched may hold traces, so it gets a warning as an unreadable file does.
 static void add_unlisted(struct search *search, const char *path, size_t folder, int failure)
 {
     struct heap *heap = search->heap;
-    const char *problem = heap_format(heap, "cannot list this folder: %s", strerror(failure));
+    const struct error *problem = search_keep_error(search, error_system(failure, "cannot list this folder"));
     vec_push(heap, &search->files,
              (struct found_file){file_at(search, path), own_name(heap, file_at(search, path)), problem, folder, false});
 }

@@ -14,7 +14,7 @@ struct folder {
 struct found_file {
     struct file_ref file;
     const char *name;    // the last component
-    const char *problem; // why it cannot be read, or null
+    const struct error *problem; // why it cannot be read, or null
     size_t folder;
     bool given;    // as a PATH
     bool is_trace; // a reader took it, and it is no saved run
@@ -37,3 +37,5 @@ void search_deinit(struct search *search);
 MUST_USE struct error *search_path(struct search *search, const char *path, size_t root);
 // The folder that holds another, which is added if it was not searched. The folder itself if it has none.
 size_t search_parent(struct search *search, size_t folder);
+// A copy of the error on the search's heap, for a file's `problem`. It consumes the error, and is never null.
+const struct error *search_keep_error(const struct search *search, struct error *err);

@@ -69,8 +69,9 @@ void digest_worker(struct digest *digest, const struct plan *plan, struct worker
     digest->traits = worker_traits(worker);
     digest->has_data = worker_has_data(worker);
     digest->weight_unit = worker->samples.weights.count ? weight_unit_word(worker->samples.unit) : NULL;
-    if (digest->weight_unit && worker->samples.origin.event)
-        digest->event = heap_text(&digest->heap, worker_text(worker, worker->samples.origin.event));
+    struct bytes event = worker_text(worker, worker->samples.origin.event);
+    if (digest->weight_unit && event.size && !bytes_is(event, "samples")) // that name does not say of what
+        digest->event = heap_text(&digest->heap, event);
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
         parallel_for(ctx->pool, plan->entries.count, digest_table, &(struct digest_tasks){digest, plan, ctx});
 }
@@ -117,6 +118,8 @@ void digest_encode(const struct digest *digest, const struct plan *plan, struct 
     VEC_EACH (rank, &digest->summed_up)
         wire_add(out, *rank);
     notices_encode(&digest->notices, out);
+    VEC_EACH (notice, &digest->notices)
+        wire_add(out, notice->code);
 }
 
 void digest_decode(struct digest *digest, const struct plan *plan, struct pb_reader *reader)
@@ -137,4 +140,6 @@ void digest_decode(struct digest *digest, const struct plan *plan, struct pb_rea
     for (size_t count = wire_count(reader); count > 0; count--)
         vec_push(&digest->heap, &digest->summed_up, wire_number(reader));
     notices_decode(&digest->notices, reader);
+    VEC_EACH (notice, &digest->notices)
+        notice->code = (int)wire_number(reader);
 }

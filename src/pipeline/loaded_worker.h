@@ -1,7 +1,7 @@
 // An input's worker in memory, cut as the settings say and ready to be analysed.
 #pragma once
 
-#include "pipeline/pipeline.h"
+#include "pipeline/request.h"
 
 struct load_options {
     const struct pipeline *pipeline;

@@ -6,6 +6,7 @@
 #include "base/spill.h"
 #include "pipeline/shortage.h"
 
+#include <errno.h>
 #include <time.h>
 
 void scheduler_init(struct scheduler *scheduler, const struct pipeline *pipeline)
@@ -42,17 +43,22 @@ void scheduler_report_progress(struct scheduler *scheduler)
     listener->progress(listener->context, scheduler->progress);
 }
 
-void job_leave_out(struct digest_job *job, enum notice_kind kind, const char *reason)
+static void replace_by_notice(struct digest_job *job, struct notice notice)
 {
     job_clear(job);
     digest_init(&job->digest);
     struct worker empty;
-    worker_init(&empty, job->input->files->file.path, 0, NULL);
-    worker_notice(&empty, kind, 1, UNKNOWN, reason);
+    worker_init(&empty, notice.file, 0, NULL);
+    notices_add(&empty.notices, notice);
     CLEANUP(context_deinit) struct worker_context ctx;
     context_open(&ctx, job->scheduler->pipeline, job->run, job->input, &empty);
     digest_worker(&job->digest, &job->scheduler->plan, &ctx);
     worker_deinit(&empty);
+}
+
+void job_leave_out(struct digest_job *job, enum notice_kind kind, const char *reason)
+{
+    replace_by_notice(job, (struct notice){kind, 1, UNKNOWN, job->input->files->file.path, reason});
 }
 
 static void refuse(struct digest_job *job)
@@ -60,10 +66,18 @@ static void refuse(struct digest_job *job)
     CLEANUP(heap_deinit) struct heap scratch = {0};
     const struct notice *shortage = shortage_find(&job->loaded.worker.notices);
     const char *reason = shortage ? heap_text(&scratch, bytes_of(shortage->detail)) : "";
-    if (job->loaded.account.state == ACCOUNT_TOO_LARGE)
+    int code = shortage ? shortage->code : ENOMEM;
+    if (job->loaded.account.state == ACCOUNT_TOO_LARGE) {
         reason = heap_format(&scratch, "it needs more memory than the limit of %.1f MiB, which --memory sets",
                              (double)job->scheduler->budget.limit_bytes / (double)MIB);
-    job_leave_out(job, NOTICE_input_unreadable, *reason ? reason : error_no_memory()->message);
+        code = 0;
+    }
+    struct notice notice = {NOTICE_input_unreadable, 1, UNKNOWN, job->input->files->file.path, reason, code};
+    if (!*reason) {
+        notice.detail = error_no_memory()->message;
+        notice.code = ENOMEM;
+    }
+    replace_by_notice(job, notice);
 }
 
 static void digest_input(struct digest_job *job, bool is_alone)

@@ -91,7 +91,7 @@ static void pack_column(struct pack *pack, struct table_dictionary *dictionary, 
 static void pack_table(struct pack *pack, const struct table *table, const struct renaming *renaming)
 {
     const struct table_decl *decl = table->decl;
-    CLEANUP(heap_deinit) struct heap heap = {0};
+    CLEANUP(heap_deinit) struct heap heap = {.spills = true};
     struct table_dictionary dictionary = {table,
                                           renaming,
                                           &heap,
@@ -161,7 +161,7 @@ const struct table *page_table(const struct run_result *result, const char *name
 
 static struct bytes packed(const struct table *table, const struct renaming *renaming, struct heap *heap)
 {
-    CLEANUP(heap_deinit) struct heap scratch = {0};
+    CLEANUP(heap_deinit) struct heap scratch = {.spills = true};
     struct pack pack = {.out.heap = &scratch};
     pack_table(&pack, table, renaming);
     return pack_finish(&pack, heap);

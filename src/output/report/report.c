@@ -21,7 +21,8 @@ enum { OUTLINE_SHARE = 4 };
 void report_init(struct report *report, const char *title, size_t most_bytes, struct report_privacy privacy)
 {
     struct heap *heap = &report->heap;
-    *report = (struct report){.title = title,
+    *report = (struct report){.heap.spills = true,
+                              .title = title,
                               .most_bytes = most_bytes,
                               .privacy = privacy,
                               .at_start = redactor_of(heap, privacy.aliases_hosts),

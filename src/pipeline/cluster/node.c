@@ -89,7 +89,7 @@ bool input_can_travel(const struct worker_input *input)
 {
     bool can = !input->problem;
     for (const struct input_file *file = input->files; file < input->files + input->file_count; file++)
-        can &= !file->file.spool_fd && !file->parsed && reader_at(reader_index(file->reader));
+        can &= file_local_path(file->file) && !file->parsed && reader_at(reader_index(file->reader));
     return can;
 }
 
@@ -106,6 +106,7 @@ static void encode_input(const struct digest_job *job, struct buffer *out)
         wire_add_text(out, file->file.path);
         wire_add_size(out, reader_index(file->reader));
         wire_add_size(out, file->file_bytes);
+        wire_add(out, file->part);
         wire_add(out, file->preference);
         wire_add(out, file->position);
     }
@@ -125,6 +126,7 @@ static void decode_input(struct remote_job *remote, struct pb_reader *reader)
         inputs[i].file.path = wire_text(reader, heap);
         inputs[i].reader = reader_at(wire_index(reader, reader_index(NULL)));
         inputs[i].file_bytes = (uint64_t)wire_number(reader);
+        inputs[i].part = (int)wire_number(reader);
         inputs[i].preference = (int)wire_number(reader);
         inputs[i].position = wire_number(reader);
     }

@@ -204,7 +204,7 @@ static void keep_distinct(struct renaming *renaming)
 void renaming_settle(struct renaming *renaming, struct redactor *redactor, struct removals *removals)
 {
     // Most texts are in several tables.
-    CLEANUP(heap_deinit) struct heap scratch = {0};
+    CLEANUP(heap_deinit) struct heap scratch = {.spills = true};
     struct strpool texts = {.heap = &scratch};
     VEC(unsigned char) uses = {0};
     VEC_EACH (source, &renaming->sources) {
