@@ -3,8 +3,8 @@
 #include "base/machine.h"
 #include "base/spill.h"
 #include "base/text.h"
-#include "cli/command.h"
-#include "cli/read_session.h"
+#include "cli/shared/command.h"
+#include "cli/shared/read_session.h"
 #include "compat/command.h"
 #include "mpi/join.h"
 #include "output/parquet/folder.h"
@@ -69,7 +69,7 @@ static struct error *check_first_word(const struct call *call)
     const char *word = call->operands.count ? call->operands.items[0] : "-";
     struct nearest nearest = {.typed = bytes_of(word)};
     for (size_t i = 0; command_at(i); i++)
-        nearest_offer(&nearest, command_at(i)->name);
+        nearest_consider(&nearest, command_at(i)->name);
     if (strcmp(word, "-") == 0 || access(word, F_OK) == 0 || strchr(word, '/') || !nearest_is_close(&nearest))
         return NULL;
     return error_usage("there is no command, file or folder '%s'; did you mean the command '%s'?", word, nearest.word);

@@ -1,8 +1,8 @@
 // The options with which the user steers the analyses. A zeroed struct changes nothing.
 #pragma once
 
-#include "base/ranges.h"
 #include "base/regex.h"
+#include "base/text.h"
 
 struct settings {
     double peak_tflops, peak_gbps;   // of a device; 0 if not given

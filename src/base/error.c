@@ -17,7 +17,7 @@ void error_destroy(struct error *err)
         free(err);
 }
 
-PRINTF_LIKE(3, 0)
+PRINTF_LIKE(4, 0)
 static struct error *create(enum error_kind kind, int code, const char *cause, const char *format, va_list arguments)
 {
     char *head;

@@ -19,7 +19,7 @@ static ALWAYS_INLINE bool starts_before(const void *a, const void *b, const void
     return ((const struct interval *)a)->start_ns < ((const struct interval *)b)->start_ns;
 }
 
-void intervals_settle(struct heap *heap, struct intervals *set)
+void intervals_normalize(struct heap *heap, struct intervals *set)
 {
     if (!set->count)
         return;
@@ -107,7 +107,7 @@ static void share_stretch(const struct intervals *const *sets, size_t count, siz
     }
 }
 
-void intervals_share_out(const struct intervals *const *sets, size_t count, struct interval window, int64_t *shares_ns)
+void intervals_apportion(const struct intervals *const *sets, size_t count, struct interval window, int64_t *shares_ns)
 {
     assert(count <= MOST_RANKED_SETS);
     size_t next[MOST_RANKED_SETS];
@@ -120,24 +120,24 @@ void intervals_share_out(const struct intervals *const *sets, size_t count, stru
 
 // ---- Prefix sums
 
-struct ruler ruler_of(struct heap *heap, struct intervals set)
+struct interval_sums interval_sums_of(struct heap *heap, struct intervals set)
 {
     int64_t *before_ns = HEAP_ARRAY(heap, int64_t, set.count + 1);
     if (!before_ns)
-        return (struct ruler){0};
+        return (struct interval_sums){0};
     for (size_t i = 0; i < set.count; i++)
         before_ns[i + 1] = before_ns[i] + interval_length(set.items[i]);
-    return (struct ruler){set, before_ns};
+    return (struct interval_sums){set, before_ns};
 }
 
-static int64_t length_before(const struct ruler *ruler, int64_t time_ns)
+static int64_t length_before(const struct interval_sums *ruler, int64_t time_ns)
 {
     size_t i = intervals_find(&ruler->set, time_ns);
     bool inside = i < ruler->set.count && ruler->set.items[i].start_ns < time_ns;
     return ruler->before_ns[i] + (inside ? time_ns - ruler->set.items[i].start_ns : 0);
 }
 
-int64_t ruler_length_within(const struct ruler *ruler, struct interval window)
+int64_t interval_sums_within(const struct interval_sums *ruler, struct interval window)
 {
     return ruler->set.count ? length_before(ruler, window.end_ns) - length_before(ruler, window.start_ns) : 0;
 }

@@ -103,7 +103,7 @@ static size_t edit_distance(struct bytes a, struct bytes b)
     return cost[rows][columns];
 }
 
-void nearest_offer(struct nearest *nearest, const char *word)
+void nearest_consider(struct nearest *nearest, const char *word)
 {
     struct bytes known = bytes_of(word), typed = nearest->typed;
     // Counted in halves, so that a beginning ("total" for "total_ns") ranks between one typo and two.

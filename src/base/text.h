@@ -23,7 +23,7 @@ struct nearest {
     size_t distance;
 };
 
-void nearest_offer(struct nearest *nearest, const char *word);
+void nearest_consider(struct nearest *nearest, const char *word);
 // Whether the best word is near enough to be what was meant.
 bool nearest_is_close(const struct nearest *nearest);
 

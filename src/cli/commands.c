@@ -1,5 +1,5 @@
 // The list of commands, in the order in which help shows them.
-#include "cli/command.h"
+#include "cli/shared/command.h"
 
 #define COMMANDS(X) \
     X(summary) \

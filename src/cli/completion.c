@@ -2,7 +2,7 @@
 // as it would to run them, so no script knows a command or an option.
 //
 // The answer has a line for each word that fits, with its explanation after a tab, and ":files" if files fit too.
-#include "cli/command.h"
+#include "cli/shared/command.h"
 
 static const char bash_script[] =
     "_tracelode() {\n"

@@ -1,16 +1,16 @@
 // The `diff` command. It reads both sides, has compare/ work out what changed, and prints that as text, as rows or as a
 // page. With --fail-above it also checks that the inputs can be trusted, and sets the exit status.
 #include "compare/diff.h"
-#include "cli/output_file.h"
-#include "cli/page.h"
-#include "cli/read_session.h"
-#include "cli/table_printer.h"
+#include "cli/shared/output_file.h"
+#include "cli/shared/page.h"
+#include "cli/shared/read_session.h"
+#include "cli/shared/table_printer.h"
 #include "compare/gate.h"
 #include "compare/names.h"
 #include "output/comparison.h"
 #include "output/escape.h"
 #include "output/verdicts.h"
-#include "pipeline/saved/replay.h"
+#include "pipeline/saved/read.h"
 
 // ---- --fail-above
 

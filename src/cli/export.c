@@ -1,8 +1,8 @@
 // The `export` command. Most formats are one file, which an exporter writes worker by worker. Parquet is a folder.
 #include "cli/export.h"
 
-#include "cli/output_file.h"
-#include "cli/table_printer.h"
+#include "cli/shared/output_file.h"
+#include "cli/shared/table_printer.h"
 #include "output/parquet/file.h"
 #include "output/parquet/folder.h"
 
@@ -24,57 +24,57 @@ static const struct option output_option = {
 static const struct option_group own_options = {
     "Output", (const struct option *const[]){&export_format_option, &output_option, &verbatim_option, NULL}};
 
-struct error *exporting_begin(struct exporting *exporting)
+struct error *export_job_begin(struct export_job *export_job)
 {
-    struct call *call = exporting->session.call;
-    const struct discovery *discovery = &exporting->session.discovery;
-    const char *path = exporting->path ? exporting->path : "-";
-    exporting->export = (struct export){.heap = call->heap,
-                                        .sink = &exporting->file.sink,
-                                        .title = discovery->runs.count ? discovery->runs.items[0].name : "",
-                                        .many_workers = discovery->inputs.count > 1,
-                                        .verbatim = call_value(call, &verbatim_option),
-                                        .state = heap_alloc(call->heap, 1, exporting->exporter->state_bytes)};
-    if (!exporting->export.state)
+    struct call *call = export_job->session.call;
+    const struct discovery *discovery = &export_job->session.discovery;
+    const char *path = export_job->path ? export_job->path : "-";
+    export_job->export = (struct export){.heap = call->heap,
+                                         .sink = &export_job->file.sink,
+                                         .title = discovery->runs.count ? discovery->runs.items[0].name : "",
+                                         .many_workers = discovery->inputs.count > 1,
+                                         .verbatim = call_value(call, &verbatim_option),
+                                         .state = heap_alloc(call->heap, 1, export_job->exporter->state_bytes)};
+    if (!export_job->export.state)
         return error_no_memory();
-    struct error *err = output_file_open(&exporting->file, &exporting->session, path, exporting->exporter->name);
-    exporting->export.to_terminal = !err && isatty(exporting->file.sink.fd);
-    if (exporting->export.to_terminal && exporting->exporter->binary)
-        return error_usage("%s is not text; name a file with -o", exporting->exporter->name);
+    struct error *err = output_file_open(&export_job->file, &export_job->session, path, export_job->exporter->name);
+    export_job->export.to_terminal = !err && isatty(export_job->file.sink.fd);
+    if (export_job->export.to_terminal && export_job->exporter->binary)
+        return error_usage("%s is not text; name a file with -o", export_job->exporter->name);
     return err;
 }
 
 // Most exports are inputs too, and would count as one more worker of the run.
-static void warn_if_among_inputs(const struct exporting *exporting)
+static void warn_if_among_inputs(const struct export_job *export_job)
 {
-    const struct read_session *session = &exporting->session;
-    struct bytes format = bytes_of(exporting->exporter->name);
-    if (!exporting->file.path || bytes_is(format, "events-csv") || bytes_is(format, "flamegraph") ||
+    const struct read_session *session = &export_job->session;
+    struct bytes format = bytes_of(export_job->exporter->name);
+    if (!export_job->file.path || bytes_is(format, "events-csv") || bytes_is(format, "flamegraph") ||
         bytes_is(format, "readable"))
         return;
     char output[PATH_MAX], folder[PATH_MAX];
-    for (size_t i = 0; i < session->paths.count && realpath(exporting->path, output); i++) {
+    for (size_t i = 0; i < session->paths.count && realpath(export_job->path, output); i++) {
         if (realpath(session->paths.items[i], folder) && bytes_starts(bytes_of(output), folder) &&
             output[strlen(folder)] == '/') {
             console_warn(session->call->console,
                          "%s lies in %s, so it will be read with the traces there and count twice; move it out",
-                         exporting->path, session->paths.items[i]);
+                         export_job->path, session->paths.items[i]);
             return;
         }
     }
 }
 
-struct error *exporting_end(struct exporting *exporting)
+struct error *export_job_end(struct export_job *export_job)
 {
-    struct export *export = &exporting->export;
+    struct export *export = &export_job->export;
     struct error *err = heap_failed(export->heap) ? error_no_memory() : NULL;
-    err = err || !exporting->exporter->finish ? err : exporting->exporter->finish(export);
-    err = err ? err : heap_failed(export->heap) ? error_no_memory() : outfile_commit(&exporting->file);
+    err = err || !export_job->exporter->finish ? err : export_job->exporter->finish(export);
+    err = err ? err : heap_failed(export->heap) ? error_no_memory() : outfile_commit(&export_job->file);
     if (!err)
-        warn_if_among_inputs(exporting);
+        warn_if_among_inputs(export_job);
     if (!err && export->guarded_count)
         console_note(
-            exporting->session.call->console,
+            export_job->session.call->console,
             "a ' was put before text that a spreadsheet would evaluate, in %zu of the cells; --verbatim leaves it out",
             export->guarded_count);
     return err;
@@ -82,19 +82,19 @@ struct error *exporting_end(struct exporting *exporting)
 
 static struct error *worker_loaded(void *context, struct worker_context *ctx)
 {
-    struct exporting *exporting = context;
-    struct error *err = exporting->exporter->add(&exporting->export, ctx);
-    exporting->export.added_count++;
-    return err || sink_drain(exporting->export.sink) ? err : sink_flush(exporting->export.sink);
+    struct export_job *export_job = context;
+    struct error *err = export_job->exporter->add(&export_job->export, ctx);
+    export_job->export.added_count++;
+    return err || sink_drain(export_job->export.sink) ? err : sink_flush(export_job->export.sink);
 }
 
-struct error *exporting_run(struct exporting *exporting)
+struct error *export_job_run(struct export_job *export_job)
 {
     struct listener listener = {
-        .context = exporting, .worker_loaded = worker_loaded, .needs = exporting->exporter->needs};
-    struct error *err = exporting_begin(exporting);
-    err = err ? err : read_session_run(&exporting->session, NULL, 0, listener);
-    return err ? err : exporting_end(exporting);
+        .context = export_job, .worker_loaded = worker_loaded, .needs = export_job->exporter->needs};
+    struct error *err = export_job_begin(export_job);
+    err = err ? err : read_session_run(&export_job->session, NULL, 0, listener);
+    return err ? err : export_job_end(export_job);
 }
 
 // ---- Parquet: a file for each table and run
@@ -197,10 +197,10 @@ static struct error *fill_folder(struct parquet_export *e)
     return err;
 }
 
-static struct error *export_parquet(struct exporting *exporting)
+static struct error *export_parquet(struct export_job *export_job)
 {
-    struct call *call = exporting->session.call;
-    struct bytes given = bytes_of(exporting->path ? exporting->path : "-");
+    struct call *call = export_job->session.call;
+    struct bytes given = bytes_of(export_job->path ? export_job->path : "-");
     while (given.size > 1 && bytes_drop_suffix(&given, "/"))
         continue;
     if (bytes_is(given, "-") || !given.size)
@@ -209,21 +209,21 @@ static struct error *export_parquet(struct exporting *exporting)
     struct error *err = parquet_folder_open(&folder, call->heap, given);
     if (err)
         return err;
-    if (exporting->session.discovery.saved_files.count)
+    if (export_job->session.discovery.saved_files.count)
         console_note(call->console, "a saved run has no raw events, so only its tables are written");
-    err = fill_folder(&(struct parquet_export){&exporting->session, call->heap, folder.partial.path});
+    err = fill_folder(&(struct parquet_export){&export_job->session, call->heap, folder.partial.path});
     return err ? err : parquet_folder_commit(&folder);
 }
 
 // ---- The command
 
-static struct error *choose_format(struct exporting *exporting, const struct call *call)
+static struct error *choose_format(struct export_job *export_job, const struct call *call)
 {
     VEC(const char *) names = {0};
     int chosen = -1;
     size_t longest_suffix = 0;
     for (const struct exporter *each; (each = exporter_at(names.count));) {
-        if (exporting->path && each->suffix && bytes_ends(bytes_of(exporting->path), each->suffix) &&
+        if (export_job->path && each->suffix && bytes_ends(bytes_of(export_job->path), each->suffix) &&
             strlen(each->suffix) > longest_suffix) {
             chosen = (int)names.count;
             longest_suffix = strlen(each->suffix);
@@ -232,7 +232,7 @@ static struct error *choose_format(struct exporting *exporting, const struct cal
             return error_no_memory();
     }
     struct error *err = call_choice(call, &export_format_option, (struct texts){names.items, names.count}, &chosen);
-    if (!err && !(exporting->exporter = exporter_at((size_t)chosen)))
+    if (!err && !(export_job->exporter = exporter_at((size_t)chosen)))
         return error_usage("export needs --format; see `tracelode help export`");
     return err;
 }
@@ -245,25 +245,25 @@ DRIVERS(DECLARE)
 #define LIST(name) &name##_driver,
 static const struct export_driver *const drivers[] = {DRIVERS(LIST)};
 
-static struct error *drive(struct exporting *exporting)
+static struct error *drive(struct export_job *export_job)
 {
     for (size_t i = 0; i < COUNT_OF(drivers); i++)
-        if (drivers[i]->exporter == exporting->exporter)
-            return drivers[i]->run(exporting);
-    return exporting_run(exporting);
+        if (drivers[i]->exporter == export_job->exporter)
+            return drivers[i]->run(export_job);
+    return export_job_run(export_job);
 }
 
 static struct error *run(struct call *call)
 {
-    struct exporting exporting = {.path = call_value(call, &output_option)};
-    struct error *err = choose_format(&exporting, call);
-    err = err ? err : read_session_open(&exporting.session, call, call->operands);
-    if (!err && exporting.exporter == &parquet_exporter)
-        err = export_parquet(&exporting);
+    struct export_job export_job = {.path = call_value(call, &output_option)};
+    struct error *err = choose_format(&export_job, call);
+    err = err ? err : read_session_open(&export_job.session, call, call->operands);
+    if (!err && export_job.exporter == &parquet_exporter)
+        err = export_parquet(&export_job);
     else if (!err)
-        err = drive(&exporting);
-    outfile_deinit(&exporting.file);
-    read_session_deinit(&exporting.session);
+        err = drive(&export_job);
+    outfile_deinit(&export_job.file);
+    read_session_deinit(&export_job.session);
     return err;
 }
 

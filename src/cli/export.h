@@ -2,10 +2,10 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/read_session.h"
+#include "cli/shared/read_session.h"
 #include "output/export/exporter.h"
 
-struct exporting {
+struct export_job {
     struct read_session session;
     const char *path; // of the output; null if it was not given
     const struct exporter *exporter;
@@ -14,13 +14,13 @@ struct exporting {
 };
 
 // The first opens the output, and the second commits it.
-MUST_USE struct error *exporting_begin(struct exporting *exporting);
-MUST_USE struct error *exporting_end(struct exporting *exporting);
+MUST_USE struct error *export_job_begin(struct export_job *export_job);
+MUST_USE struct error *export_job_end(struct export_job *export_job);
 // Opens the output, adds every worker to it, and commits it.
-MUST_USE struct error *exporting_run(struct exporting *exporting);
+MUST_USE struct error *export_job_run(struct export_job *export_job);
 
-// For a format that chooses its own inputs and output, `run` takes the place of exporting_run. export.c lists them.
+// For a format that chooses its own inputs and output, `run` takes the place of export_job_run. export.c lists them.
 struct export_driver {
     const struct exporter *exporter;
-    struct error *(*run)(struct exporting *exporting);
+    struct error *(*run)(struct export_job *export_job);
 };

@@ -1,6 +1,6 @@
 // The `help` command: the text of --help and the manual pages, both made from the commands' descriptions.
 #include "base/outfile.h"
-#include "cli/command.h"
+#include "cli/shared/command.h"
 
 static const char help_purpose[] = "tells you why a program is slow, from the traces that you already have";
 static const char help_paths[] = "A PATH is a file, a folder that is searched at any depth, or - for standard input. "

@@ -1,5 +1,5 @@
 // The `publish` command: it makes the report, and pushes it to a static site in a git repository.
-#include "cli/page.h"
+#include "cli/shared/page.h"
 #include "output/site/repository.h"
 #include "output/site/site.h"
 #include "output/style.h"
@@ -30,12 +30,12 @@ static struct error *run(struct call *call)
     CLEANUP(read_session_deinit) struct read_session session = {0};
     CLEANUP(report_deinit) struct report report = {0};
     struct error *err = read_session_open(&session, call, call->operands);
-    if (err || (err = reporting_begin(&report, &session, page_title(&session), true)))
+    if (err || (err = page_report_begin(&report, &session, page_title(&session), true)))
         return err;
     report.date = date_now(call->heap);
-    err = reporting_read(&report, &session, report_listen(&report, &session.pipeline));
+    err = page_report_read(&report, &session, report_listen(&report, &session.pipeline));
     struct site_entry entry = {call->heap, report.title, report.date};
-    if (err || call->status != EXIT_DONE || (err = reporting_text(&report, call, &entry.page)))
+    if (err || call->status != EXIT_DONE || (err = page_report_text(&report, call, &entry.page)))
         return err;
     struct buffer message = {.heap = call->heap};
     buffer_add_text(&message, "Add the report ");

@@ -1,8 +1,8 @@
 // The `query` command: it runs SQL from an operand, a file or a prompt, and prints each result as a table is printed.
-#include "cli/command.h"
-#include "cli/read_session.h"
-#include "cli/table_printer.h"
-#include "io/small_file.h"
+#include "cli/shared/command.h"
+#include "cli/shared/read_session.h"
+#include "cli/shared/table_printer.h"
+#include "io/source.h"
 #include "output/figures.h"
 #include "output/reference.h"
 #include "output/rows.h"

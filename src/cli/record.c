@@ -1,7 +1,7 @@
 // The `record` command: it chooses the output's name and format, and records the processes or the command.
 #include "base/outfile.h"
-#include "cli/output_file.h"
-#include "cli/sampling.h"
+#include "cli/shared/output_file.h"
+#include "cli/shared/recorder.h"
 #include "output/export/exporter.h"
 #include "output/figures.h"
 

@@ -1,6 +1,6 @@
 // The `report` command: it writes the page, with its data, to one file.
-#include "cli/output_file.h"
-#include "cli/page.h"
+#include "cli/shared/output_file.h"
+#include "cli/shared/page.h"
 #include "output/figures.h"
 
 static const struct option output_option = {"output", 'o', "FILE",
@@ -16,9 +16,9 @@ static struct error *run(struct call *call)
     CLEANUP(report_deinit) struct report report = {0};
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = read_session_open(&session, call, call->operands);
-    err = err ? err : reporting_begin(&report, &session, page_title(&session), false);
+    err = err ? err : page_report_begin(&report, &session, page_title(&session), false);
     err = err ? err : output_file_open(&file, &session, path, "html");
-    err = err ? err : reporting_read(&report, &session, report_listen(&report, &session.pipeline));
+    err = err ? err : page_report_read(&report, &session, report_listen(&report, &session.pipeline));
     if (err)
         return err;
     report_write(&report, &file.sink);

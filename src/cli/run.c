@@ -1,7 +1,7 @@
 // The `run` command: it starts or resumes an experiment, shows its progress, and prints its plan or its results.
 #include "base/machine.h"
-#include "cli/command.h"
-#include "cli/table_printer.h"
+#include "cli/shared/command.h"
+#include "cli/shared/table_printer.h"
 #include "experiment/core/words.h"
 #include "experiment/local/config.h"
 #include "experiment/local/parameters.h"
@@ -326,7 +326,7 @@ static struct error *print_results(struct call *call, const struct schedule *sch
     const char *name = schedule->variants.count > 1 ? "comparisons" : "metrics";
     const char *summary[] = {"summary", folder, quiet, NULL};
     const char *table[] = {"table", name, folder, "--limit=0", "--format", row_format_names[format], quiet, NULL};
-    return record_call(call->heap, call->console, format == FORMAT_TEXT ? summary : table);
+    return run_command_line(call->heap, call->console, format == FORMAT_TEXT ? summary : table);
 }
 
 static struct error *with_advice(struct heap *heap, struct error *err, const struct schedule *schedule,

@@ -1,6 +1,6 @@
 // The `save` command: it writes all tables to a saved run.
-#include "cli/output_file.h"
-#include "cli/read_session.h"
+#include "cli/shared/output_file.h"
+#include "cli/shared/read_session.h"
 #include "pipeline/saved/write.h"
 
 static const struct option output_option = {"output", 'o', "FILE", "Where to write, such as llama.tracelode.", false};

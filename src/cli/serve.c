@@ -1,5 +1,5 @@
 // The `serve` command: it serves the page, and reads runs as the page asks for them.
-#include "cli/page.h"
+#include "cli/shared/page.h"
 #include "serve/api.h"
 
 enum { DEFAULT_QUERY_S = 30, MOST_QUERY_S = 86400 };
@@ -12,16 +12,16 @@ static const struct option_group own_options = {
 static struct error *run(struct call *call)
 {
     CLEANUP(read_session_deinit) struct read_session session = {0};
-    CLEANUP(library_deinit) struct library library = {0};
+    CLEANUP(run_store_deinit) struct run_store library = {0};
     int64_t query_s = DEFAULT_QUERY_S;
     struct error *err = call_integer(call, &query_option, 1, MOST_QUERY_S, &query_s);
     err = err ? err : read_session_open(&session, call, call->operands);
-    err = err ? err : library_open(&library, &session.pipeline, session.paths);
+    err = err ? err : run_store_open(&library, &session.pipeline, session.paths);
     if (err)
         return err;
     if (!session.discovery.runs.count)
         console_warn(call->console, "no trace was found yet; the page will show runs as they appear");
-    return serving_run(call, api_service(&(struct api){&library, page_title(&session), query_s * 1000000000}));
+    return page_serve(call, api_service(&(struct api){&library, page_title(&session), query_s * 1000000000}));
 }
 
 const struct command serve_command = {

@@ -1,5 +1,5 @@
 // The `snapshot` command: it prints the stack of each thread of a live process, once.
-#include "cli/sampling.h"
+#include "cli/shared/recorder.h"
 
 static const char *state_word(char state)
 {
@@ -44,7 +44,7 @@ static void warn(void *console, const char *message) { console_warn(console, "%s
 
 static struct error *run(struct call *call)
 {
-    struct sampling config = {0};
+    struct sampler_config config = {0};
     struct error *err = recorder_read_options(call, &config);
     if (!err && (!config.pid_count || call->operands.count))
         return error_usage("snapshot needs --pid PID, and nothing after it; see `tracelode help snapshot`");

@@ -1,6 +1,6 @@
 // The `summary` command: it prints a screen for each run, or a line for each if there are many.
 #include "output/summary/summary.h"
-#include "cli/read_session.h"
+#include "cli/shared/read_session.h"
 
 // More runs than this get a line each.
 enum { MOST_RUNS_IN_FULL = 3 };

@@ -1,8 +1,8 @@
 // The `table` command: it requests one table, and prints its rows as they arrive.
 #include "analyze/raw/raw.h"
 #include "analyze/workers/workers.h"
-#include "cli/read_session.h"
-#include "cli/table_printer.h"
+#include "cli/shared/read_session.h"
+#include "cli/shared/table_printer.h"
 
 static const struct option merge_option = {
     "merge", 0, NULL, "Combine each run's workers, every column by the rule that `tables` lists.", false};

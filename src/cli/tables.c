@@ -1,5 +1,5 @@
 // The `tables` command: lists the tables by subject or, given an input, counts their rows and lists those with any.
-#include "cli/read_session.h"
+#include "cli/shared/read_session.h"
 #include "output/reference.h"
 #include "output/rows.h"
 

@@ -1,6 +1,6 @@
 // The `top` command: it redraws the hottest functions of live processes on the terminal's alternate screen.
 #include "base/machine.h"
-#include "cli/sampling.h"
+#include "cli/shared/recorder.h"
 #include "output/figures.h"
 #include "output/grid.h"
 #include "record/hottest.h"
@@ -18,7 +18,7 @@ static const struct option_group own_options = {"View",
 
 struct top_view {
     struct call *call;
-    struct sampling config;
+    struct sampler_config config;
     struct hottest hottest;
     struct sample_counts counts;
     int64_t interval_ns, limit;
@@ -31,7 +31,7 @@ struct top_view {
 
 static void add_heading(const struct top_view *view, struct style style, int64_t stack_count, struct buffer *out)
 {
-    const struct sampling *config = &view->config;
+    const struct sampler_config *config = &view->config;
     int64_t window_ns = machine_now_ns() - view->started_ns;
     for (size_t i = 0; i < HOTTEST_INTERVALS; i++)
         window_ns += view->lengths_ns[i];

@@ -4,7 +4,7 @@
 
 #include "analyze/samples/functions.h"
 #include "base/sort.h"
-#include "stats/statistics.h"
+#include "stats/distribution.h"
 
 // ---- What the mean over the counted steps misses: warm-up that only one side has, and time between steps
 

@@ -2,7 +2,7 @@
 // behind the table `comparisons`.
 #include "compare/experiments.h"
 
-#include "analyze/trials/runs.h"
+#include "analyze/trials/metrics.h"
 #include "base/sort.h"
 
 #include <fnmatch.h>

@@ -2,13 +2,12 @@
 // from the time of each name in each counted step.
 #include "compare/measures.h"
 
-#include "analyze/coupled/run_regions.h"
-#include "analyze/coupled/stages.h"
+#include "analyze/coupled/tables.h"
 #include "analyze/device/kernels.h"
 #include "analyze/operators/operators.h"
 #include "analyze/spans/spans.h"
 #include "analyze/steps/step_times.h"
-#include "stats/statistics.h"
+#include "stats/distribution.h"
 
 // ---- Traces
 
@@ -126,7 +125,7 @@ static int64_t busy_time(struct worker_context *ctx)
     struct intervals busy = {0};
     EACH_SPAN (span, ctx->worker, ROLES_ALL)
         intervals_add(ctx->heap, &busy, span->start_ns, span->end_ns);
-    intervals_settle(ctx->heap, &busy);
+    intervals_normalize(ctx->heap, &busy);
     int64_t length_ns = intervals_length(&busy);
     vec_free(ctx->heap, &busy);
     return length_ns;

@@ -62,7 +62,7 @@ void add_comparable_name(struct buffer *out, struct bytes name)
 {
     static const struct redactor default_redactor;
     CLEANUP(buffer_deinit) struct buffer redacted = {.heap = out->heap};
-    add_without_versions(out, redact(&default_redactor, TEXT_NAME, without_distinction(name), &redacted, NULL));
+    add_without_versions(out, redact(&default_redactor, TEXT_NAME, without_variant_suffix(name), &redacted, NULL));
 }
 
 static bool is_letter(char c) { return (unsigned char)((c | 0x20) - 'a') < 26; }

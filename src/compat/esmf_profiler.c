@@ -1,8 +1,8 @@
 // `compat esmf-profiler`: that tool's options and the files that it wrote, with our page as index.html.
-#include "analyze/spans/regions.h"
+#include "analyze/spans/spans.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "cli/report.h"
+#include "cli/shared/page.h"
 #include "output/escape.h"
 #include "output/site/repository.h"
 #include "pipeline/redact/tables.h"
@@ -206,13 +206,13 @@ static struct error *make_files(struct esmf_site *site, struct read_session *ses
 {
     struct heap *heap = site->call->heap;
     const char *timestamp = local_time_now(heap);
-    struct error *err = reporting_begin(&site->report, session, site->name, call_value(site->call, &push_option));
+    struct error *err = page_report_begin(&site->report, session, site->name, call_value(site->call, &push_option));
     if (err)
         return err;
     site->report.date = heap_format(heap, "%.16s", timestamp);
     struct listener listener = site->listener = report_listen(&site->report, &session->pipeline);
     listener.run_done = run_done;
-    if ((err = reporting_read(&site->report, session, listener)))
+    if ((err = page_report_read(&site->report, session, listener)))
         return err;
     if (site->report.runs.count > 1)
         console_warn(site->call->console, "there are %zu runs; the page has them all, and %s the first",
@@ -223,7 +223,7 @@ static struct error *make_files(struct esmf_site *site, struct read_session *ses
     buffer_format(&site_json, ", \"timestamp\": \"%s\"}\n", timestamp);
     site->files[FILE_SITE] = buffer_bytes(&site_json);
     site->files[FILE_LOAD_BALANCE] = buffer_bytes(&site->load_balance);
-    return reporting_text(&site->report, site->call, &site->files[FILE_PAGE]);
+    return page_report_text(&site->report, site->call, &site->files[FILE_PAGE]);
 }
 
 static struct error *write_files(const struct esmf_site *site, const char *folder)
@@ -263,7 +263,7 @@ static struct error *copy_files(void *context, struct working_copy *copy)
     return err;
 }
 
-static bool answer_file(void *context, struct question question, bool may_wait, struct answer *answer)
+static bool answer_file(void *context, struct http_request question, bool may_wait, struct http_response *answer)
 {
     const struct esmf_site *site = context;
     (void)may_wait;
@@ -293,7 +293,7 @@ static struct error *run(struct call *call)
         if (!(err = repository_push(&(struct repository_change){address, NULL, message, copy_files, &site})))
             console_note(call->console, "pushed %s/%s/", login_name(), site.name);
     }
-    return err || !call_value(call, &serve_option) ? err : serving_run(call, (struct service){&site, answer_file});
+    return err || !call_value(call, &serve_option) ? err : page_serve(call, (struct http_service){&site, answer_file});
 }
 
 const struct command esmf_profiler_command = {

@@ -1,5 +1,5 @@
 // `compat rbperf`: that tool's command lines, and the text of its `report --format readable`.
-#include "cli/sampling.h"
+#include "cli/shared/recorder.h"
 #include "output/export/merged_stacks.h"
 #include "output/style.h"
 
@@ -27,7 +27,7 @@ static const struct option_group report_options = {
     "report", (const struct option *const[]){&input_option, &output_option, &format_option, NULL}};
 
 // Any other tracepoint fires inside the kernel, where a thread cannot be held without eBPF.
-static struct error *read_tracepoint(const char *name, struct sampling *sampling)
+static struct error *read_tracepoint(const char *name, struct sampler_config *sampling)
 {
     static const char *const prefixes[] = {"syscalls:sys_enter_", "syscalls:sys_exit_"};
     sampling->trigger = ON_SYSCALL;
@@ -42,7 +42,7 @@ static struct error *read_tracepoint(const char *name, struct sampling *sampling
                                          name);
 }
 
-static struct error *read_kind(const struct call *call, const char *kind, struct sampling *sampling)
+static struct error *read_kind(const struct call *call, const char *kind, struct sampler_config *sampling)
 {
     const char *tracepoint = call_value(call, &tracepoint_option), *usdt = call_value(call, &usdt_option);
     const char *uprobe = call_value(call, &uprobe_option);
@@ -66,9 +66,9 @@ static struct error *record(struct call *call)
     struct error *err = lists.count ? NULL : error_usage("rbperf record needs --pid");
     err = err ? err : read_kind(call, words.items[words.count - 1], &recording.sampling);
     for (size_t i = 0; i < lists.count && !err; i++)
-        err = sampling_add_pids(call->heap, lists.items[i], &recording.sampling);
+        err = recorder_add_pids(call->heap, lists.items[i], &recording.sampling);
     for (size_t i = 1; i + 1 < words.count && !err; i++) // --pid takes all the words up to the kind
-        err = sampling_add_pids(call->heap, words.items[i], &recording.sampling);
+        err = recorder_add_pids(call->heap, words.items[i], &recording.sampling);
     char path[64];
     strftime(path, sizeof path, "rbperf-%Y-%m-%dT%H:%M:%S.data", localtime_r(&(time_t){time(NULL)}, &(struct tm){0}));
     recording.path = path;
@@ -86,7 +86,7 @@ static struct error *report(struct call *call)
     struct error *err = call_choice(call, &format_option, (struct texts){formats, COUNT_OF(formats)}, &format);
     if (!err && (!input || !output || format < 0 || call->operands.count > 1))
         return error_usage("rbperf report takes --input, --output and --format, and needs all three");
-    if (err || (err = record_call(
+    if (err || (err = run_command_line(
                     call->heap, call->console,
                     (const char *[]){"export", "--format", formats[format], "--output", output, "--", input, NULL})))
         return err;

@@ -2,7 +2,7 @@
 // event of a JSON trace, and with --verbatim is byte for byte what Python writes. Any other input gives a row for each
 // span.
 #include "analyze/steps/focus.h"
-#include "base/decimal.h"
+#include "base/numbers.h"
 #include "base/utf8.h"
 #include "cli/export.h"
 #include "model/arguments.h"
@@ -317,12 +317,12 @@ static const char *default_path(const struct read_session *session)
                        !folder.size || bytes_ends(folder, "/") ? "" : "/");
 }
 
-static struct error *convert(struct exporting *job, struct file_ref file)
+static struct error *convert(struct export_job *job, struct file_ref file)
 {
     struct read_session *session = &job->session;
     struct document_outcome outcome = {0};
     size_t row_count;
-    struct error *err = exporting_begin(job);
+    struct error *err = export_job_begin(job);
     if (err)
         return err;
     if ((err = events_csv_convert(&job->export, file, &session->pipeline.read_options, &outcome, &row_count))) {
@@ -342,10 +342,10 @@ static struct error *convert(struct exporting *job, struct file_ref file)
         read_session_notice(session, &(struct notice){NOTICE_json_repaired, outcome.repairs,
                                                       (int64_t)outcome.first_repair_offset, file.path, NULL});
     read_session_judge_losses(session);
-    return exporting_end(job);
+    return export_job_end(job);
 }
 
-static struct error *run(struct exporting *job)
+static struct error *run(struct export_job *job)
 {
     struct read_session *session = &job->session;
     const struct selection *selection = &session->selection;
@@ -359,7 +359,7 @@ static struct error *run(struct exporting *job)
         json = keep_first_worker(session);
     }
     job->path = job->path ? job->path : default_path(session);
-    struct error *err = json && !cuts ? convert(job, *json) : exporting_run(job);
+    struct error *err = json && !cuts ? convert(job, *json) : export_job_run(job);
     if (!err && job->file.path) {
         struct buffer *out = &session->call->console->out.text;
         buffer_add_text(out, "Trace events written to: ");

@@ -9,7 +9,7 @@
 // ---- Sniffing
 
 struct sniff_job {
-    const struct search *search;
+    const struct file_search *search;
     const struct read_options *options;
     struct probe *probes;
     const struct error **problems;
@@ -169,7 +169,8 @@ static void join_conversions(struct heap *heap, struct placed_candidates *candid
     vec_free(heap, &others);
 }
 
-void candidates_sniff(struct search *search, const struct read_options *options, struct placed_candidates *candidates)
+void candidates_sniff(struct file_search *search, const struct read_options *options,
+                      struct placed_candidates *candidates)
 {
     struct heap *heap = search->heap;
     size_t count = search->files.count;
@@ -235,7 +236,7 @@ static bool are_nodes(struct heap *heap, const struct sibling_candidate *sibling
     return several;
 }
 
-static void join_node_folders(struct search *search, const struct read_options *options,
+static void join_node_folders(struct file_search *search, const struct read_options *options,
                               struct placed_candidates *candidates)
 {
     struct heap *heap = search->heap;
@@ -272,7 +273,7 @@ static bool holds(const char *folder, const char *path)
 }
 
 // The nearest folder above the first PATH that holds the others, as far as their spelling shows.
-static size_t common_folder(struct search *search, const struct placed_candidates *candidates)
+static size_t common_folder(struct file_search *search, const struct placed_candidates *candidates)
 {
     size_t common = 0;
     VEC_EACH (placed, candidates) {
@@ -289,7 +290,7 @@ static size_t common_folder(struct search *search, const struct placed_candidate
     return common;
 }
 
-void candidates_assign_runs(struct search *search, const struct read_options *options, bool one_run,
+void candidates_assign_runs(struct file_search *search, const struct read_options *options, bool one_run,
                             struct placed_candidates *candidates)
 {
     size_t common = one_run ? common_folder(search, candidates) : 0, known = SIZE_MAX, run_folder = 0;

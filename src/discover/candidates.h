@@ -7,9 +7,9 @@
 struct placed_candidate {
     struct candidate candidate;
     const struct error *problem; // see struct worker_input
-    size_t folder;       // that holds the file
-    size_t run_folder;   // that its run is named after
-    bool on_node;        // its folder is one of several that make a run
+    size_t folder;               // that holds the file
+    size_t run_folder;           // that its run is named after
+    bool on_node;                // its folder is one of several that make a run
 };
 
 struct placed_candidates {
@@ -18,7 +18,8 @@ struct placed_candidates {
 };
 
 // Asks the readers about every file, on all threads. The result is in the order of the files.
-void candidates_sniff(struct search *search, const struct read_options *options, struct placed_candidates *candidates);
+void candidates_sniff(struct file_search *search, const struct read_options *options,
+                      struct placed_candidates *candidates);
 // Sets each one's `run_folder`.
-void candidates_assign_runs(struct search *search, const struct read_options *options, bool one_run,
+void candidates_assign_runs(struct file_search *search, const struct read_options *options, bool one_run,
                             struct placed_candidates *candidates);

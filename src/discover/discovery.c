@@ -91,7 +91,7 @@ static const char *host_in_name(struct heap *heap, const struct candidate *candi
 }
 
 // The drafts are in natural order, so one process's stamps rise.
-static void read_names(struct search *search, struct draft_input *drafts, size_t count)
+static void read_names(struct file_search *search, struct draft_input *drafts, size_t count)
 {
     struct heap *heap = search->heap;
     CLEANUP(heap_deinit) struct heap scratch = {0};
@@ -187,7 +187,7 @@ void discovery_link_inputs(struct discovery *discovery)
 static void set_saved_aside(struct discovery *discovery, struct placed_candidates *candidates)
 {
     CLEANUP(map_deinit) struct map has_traces = {.heap = &discovery->heap};
-    const struct search *search = &discovery->search;
+    const struct file_search *search = &discovery->search;
     size_t kept = 0;
     VEC_EACH (placed, candidates)
         if (placed->candidate.input.reader != &saved_reader)

@@ -35,8 +35,8 @@ struct run {
 
 struct discovery {
     struct heap heap;
-    struct search search; // has every file that was tried
-    VEC(struct run) runs; // by PATH, then in natural order
+    struct file_search search; // has every file that was tried
+    VEC(struct run) runs;      // by PATH, then in natural order
     VEC(struct worker_input) inputs;
     VEC(struct file_ref) saved_files; // their runs are not among the above until the pipeline has opened them
     size_t unselected_count;          // the workers that the selection left out

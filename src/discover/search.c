@@ -46,20 +46,20 @@ static const char *own_name(struct heap *heap, struct file_ref file)
     return heap_text(heap, name);
 }
 
-static struct file_ref file_at(const struct search *search, const char *path)
+static struct file_ref file_at(const struct file_search *search, const char *path)
 {
     return (struct file_ref){path, search->system};
 }
 
 // Whether this is the first time that the identity is met, and its number.
-static bool is_new(struct search *search, struct bytes identity, uint32_t *id)
+static bool is_new(struct file_search *search, struct bytes identity, uint32_t *id)
 {
     size_t known = strpool_size(&search->identities);
     return (*id = strpool_intern(&search->identities, identity)) >= known;
 }
 
 // The index of the folder, which is added unless it is known by any path. On failure SIZE_MAX, with errno set.
-static size_t find_folder(struct search *search, struct folder folder)
+static size_t find_folder(struct file_search *search, struct folder folder)
 {
     struct file_status status;
     if ((errno = file_stat(file_at(search, folder.path), FOLLOW_LINKS, &status)))
@@ -74,12 +74,12 @@ static size_t find_folder(struct search *search, struct folder folder)
     return *number - 1;
 }
 
-static size_t find_root_folder(struct search *search, const char *path, size_t root)
+static size_t find_root_folder(struct file_search *search, const char *path, size_t root)
 {
     return find_folder(search, (struct folder){path, own_name(search->heap, file_at(search, path)), root, false});
 }
 
-size_t search_parent(struct search *search, size_t folder)
+size_t search_parent(struct file_search *search, size_t folder)
 {
     struct folder child = search->folders.items[folder];
     size_t parent = *child.path ? find_root_folder(search, folder_of(search->heap, child.path), child.root) : SIZE_MAX;
@@ -87,7 +87,7 @@ size_t search_parent(struct search *search, size_t folder)
 }
 
 // A file is taken once, though both it and its folder were given. Links to it under other names are other files.
-static void add_file(struct search *search, struct found_file file)
+static void add_file(struct file_search *search, struct found_file file)
 {
     const char *identity = heap_format(search->heap, "file %zu/%s", file.folder, file.name);
     uint32_t id;
@@ -103,7 +103,7 @@ struct pending_folder {
 };
 
 struct folder_walk {
-    struct search *search;
+    struct file_search *search;
     size_t root;
     VEC(struct pending_folder) stack;
     VEC(struct pending_folder) linked; // these wait, so that a folder gets its real name where it has one
@@ -118,7 +118,7 @@ static bool entry_before(const void *a, const void *b, const void *context)
 // `below` is the folder's path below the PATH, or null for the PATH itself.
 static void add_entry(struct folder_walk *walk, size_t folder, const char *below, struct folder_entry entry)
 {
-    struct search *search = walk->search;
+    struct file_search *search = walk->search;
     struct pending_folder visit = {join_path(search->heap, search->folders.items[folder].path, entry.name),
                                    below ? join_path(search->heap, below, entry.name) : entry.name, folder};
     if (globs_match(search->excludes, entry.name) || globs_match(search->excludes, visit.name) ||
@@ -140,7 +140,7 @@ static void add_entry(struct folder_walk *walk, size_t folder, const char *below
         vec_push(search->heap, &walk->stack, visit);
 }
 
-const struct error *search_keep_error(const struct search *search, struct error *err)
+const struct error *search_keep_error(const struct file_search *search, struct error *err)
 {
     struct error *copy = HEAP_ARRAY(search->heap, struct error, 1);
     if (copy)
@@ -150,7 +150,7 @@ const struct error *search_keep_error(const struct search *search, struct error 
 }
 
 // A folder that cannot be searched may hold traces, so it gets a warning as an unreadable file does.
-static void add_unlisted(struct search *search, const char *path, size_t folder, int failure)
+static void add_unlisted(struct file_search *search, const char *path, size_t folder, int failure)
 {
     struct heap *heap = search->heap;
     const struct error *problem = search_keep_error(search, error_system(failure, "cannot list this folder"));
@@ -160,7 +160,7 @@ static void add_unlisted(struct search *search, const char *path, size_t folder,
 
 static void search_folder(struct folder_walk *walk, size_t folder, const char *below)
 {
-    struct search *search = walk->search;
+    struct file_search *search = walk->search;
     struct heap *heap = search->heap;
     if (folder == SIZE_MAX || search->folders.items[folder].searched)
         return;
@@ -182,7 +182,7 @@ static void search_folder(struct folder_walk *walk, size_t folder, const char *b
     vec_free(heap, &entries);
 }
 
-static void search_tree(struct search *search, const char *path, size_t root)
+static void search_tree(struct file_search *search, const char *path, size_t root)
 {
     struct folder_walk walk = {.search = search, .root = root};
     search_folder(&walk, find_root_folder(search, path, root), NULL);
@@ -199,7 +199,7 @@ static void search_tree(struct search *search, const char *path, size_t root)
 // ---- PATHs
 
 // Standard input, a pipe or a device is copied, and gets a folder of its own. Messages call it `shown`.
-static struct error *add_spooled(struct search *search, const char *path, const char *shown, const char *name,
+static struct error *add_spooled(struct file_search *search, const char *path, const char *shown, const char *name,
                                  size_t root)
 {
     struct spool *spool = HEAP_ARRAY(search->heap, struct spool, 1);
@@ -212,7 +212,7 @@ static struct error *add_spooled(struct search *search, const char *path, const 
     return err;
 }
 
-struct error *search_path(struct search *search, const char *path, size_t root)
+struct error *search_path(struct file_search *search, const char *path, size_t root)
 {
     if (strcmp(path, "-") == 0)
         return add_spooled(search, path, "standard input", "stdin", root);
@@ -236,7 +236,7 @@ struct error *search_path(struct search *search, const char *path, size_t root)
     return NULL;
 }
 
-void search_deinit(struct search *search)
+void search_deinit(struct file_search *search)
 {
     VEC_EACH (spool, &search->spools)
         spool_deinit(*spool);

@@ -13,14 +13,14 @@ struct folder {
 
 struct found_file {
     struct file_ref file;
-    const char *name;    // the last component
+    const char *name;            // the last component
     const struct error *problem; // why it cannot be read, or null
     size_t folder;
     bool given;    // as a PATH
     bool is_trace; // a reader took it, and it is no saved run
 };
 
-struct search {
+struct file_search {
     struct heap *heap;
     const struct file_system *system; // of the PATHs; null for local files
     struct texts excludes;
@@ -32,10 +32,10 @@ struct search {
 };
 
 // Closes the spools. All else goes with the heap.
-void search_deinit(struct search *search);
+void search_deinit(struct file_search *search);
 // Adds a file, a folder at any depth, or standard input for "-". Each folder is searched once, however it is reached.
-MUST_USE struct error *search_path(struct search *search, const char *path, size_t root);
+MUST_USE struct error *search_path(struct file_search *search, const char *path, size_t root);
 // The folder that holds another, which is added if it was not searched. The folder itself if it has none.
-size_t search_parent(struct search *search, size_t folder);
+size_t search_parent(struct file_search *search, size_t folder);
 // A copy of the error on the search's heap, for a file's `problem`. It consumes the error, and is never null.
-const struct error *search_keep_error(const struct search *search, struct error *err);
+const struct error *search_keep_error(const struct file_search *search, struct error *err);

@@ -1,7 +1,7 @@
 // Figures as text, the same in every locale.
 #pragma once
 
-#include "base/units.h"
+#include "base/numbers.h"
 #include "model/samples.h"
 #include "output/style.h"
 #include "table/table.h"

@@ -1,7 +1,7 @@
 // A table's rows as text, CSV, JSON or Markdown.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "output/style.h"
 #include "table/table.h"
 

@@ -22,7 +22,7 @@ struct record_writer {
     int64_t flushed_ns;
 };
 
-static struct rbperf_header header_for(const struct sampling *config)
+static struct rbperf_header header_for(const struct sampler_config *config)
 {
     static const int triggers[] = {
         [ON_SYSCALL] = TRIGGER_TRACEPOINT, [ON_USDT] = TRIGGER_USDT, [ON_UPROBE] = TRIGGER_UPROBE};
@@ -99,7 +99,7 @@ static void warn(void *context, const char *message)
 struct error *record_to_file(struct recording *recording)
 {
     struct record_writer writer = {recording};
-    struct error *err = sampling_check(&recording->sampling);
+    struct error *err = sampler_check(&recording->sampling);
     err = err ? err : outfile_open(&writer.file, recording->path);
     if (!err)
         err = sampler_run(&recording->sampling, recording->launch,

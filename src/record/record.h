@@ -9,7 +9,7 @@
 #include "record/sampler.h"
 
 struct recording {
-    struct sampling sampling;
+    struct sampler_config sampling;
     struct launch *launch; // null to record `sampling.pids`
     const char *path;      // "-" is standard output
 

@@ -24,7 +24,7 @@ static inline bool trigger_is_event(enum stack_trigger trigger) { return trigger
 enum { DEFAULT_RATE_HZ = 100, DEFAULT_STACK_BYTES = 32 << 10, MOST_STACK_BYTES = 63 << 10 };
 
 // All of it is borrowed. Whatever is zero has its default.
-struct sampling {
+struct sampler_config {
     const int *pids;
     size_t pid_count;
     bool children; // and their descendants, present and future
@@ -90,11 +90,11 @@ struct launch {
 };
 
 // Fails if the request is wrong in a way that shows without a process.
-MUST_USE struct error *sampling_check(const struct sampling *config);
+MUST_USE struct error *sampler_check(const struct sampler_config *config);
 // Samples `config->pids`, or `launch` if that is not null, until they end, the duration is over, or it is told to
 // stop. Whether or not it fails, the command may still be running: call launch_wait.
-MUST_USE struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
-                                   struct sample_counts *counts);
+MUST_USE struct error *sampler_run(const struct sampler_config *config, struct launch *launch,
+                                   struct stack_listener listener, struct sample_counts *counts);
 bool launch_is_running(const struct launch *launch);
 // Waits for the command, and returns its exit status as a shell would. 0 if there is none to wait for.
 int launch_wait(struct launch *launch);

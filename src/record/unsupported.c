@@ -2,17 +2,17 @@
 #include "record/sampler.h"
 
 #ifndef __linux__
-struct error *sampling_check(const struct sampling *config)
+struct error *sampler_check(const struct sampler_config *config)
 {
     (void)config;
     return error_new("stacks can be taken from live processes only on Linux");
 }
 
-struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
+struct error *sampler_run(const struct sampler_config *config, struct launch *launch, struct stack_listener listener,
                           struct sample_counts *counts)
 {
     (void)launch, (void)listener, (void)counts;
-    return sampling_check(config);
+    return sampler_check(config);
 }
 
 bool launch_is_running(const struct launch *launch)

@@ -16,12 +16,12 @@ enum { MOST_COLUMNS_IN_SCENE = 16384, MOST_PIECES = 500000, MOST_ARROWS = 4000 }
 
 struct api_call {
     const struct api *api;
-    struct library *store;
+    struct run_store *store;
     struct catalog *catalog;
     struct bytes rest; // of the path
-    struct question question;
+    struct http_request question;
     bool may_wait;
-    struct answer *answer;
+    struct http_response *answer;
     struct pack pack;
     struct cache_entry *pinned; // until the answer is made
 };
@@ -198,7 +198,7 @@ static bool route(struct api_call *call)
     return input ? answer_worker(call, run, input) : not_found(call);
 }
 
-static bool answer_question(void *context, struct question question, bool may_wait, struct answer *answer)
+static bool answer_question(void *context, struct http_request question, bool may_wait, struct http_response *answer)
 {
     const struct api *api = context;
     struct api_call call = {api,      api->store, &api->store->catalog,           question.path, question,
@@ -212,4 +212,4 @@ static bool answer_question(void *context, struct question question, bool may_wa
     return answered;
 }
 
-struct service api_service(struct api *api) { return (struct service){api, answer_question}; }
+struct http_service api_service(struct api *api) { return (struct http_service){api, answer_question}; }

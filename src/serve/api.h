@@ -5,10 +5,10 @@
 #include "serve/server.h"
 
 struct api {
-    struct library *store;
+    struct run_store *store;
     const char *title;
     int64_t query_limit_ns;
 };
 
 // Borrows the api.
-struct service api_service(struct api *api);
+struct http_service api_service(struct api *api);

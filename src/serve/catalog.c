@@ -3,7 +3,7 @@
 #include "serve/catalog.h"
 
 #include "base/machine.h"
-#include "pipeline/saved/open.h"
+#include "pipeline/saved/read.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>

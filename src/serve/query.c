@@ -4,7 +4,7 @@
 #include "serve/query.h"
 
 #include "base/machine.h"
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "sql/database.h"
 
 #include <errno.h>
@@ -141,9 +141,9 @@ static void prepare_child(void)
 // ---- In the server
 
 // Reads until the child closes the pipe.
-static struct error *receive(pid_t child, int fd, struct question question, size_t most_bytes, struct buffer *out)
+static struct error *receive(pid_t child, int fd, struct http_request question, size_t most_bytes, struct buffer *out)
 {
-    while (!question_is_abandoned(question)) {
+    while (!http_request_is_abandoned(question)) {
         if (machine_resident_bytes(child) > most_bytes)
             return error_new("the query needs more memory than the limit that --memory sets");
         if (poll(&(struct pollfd){fd, POLLIN}, 1, ABANDON_CHECK_MS) <= 0)
@@ -160,7 +160,7 @@ static struct error *receive(pid_t child, int fd, struct question question, size
     return error_new("the query was stopped, as the client hung up or the server is stopping");
 }
 
-static struct error *await_child(pid_t child, int fd, struct question question, int64_t time_limit_ns,
+static struct error *await_child(pid_t child, int fd, struct http_request question, int64_t time_limit_ns,
                                  size_t most_bytes, struct buffer *out)
 {
     struct error *err = receive(child, fd, question, most_bytes, out);
@@ -178,7 +178,7 @@ static struct error *await_child(pid_t child, int fd, struct question question, 
     return error_new("the query's process was ended by a signal: %s", strsignal(WTERMSIG(status)));
 }
 
-static struct error *run_in_child(struct pack *pack, const struct pipeline *pipeline, struct question question,
+static struct error *run_in_child(struct pack *pack, const struct pipeline *pipeline, struct http_request question,
                                   int64_t time_limit_ns)
 {
     int ends[2];
@@ -200,7 +200,7 @@ static struct error *run_in_child(struct pack *pack, const struct pipeline *pipe
     return err;
 }
 
-void pack_query(struct pack *pack, const struct pipeline *pipeline, struct question question, int64_t time_limit_ns)
+void pack_query(struct pack *pack, const struct pipeline *pipeline, struct http_request question, int64_t time_limit_ns)
 {
     struct error *err = run_in_child(pack, pipeline, question, time_limit_ns);
     if (err)

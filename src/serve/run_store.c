@@ -5,14 +5,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct error *library_open(struct library *store, const struct pipeline *pipeline, struct texts paths)
+struct error *run_store_open(struct run_store *store, const struct pipeline *pipeline, struct texts paths)
 {
     store->pipeline = *pipeline;
     worker_cache_init(&store->cache, &store->pipeline, CACHE_SHARED);
     return catalog_open(&store->catalog, &store->pipeline, paths);
 }
 
-void library_deinit(struct library *store)
+void run_store_deinit(struct run_store *store)
 {
     worker_cache_deinit(&store->cache);
     catalog_deinit(&store->catalog);
@@ -20,7 +20,7 @@ void library_deinit(struct library *store)
 
 // ---- Runs
 
-struct pipeline run_store_pipeline(struct library *store, const struct run *run, struct discovery *view)
+struct pipeline run_store_pipeline(struct run_store *store, const struct run *run, struct discovery *view)
 {
     struct pipeline pipeline = store->pipeline;
     worker_cache_trim(&store->cache, budget_shared_bytes(pipeline.memory_bytes) / 4);
@@ -31,7 +31,7 @@ struct pipeline run_store_pipeline(struct library *store, const struct run *run,
 }
 
 struct run_packer {
-    const struct library *store;
+    const struct run_store *store;
     const struct run *run;
     struct served_run *served;
     struct packed_run packed;
@@ -83,7 +83,7 @@ static void served_run_destroy(void *served)
     free(served);
 }
 
-struct error *run_store_read_run(struct library *store, const struct run *run, struct cache_entry **entry)
+struct error *run_store_read_run(struct run_store *store, const struct run *run, struct cache_entry **entry)
 {
     struct served_run *served = calloc(1, sizeof *served);
     if (!served)
@@ -112,7 +112,7 @@ struct error *run_store_read_run(struct library *store, const struct run *run, s
 // ---- Workers
 
 // Only the whole run tells from where `--from` and `--to` count, so with those it is read first.
-static struct error *find_run_start(struct library *store, const struct run *run, int64_t *start_ns)
+static struct error *find_run_start(struct run_store *store, const struct run *run, int64_t *start_ns)
 {
     const struct settings *settings = &store->pipeline.settings;
     struct cache_entry *entry = worker_cache_find(&store->cache, catalog_run_key(&store->catalog, run).id, 0);
@@ -123,7 +123,7 @@ static struct error *find_run_start(struct library *store, const struct run *run
     return err;
 }
 
-struct error *run_store_read_worker(struct library *store, const struct run *run, const struct worker_input *input,
+struct error *run_store_read_worker(struct run_store *store, const struct run *run, const struct worker_input *input,
                                     struct cache_entry **entry)
 {
     if (run->saved)

@@ -8,7 +8,7 @@
 #include "serve/catalog.h"
 #include "timeline/layout.h"
 
-struct library {
+struct run_store {
     struct pipeline pipeline; // the options with which to read
     struct catalog catalog;
     struct worker_cache cache;
@@ -23,13 +23,13 @@ struct served_run {
 };
 
 // Borrows what the pipeline points to, and the paths. The store must not move afterwards; start it zeroed.
-MUST_USE struct error *library_open(struct library *store, const struct pipeline *pipeline, struct texts paths);
-void library_deinit(struct library *store);
+MUST_USE struct error *run_store_open(struct run_store *store, const struct pipeline *pipeline, struct texts paths);
+void run_store_deinit(struct run_store *store);
 
 // These two read the files as they are now. On success `*entry` is pinned.
-MUST_USE struct error *run_store_read_run(struct library *store, const struct run *run, struct cache_entry **entry);
-MUST_USE struct error *run_store_read_worker(struct library *store, const struct run *run,
+MUST_USE struct error *run_store_read_run(struct run_store *store, const struct run *run, struct cache_entry **entry);
+MUST_USE struct error *run_store_read_worker(struct run_store *store, const struct run *run,
                                              const struct worker_input *input, struct cache_entry **entry);
 // Makes room, and gives a pipeline over just that run, without requests. It does not refer to the cache, so a forked
 // process may use it. `*view` must outlive it.
-struct pipeline run_store_pipeline(struct library *store, const struct run *run, struct discovery *view);
+struct pipeline run_store_pipeline(struct run_store *store, const struct run *run, struct discovery *view);

@@ -39,7 +39,7 @@ enum {
 #endif
 
 struct server {
-    struct server_plan plan;
+    struct server_options plan;
     struct server_address address;
     char prefix[TOKEN_DIGITS + 3], hostname[256];
     struct event_base *base;
@@ -58,12 +58,12 @@ struct http_job {
     struct event *watch;
     atomic_bool hung_up;
     struct heap heap;
-    struct question question;
-    struct answer answer;
+    struct http_request question;
+    struct http_response answer;
     bool may_wait;
 };
 
-void answer_failure(struct answer *answer, int status, const char *message)
+void answer_failure(struct http_response *answer, int status, const char *message)
 {
     answer->status = status;
     answer->type = "text/plain; charset=utf-8";
@@ -157,7 +157,7 @@ static void run_job(struct task *task)
 {
     struct http_job *job = (struct http_job *)task;
     struct server *server = job->server;
-    const struct service *service = &server->plan.service;
+    const struct http_service *service = &server->plan.service;
     if (atomic_load(&server->stopping)) {
         answer_failure(&job->answer, HTTP_SERVUNAVAIL, "The server is stopping.");
     } else if (atomic_load(&job->hung_up)) {
@@ -287,7 +287,7 @@ static void accept_failed(struct evconnlistener *listener, void *context)
 
 static struct error *start_listening(struct server *server)
 {
-    const struct server_plan *plan = &server->plan;
+    const struct server_options *plan = &server->plan;
     struct addrinfo *all, *found;
     int code = getaddrinfo(plan->host, "0", &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &all);
     if (code != 0)
@@ -348,7 +348,7 @@ static struct error *start(struct server *server)
     return start_listening(server);
 }
 
-struct error *server_create(struct server_plan plan, struct server **result)
+struct error *server_create(struct server_options plan, struct server **result)
 {
     struct server *server = calloc(1, sizeof *server);
     if (!server)

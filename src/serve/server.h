@@ -4,45 +4,45 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
-struct question {
+struct http_request {
     struct bytes path; // after the token and its slash, as it was sent; no query
     struct bytes body;
     const atomic_bool *hung_up, *stopping;
 };
 
 // Whether nobody waits for the answer any more: the client has hung up, or the server is stopping.
-static inline bool question_is_abandoned(struct question question)
+static inline bool http_request_is_abandoned(struct http_request question)
 {
     return atomic_load(question.hung_up) || atomic_load(question.stopping);
 }
 
-struct answer {
+struct http_response {
     int status;       // 200 unless it is set
     const char *type; // static text
     struct buffer body;
 };
 
 // Replaces the answer with a message for the reader.
-void answer_failure(struct answer *answer, int status, const char *message);
+void answer_failure(struct http_response *answer, int status, const char *message);
 
-struct service {
+struct http_service {
     void *context;
     // It is first called with `may_wait` false, on any of several threads, and then returns false rather than do
     // anything slow. If it does, it is called again on the one thread that is kept for slow work.
-    bool (*answer)(void *context, struct question question, bool may_wait, struct answer *answer);
+    bool (*answer)(void *context, struct http_request question, bool may_wait, struct http_response *answer);
 };
 
-struct server_plan {
+struct server_options {
     const char *host;
     int port;        // 0 for any that is free
     bool tries_next; // if the port is taken
-    struct service service;
+    struct http_service service;
 };
 
 struct server;
 
 // Listens. The plan's texts are borrowed.
-MUST_USE struct error *server_create(struct server_plan plan, struct server **server);
+MUST_USE struct error *server_create(struct server_options plan, struct server **server);
 // Waits for the answer that is under way. Accepts null.
 void server_destroy(struct server *server);
 

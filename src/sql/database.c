@@ -229,9 +229,9 @@ static struct error *too_large(const struct database *database)
 static void suggest_names(struct nearest *nearest, const struct table_decl *decl, const char *sql, bool of_columns)
 {
     if (!of_columns)
-        nearest_offer(nearest, decl->name);
+        nearest_consider(nearest, decl->name);
     for (size_t i = 0; of_columns && i < decl->column_count && strcasestr(sql, decl->name); i++)
-        nearest_offer(nearest, decl->columns[i].name);
+        nearest_consider(nearest, decl->columns[i].name);
 }
 
 static struct error *not_read_only(void) { return error_usage("queries are read-only, and reach no file"); }

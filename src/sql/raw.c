@@ -2,7 +2,6 @@
 //
 // SQLite checks every condition again, so those that are pushed down here only have to lose no row.
 #include "analyze/raw/raw.h"
-#include "analyze/raw/events.h"
 #include "base/sort.h"
 #include "io/wire.h"
 #include "sql/virtual_table.h"

@@ -2,7 +2,7 @@
 #include "sql/source.h"
 
 #include "base/utf8.h"
-#include "pipeline/saved/replay.h"
+#include "pipeline/saved/read.h"
 
 enum { MOST_WATCHED_READS = 8 }; // of one worker; see database_watch_reading
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "io/csv.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "unit.h"
 
 #include <math.h>

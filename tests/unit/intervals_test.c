@@ -1,5 +1,5 @@
 // Interval arithmetic against a version that looks at every instant.
-#include "base/ruler.h"
+#include "base/intervals.h"
 #include "unit.h"
 
 enum { SPAN_NS = 120, SETS = 4, ROUNDS = 3000 };
@@ -18,7 +18,7 @@ static void fill(struct heap *heap, uint64_t *seed, struct sample *sample)
         for (int64_t t = start; t < end; t++)
             sample->holds[t] = true;
     }
-    intervals_settle(heap, &sample->set);
+    intervals_normalize(heap, &sample->set);
 }
 
 static struct interval random_window(uint64_t *seed)
@@ -44,9 +44,9 @@ TEST(lengths_count_each_instant_once)
         }
         assert_int_equal(intervals_length(&a.set), length);
         assert_int_equal(intervals_length_within(&a.set, window), within);
-        struct ruler ruler = ruler_of(&heap, a.set);
-        assert_int_equal(ruler_length(&ruler), length);
-        assert_int_equal(ruler_length_within(&ruler, window), within);
+        struct interval_sums ruler = interval_sums_of(&heap, a.set);
+        assert_int_equal(interval_sums_length(&ruler), length);
+        assert_int_equal(interval_sums_within(&ruler, window), within);
         struct intervals rest = intervals_without(&heap, &a.set, &b.set);
         assert_int_equal(intervals_length(&rest), length - shared);
         for (int64_t t = 0; t < SPAN_NS; t++)
@@ -75,7 +75,7 @@ TEST(each_instant_goes_to_the_first_set_that_holds_it)
                 first++;
             expected[first]++;
         }
-        intervals_share_out(sets, SETS, window, shares);
+        intervals_apportion(sets, SETS, window, shares);
         assert_memory_equal(shares, expected, sizeof shares);
     }
 }

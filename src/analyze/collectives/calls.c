@@ -67,7 +67,7 @@ static void build_exchanges(struct worker_context *ctx, void *value)
         const struct span *op = worker_span(worker, exchange->op);
         if (!exchange->kernel_count)
             intervals_add(heap, &exchange->active, op->start_ns, op->end_ns);
-        intervals_settle(heap, &exchange->active);
+        intervals_normalize(heap, &exchange->active);
     }
 }
 

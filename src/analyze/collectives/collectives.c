@@ -2,7 +2,7 @@
 // computation and communication overlap in each step (`distributed`).
 #include "analyze/analysis.h"
 #include "analyze/collectives/calls.h"
-#include "analyze/steps/activity.h"
+#include "analyze/steps/step_shares.h"
 #include "analyze/steps/step_windows.h"
 
 // ---- `collectives`
@@ -26,7 +26,7 @@ struct collective_totals {
 
 static void add_row(struct worker_context *ctx, struct table *table, struct collective_totals *totals)
 {
-    intervals_settle(ctx->heap, &totals->active);
+    intervals_normalize(ctx->heap, &totals->active);
     struct collectives_row *row = table_add(table);
     row->name = table_intern(table, totals->name);
     row->calls = totals->calls;
@@ -124,7 +124,7 @@ static void add_step(struct table *table, const struct step *step, const struct 
                      const struct intervals *communication)
 {
     int64_t shares_ns[2];
-    intervals_share_out((const struct intervals *[]){compute, communication}, 2, step->window, shares_ns);
+    intervals_apportion((const struct intervals *[]){compute, communication}, 2, step->window, shares_ns);
     struct distributed_row *row = table_add(table);
     row->step = table_label(table, step->label);
     row->total_ns = interval_length(step->window);
@@ -148,12 +148,12 @@ static void digest_distributed(struct worker_context *ctx, struct table *table)
     if (!has_kernels) {
         intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_OP]);
         intervals_add_all(ctx->heap, &ops, &activity->of[ROLE_LOADER]);
-        intervals_settle(ctx->heap, &ops);
+        intervals_normalize(ctx->heap, &ops);
     }
     intervals_add_all(ctx->heap, &communication, &activity->of[ROLE_COMM_KERNEL]);
     VEC_EACH (exchange, &exchanges->of_ops)
         intervals_add_all(ctx->heap, &communication, &exchange->active);
-    intervals_settle(ctx->heap, &communication);
+    intervals_normalize(ctx->heap, &communication);
     VEC_EACH (step, &windows->steps)
         add_step(table, step, has_kernels ? &activity->of[ROLE_KERNEL] : &ops, &communication);
 }

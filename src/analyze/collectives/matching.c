@@ -3,9 +3,9 @@
 #include "analyze/collectives/matching.h"
 
 #include "analyze/collectives/calls.h"
-#include "analyze/steps/counted_steps.h"
-#include "analyze/steps/name_times.h"
-#include "base/units.h"
+#include "analyze/steps/step_rule.h"
+#include "analyze/steps/step_shares.h"
+#include "base/numbers.h"
 
 // ---- Workers
 
@@ -26,7 +26,7 @@ static void sum_calls(struct worker_context *ctx, const struct counted_steps *st
     VEC_EACH (exchange, &exchanges->of_ops) {
         int64_t ns = 0;
         VEC_EACH (interval, &exchange->active)
-            ns += ruler_length_within(&steps->windows, *interval);
+            ns += interval_sums_within(&steps->windows, *interval);
         add_call(row, &names, worker_span(ctx->worker, exchange->op)->name, ns);
     }
     VEC_EACH (ref, &exchanges->orphans) {

@@ -2,13 +2,12 @@
 // culprits from the waits that they caused, and then the share of a step and the op in which they differ most.
 #include "analyze/collectives/matching.h"
 #include "analyze/operators/op_tree.h"
-#include "analyze/steps/counted_steps.h"
-#include "analyze/steps/name_times.h"
 #include "analyze/steps/step_rule.h"
+#include "analyze/steps/step_shares.h"
 #include "base/sort.h"
 #include "frameworks/framework.h"
 #include "frameworks/pytorch/distributed.h"
-#include "stats/statistics.h"
+#include "stats/distribution.h"
 
 // ---- Time by op, on each worker
 

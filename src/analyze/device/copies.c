@@ -2,7 +2,6 @@
 #include "analyze/analysis.h"
 #include "analyze/curve.h"
 #include "analyze/device/streams.h"
-#include "analyze/load.h"
 #include "analyze/operators/row_groups.h"
 #include "frameworks/framework.h"
 
@@ -45,7 +44,7 @@ struct copies_row {
 static void digest_copies(struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
-    struct groups groups = groups_of(ctx, table);
+    struct row_groups groups = groups_of(ctx, table);
     EACH_SPAN (copy, worker, ROLES_COPIES) {
         uint32_t key[] = {copy_kind_of(worker, copy)};
         bool is_new;

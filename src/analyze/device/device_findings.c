@@ -56,7 +56,7 @@ static struct idleness measure_idleness(struct worker_context *ctx, const struct
     for (int role = 0; activity && role < ROLE_COUNT; role++)
         if (ROLES(role) & ROLES_DEVICE)
             intervals_add_all(ctx->heap, &busy, &activity->of[role]);
-    intervals_settle(ctx->heap, &busy);
+    intervals_normalize(ctx->heap, &busy);
     bool *seen = HEAP_ARRAY(ctx->heap, bool, busy.count);
     VEC_EACH (track, &ctx->worker->trace.tracks)
         if (seen && track->roles & ROLES_DEVICE)

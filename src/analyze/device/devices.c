@@ -2,10 +2,10 @@
 // device event was active.
 #include "analyze/device/devices.h"
 
+#include "analyze/curve.h"
 #include "analyze/device/kernels.h"
 #include "analyze/device/streams.h"
 #include "analyze/device/tensor_cores.h"
-#include "analyze/load.h"
 #include "analyze/operators/row_groups.h"
 #include "analyze/steps/step_shares.h"
 
@@ -21,7 +21,7 @@ static struct device_use device_use_of(const struct activity *activity, struct i
     const struct intervals *sets[] = {&activity->of[ROLE_KERNEL], &activity->of[ROLE_COMM_KERNEL],
                                       &activity->of[ROLE_MEMCPY], &activity->of[ROLE_MEMSET]};
     int64_t shares_ns[COUNT_OF(sets)], communication_ns = intervals_length(sets[1]);
-    intervals_share_out(sets, COUNT_OF(sets), extent, shares_ns);
+    intervals_apportion(sets, COUNT_OF(sets), extent, shares_ns);
     struct device_use use = {.span_ns = interval_length(extent),
                              .compute_ns = shares_ns[0],
                              .non_compute_ns = shares_ns[1] + shares_ns[2] + shares_ns[3],
@@ -83,7 +83,7 @@ static void measure_device(void *argument, size_t index)
         }
     }
     for (int role = 0; role < ROLE_COUNT; role++)
-        intervals_settle(job->heap, &activity.of[role]);
+        intervals_normalize(job->heap, &activity.of[role]);
     if (usage->event_count)
         usage->use = device_use_of(&activity, extent);
     for (int role = 0; role < ROLE_COUNT; role++)
@@ -163,7 +163,7 @@ static int64_t union_ns(const struct activity *activity, unsigned types, struct 
     for (size_t i = 0; i < COUNT_OF(role_types); i++)
         if (types & role_types[i].type)
             sets[count++] = &activity->of[role_types[i].role];
-    intervals_share_out(sets, count, extent, shares_ns);
+    intervals_apportion(sets, count, extent, shares_ns);
     for (size_t i = 0; i < count; i++)
         length_ns += shares_ns[i];
     return length_ns;
@@ -230,13 +230,14 @@ struct device_kernels {
     int64_t kernel_ns, tensor_core_ns;
 };
 
-static void add_stream_kernels(struct worker_context *ctx, const struct tensor_cores *cores, const struct ruler *time,
-                               const struct track *stream, struct device_kernels *usage)
+static void add_stream_kernels(struct worker_context *ctx, const struct tensor_cores *cores,
+                               const struct interval_sums *time, const struct track *stream,
+                               struct device_kernels *usage)
 {
     VEC_EACH (kernel, &stream->spans) {
         if (!span_is(kernel, ROLES_KERNELS))
             continue;
-        int64_t within_ns = ruler_length_within(time, (struct interval){kernel->start_ns, kernel->end_ns});
+        int64_t within_ns = interval_sums_within(time, (struct interval){kernel->start_ns, kernel->end_ns});
         double blocks = worker_attr_real(ctx->worker, kernel->attrs, ATTR_BLOCKS_PER_SM);
         intervals_add(ctx->heap, &usage->busy, kernel->start_ns, kernel->end_ns);
         if (blocks > 0)
@@ -248,12 +249,12 @@ static void add_stream_kernels(struct worker_context *ctx, const struct tensor_c
 }
 
 // The time for which all multiprocessors would have been in use.
-static double filled_ns(const struct load *blocks, const struct ruler *time)
+static double filled_ns(const struct load *blocks, const struct interval_sums *time)
 {
     double sum_ns = blocks->rises.count ? 0 : NAN;
     for (struct stretch stretch = {0}; load_next(blocks, &stretch);)
         if (stretch.level > 0)
-            sum_ns += fmin(stretch.level, 1) * (double)ruler_length_within(time, stretch.time);
+            sum_ns += fmin(stretch.level, 1) * (double)interval_sums_within(time, stretch.time);
     return sum_ns;
 }
 
@@ -268,18 +269,18 @@ static void describe_hardware(const struct worker_context *ctx, const struct dev
                                                                (long long)device->compute_minor));
 }
 
-static void add_summary_row(struct worker_context *ctx, const struct ruler *time, struct device_kernels *usage,
+static void add_summary_row(struct worker_context *ctx, const struct interval_sums *time, struct device_kernels *usage,
                             struct table *table)
 {
     const struct device *device = stream_device(ctx->worker, usage->first_stream);
-    intervals_settle(ctx->heap, &usage->busy);
+    intervals_normalize(ctx->heap, &usage->busy);
     load_settle(ctx->heap, &usage->blocks);
     struct gpu_summary_row *row = table_add(table);
     row->device = table_label(table, worker_text(ctx->worker, usage->first_stream->pid));
-    row->window_ns = ruler_length(time);
+    row->window_ns = interval_sums_length(time);
     int64_t busy_ns = 0;
     VEC_EACH (stretch, &usage->busy)
-        busy_ns += ruler_length_within(time, *stretch);
+        busy_ns += interval_sums_within(time, *stretch);
     row->utilization_pct = percent_cell(busy_ns, row->window_ns);
     row->sm_efficiency_pct = share_cell(filled_ns(&usage->blocks, time) / (double)row->window_ns);
     row->occupancy_pct = share_cell(weighted_mean(usage->occupancy_pct) / 100);
@@ -298,7 +299,7 @@ static void digest_gpu_summary(struct worker_context *ctx, struct table *table)
         return;
     const struct counted_steps *steps = context_counted_steps(ctx);
     struct interval work = ctx->worker->trace.work_extent;
-    struct ruler time = steps ? steps->windows : ruler_of(ctx->heap, (struct intervals){&work, 1, 1});
+    struct interval_sums time = steps ? steps->windows : interval_sums_of(ctx->heap, (struct intervals){&work, 1, 1});
     CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
     VEC(struct device_kernels) usages = {0};
     VEC_EACH (track, &ctx->worker->trace.tracks) {

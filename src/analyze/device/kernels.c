@@ -76,7 +76,7 @@ struct kernel_means {
     struct weighted blocks_per_sm, occupancy_pct;
 };
 
-static struct kernel_details_row *row_for(struct groups *groups, const struct span *kernel, uint32_t op)
+static struct kernel_details_row *row_for(struct row_groups *groups, const struct span *kernel, uint32_t op)
 {
     const struct worker_context *ctx = groups->ctx;
     const struct worker *worker = ctx->worker;
@@ -107,7 +107,7 @@ static void digest_kernel_details(struct worker_context *ctx, struct table *tabl
     const struct op_tree *tree = cores ? context_op_tree(ctx) : NULL;
     if (!tree)
         return;
-    struct groups groups = groups_of(ctx, table);
+    struct row_groups groups = groups_of(ctx, table);
     VEC(struct kernel_means) means = {0}; // by row
     EACH_SPAN (kernel, worker, ROLES_KERNELS) {
         struct kernel_details_row *row = row_for(&groups, kernel, launching_op_name(worker, tree, kernel));
@@ -222,7 +222,7 @@ static ALWAYS_INLINE bool kernel_before(const void *left, const void *right, con
     return root_order(a) != root_order(b) ? root_order(a) < root_order(b) : a->kernel->start_ns < b->kernel->start_ns;
 }
 
-static void add_sequence(struct groups *groups, const struct sequence_kernel *kernels, size_t count)
+static void add_sequence(struct row_groups *groups, const struct sequence_kernel *kernels, size_t count)
 {
     const struct worker *worker = groups->ctx->worker;
     const struct span *op = worker_span(worker, kernels->root);
@@ -258,7 +258,7 @@ static void digest_kernel_sequences(struct worker_context *ctx, struct table *ta
     for (size_t i = 0; i < worker->trace.tracks.count; i++)
         heap_free(ctx->heap, job.roots[i]);
     sort_inline(ctx->heap, kernels.items, kernels.count, sizeof *kernels.items, kernel_before, NULL);
-    struct groups groups = groups_of(ctx, table);
+    struct row_groups groups = groups_of(ctx, table);
     for (size_t first = 0, end = 0; first < kernels.count; first = end) {
         while (end < kernels.count && root_order(&kernels.items[end]) == root_order(&kernels.items[first]))
             end++;

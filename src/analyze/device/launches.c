@@ -3,7 +3,6 @@
 #include "analyze/analysis.h"
 #include "analyze/curve.h"
 #include "analyze/device/streams.h"
-#include "analyze/load.h"
 #include "analyze/operators/op_tree.h"
 #include "analyze/operators/row_groups.h"
 
@@ -67,7 +66,7 @@ struct launches_row {
 
 enum { SLOW_CALL_NS = 50000, LATE_START_NS = 100000 };
 
-static void add_launch(struct groups *groups, const struct span *call, const struct span *event, int64_t call_ns)
+static void add_launch(struct row_groups *groups, const struct span *call, const struct span *event, int64_t call_ns)
 {
     uint32_t key[] = {event->name, call->name};
     bool is_new;
@@ -88,7 +87,7 @@ static void add_launch(struct groups *groups, const struct span *call, const str
 
 static void digest_launches(struct worker_context *ctx, struct table *table)
 {
-    struct groups groups = groups_of(ctx, table);
+    struct row_groups groups = groups_of(ctx, table);
     struct call_share *shares = call_shares_create(ctx);
     EACH_SPAN (event, ctx->worker, shares ? ROLES_DEVICE : 0) {
         struct span_ref launch = worker_launch(ctx->worker, event);

@@ -51,7 +51,7 @@ struct cost_sums {
 };
 
 struct throughput_sums {
-    struct groups rows;
+    struct row_groups rows;
     VEC(struct cost_sums) sums; // by row
 };
 

@@ -4,8 +4,8 @@
 
 #include "analyze/findings/kinds.h"
 #include "analyze/findings/rule.h"
-#include "base/shell.h"
 #include "base/sort.h"
+#include "base/text.h"
 
 // ---- Kinds
 

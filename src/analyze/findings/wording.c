@@ -1,9 +1,9 @@
 // Formats figures with base/units.h, shortens names at UTF-8 boundaries, and folds workers' numbers into ranges.
 #include "analyze/findings/wording.h"
 
+#include "base/numbers.h"
 #include "base/sort.h"
 #include "base/text.h"
-#include "base/units.h"
 
 const char *say_duration(struct heap *heap, int64_t ns)
 {

@@ -3,7 +3,7 @@
 // charges the time between to a segment.
 #include "analyze/graph/path.h"
 
-#include "analyze/device/idle_cause.h"
+#include "analyze/device/streams.h"
 #include "analyze/graph/lanes.h"
 #include "frameworks/framework.h"
 

@@ -32,7 +32,7 @@ static bool event_allocates(const struct memory_event *event) { return !event->r
 
 // The paths of the ops that made memory events, in one table. Start as `{groups_of(ctx, table), allocations}`.
 struct event_paths {
-    struct groups groups;
+    struct row_groups groups;
     const struct allocations *allocations;
     uint32_t **by_track;
 };
@@ -180,7 +180,7 @@ struct memory_at_peak_row {
     MEMORY_AT_PEAK_COLUMNS(ROW_FIELD)
 };
 
-static void add_live(struct groups *groups, const struct memory_device *device, uint32_t path, int64_t size_bytes,
+static void add_live(struct row_groups *groups, const struct memory_device *device, uint32_t path, int64_t size_bytes,
                      int64_t allocations)
 {
     const struct worker_context *ctx = groups->ctx;
@@ -291,7 +291,7 @@ static struct allocation_site *site_of(struct allocation_sites *sites, uint32_t 
     return number && !heap_failed(heap) ? &sites->all.items[number - 1] : NULL;
 }
 
-static void add_site(struct groups *rows, const struct allocation_site *site)
+static void add_site(struct row_groups *rows, const struct allocation_site *site)
 {
     struct table *table = rows->table;
     uint32_t key[] = {site->path ? pathtree_node(&table->paths, site->path).name : 0, site->device};

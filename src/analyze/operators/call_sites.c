@@ -83,7 +83,7 @@ struct operator_stacks_row {
 };
 
 struct stack_rows {
-    struct groups groups;
+    struct row_groups groups;
     uint32_t *stated; // by string: the path of a stack that ops carry
     // Of the track in hand; null if it has no frames.
     const struct span *spans;
@@ -141,7 +141,7 @@ static uint32_t path_around(struct stack_rows *rows, uint32_t op)
 static void add_op(void *context, const struct span *op, const struct op_times *times)
 {
     struct stack_rows *rows = context;
-    struct groups *groups = &rows->groups;
+    struct row_groups *groups = &rows->groups;
     if (op->role == ROLE_STEP)
         return;
     uint32_t stack = worker_attr_text(groups->ctx->worker, op->attrs, ATTR_CALL_STACK);
@@ -225,7 +225,7 @@ struct module_track {
 
 // The table has a row for each of its paths, in their order.
 struct module_tree {
-    struct groups groups;
+    struct row_groups groups;
     const struct op_tree *ops;
     bool *is_module, *is_gradient; // by string
     struct module_track *tracks;

@@ -129,7 +129,7 @@ struct shapes_row {
 
 static void add_shaped_op(void *context, const struct span *op, const struct op_times *times)
 {
-    struct groups *groups = context;
+    struct row_groups *groups = context;
     if (op->role == ROLE_STEP)
         return;
     uint32_t key[] = {op->name, worker_attr_text(groups->ctx->worker, op->attrs, ATTR_INPUT_DIMS)};
@@ -145,7 +145,7 @@ static void add_shaped_op(void *context, const struct span *op, const struct op_
 static void digest_shapes(struct worker_context *ctx, struct table *table)
 {
     const struct op_tree *tree = worker_has_attr(ctx->worker, ATTR_INPUT_DIMS) ? context_op_tree(ctx) : NULL;
-    struct groups groups = groups_of(ctx, table);
+    struct row_groups groups = groups_of(ctx, table);
     for (size_t track = 0; tree && track < ctx->worker->trace.tracks.count; track++)
         op_tree_walk(ctx, tree, track, add_shaped_op, &groups);
     if (tree)
@@ -175,7 +175,7 @@ struct labels_row {
 };
 
 struct label_rows {
-    struct groups groups;
+    struct row_groups groups;
     bool *is_label; // by category
 };
 

@@ -3,14 +3,14 @@
 
 #include "analyze/operators/op_tree.h"
 
-void *groups_row(struct groups *groups, struct bytes key, bool *is_new)
+void *groups_row(struct row_groups *groups, struct bytes key, bool *is_new)
 {
     size_t number = strpool_intern(&groups->keys, key);
     *is_new = !number || number > groups->table->row_count;
     return *is_new ? table_add(groups->table) : table_row(groups->table, number - 1);
 }
 
-uint32_t groups_path(struct groups *groups, uint32_t parent, uint32_t name, struct bytes text)
+uint32_t groups_path(struct row_groups *groups, uint32_t parent, uint32_t name, struct bytes text)
 {
     uint64_t *path = map_at(&groups->paths, map_pair(parent, name));
     if (!*path)
@@ -18,7 +18,7 @@ uint32_t groups_path(struct groups *groups, uint32_t parent, uint32_t name, stru
     return (uint32_t)*path;
 }
 
-uint32_t *groups_op_paths(struct groups *groups, size_t track)
+uint32_t *groups_op_paths(struct row_groups *groups, size_t track)
 {
     const struct worker *worker = groups->ctx->worker;
     const struct op_tree *tree = context_op_tree(groups->ctx);

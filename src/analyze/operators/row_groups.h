@@ -4,27 +4,27 @@
 #include "analyze/context.h"
 
 // It lives on the context's heap, and belongs to one thread.
-struct groups {
+struct row_groups {
     struct worker_context *ctx;
     struct table *table; // has no rows but those added here
     struct strpool keys;
     struct map paths;
 };
 
-static inline struct groups groups_of(struct worker_context *ctx, struct table *table)
+static inline struct row_groups groups_of(struct worker_context *ctx, struct table *table)
 {
-    return (struct groups){ctx, table, {.heap = ctx->heap}, {.heap = ctx->heap}};
+    return (struct row_groups){ctx, table, {.heap = ctx->heap}, {.heap = ctx->heap}};
 }
 
 // The row for a key, which is compared as bytes. A new one is all nulls. It holds until the next call, and is never
 // null.
-void *groups_row(struct groups *groups, struct bytes key, bool *is_new);
+void *groups_row(struct row_groups *groups, struct bytes key, bool *is_new);
 #define KEY_OF(array) ((struct bytes){(const char *)(array), sizeof(array)})
 
 // The table's path of `parent` and then `text`. The text is read only if `name`, which stands for it, is new there.
-uint32_t groups_path(struct groups *groups, uint32_t parent, uint32_t name, struct bytes text);
+uint32_t groups_path(struct row_groups *groups, uint32_t parent, uint32_t name, struct bytes text);
 // By span of the track: for an op, the path of the ops down to it, without step markers. Null when the heap fails.
-uint32_t *groups_op_paths(struct groups *groups, size_t track);
+uint32_t *groups_op_paths(struct row_groups *groups, size_t track);
 
 static inline int64_t path_cell(uint32_t path) { return path ? path : UNKNOWN; }
 

@@ -62,8 +62,8 @@ static void keep_steps(struct worker_context *ctx, struct step_windows *windows,
     windows->steps.count = count;
     VEC_EACH (step, &windows->steps)
         step->counted |= !counted_count;
-    intervals_settle(ctx->heap, &cut->host);
-    intervals_settle(ctx->heap, &cut->device);
+    intervals_normalize(ctx->heap, &cut->host);
+    intervals_normalize(ctx->heap, &cut->device);
 }
 
 void context_focus(struct worker_context *ctx, struct worker *worker)

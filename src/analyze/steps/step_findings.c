@@ -3,7 +3,7 @@
 #include "analyze/steps/step_rule.h"
 #include "analyze/steps/step_times.h"
 #include "frameworks/framework.h"
-#include "stats/statistics.h"
+#include "stats/distribution.h"
 
 // ---- A few steps take far longer than the others, and not because they wait for another worker
 

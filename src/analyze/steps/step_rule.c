@@ -59,7 +59,7 @@ struct exposed_spans exposed_spans_of(struct worker_context *ctx, const struct c
     return (struct exposed_spans){.names.ctx = ctx, .steps = steps, .hiding_roles = hiding_roles};
 }
 
-static struct ruler measure_exposed(const struct exposed_spans *spans)
+static struct interval_sums measure_exposed(const struct exposed_spans *spans)
 {
     struct worker_context *ctx = spans->names.ctx;
     const struct activity *activity = context_activity(ctx);
@@ -72,14 +72,14 @@ static struct ruler measure_exposed(const struct exposed_spans *spans)
         vec_free(ctx->heap, &exposed);
         exposed = rest;
     }
-    return ruler_of(ctx->heap, exposed);
+    return interval_sums_of(ctx->heap, exposed);
 }
 
 static int64_t exposed_in(struct exposed_spans *spans, struct interval stretch)
 {
     if (!spans->exposed.before_ns && !heap_failed(spans->names.ctx->heap))
         spans->exposed = measure_exposed(spans);
-    return ruler_length_within(&spans->exposed, stretch);
+    return interval_sums_within(&spans->exposed, stretch);
 }
 
 int64_t exposed_spans_add(struct exposed_spans *spans, const struct span *span)
@@ -96,7 +96,7 @@ int64_t exposed_spans_add(struct exposed_spans *spans, const struct span *span)
 int64_t exposed_spans_ns(struct exposed_spans *spans)
 {
     int64_t ns = 0;
-    intervals_settle(spans->names.ctx->heap, &spans->active);
+    intervals_normalize(spans->names.ctx->heap, &spans->active);
     VEC_EACH (stretch, &spans->active)
         ns += exposed_in(spans, *stretch);
     return ns;

@@ -37,8 +37,8 @@ struct exposed_spans {
     int64_t count;           // of those that have any
     const struct counted_steps *steps;
     unsigned hiding_roles;
-    struct ruler exposed;    // all the time that is so, measured when it is first needed
-    struct intervals active; // when the added spans ran
+    struct interval_sums exposed; // all the time that is so, measured when it is first needed
+    struct intervals active;      // when the added spans ran
 };
 
 struct exposed_spans exposed_spans_of(struct worker_context *ctx, const struct counted_steps *steps,

@@ -40,7 +40,7 @@ static void join_tracks(void *argument, size_t role)
         vec_free(heap, more);
     }
     if (mixed)
-        intervals_settle(heap, &all);
+        intervals_normalize(heap, &all);
     job->all->of[role] = all;
 }
 
@@ -87,7 +87,7 @@ static void share_step(void *argument, size_t index)
     const struct share_job *job = argument;
     struct interval window = job->shares->windows->steps.items[index].window;
     int64_t times_ns[COUNT_OF(ranking)], *shares_ns = job->shares->of_step[index];
-    intervals_share_out(job->sets, COUNT_OF(ranking), window, times_ns);
+    intervals_apportion(job->sets, COUNT_OF(ranking), window, times_ns);
     shares_ns[SHARE_OTHER] = interval_length(window);
     for (size_t i = 0; i < COUNT_OF(ranking); i++) {
         shares_ns[ranking[i].share] += times_ns[i];
@@ -134,8 +134,8 @@ static void build_counted_steps(struct worker_context *ctx, void *value)
             accumulate(&counted->shares_ns[share], shares->of_step[i][share]);
         intervals_add(ctx->heap, &windows, step->window.start_ns, step->window.end_ns);
     }
-    intervals_settle(ctx->heap, &windows);
-    counted->windows = ruler_of(ctx->heap, windows);
+    intervals_normalize(ctx->heap, &windows);
+    counted->windows = interval_sums_of(ctx->heap, windows);
 }
 
 const struct counted_steps *context_counted_steps(struct worker_context *ctx)

@@ -4,7 +4,7 @@
 #include "analyze/context.h"
 #include "analyze/shares.h"
 #include "analyze/steps/step_windows.h"
-#include "base/ruler.h"
+#include "base/intervals.h"
 
 // Each instant of a step goes to the first share that is active on any track.
 struct step_shares {
@@ -25,7 +25,7 @@ const struct activity *context_activity(struct worker_context *ctx);
 struct counted_steps {
     int64_t count, total_ns, shares_ns[SHARE_COUNT];
     bool marked;
-    struct ruler windows;
+    struct interval_sums windows;
 };
 
 // Null, too, for a worker without steps.
@@ -34,7 +34,7 @@ const struct counted_steps *context_counted_steps(struct worker_context *ctx);
 // The time of the span that lies in them.
 static inline int64_t counted_time(const struct counted_steps *steps, const struct span *span)
 {
-    return ruler_length_within(&steps->windows, (struct interval){span->start_ns, span->end_ns});
+    return interval_sums_within(&steps->windows, (struct interval){span->start_ns, span->end_ns});
 }
 
 // Rounds down, and cannot overflow.

@@ -5,7 +5,7 @@
 #include "base/regex.h"
 #include "base/sort.h"
 #include "frameworks/framework.h"
-#include "stats/statistics.h"
+#include "stats/distribution.h"
 
 #include <stdio.h>
 

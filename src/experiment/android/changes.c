@@ -157,7 +157,7 @@ static struct error *install_bundle(struct trial *trial, const char *file)
                               .own_group = true};
     struct child_result result = {.output.heap = heap, .errors.heap = heap};
     struct error *err = child_run(plan, BYTES(""), 600 * SECOND_NS, &result);
-    struct names apks = folder_names(heap, folder, false);
+    struct name_list apks = folder_names(heap, folder, false);
     if (!err && (result.status || !apks.count))
         err = error_new("cannot unpack %s: %.*s", file, BYTES_ARG(bytes_trim(buffer_bytes(&result.errors))));
     VEC_EACH (apk, &apks)

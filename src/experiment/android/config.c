@@ -2,7 +2,7 @@
 #include "experiment/android/config.h"
 
 #include "experiment/core/words.h"
-#include "io/small_file.h"
+#include "io/source.h"
 
 const char *const location_setting_names[] = {"location_high_accuracy", "location_gps_only", NULL};
 

@@ -4,7 +4,7 @@
 #include "experiment/android/replies.h"
 #include "experiment/core/ticker.h"
 #include "experiment/core/words.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 
 #include <math.h>
@@ -106,7 +106,7 @@ static struct error *add_frame_times(const char *path, struct sink *sink)
 static struct error *end_subject(struct profiler *profiler, struct trial *trial)
 {
     struct heap *heap = &trial->heap;
-    struct names names = folder_names(heap, profiler->folder, false);
+    struct name_list names = folder_names(heap, profiler->folder, false);
     CLEANUP(outfile_deinit) struct outfile file = {0};
     struct error *err = outfile_open(&file, heap_format(heap, "%s/all_frame_times.csv", profiler->folder));
     if (err)

@@ -16,7 +16,7 @@ static enum experiment_type parse_type(struct section *top)
     const char *word = section_require(top, "type") ? section_text(top, "type", "") : "";
     struct nearest nearest = {.typed = bytes_of(word)};
     for (size_t i = 0; names[i]; i++)
-        nearest_offer(&nearest, names[i]);
+        nearest_consider(&nearest, names[i]);
     // Android Runner takes any other word for an experiment that launches nothing. That needs devices.
     if (nearest_is_close(&nearest) || !json_object_get(top->object, "devices") ||
         json_object_get(top->object, "subjects"))

@@ -2,11 +2,11 @@
 // the folder rolls back whatever was written after the last commit.
 #include "experiment/core/journal.h"
 
-#include "base/decimal.h"
 #include "base/machine.h"
+#include "base/numbers.h"
 #include "base/outfile.h"
 #include "experiment/core/inventory.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "output/escape.h"
 #include "read/experiment/layout.h"
 #include "read/experiment/results.h"

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "experiment/core/config.h"
-#include "read/experiment/progress.h"
+#include "read/experiment/layout.h"
 
 // One of the things that are compared: a subject on a device and, in a web experiment, in a browser.
 struct variant {

@@ -1,7 +1,7 @@
 // Each section remembers the keys that were asked for, and section_close compares the rest with those by edit distance.
 #include "experiment/core/section.h"
 
-#include "base/decimal.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/utf8.h"
 
@@ -110,7 +110,7 @@ void section_close(struct section *section)
             continue;
         struct nearest nearest = {.typed = bytes_of(key)};
         VEC_EACH (known, &section->known)
-            nearest_offer(&nearest, *known);
+            nearest_consider(&nearest, *known);
         // Beside the right key, a near miss such as "_apps" is one that the user has switched off.
         if (nearest_is_close(&nearest) && !json_object_get(section->object, nearest.word))
             section_fail(section, key, "there is no such key; did you mean '%s'?", nearest.word);
@@ -135,7 +135,7 @@ bool section_require(struct section *section, const char *key)
     for (void *at = json_object_iter(section->object); at; at = json_object_iter_next(section->object, at)) {
         const char *typed = json_object_iter_key(at);
         struct nearest nearest = {.typed = bytes_of(typed)};
-        nearest_offer(&nearest, key);
+        nearest_consider(&nearest, key);
         if (nearest_is_close(&nearest) && !is_known(section, typed))
             section_fail(section, typed, "there is no such key; did you mean '%s'?", key);
     }
@@ -244,7 +244,7 @@ int section_choose(struct section *section, const char *key, const char *word, c
     for (int i = 0; choices[i]; i++) {
         if (bytes_is_caseless(nearest.typed, choices[i]))
             return i;
-        nearest_offer(&nearest, choices[i]);
+        nearest_consider(&nearest, choices[i]);
         buffer_format(&all, "%s%s", i ? ", " : "", choices[i]);
     }
     if (nearest_is_close(&nearest))

@@ -110,7 +110,7 @@ static struct error *explain_traces(struct cause_finder *finder, const struct va
                                     const struct profiler *profiler, const char *const *folders)
 {
     struct heap *heap = &finder->heap;
-    struct names runs[] = {folder_names(heap, folders[0], true), folder_names(heap, folders[1], true)};
+    struct name_list runs[] = {folder_names(heap, folders[0], true), folder_names(heap, folders[1], true)};
     size_t count = min_size(runs[0].count, runs[1].count);
     for (size_t i = 0; i < count; i++) {
         struct error *err = compare(finder, heap_format(heap, "%s/%s", folders[0], runs[0].items[i]),

@@ -154,7 +154,7 @@ static struct error *rapl_load(struct profiler *profiler, struct trial *trial)
 {
     struct energy_meter *meter = profiler->state;
     struct heap *heap = &trial->experiment->heap;
-    struct names names = folder_names(heap, meter->folder, true);
+    struct name_list names = folder_names(heap, meter->folder, true);
     bool is_refused = false;
     VEC_EACH (name, &names) {
         if (!bytes_starts(bytes_of(*name), "intel-rapl:")) // AMD's too; "intel-rapl-mmio" repeats the package

@@ -1,6 +1,6 @@
 // The profiler `metrics`: the command's own figures, which it writes to the file that TRACELODE_METRICS names.
 #include "experiment/profiler.h"
-#include "io/small_file.h"
+#include "io/source.h"
 
 #include <math.h>
 #include <unistd.h>

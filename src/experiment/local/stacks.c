@@ -10,7 +10,7 @@ enum { DEFAULT_STACKS_RATE_HZ = 499 };
 
 struct stacks_recorder {
     struct launcher launcher;
-    struct sampling sampling;
+    struct sampler_config sampling;
 
     // For one run.
     struct trial *trial;
@@ -34,13 +34,13 @@ int64_t stacks_period_ns(const struct profiler *profiler)
 static void configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
-    struct sampling *sampling = &((struct stacks_recorder *)profiler->state)->sampling;
+    struct sampler_config *sampling = &((struct stacks_recorder *)profiler->state)->sampling;
     sampling->children = true;
     sampling->period_ns = SECOND_NS / section_integer(parameters, "rate", 1, 10000, DEFAULT_STACKS_RATE_HZ);
     sampling->trigger = section_choice(parameters, "on", (const char *[]){"cpu", "wall", NULL}, 0) ? ON_WALL : ON_CPU;
     sampling->native = section_flag(parameters, "native");
     sampling->frame_pointers = section_flag(parameters, "frame_pointers");
-    struct error *err = sampling_check(sampling);
+    struct error *err = sampler_check(sampling);
     if (err)
         section_fail(parameters, "", "%s", err->message);
     error_destroy(err);

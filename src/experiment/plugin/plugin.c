@@ -4,11 +4,11 @@
 
 #include "base/child.h"
 #include "base/machine.h"
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "experiment/core/inventory.h"
 #include "experiment/core/wait.h"
 #include "experiment/core/words.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 
 #include <errno.h>
@@ -463,7 +463,7 @@ static struct error *set_output(struct profiler *profiler, struct trial *trial)
 static void read_new_files(struct profiler *profiler, struct trial *trial)
 {
     const struct plugin *plugin = profiler->state;
-    struct names names = folder_names(&trial->heap, profiler->folder, false);
+    struct name_list names = folder_names(&trial->heap, profiler->folder, false);
     VEC_EACH (name, &names) {
         if (!bytes_ends(bytes_of(*name), ".csv") || inventory_find(&plugin->before, bytes_of(*name)))
             continue;

@@ -42,15 +42,15 @@ static void fail_unknown(const struct config *config, struct section *all, const
             section_fail(all, name, "%s", refused[i][1]);
     for (size_t i = 0; i < COUNT_OF(types); i++) {
         if (types[i]->is_local == is_local)
-            nearest_offer(&nearest, types[i]->name);
+            nearest_consider(&nearest, types[i]->name);
         else if (strcasecmp(name, types[i]->name) == 0)
             section_fail(all, name, "that profiler is for experiments on %s", is_local ? "Android" : "this machine");
     }
-    struct names files = folder_names(heap, heap_format(heap, "%s/Plugins", all->checker->folders[0]), false);
+    struct name_list files = folder_names(heap, heap_format(heap, "%s/Plugins", all->checker->folders[0]), false);
     VEC_EACH (file, &files) {
         struct bytes stem = bytes_of(*file);
         if (bytes_drop_suffix(&stem, ".py"))
-            nearest_offer(&nearest, heap_text(heap, stem));
+            nearest_consider(&nearest, heap_text(heap, stem));
     }
     section_fail(all, name, "no such profiler is built in, and there is no Plugins/%s.py; the nearest is '%s'", name,
                  nearest.word);

@@ -10,7 +10,7 @@
 #include "experiment/plugin/plugin.h"
 #include "experiment/runner/loop.h"
 #include "experiment/runner/registry.h"
-#include "io/small_file.h"
+#include "io/source.h"
 #include "read/experiment/layout.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 // worst case. It recurses no deeper than JSON_MOST_DEPTH.
 #include "io/json/respell.h"
 
-#include "base/decimal.h"
+#include "base/numbers.h"
 #include "base/strpool.h"
 #include "base/utf8.h"
 

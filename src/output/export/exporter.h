@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analyze/context.h"
-#include "base/sink.h"
+#include "base/outfile.h"
 
 // One output in the making.
 struct export

@@ -1,6 +1,6 @@
 // A pprof profile with one value for each stack.
-#include "io/deflate.h"
-#include "io/protobuf_write.h"
+#include "io/codecs.h"
+#include "io/protobuf.h"
 #include "output/export/merged_stacks.h"
 #include "read/pprof/format.h"
 

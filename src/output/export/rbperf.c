@@ -1,5 +1,5 @@
 // rbperf's two kinds of file. Both hold single samples, so a stack of weight n is written n times.
-#include "io/protobuf_write.h"
+#include "io/protobuf.h"
 #include "output/export/merged_stacks.h"
 #include "output/export/rbperf_writer.h"
 #include "output/style.h"

@@ -2,7 +2,7 @@
 // samples has a fixed width, so that it can be overwritten in place.
 #include "output/export/rbperf_writer.h"
 
-#include "io/protobuf_write.h"
+#include "io/protobuf.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 // Writes rbperf's messages, and its STREAMING files. Texts may hold any bytes; a figure that is not known is 0.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "model/samples.h"
 #include "read/rbperf/format.h"
 

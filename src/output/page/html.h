@@ -1,7 +1,7 @@
 // The page as one HTML document, with its script, its style and any data inside.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "output/page/pack.h"
 
 // Without a bundle the page asks the server that sent it. The sink, if set, owns `out`, and is drained on the way.

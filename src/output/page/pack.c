@@ -1,7 +1,7 @@
 // Integers are LEB128 varints, zigzag-coded if signed; reals are little-endian doubles; texts follow their size.
 #include "output/page/pack.h"
 
-#include "io/deflate.h"
+#include "io/codecs.h"
 
 void pack_deinit(struct pack *pack) { buffer_deinit(&pack->out); }
 

@@ -3,7 +3,7 @@
 #include "output/parquet/file.h"
 
 #include "base/buffer.h"
-#include "io/protobuf_write.h"
+#include "io/protobuf.h"
 
 #include <assert.h>
 #include <stdint.h>

@@ -1,7 +1,7 @@
 // The page as one file. Its tables come first; the timeline gets the room that they leave.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "output/page/tables.h"
 
 #define REPORT_DEFAULT_BYTES ((size_t)25 * 1000 * 1000)

@@ -1,7 +1,5 @@
 // The sections for a coupled model: its stages, which components work and which wait, and the busiest regions.
-#include "analyze/coupled/components.h"
-#include "analyze/coupled/run_regions.h"
-#include "analyze/coupled/stages.h"
+#include "analyze/coupled/tables.h"
 #include "output/summary/sections.h"
 
 enum { MOST_COMPONENTS = 12, TOP_REGIONS = 6, LEAST_SHOWN_HUNDREDTHS_PCT = 100 };

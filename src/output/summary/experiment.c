@@ -1,7 +1,6 @@
 // The sections for an experiment: what was measured, whether its subjects differ, and where.
-#include "analyze/trials/causes.h"
+#include "analyze/trials/comparisons.h"
 #include "analyze/trials/metrics.h"
-#include "analyze/trials/runs.h"
 #include "output/summary/sections.h"
 #include "output/verdicts.h"
 

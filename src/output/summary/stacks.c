@@ -1,9 +1,7 @@
 // The sections for sampled stacks: the hot functions, the hottest path and the busiest threads.
+#include "analyze/samples/stacks.h"
 #include "analyze/samples/functions.h"
-#include "analyze/samples/hot_path.h"
-#include "analyze/samples/lines.h"
 #include "analyze/samples/profiles.h"
-#include "analyze/samples/threads.h"
 #include "output/figures.h"
 #include "output/summary/sections.h"
 

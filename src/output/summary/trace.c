@@ -1,12 +1,11 @@
 // The sections for traces of spans: the step, the devices and their memory, and the top operators, kernels and spans.
 #include "analyze/device/devices.h"
-#include "analyze/device/gpu.h"
 #include "analyze/device/kernels.h"
 #include "analyze/memory/memory.h"
-#include "analyze/operators/hlo_categories.h"
+#include "analyze/operators/compiled_ops.h"
 #include "analyze/operators/operators.h"
 #include "analyze/spans/spans.h"
-#include "analyze/steps/step_means.h"
+#include "analyze/steps/steps.h"
 #include "output/rows.h"
 #include "output/summary/sections.h"
 

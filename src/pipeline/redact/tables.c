@@ -118,7 +118,7 @@ static struct bytes take_distinct(const struct renaming *renaming, struct strpoo
     return strpool_get(taken, strpool_intern(taken, buffer_bytes(&numbered)));
 }
 
-struct bytes without_distinction(struct bytes text)
+struct bytes without_variant_suffix(struct bytes text)
 {
     struct bytes stem = text;
     if (!bytes_drop_suffix(&stem, ")") || !bytes_trailing_digits(stem))

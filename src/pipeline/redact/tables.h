@@ -42,4 +42,4 @@ struct bytes renaming_apply(const struct renaming *renaming, struct bytes text);
 struct strpool renaming_apply_all(const struct renaming *renaming, const struct strpool *strings, struct heap *heap);
 
 // Texts that would become equal are told apart by a number at their end. This takes it off.
-struct bytes without_distinction(struct bytes text);
+struct bytes without_variant_suffix(struct bytes text);

@@ -1,7 +1,7 @@
 // Writes runs to a saved file as the pipeline delivers them.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "pipeline/redact/redactor.h"
 #include "pipeline/request.h"
 

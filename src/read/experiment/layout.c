@@ -38,9 +38,9 @@ static bool name_before(const void *a, const void *b, const void *context)
     return text_compare_natural(bytes_of(*(const char *const *)a), bytes_of(*(const char *const *)b)) < 0;
 }
 
-struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders)
+struct name_list folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders)
 {
-    struct names names = {0};
+    struct name_list names = {0};
     struct folder_entries entries = {0};
     file_list(folder, heap, &entries);
     VEC_EACH (entry, &entries) {
@@ -54,7 +54,7 @@ struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_
     return names;
 }
 
-struct names folder_names(struct heap *heap, const char *folder, bool of_folders)
+struct name_list folder_names(struct heap *heap, const char *folder, bool of_folders)
 {
     return folder_names_in(heap, (struct file_ref){folder}, of_folders);
 }

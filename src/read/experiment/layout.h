@@ -25,15 +25,15 @@ struct slugs {
 // Lower case, with a '-' for each stretch of other than letters, digits and '_'. A slug that is taken gets "-2" and up.
 const char *slugs_add(struct slugs *slugs, const char *subject);
 
-struct names {
+struct name_list {
     const char **items;
     size_t count, capacity;
 };
 
 // The names of a folder's files, or of its folders, in natural order. One that cannot be listed has none.
-struct names folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders);
+struct name_list folder_names_in(struct heap *heap, struct file_ref folder, bool of_folders);
 // The same, of a local folder.
-struct names folder_names(struct heap *heap, const char *folder, bool of_folders);
+struct name_list folder_names(struct heap *heap, const char *folder, bool of_folders);
 
 // ---- progress.xml: which of an experiment's runs are done, and which are left
 

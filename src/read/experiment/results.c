@@ -298,7 +298,7 @@ static void import_profiler(struct runner_import *import, const struct variant_f
     struct heap *heap = import->heap;
     struct worker *worker = import->worker;
     struct file_ref folder = file_below(heap, variant->folder, profiler);
-    struct names names = folder_names_in(heap, folder, false);
+    struct name_list names = folder_names_in(heap, folder, false);
     VEC(struct run_file) files = {0};
     VEC_EACH (name, &names) {
         struct run_file file;
@@ -385,7 +385,7 @@ void android_runner_read(const char *data_folder, const struct progress_file *pr
             vec_push(&heap, &variant->positions, position);
     }
     VEC_EACH (variant, &variants.list) {
-        struct names profilers = folder_names_in(&heap, variant->folder, true);
+        struct name_list profilers = folder_names_in(&heap, variant->folder, true);
         VEC_EACH (profiler, &profilers)
             import_profiler(&import, variant, *profiler);
     }

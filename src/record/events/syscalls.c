@@ -76,7 +76,7 @@ static struct error *unknown_call(const struct syscalls *syscalls, struct bytes 
     struct nearest nearest = {.typed = name};
     for (size_t i = 0; i < SYSCALL_LIMIT; i++)
         if (syscalls->names[i].size)
-            nearest_offer(&nearest, heap_text(&heap, syscalls->names[i]));
+            nearest_consider(&nearest, heap_text(&heap, syscalls->names[i]));
     if (name.size && nearest_is_close(&nearest))
         return error_usage("there is no system call '%.*s'; did you mean '%s'?", BYTES_ARG(name), nearest.word);
     return error_usage("there is no system call '%.*s'; give its name as strace shows it, or its number",

@@ -38,7 +38,7 @@ enum process_choice { PROCESS_UNKNOWN, PROCESS_WANTED, PROCESS_UNWANTED };
 
 // Start one zeroed, and set the first group.
 struct perf_sampler {
-    const struct sampling *config;
+    const struct sampler_config *config;
     struct objects *objects;
     struct sample_counts *counts;
     void *context;

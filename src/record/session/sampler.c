@@ -11,7 +11,7 @@
 #include <time.h>
 #include <unistd.h>
 
-struct error *sampling_check(const struct sampling *config)
+struct error *sampler_check(const struct sampler_config *config)
 {
     if (config->ruby_version && config->native)
         return error_usage("--native and --ruby-version exclude each other");
@@ -139,7 +139,7 @@ static struct error *run(struct session *session)
     return err;
 }
 
-struct error *sampler_run(const struct sampling *config, struct launch *launch, struct stack_listener listener,
+struct error *sampler_run(const struct sampler_config *config, struct launch *launch, struct stack_listener listener,
                           struct sample_counts *counts)
 {
     struct session session = {.config = *config, .launch = launch, .listener = listener, .end_ns = INT64_MAX};
@@ -148,7 +148,7 @@ struct error *sampler_run(const struct sampling *config, struct launch *launch, 
         session.config.period_ns = SECOND_NS / DEFAULT_RATE_HZ;
     if (!config->stack_bytes)
         session.config.stack_bytes = DEFAULT_STACK_BYTES;
-    struct error *err = sampling_check(config);
+    struct error *err = sampler_check(config);
     err = err ? err : run(&session);
     *counts = session.counts;
     while (session.targets.count)

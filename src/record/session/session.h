@@ -45,7 +45,7 @@ struct session_target {
 
 struct session {
     struct heap heap;
-    struct sampling config; // with its defaults filled in
+    struct sampler_config config; // with its defaults filled in
     struct launch *launch;
     struct stack_listener listener;
     struct sample_counts counts;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/regex.h"
-#include "cli/console.h"
+#include "cli/shared/console.h"
 
 enum exit_status { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2, EXIT_TRIPPED = 3 };
 
@@ -74,7 +74,7 @@ extern const struct option help_option, version_option;
 MUST_USE struct error *call_parse(struct call *call, struct texts words, bool *named);
 
 // Runs one of our own command lines, which ends in null.
-MUST_USE struct error *record_call(struct heap *heap, struct console *console, const char *const *words);
+MUST_USE struct error *run_command_line(struct heap *heap, struct console *console, const char *const *words);
 
 // The option's value, "" for a flag, or null if it was not given.
 const char *call_value(const struct call *call, const struct option *option);

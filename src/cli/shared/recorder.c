@@ -1,9 +1,9 @@
 // Reads the sampler's options, and passes signals on to a command that we started. A recording is always streamed in
 // rbperf's format; other formats and the summary come from running `export` and `summary` on that file.
-#include "cli/sampling.h"
+#include "cli/shared/recorder.h"
 
 #include "base/text.h"
-#include "cli/output_file.h"
+#include "cli/shared/output_file.h"
 #include "output/figures.h"
 
 #include <errno.h>
@@ -53,7 +53,7 @@ const struct option_group naming_options = {
                                                      &stack_size_option, &debug_dir_option, NULL}};
 
 // Commas, spaces and line breaks all separate, as pgrep and pidof print them.
-struct error *sampling_add_pids(struct heap *heap, const char *list, struct sampling *config)
+struct error *recorder_add_pids(struct heap *heap, const char *list, struct sampler_config *config)
 {
     static const char separators[] = ", \t\r\n";
     const char *at = list + strspn(list, separators);
@@ -87,7 +87,7 @@ struct error *recorder_read_time(const struct call *call, const struct option *o
     return err || *ns > 0 ? err : error_usage("--%s must be more than 0", option->name);
 }
 
-static struct error *read_trigger(const struct call *call, struct sampling *config)
+static struct error *read_trigger(const struct call *call, struct sampler_config *config)
 {
     static const struct option *const options[] = {[ON_WALL] = &wall_option,
                                                    [ON_SYSCALL] = &syscall_option,
@@ -111,13 +111,13 @@ static struct error *read_trigger(const struct call *call, struct sampling *conf
     return err ? err : recorder_read_time(call, &duration_option, &config->duration_ns);
 }
 
-struct error *recorder_read_options(const struct call *call, struct sampling *config)
+struct error *recorder_read_options(const struct call *call, struct sampler_config *config)
 {
     static const char *const unwinders[] = {"dwarf", "fp"};
     struct texts lists = call_values(call, &pid_option);
     struct error *err = read_trigger(call, config);
     for (size_t i = 0; i < lists.count && !err; i++)
-        err = sampling_add_pids(call->heap, lists.items[i], config);
+        err = recorder_add_pids(call->heap, lists.items[i], config);
     int unwinder = 0;
     err = err ? err : call_choice(call, &unwind_option, (struct texts){unwinders, COUNT_OF(unwinders)}, &unwinder);
     err = err ? err : call_size(call, &stack_size_option, &config->stack_bytes);
@@ -134,7 +134,7 @@ struct error *recorder_read_options(const struct call *call, struct sampling *co
     config->debug_folder = folder;
     if (!err && folder && access(folder, X_OK) != 0)
         return error_system(errno, "--debug-dir %s", folder);
-    return err ? err : sampling_check(config);
+    return err ? err : sampler_check(config);
 }
 
 // ---- Signals. A handler can reach nothing but globals.
@@ -160,7 +160,7 @@ static void on_signal(int number, siginfo_t *info, void *unused)
     errno = code;
 }
 
-void recorder_take_signals(struct sampling *config, struct launch *launch)
+void recorder_take_signals(struct sampler_config *config, struct launch *launch)
 {
     config->stop = &must_stop;
     signalled_launch = launch;
@@ -222,10 +222,10 @@ static void print_counts_and_summary(struct call *call, const struct recording *
     if (recording->counts.taken && is_regular(summarised)) {
         buffer_add_char(&console.out.text, '\n');
         error_destroy(
-            record_call(call->heap, &console, (const char *[]){"summary", "--quiet", "--", summarised, NULL}));
+            run_command_line(call->heap, &console, (const char *[]){"summary", "--quiet", "--", summarised, NULL}));
     }
     error_destroy(console_flush(&console));
-    const struct sampling *config = &recording->sampling;
+    const struct sampler_config *config = &recording->sampling;
     if (!recording->counts.taken)
         console_warn(call->console, "%s%s",
                      trigger_is_event(config->trigger) ? "the event never happened"
@@ -240,7 +240,7 @@ static struct error *finish_recording(struct call *call, const struct recording 
 {
     if (format && recording->counts.taken) {
         bool was_quiet = call->console->quiet;
-        struct error *err = record_call(
+        struct error *err = run_command_line(
             call->heap, call->console,
             (const char *[]){"export", "--quiet", "--format", format, "--output", path, "--", recording->path, NULL});
         call->console->quiet = was_quiet;

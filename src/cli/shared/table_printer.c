@@ -1,6 +1,6 @@
 // Reads the row options, and passes the rows that they select to a row writer. With a limit, the rows that are held for
 // sorting are cut down to it whenever they grow past twice as many.
-#include "cli/table_printer.h"
+#include "cli/shared/table_printer.h"
 
 #include "base/regex.h"
 #include "output/figures.h"

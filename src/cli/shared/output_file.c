@@ -1,8 +1,8 @@
 // Tells an earlier output, which may be replaced, from a file that must not be lost, by its first bytes and by the
 // words around it on the command line. Also has the privacy options.
-#include "cli/output_file.h"
+#include "cli/shared/output_file.h"
 
-#include "base/units.h"
+#include "base/numbers.h"
 #include "discover/identify.h"
 #include "output/export/exporter.h"
 

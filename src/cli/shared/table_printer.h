@@ -2,7 +2,7 @@
 // are written as they come; of the others only those that can still be shown are kept.
 #pragma once
 
-#include "cli/command.h"
+#include "cli/shared/command.h"
 #include "output/rows.h"
 
 extern const struct option_group row_options;

@@ -1,5 +1,5 @@
 // Parses a command line into a call, by the commands' own descriptions, and reads the values of its options.
-#include "cli/command.h"
+#include "cli/shared/command.h"
 
 #include "analyze/analysis.h"
 #include "base/text.h"
@@ -143,7 +143,7 @@ struct error *call_parse(struct call *call, struct texts words, bool *named)
     return heap_failed(call->heap) ? error_no_memory() : NULL;
 }
 
-struct error *record_call(struct heap *heap, struct console *console, const char *const *words)
+struct error *run_command_line(struct heap *heap, struct console *console, const char *const *words)
 {
     size_t count = 0;
     while (words[count])
@@ -283,7 +283,7 @@ struct error *error_unknown(struct heap *heap, const char *what, struct bytes wo
     struct nearest nearest = {.typed = word};
     struct buffer all = {.heap = heap};
     for (size_t i = 0; i < known.count; i++) {
-        nearest_offer(&nearest, known.items[i]);
+        nearest_consider(&nearest, known.items[i]);
         buffer_format(&all, "%s%s", i ? ", " : "", known.items[i]);
     }
     if (nearest_is_close(&nearest))

@@ -1,5 +1,5 @@
 // Writes each message as one printable line, and draws the progress bar in place with a carriage return.
-#include "cli/console.h"
+#include "cli/shared/console.h"
 
 #include "base/machine.h"
 #include "output/figures.h"

@@ -1,7 +1,7 @@
 // Standard output for results, and standard error for all else. Only the main thread uses it.
 #pragma once
 
-#include "base/sink.h"
+#include "base/outfile.h"
 #include "output/style.h"
 #include "pipeline/pipeline.h"
 

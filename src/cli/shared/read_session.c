@@ -1,16 +1,16 @@
 // Turns the shared options into a pipeline, and listens to it in front of the command's own listener, to give warnings,
 // draw progress and count the workers that were read.
-#include "cli/read_session.h"
+#include "cli/shared/read_session.h"
 
 #include "analyze/steps/focus.h"
 #include "base/machine.h"
 #include "base/text.h"
-#include "cli/command.h"
+#include "cli/shared/command.h"
 #include "compare/side.h"
 #include "output/figures.h"
 #include "output/summary/summary.h"
 #include "pipeline/cluster/cluster.h"
-#include "pipeline/saved/open.h"
+#include "pipeline/saved/read.h"
 #include "pipeline/shortage.h"
 
 #include <stdlib.h>
@@ -235,7 +235,7 @@ static void progress(void *context, struct progress progress)
 
 static struct error *nothing_read(const struct read_session *session)
 {
-    const struct search *search = &session->discovery.search;
+    const struct file_search *search = &session->discovery.search;
     size_t unselected = session->discovery.unselected_count + session->discovery.inputs.count - session->unread_count;
     const struct sample_filter *filter = &session->pipeline.read_options.samples;
     if (session->discovery.inputs.count && !session->unread_count && (filter->pid_count || filter->thread_count))

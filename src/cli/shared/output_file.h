@@ -3,8 +3,8 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/command.h"
-#include "cli/read_session.h"
+#include "cli/shared/command.h"
+#include "cli/shared/read_session.h"
 #include "pipeline/redact/redactor.h"
 
 // Whether a file of `format` may be written there: an exporter's name, "saved" or "html".

@@ -1,8 +1,8 @@
 // Sets up a report or a server by the call's options, and tells the user what the report leaves out and where the
 // server listens.
-#include "cli/page.h"
+#include "cli/shared/page.h"
 
-#include "cli/output_file.h"
+#include "cli/shared/output_file.h"
 #include "output/figures.h"
 #include "output/page/html.h"
 
@@ -30,8 +30,8 @@ const char *page_title(const struct read_session *session)
     return title;
 }
 
-struct error *reporting_begin(struct report *report, const struct read_session *session, const char *title,
-                              bool is_pushed)
+struct error *page_report_begin(struct report *report, const struct read_session *session, const char *title,
+                                bool is_pushed)
 {
     size_t most_bytes = REPORT_DEFAULT_BYTES;
     struct error *err = call_size(session->call, &max_size_option, &most_bytes);
@@ -62,7 +62,7 @@ static void note_omissions(const struct report *report, struct console *console)
             report->whole_count, report->timeline_count, report->part_count);
 }
 
-struct error *reporting_read(struct report *report, struct read_session *session, struct listener listener)
+struct error *page_report_read(struct report *report, struct read_session *session, struct listener listener)
 {
     size_t count;
     const struct request *requests = page_requests(&report->heap, &count);
@@ -73,7 +73,7 @@ struct error *reporting_read(struct report *report, struct read_session *session
     return err;
 }
 
-struct error *reporting_text(const struct report *report, struct call *call, struct bytes *text)
+struct error *page_report_text(const struct report *report, struct call *call, struct bytes *text)
 {
     struct buffer page = {.heap = call->heap};
     html_write_page(&page, NULL, report->title, &report->bundle);
@@ -90,7 +90,7 @@ const struct option host_option = {"host", 0, "ADDRESS",
 const struct option port_option = {"port", 0, "N",
                                    "Listen on this port; 0 for any. Default: 8000, or the next that is free.", false};
 
-static struct error *announce(struct call *call, const struct server_plan *plan, struct server_address address)
+static struct error *announce(struct call *call, const struct server_options *plan, struct server_address address)
 {
     struct console *console = call->console;
     const char *host = address.is_wildcard ? "127.0.0.1" : plan->host;
@@ -108,12 +108,12 @@ static struct error *announce(struct call *call, const struct server_plan *plan,
     return err;
 }
 
-struct error *serving_run(struct call *call, struct service service)
+struct error *page_serve(struct call *call, struct http_service service)
 {
     const char *host = call_value(call, &host_option);
     int64_t port = DEFAULT_PORT;
     struct error *err = call_integer(call, &port_option, 0, UINT16_MAX, &port);
-    struct server_plan plan = {host ? host : "127.0.0.1", (int)port, !call_value(call, &port_option), service};
+    struct server_options plan = {host ? host : "127.0.0.1", (int)port, !call_value(call, &port_option), service};
     struct server *server = NULL;
     err = err ? err : server_create(plan, &server);
     err = err ? err : announce(call, &plan, server_address(server));

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/outfile.h"
-#include "cli/command.h"
+#include "cli/shared/command.h"
 
 extern const struct option_group read_session_options;
 

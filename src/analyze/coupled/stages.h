@@ -1,2 +1,0 @@
-// See coupled/tables.h.
-#include "analyze/coupled/tables.h"

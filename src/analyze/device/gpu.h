@@ -1,2 +1,0 @@
-// Now a part of devices.h.
-#include "analyze/device/devices.h"

@@ -1,2 +1,0 @@
-// Now a part of streams.h.
-#include "analyze/device/streams.h"

@@ -1,2 +1,0 @@
-// See curve.h.
-#include "analyze/curve.h"

@@ -1,2 +1,0 @@
-// Now a part of compiled_ops.h.
-#include "analyze/operators/compiled_ops.h"

@@ -1,2 +1,0 @@
-// See raw/raw.h.
-#include "analyze/raw/raw.h"

@@ -1,2 +1,0 @@
-// See samples/stacks.h.
-#include "analyze/samples/stacks.h"

@@ -1,2 +1,0 @@
-// See samples/functions.h.
-#include "analyze/samples/functions.h"

@@ -1,2 +1,0 @@
-// See samples/profiles.h.
-#include "analyze/samples/profiles.h"

@@ -1,2 +1,0 @@
-// See spans/spans.h.
-#include "analyze/spans/spans.h"

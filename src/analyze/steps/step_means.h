@@ -1,2 +1,0 @@
-// Now a part of steps.h.
-#include "analyze/steps/steps.h"

@@ -1,2 +1,0 @@
-// See trials/comparisons.h.
-#include "analyze/trials/comparisons.h"

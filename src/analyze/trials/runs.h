@@ -1,2 +1,0 @@
-// See trials/metrics.h.
-#include "analyze/trials/metrics.h"

@@ -1,4 +1,0 @@
-// See cli/page.h.
-#pragma once
-
-#include "cli/page.h"

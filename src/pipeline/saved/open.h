@@ -1,1 +1,0 @@
-#include "pipeline/saved/read.h"

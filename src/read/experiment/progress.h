@@ -1,1 +1,0 @@
-#include "read/experiment/layout.h"

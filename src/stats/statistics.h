@@ -1,1 +1,0 @@
-#include "stats/distribution.h"
