@@ -131,8 +131,8 @@ void worker_input_load(const struct worker_input *input, unsigned needs, const s
         bool is_last = file == last;
         if (is_last && (!partial || partial == last))
             break;
-        notices_add(&rejected,
-                    (struct notice){NOTICE_input_replaced, 1, fault->first_offset, file->file.path, fault->detail, fault->code});
+        notices_add(&rejected, (struct notice){NOTICE_input_replaced, 1, fault->first_offset, file->file.path,
+                                               fault->detail, fault->code});
         worker_deinit(worker);
         if (is_last) {
             load_input(input, file = partial, needs, options, account, worker);

@@ -85,7 +85,7 @@ struct notice {
     int64_t first_offset; // in the decompressed file, or UNKNOWN
     const char *file;     // borrowed; it outlives the worker
     const char *detail;   // of the first occurrence, or null
-    int code; // the errno value, if it is the system that failed; saved runs do not keep it
+    int code;             // the errno value, if it is the system that failed; saved runs do not keep it
 };
 
 // One for each file and kind, in order of kind. Start as `{.heap = heap}`.

@@ -1,4 +1,5 @@
-// libFuzzer's entry points. FUZZ_TARGET names the target, and FUZZ_READERS leaves its commands out; fuzz.py runs them all.
+// libFuzzer's entry points. FUZZ_TARGET names the target, and FUZZ_READERS leaves its commands out; fuzz.py runs them
+// all.
 #include "harness.h"
 
 #include <stdint.h>

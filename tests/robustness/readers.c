@@ -59,7 +59,8 @@ void read_in_memory(const struct memory_file *files, size_t count, size_t choice
     struct read_options options = {.files = &memory.system, .scanner = json_scanner_at(0), .chunk_bytes = 4 * KIB};
     struct read_options other = {.files = &memory.system, .scanner = json_scanner_named("scalar"), .chunk_bytes = 200};
     CLEANUP(discovery_deinit) struct discovery discovery = {0};
-    struct error *err = discover(&discovery, (struct texts){&(const char *){"in"}, 1}, &(struct selection){0}, &options);
+    struct error *err =
+        discover(&discovery, (struct texts){&(const char *){"in"}, 1}, &(struct selection){0}, &options);
     for (size_t i = 0; !err && i < discovery.inputs.count; i++) {
         unsigned wanted = needs[choice % COUNT_OF(needs)];
         uint64_t hash = load_and_check(&discovery.inputs.items[i], wanted, &options);

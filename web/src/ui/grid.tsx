@@ -171,13 +171,13 @@ export function Grid({ table, title, tools, prefix = "", mostRows = 16 }: GridPr
     for (const row of matching(table, filter)) wanted[row] = 1;
     return ordered.filter((row) => wanted[row]);
   }, [ordered, filter]);
-  const tally = `${filter ? `${count(rows.length)} of ` : ""}${counted(table.rowCount, "row")}`;
+  const rowTotal = `${filter ? `${count(rows.length)} of ` : ""}${counted(table.rowCount, "row")}`;
   const save = () => download(`${table.about.name}.csv`, new Blob([csvOf(table, rows)], { type: "text/csv" }));
   return (
     <Card
       class="flush"
-      title={title ?? tally}
-      about={title && tally}
+      title={title ?? rowTotal}
+      about={title && rowTotal}
       tools={
         <>
           {tools}
