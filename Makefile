@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo test test-rubies test-spark asan tsan fuzz sweep lint format docs screenshot bench clean
+.PHONY: all deps demo check test test-rubies test-spark asan tsan fuzz sweep lint format docs screenshot bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -33,11 +33,17 @@ tsan:
 	@cmake -S . -B build/tsan -DTRACELODE_SANITIZE=thread >/dev/null
 	@cmake --build build/tsan -j $(JOBS)
 
+# The readers, the main tables and findings, the gate, stored files, and the rules of the source.
+CHECKS = $(patsubst %,tests/checks/test_%.py,layers builder frameworks file_access docs unit) tests/compatibility/test_stored.py \
+	$(patsubst %,tests/cli/test_%.py,pytorch trace_event xla esmf_text stack_readers findings ranks diff no_loss registry)
+check: asan
+	@$(PYTHON) -m pytest -n $(JOBS) $(CHECKS)
+
 test:
 	@scripts/install-deps build test
 	@scripts/build-page --tools
 	@$(MAKE) all asan tsan >/dev/null
-	@$(PYTHON) -m pytest -n $(JOBS) tests
+	@$(PYTHON) -m pytest -n $(JOBS) $(TEST_OPTIONS) tests
 
 # The recorder against every Ruby that conda-forge has. It needs micromamba.
 test-rubies: asan

@@ -4,7 +4,7 @@ import re
 
 from support.program import ROOT, run
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def test_table_reference_is_current():
@@ -12,7 +12,7 @@ def test_table_reference_is_current():
 
 
 def test_every_option_is_in_the_manual():
-    manual = "".join(page.read_text() for page in PAGES)
+    manual = "".join(page.read_text() for page in PAGES if page.name != "CHANGELOG.md")
     commands = re.findall(r"^  (\w+)  ", run().out.partition("Commands:")[2].partition("Examples:")[0], re.MULTILINE)
     options = {
         option for name in commands for option in re.findall(r"^  (?:-\w, )?(--[\w-]+)", run("help", name).out, re.M)
@@ -25,3 +25,12 @@ def test_links_lead_somewhere():
     links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())]
     assert links
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
+
+
+def test_paths_of_the_source_exist():
+    paths = [path for page in PAGES for path in re.findall(r"`((?:src|tests|web)/[\w./]*)`", page.read_text())]
+    tour = (ROOT / "docs/architecture.md").read_text()
+    for folder, starts in re.findall(r"^\| `(\w+)` \|.*\| (`.*`) \|$", tour, re.M):
+        paths += [f"src/{folder}/{name}" for name in re.findall(r"`(.*?)`", starts)]
+    assert len(paths) > 50
+    assert [path for path in paths if not (ROOT / path).exists() and not path.startswith("web/dist")] == []

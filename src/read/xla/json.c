@@ -44,6 +44,24 @@ struct json_capture {
     VEC(struct json_plane) planes;
 };
 
+// A plane with a name comes first, so that it keeps its device's number.
+static bool plane_before(const void *left, const void *right, const void *worker)
+{
+    const struct json_plane *a = left, *b = right;
+    if (!a->process.name != !b->process.name)
+        return a->process.name;
+    return text_compare_natural(worker_text(worker, a->pid), worker_text(worker, b->pid)) < 0;
+}
+
+static bool line_before(const void *left, const void *right, const void *context)
+{
+    const struct worker *worker = context;
+    const struct track *tracks = worker->trace.tracks.items;
+    return text_compare_natural(worker_text(worker, tracks[*(const uint32_t *)left].tid),
+                                worker_text(worker, tracks[*(const uint32_t *)right].tid)) < 0;
+}
+
+// They are sorted, since the order in which the reader met the tracks depends on the size of its chunks.
 static void gather_planes(struct json_capture *capture)
 {
     struct xla_builder *builder = &capture->builder;
@@ -57,6 +75,9 @@ static void gather_planes(struct json_capture *capture)
         if (plane)
             vec_push(&builder->heap, &plane->tracks, i);
     }
+    vec_sort(&builder->heap, &capture->planes, plane_before, worker);
+    VEC_EACH (plane, &capture->planes)
+        vec_sort(&builder->heap, &plane->tracks, line_before, worker);
 }
 
 // The converter's pids are its own invention. The model wants a device's number.
