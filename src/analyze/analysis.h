@@ -25,7 +25,7 @@ struct analysis {
     struct table_decl table;
     unsigned needs; // see enum need
 
-    // It has one of these two. Neither need fill in `run`, nor the first `worker`.
+    // It has one of these two. The pipeline fills in `run`, and for `digest` also `worker`.
     void (*digest)(struct worker_context *ctx, struct table *table);      // adds one worker's rows
     void (*conclude)(const struct run_context *run, struct table *table); // adds the run's rows, from other tables
     const struct analysis *const *inputs, *const *merged_inputs;          // for `conclude`; each ends in null

@@ -59,7 +59,7 @@ void builder_init(struct worker_builder *builder, struct worker *worker, const s
 void builder_deinit(struct worker *worker);
 // Pairs begins with ends, sorts and sums up. It then does builder_deinit, even if the heap has failed.
 void worker_finish(struct worker *worker, struct thread_pool *pool);
-// The step of that which sorts the spans and sums them up. Repeat it after changing a finished worker's spans.
+// The part of worker_finish that sorts the spans and sums them up. Repeat it after changing a finished worker's spans.
 void worker_survey(struct worker *worker, struct thread_pool *pool);
 
 // ---- For all readers
@@ -71,7 +71,7 @@ uint32_t worker_intern(struct worker *worker, struct bytes text);
 
 // ---- Spans
 
-// Likewise, among its categories. Gives 0 once there are MOST_CATEGORIES.
+// Interns the text among the worker's categories. Gives 0 once there are MOST_CATEGORIES.
 uint32_t worker_category(struct worker *worker, struct bytes text);
 // The index of the track, which is made if need be. It holds until the worker is finished.
 uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid);
@@ -79,6 +79,12 @@ uint32_t worker_track(struct worker *worker, uint32_t pid, uint32_t tid);
 struct process *worker_process(struct worker *worker, uint32_t pid);
 // Null if there is no such track.
 const struct track *worker_find_track(const struct worker *worker, uint32_t pid, uint32_t tid);
+// Adds a whole span, in any order. False when the heap fails.
+static inline bool worker_add_span(struct worker *worker, uint32_t track, struct span span)
+{
+    return vec_push(&worker->heap, &worker->trace.tracks.items[track].spans, span);
+}
+
 // Adds a span whose end is not known yet: an end event or the track's last event gives it.
 void worker_begin_span(struct worker *worker, uint32_t track, struct span span, bool endless, int64_t offset);
 // Adds an end event. Its name is 0 if it closes the latest begin, whatever that is called.

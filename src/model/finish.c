@@ -40,7 +40,7 @@ static void order_tracks(struct worker *worker)
 
 struct track_survey {
     struct interval extent, work_extent;
-    VEC(uint32_t) rare;
+    VEC(uint32_t) steps_and_collectives;
 };
 
 struct survey_job {
@@ -81,7 +81,7 @@ static void sort_track(void *argument, size_t index)
             worker->trace.links.calls[links_launch(&worker->trace.links, span->link)] =
                 (struct span_ref){(uint32_t)index, i};
         if (UNLIKELY(span->role == ROLE_STEP || span->role == ROLE_COLLECTIVE))
-            vec_push(&worker->heap, &survey.rare, i);
+            vec_push(&worker->heap, &survey.steps_and_collectives, i);
     }
     widen(&survey.extent, survey.work_extent);
     track->roles = roles;
@@ -91,7 +91,7 @@ static void sort_track(void *argument, size_t index)
 void worker_survey(struct worker *worker, struct thread_pool *pool)
 {
     struct heap *heap = &worker->heap;
-    worker->trace.span_count = worker->trace.rare.count = worker->trace.roles = 0;
+    worker->trace.span_count = worker->trace.steps_and_collectives.count = worker->trace.roles = 0;
     VEC_EACH (track, &worker->trace.tracks)
         worker->trace.span_count += track->spans.count;
     widen(&worker->extent, (struct interval){worker->samples.first_ns, worker->samples.last_ns});
@@ -106,9 +106,9 @@ void worker_survey(struct worker *worker, struct thread_pool *pool)
         worker->trace.roles |= worker->trace.tracks.items[i].roles;
         widen(&worker->extent, survey->extent);
         widen(&worker->trace.work_extent, survey->work_extent);
-        VEC_EACH (index, &survey->rare)
-            vec_push(heap, &worker->trace.rare, (struct span_ref){i, *index});
-        vec_free(heap, &survey->rare);
+        VEC_EACH (index, &survey->steps_and_collectives)
+            vec_push(heap, &worker->trace.steps_and_collectives, (struct span_ref){i, *index});
+        vec_free(heap, &survey->steps_and_collectives);
     }
     heap_free(heap, job.surveys);
 }

@@ -67,8 +67,8 @@ struct trace {
     struct timeline timeline;
     VEC(struct memory_event) memory; // in time order
     VEC(struct device) devices;
-    struct map devices_by_id;  // places in `devices`, from 1
-    VEC(struct span_ref) rare; // the step markers and collective ops, by track and then in its order
+    struct map devices_by_id;                   // places in `devices`, from 1
+    VEC(struct span_ref) steps_and_collectives; // the step markers and collective ops, by track and then in its order
 
     size_t span_count;
     int64_t mark_count;          // its markers, counters and async spans, kept or not

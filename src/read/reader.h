@@ -20,7 +20,7 @@ struct read_options {
     struct thread_pool *pool;
     const struct json_scanner *scanner;
     size_t chunk_bytes;               // 0 for the tuned size
-    _Atomic uint64_t *progress_bytes; // for a source's field of that name
+    _Atomic uint64_t *progress_bytes; // may be null: for `progress_bytes` of struct source
     struct sample_filter samples;
 };
 

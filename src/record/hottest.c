@@ -6,7 +6,7 @@
 
 struct hot_counts {
     uint32_t self[HOTTEST_INTERVALS], total[HOTTEST_INTERVALS];
-    int64_t last_stack; // that counted in its total, so that recursion counts once
+    int64_t last_stack; // the last that counted in its total, so that recursion counts once
 };
 
 void hottest_deinit(struct hottest *hottest) { heap_deinit(&hottest->heap); }

@@ -5,7 +5,7 @@
 #include "pipeline/pipeline.h"
 #include "serve/server.h"
 
-// Runs the question's body. Packs a message if the SQL fails, passes its time or is abandoned; or else an empty message
+// Runs the request's body. Packs a message if the SQL fails, times out or is abandoned; or else an empty message
 // and the result of its last statement. The pipeline's threads must be idle.
 void pack_query(struct pack *pack, const struct pipeline *pipeline, struct http_request question,
                 int64_t time_limit_ns);

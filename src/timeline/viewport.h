@@ -10,7 +10,7 @@ struct viewport {
     int64_t grain_ns;       // what is shorter is folded together with its neighbours; 0 folds nothing
 };
 
-// A span, or `count` short ones in a row, of which `index` is a long one.
+// A span, or `count` short ones in a row, of which `index` is one of the longer.
 struct lane_piece {
     int64_t start_ns, end_ns;
     uint32_t index, count;

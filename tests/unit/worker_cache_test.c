@@ -21,7 +21,7 @@ static size_t least_bytes;  // the least budget in which it can be read, which t
 
 static const char *path_of(int input)
 {
-    static char path[sizeof folder + 16];
+    static char path[sizeof folder + 32];
     snprintf(path, sizeof path, "%s/w%d.json", folder, input);
     return path;
 }

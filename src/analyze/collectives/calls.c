@@ -49,7 +49,7 @@ static void build_exchanges(struct worker_context *ctx, void *value)
     if (!tree)
         return;
     CLEANUP(map_deinit) struct map numbers = {.heap = heap};
-    VEC_EACH (op, &worker->trace.rare)
+    VEC_EACH (op, &worker->trace.steps_and_collectives)
         if (worker_span(worker, *op)->role == ROLE_COLLECTIVE &&
             !(tree->tracks[op->track].flags[op->index] & OP_FOLDED) &&
             vec_push(heap, &exchanges->of_ops, exchange_of(worker, tree, *op)))

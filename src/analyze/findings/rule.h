@@ -1,4 +1,4 @@
-// A rule looks for one cause of lost time. A new one goes in its subject's folder, and is listed in registry.c.
+// A rule looks for one problem. A new one goes in its subject's folder, and is listed in registry.c.
 //
 // It is an internal analysis whose rows are candidates, so it has either a `digest`, which sees each worker's events,
 // or a `conclude`, which sees the run's tables. It adds to its table only through the functions below:

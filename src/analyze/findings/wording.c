@@ -1,4 +1,4 @@
-// Formats figures with base/units.h, shortens names at UTF-8 boundaries, and folds workers' numbers into ranges.
+// Formats figures with base/numbers.h, shortens names at UTF-8 boundaries, and folds workers' numbers into ranges.
 #include "analyze/findings/wording.h"
 
 #include "base/numbers.h"

@@ -109,7 +109,7 @@ static void find_markers(struct worker_context *ctx, struct step_windows *window
 {
     const struct worker *worker = ctx->worker;
     VEC(struct track_marker) markers = {0};
-    VEC_EACH (ref, &worker->trace.rare) {
+    VEC_EACH (ref, &worker->trace.steps_and_collectives) {
         const struct span *span = worker_span(worker, *ref);
         struct interval marker = {span->start_ns, span->end_ns};
         struct bytes label = step_marker_number(worker_text(worker, span->name));

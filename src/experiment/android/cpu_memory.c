@@ -19,7 +19,7 @@ struct cpu_memory_sampler {
     struct buffer rows;
 };
 
-static void usage_configure(struct profiler *profiler, struct section *parameters, struct section *top)
+static void cpu_memory_configure(struct profiler *profiler, struct section *parameters, struct section *top)
 {
     (void)top;
     struct cpu_memory_sampler *sampler = profiler->state;
@@ -72,7 +72,7 @@ static struct error *take_sample(void *context)
     return err;
 }
 
-static struct error *usage_start(struct profiler *profiler, struct trial *trial)
+static struct error *cpu_memory_start(struct profiler *profiler, struct trial *trial)
 {
     struct cpu_memory_sampler *sampler = profiler->state;
     sampler->trial = trial;
@@ -95,7 +95,7 @@ static struct error *usage_start(struct profiler *profiler, struct trial *trial)
     return ticker_start(&sampler->ticker);
 }
 
-static struct error *usage_stop(struct profiler *profiler, struct trial *trial)
+static struct error *cpu_memory_stop(struct profiler *profiler, struct trial *trial)
 {
     struct cpu_memory_sampler *sampler = profiler->state;
     bool was_running = sampler->ticker.is_running;
@@ -105,7 +105,7 @@ static struct error *usage_stop(struct profiler *profiler, struct trial *trial)
     return err || !is_empty || !trial->run ? err : take_sample(sampler);
 }
 
-static struct error *usage_collect(struct profiler *profiler, struct trial *trial)
+static struct error *cpu_memory_collect(struct profiler *profiler, struct trial *trial)
 {
     const struct cpu_memory_sampler *sampler = profiler->state;
     struct readings means = {.heap = &trial->heap};
@@ -118,8 +118,11 @@ static struct error *usage_collect(struct profiler *profiler, struct trial *tria
 const struct profiler_type android_profiler = {
     .name = "android",
     .state_bytes = sizeof(struct cpu_memory_sampler),
-    .configure = usage_configure,
-    .on = {[STEP_START] = usage_start, [STEP_STOP] = usage_stop, [STEP_COLLECT] = usage_collect, AGGREGATE_STEPS},
+    .configure = cpu_memory_configure,
+    .on = {[STEP_START] = cpu_memory_start,
+           [STEP_STOP] = cpu_memory_stop,
+           [STEP_COLLECT] = cpu_memory_collect,
+           AGGREGATE_STEPS},
     .aggregation = {{{"cpu_pct", "android_cpu"}, {"mem_kb", "android_mem"}}, .subject_file = "Aggregated.csv"},
 };
 

@@ -13,7 +13,7 @@ int64_t distributed_message_bytes(const struct worker *worker, uint32_t attrs)
 int64_t distributed_count_host_ops(const struct worker *worker)
 {
     int64_t count = 0;
-    VEC_EACH (ref, &worker->trace.rare)
+    VEC_EACH (ref, &worker->trace.steps_and_collectives)
         count += bytes_starts(worker_text(worker, worker_span(worker, *ref)->name), DISTRIBUTED_HOST_BACKEND ":");
     return count;
 }

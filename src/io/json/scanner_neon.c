@@ -18,7 +18,7 @@ static ALWAYS_INLINE uint8x16_t spaces(uint8x16_t bytes)
     return vqtbl3q_u8((uint8x16x3_t){{load(table), load(table + 16), load(table + 32)}}, bytes);
 }
 
-// Four bits for each lane. NEON has no instruction that gathers one.
+// Four bits for each lane. NEON has no instruction that gathers one bit of each.
 static ALWAYS_INLINE uint64_t nibbles(uint8x16_t lanes)
 {
     return vget_lane_u64(vreinterpret_u64_u8(vshrn_n_u16(vreinterpretq_u16_u8(lanes), 4)), 0);

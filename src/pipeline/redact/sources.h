@@ -9,5 +9,5 @@
 void redactor_add_this_machine(struct redactor *redactor);
 // The folders of the inputs, and the users and hosts that their paths name.
 void redactor_add_inputs(struct redactor *redactor, const struct discovery *discovery);
-// Its host, and whom its names give away.
+// Its host, and the users and hosts that its strings reveal.
 void redactor_add_worker(struct redactor *redactor, const struct worker *worker);

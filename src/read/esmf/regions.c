@@ -139,7 +139,7 @@ void replay_enter(struct call_replay *replay, struct esmf_region *region, const 
         struct span span = {event->time_ns, event->time_ns, region->name, .category = category_of(replay, region)};
         if (track->spans.count >= NO_SPAN)
             heap_fail(&worker->heap);
-        if (heap_failed(&worker->heap) || !vec_push(&worker->heap, &track->spans, span))
+        if (heap_failed(&worker->heap) || !worker_add_span(worker, replay->track, span))
             return;
     }
     region->open_count += vec_push(&worker->heap, &replay->stack, call);

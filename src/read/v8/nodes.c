@@ -5,9 +5,9 @@
 
 #include <stdio.h>
 
-struct error *v8_missing_node(const char *user, int64_t id)
+struct error *v8_missing_node(const char *referrer, int64_t id)
 {
-    return error_new("%s refers to the node %lld, which the file lacks", user, (long long)id);
+    return error_new("%s refers to the node %lld, which the file lacks", referrer, (long long)id);
 }
 
 const struct v8_node *v8_nodes_find(const struct v8_nodes *nodes, int64_t id)

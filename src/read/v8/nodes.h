@@ -31,4 +31,4 @@ struct v8_nodes {
 MUST_USE struct error *v8_nodes_resolve(struct v8_nodes *nodes, struct worker *worker);
 // Once they are resolved. Null if there is none.
 const struct v8_node *v8_nodes_find(const struct v8_nodes *nodes, int64_t id);
-MUST_USE struct error *v8_missing_node(const char *user, int64_t id);
+MUST_USE struct error *v8_missing_node(const char *referrer, int64_t id);

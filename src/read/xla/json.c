@@ -1,6 +1,9 @@
 // Groups the tracks into planes by process, and turns the facts that each span carries into its role and attributes.
 #include "read/xla/json.h"
 
+#include "base/sort.h"
+#include "base/text.h"
+
 // The limits on events that XLA's converter has had. Nothing in a file says that it met one.
 static const size_t caps[] = {1000000, 5000000};
 

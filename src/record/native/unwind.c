@@ -269,7 +269,7 @@ static bool ran_out(const struct stack_reader *reader, size_t size)
     return !reader->callchain.is_whole && !reader->callchain.lacked_register && size == reader->stack.count;
 }
 
-static struct registers all_known(const struct trace_registers *traced)
+static struct registers all_known(const struct tracee_registers *traced)
 {
     struct registers registers = {0};
     for (size_t i = 0; i < REGISTER_COUNT; i++)
@@ -343,12 +343,12 @@ static enum sleeper_result take_sleeping(struct stack_reader *reader, int tid)
 
 static int take_stopping(struct stack_reader *reader, int tid)
 {
-    struct trace_registers traced;
+    struct tracee_registers traced;
     struct registers registers;
     size_t size;
     do {
         size = reader->stack.count;
-        int code = trace_capture_stack(tid, &traced, reader->stack.items, &size);
+        int code = tracee_capture_stack(tid, &traced, reader->stack.items, &size);
         if (code)
             return code;
         follow(reader, registers = all_known(&traced), size);
@@ -372,10 +372,10 @@ int stack_reader_take(struct stack_reader *reader, int tid)
 
 int stack_reader_take_stopped(struct stack_reader *reader, int tid)
 {
-    struct trace_registers traced;
+    struct tracee_registers traced;
     if (!reader->stack.count && !grow_copy(reader))
         return ENOMEM;
-    if (!trace_get_registers(tid, &traced))
+    if (!tracee_get_registers(tid, &traced))
         return ESRCH;
     struct registers registers = all_known(&traced);
     size_t size;

@@ -104,37 +104,37 @@ void suspend_again(void)
 
 // ---- Tracing
 
-int trace_request(int request, int tid, uintptr_t address, uintptr_t data)
+int tracee_request(int request, int tid, uintptr_t address, uintptr_t data)
 {
     return syscall(SYS_ptrace, (long)request, (long)tid, address, data) < 0 ? errno : 0;
 }
 
-int trace_wait(int tid, bool may_block, struct trace_stop *stop)
+int tracee_wait(int tid, bool may_block, struct tracee_stop *stop)
 {
     siginfo_t info = {0};
     int options = WSTOPPED | WEXITED | WNOWAIT | __WALL | __WNOTHREAD | (may_block ? 0 : WNOHANG);
-    *stop = (struct trace_stop){0};
+    *stop = (struct tracee_stop){0};
     if (waitid(tid ? P_PID : P_ALL, (id_t)tid, &info, options) != 0)
         return errno;
     bool has_ended = info.si_code != CLD_TRAPPED && info.si_code != CLD_STOPPED;
-    *stop = (struct trace_stop){info.si_pid, has_ended, info.si_status & 0xff, info.si_status >> 8};
+    *stop = (struct tracee_stop){info.si_pid, has_ended, info.si_status & 0xff, info.si_status >> 8};
     return info.si_pid ? 0 : EAGAIN;
 }
 
-void trace_reap(int tid) { waitpid(tid, NULL, WNOHANG | __WALL | __WNOTHREAD); }
+void tracee_reap(int tid) { waitpid(tid, NULL, WNOHANG | __WALL | __WNOTHREAD); }
 
 #ifdef __x86_64__
-bool trace_get_registers(int tid, struct trace_registers *registers)
+bool tracee_get_registers(int tid, struct tracee_registers *registers)
 {
     struct user_regs_struct r = {0};
-    int code = trace_request(PTRACE_GETREGS, tid, 0, (uintptr_t)&r);
-    *registers = (struct trace_registers){{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
-                                           r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
-                                          (int64_t)r.orig_rax};
+    int code = tracee_request(PTRACE_GETREGS, tid, 0, (uintptr_t)&r);
+    *registers = (struct tracee_registers){{r.rax, r.rdx, r.rcx, r.rbx, r.rsi, r.rdi, r.rbp, r.rsp, r.r8, r.r9, r.r10,
+                                            r.r11, r.r12, r.r13, r.r14, r.r15, r.rip},
+                                           (int64_t)r.orig_rax};
     return code == 0;
 }
 
-void trace_undo_interruption(int tid)
+void tracee_undo_interruption(int tid)
 {
     enum { RESTART_UNLESS_HANDLED = 514, CODE_SEGMENT_64 = 0x33, EPOLL_PWAIT2 = 441 };
     // Those that signal(7) lists, less connect, which cannot be repeated.
@@ -143,38 +143,38 @@ void trace_undo_interruption(int tid)
                                      SYS_readv,      SYS_recvfrom,     SYS_recvmsg,  SYS_recvmmsg,        SYS_write,
                                      SYS_writev,     SYS_sendto,       SYS_sendmsg};
     struct user_regs_struct r = {0};
-    if (trace_request(PTRACE_GETREGS, tid, 0, (uintptr_t)&r) || (int64_t)r.rax != -EINTR || r.cs != CODE_SEGMENT_64)
+    if (tracee_request(PTRACE_GETREGS, tid, 0, (uintptr_t)&r) || (int64_t)r.rax != -EINTR || r.cs != CODE_SEGMENT_64)
         return;
     for (size_t i = 0; i < COUNT_OF(calls); i++)
         if (r.orig_rax == calls[i])
-            trace_request(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
-                          (uintptr_t)-RESTART_UNLESS_HANDLED);
+            tracee_request(PTRACE_POKEUSER, tid, offsetof(struct user_regs_struct, rax),
+                           (uintptr_t)-RESTART_UNLESS_HANDLED);
 }
 #else
-bool trace_get_registers(int tid, struct trace_registers *registers)
+bool tracee_get_registers(int tid, struct tracee_registers *registers)
 {
     (void)tid;
-    *registers = (struct trace_registers){.system_call = -1};
+    *registers = (struct tracee_registers){.system_call = -1};
     return false;
 }
 
-void trace_undo_interruption(int tid) { (void)tid; }
+void tracee_undo_interruption(int tid) { (void)tid; }
 #endif
 
 struct stack_capture {
     int tid, code;
-    struct trace_registers *registers;
+    struct tracee_registers *registers;
     char *stack;
     size_t size;
 };
 
 // One that waits for a disk stops only when that is over, and we do not wait that long.
-static int await_stop(int tid, struct trace_stop *stop)
+static int await_stop(int tid, struct tracee_stop *stop)
 {
     enum { PATIENCE_NS = 250000000 };
     int64_t start_ns = machine_now_ns();
     int code;
-    while ((code = trace_wait(tid, false, stop)) == EAGAIN) {
+    while ((code = tracee_wait(tid, false, stop)) == EAGAIN) {
         int64_t waited_ns = machine_now_ns() - start_ns;
         if (waited_ns > PATIENCE_NS)
             return ETIMEDOUT;
@@ -187,23 +187,23 @@ static void *capture_stack(void *context)
 {
     enum { STACK_POINTER = 7 };
     struct stack_capture *capture = context;
-    struct trace_stop stop;
-    if ((capture->code = trace_request(PTRACE_SEIZE, capture->tid, 0, 0)) ||
-        (capture->code = trace_request(PTRACE_INTERRUPT, capture->tid, 0, 0)) ||
+    struct tracee_stop stop;
+    if ((capture->code = tracee_request(PTRACE_SEIZE, capture->tid, 0, 0)) ||
+        (capture->code = tracee_request(PTRACE_INTERRUPT, capture->tid, 0, 0)) ||
         (capture->code = await_stop(capture->tid, &stop)))
         return NULL;
-    if (!trace_get_registers(capture->tid, capture->registers))
+    if (!tracee_get_registers(capture->tid, capture->registers))
         capture->code = ESRCH;
     capture->size =
         remote_read_some(capture->tid, capture->registers->values[STACK_POINTER], capture->stack, capture->size);
     if (stop.event == PTRACE_EVENT_STOP && stop.signal == SIGTRAP)
-        trace_undo_interruption(capture->tid);
+        tracee_undo_interruption(capture->tid);
     // Detached here, since the end of our thread may come after the next capture has begun.
-    trace_request(PTRACE_DETACH, capture->tid, 0, stop.event ? 0 : (uintptr_t)stop.signal);
+    tracee_request(PTRACE_DETACH, capture->tid, 0, stop.event ? 0 : (uintptr_t)stop.signal);
     return NULL;
 }
 
-int trace_capture_stack(int tid, struct trace_registers *registers, char *stack, size_t *size)
+int tracee_capture_stack(int tid, struct tracee_registers *registers, char *stack, size_t *size)
 {
     struct stack_capture capture = {tid, 0, registers, stack, *size};
     pthread_t tracer;

@@ -13,36 +13,36 @@
 #define PTRACE_EVENT_STOP 128 // the kernel has long had it
 #endif
 
-struct trace_stop {
+struct tracee_stop {
     int tid;
     bool has_ended;
     int signal, event; // one of PTRACE_EVENT_*, or 0
 };
 
 // ptrace with numbers for its arguments. Returns 0 or an errno value.
-int trace_request(int request, int tid, uintptr_t address, uintptr_t data);
+int tracee_request(int request, int tid, uintptr_t address, uintptr_t data);
 // Waits for a tracee of this thread; for any if `tid` is 0. Returns 0 or an errno value: EAGAIN if `may_block` is false
 // and none has stopped.
-int trace_wait(int tid, bool may_block, struct trace_stop *stop);
+int tracee_wait(int tid, bool may_block, struct tracee_stop *stop);
 // Hands an ended tracee to its real parent.
-void trace_reap(int tid);
+void tracee_reap(int tid);
 
 enum { TRACE_REGISTER_COUNT = 17 };
 
-struct trace_registers {
+struct tracee_registers {
     uint64_t values[TRACE_REGISTER_COUNT]; // as DWARF numbers them
     int64_t system_call;                   // that it is in or has just left; or -1
 };
 
 // False on an architecture other than x86-64, and for a thread that has been killed.
-bool trace_get_registers(int tid, struct trace_registers *registers);
+bool tracee_get_registers(int tid, struct tracee_registers *registers);
 // A few system calls fail with EINTR after any stop. This has the kernel start such a call again, as it does the
 // others.
-void trace_undo_interruption(int tid);
+void tracee_undo_interruption(int tid);
 
 // Stops the thread for as long as it takes to copy its registers and the top of its stack. `*size` is the room, and
 // then what was copied. Returns 0 or an errno value: ETIMEDOUT if it did not stop in time.
-int trace_capture_stack(int tid, struct trace_registers *registers, char *stack, size_t *size);
+int tracee_capture_stack(int tid, struct tracee_registers *registers, char *stack, size_t *size);
 
 // ---- Job control
 //

@@ -178,7 +178,7 @@ static struct error *at_system_call(struct event_tracer *tracer, const struct tr
         uint32_t architecture;
         uint64_t pc, sp, number;
     } call = {0};
-    int code = trace_request(GET_SYSCALL_INFO, tracee->tid, sizeof call, (uintptr_t)&call);
+    int code = tracee_request(GET_SYSCALL_INFO, tracee->tid, sizeof call, (uintptr_t)&call);
     if (code == EIO)
         return error_new("stacks on system calls need Linux 5.3 or later");
     const struct syscalls *syscalls = &tracer->syscalls;
@@ -189,19 +189,19 @@ static struct error *at_system_call(struct event_tracer *tracer, const struct tr
                                   syscalls->chosen_count > 1 ? syscalls->names[call.number] : BYTES(""));
 }
 
-static bool is_breakpoint(const struct event_tracer *tracer, const struct trace_stop *stop)
+static bool is_breakpoint(const struct event_tracer *tracer, const struct tracee_stop *stop)
 {
     siginfo_t info = {0};
     return is_probing(tracer) && stop->signal == PROBE_SIGNAL &&
-           !trace_request(PTRACE_GETSIGINFO, stop->tid, 0, (uintptr_t)&info) && info.si_code == POLL_IN;
+           !tracee_request(PTRACE_GETSIGINFO, stop->tid, 0, (uintptr_t)&info) && info.si_code == POLL_IN;
 }
 
 static struct error *at_breakpoint(struct event_tracer *tracer, struct tracee *tracee)
 {
     if (tracee->target->awaits_library)
         return place_probe(tracer, tracee->target);
-    struct trace_registers registers;
-    trace_get_registers(tracee->tid, &registers);
+    struct tracee_registers registers;
+    tracee_get_registers(tracee->tid, &registers);
     tracee->hit_count++;
     if (registers.system_call < 0)
         return session_sample_stopped(tracer->session, tracee->target, tracee->tid, BYTES(""));
@@ -271,7 +271,7 @@ static struct error *at_end(struct event_tracer *tracer, int tid)
     if (tracee)
         forget(tracer, tracee);
     if (!session->launch || tid != session->launch->pid) // the command's status is for launch_wait
-        trace_reap(tid);
+        tracee_reap(tid);
     if (target) {
         forget_others(tracer, target);
         session_remove(session, target);
@@ -279,7 +279,7 @@ static struct error *at_end(struct event_tracer *tracer, int tid)
     return tracer->is_live ? NULL : launch_confirm(session->launch);
 }
 
-static struct error *at_stop(struct event_tracer *tracer, const struct trace_stop *stop)
+static struct error *at_stop(struct event_tracer *tracer, const struct tracee_stop *stop)
 {
     if (stop->has_ended)
         return at_end(tracer, stop->tid);
@@ -301,8 +301,8 @@ static struct error *at_stop(struct event_tracer *tracer, const struct trace_sto
     else if (!stop->event)
         signal = stop->signal;
     if (signal || (stop->event == PTRACE_EVENT_STOP && request != PTRACE_LISTEN))
-        trace_undo_interruption(stop->tid); // under ptrace even a signal that is ignored wakes the thread
-    trace_request(request, stop->tid, 0, (uintptr_t)signal);
+        tracee_undo_interruption(stop->tid); // under ptrace even a signal that is ignored wakes the thread
+    tracee_request(request, stop->tid, 0, (uintptr_t)signal);
     return err;
 }
 
@@ -321,11 +321,11 @@ static struct error *seize(struct event_tracer *tracer, struct session_target *t
         tasks_refresh(&target->tasks);
         VEC_EACH (task, &target->tasks.list) {
             struct proc_stat stat;
-            int code = find_tracee(tracer, task->tid) ? ESRCH : trace_request(PTRACE_SEIZE, task->tid, 0, options);
+            int code = find_tracee(tracer, task->tid) ? ESRCH : tracee_request(PTRACE_SEIZE, task->tid, 0, options);
             if (!code && !vec_push(&session->heap, &tracer->tracees, (struct tracee){task->tid, target}))
                 return error_no_memory();
             if (!code && !is_probing(tracer))
-                trace_request(PTRACE_INTERRUPT, task->tid, 0, 0);
+                tracee_request(PTRACE_INTERRUPT, task->tid, 0, 0);
             if (code && code != ESRCH && task_stat(&target->tasks, task, &stat) && stat.state != 'Z' &&
                 stat.state != 'X' && proc_status_number(target->pid, task->tid, "TracerPid") != syscall(SYS_gettid))
                 return proc_trace_refusal(target->pid, task->tid, code);
@@ -394,10 +394,10 @@ static void finish(struct event_tracer *tracer)
     if (!is_probing(tracer))
         return;
     nanosleep(&(struct timespec){.tv_nsec = 2 * MILLISECOND_NS}, NULL);
-    struct trace_stop stop;
+    struct tracee_stop stop;
     VEC_EACH (tracee, &tracer->tracees)
-        if (!trace_wait(tracee->tid, false, &stop) && !stop.has_ended && !stop.event && is_breakpoint(tracer, &stop))
-            trace_request(PTRACE_DETACH, stop.tid, 0, 0);
+        if (!tracee_wait(tracee->tid, false, &stop) && !stop.has_ended && !stop.event && is_breakpoint(tracer, &stop))
+            tracee_request(PTRACE_DETACH, stop.tid, 0, 0);
 }
 
 struct error *session_run_tracer(struct session *session)
@@ -410,12 +410,12 @@ struct error *session_run_tracer(struct session *session)
     tracer->session = session;
     struct error *err = was_suspended ? resume(tracer) : start(tracer);
     for (int64_t now_ns; !err && !session_is_over(session, now_ns = machine_now_ns());) {
-        struct trace_stop stop;
+        struct tracee_stop stop;
         bool is_pulse = tracer->is_live && now_ns >= session->next_pulse_ns;
         if (is_pulse && ((err = session_pulse(session, now_ns)) ||
                          (session->must_suspend = session->is_stop_owed || suspend_is_pending())))
             break;
-        int code = trace_wait(0, true, &stop);
+        int code = tracee_wait(0, true, &stop);
         if (code == ECHILD)
             break;
         err = code ? NULL : at_stop(tracer, &stop);
