@@ -1,6 +1,6 @@
 // The rule for the finding that the peak is close to all of the device's memory.
-#include "analyze/findings/rule.h"
 #include "analyze/memory/memory.h"
+#include "analyze/steps/step_rule.h"
 #include "analyze/workers/workers.h"
 #include "frameworks/pytorch/allocator.h"
 
