@@ -10,6 +10,7 @@
 #include "output/comparison.h"
 #include "output/escape.h"
 #include "output/verdicts.h"
+#include "pipeline/redact/sources.h"
 #include "pipeline/saved/read.h"
 
 // ---- --fail-above
@@ -442,6 +443,29 @@ static bool wants_rows(const struct table_printer *printer)
            printer->has_pattern;
 }
 
+static struct bytes redacted_copy(struct heap *heap, const struct redactor *redactor, enum text_kind kind,
+                                  struct bytes text, struct removals *removals)
+{
+    struct buffer out = {.heap = heap};
+    return redact(redactor, kind, text, &out, removals);
+}
+
+// Markdown is for a pull request. `*doubt` may be null.
+static void redact_for_markdown(struct diff_job *job, const char **doubt)
+{
+    struct heap *heap = job->call->heap;
+    struct redactor redactor = redactor_of(heap, false);
+    struct removals removals = {.seen.heap = heap};
+    redactor_add_this_machine(&redactor);
+    VEC_EACH (change, &job->diff.changes)
+        redactor_learn(&redactor, TEXT_NAME, change->name);
+    VEC_EACH (change, &job->diff.changes)
+        change->name = redacted_copy(heap, &redactor, TEXT_NAME, change->name, &removals);
+    if (*doubt)
+        *doubt = heap_text(heap, redacted_copy(heap, &redactor, TEXT_PROSE, bytes_of(*doubt), &removals));
+    note_removals(job->call->console, &removals);
+}
+
 static struct error *print(struct diff_job *job)
 {
     struct console *console = job->call->console;
@@ -449,8 +473,12 @@ static struct error *print(struct diff_job *job)
     struct error *err = table_printer_init(printer, job->call, diff_decl(&job->diff));
     if (err)
         return err;
+    const char *doubt = diff_doubt(job->sessions, &job->diff);
+    if (printer->writer.format == FORMAT_MARKDOWN && !call_value(job->call, &keep_private_option))
+        redact_for_markdown(job, &doubt);
+    if (heap_failed(job->call->heap))
+        return error_no_memory();
     if (!wants_rows(printer)) {
-        const char *doubt = diff_doubt(job->sessions, &job->diff);
         if (doubt && printer->writer.format == FORMAT_MARKDOWN) { // its readers do not see standard error
             buffer_add_text(&console->out.text, "**Take care:** ");
             add_markdown_text(&console->out.text, bytes_of(doubt));

@@ -14,7 +14,16 @@ enum { MISMATCH_TIMES = 3, FEWEST_STEPS_FOR_NOISE = 3 };
 // For each position among the steps, the longest step there that any worker drops as warm-up.
 struct warm_up {
     VEC(double) lengths_ns;
+    double total_ns; // of the worker whose warm-up is longest
 };
+
+static double warm_up_ns(const struct side_steps *worker)
+{
+    double sum_ns = 0;
+    for (size_t i = 0; i < worker->warm_up_count; i++)
+        sum_ns += (double)worker->steps.items[i].length_ns;
+    return sum_ns;
+}
 
 static struct warm_up warm_up_of(struct heap *heap, const struct diff_side *side)
 {
@@ -22,6 +31,8 @@ static struct warm_up warm_up_of(struct heap *heap, const struct diff_side *side
     VEC_EACH (worker, &side->steps)
         for (size_t i = 0; i < worker->warm_up_count && vec_extend(heap, &warm_up.lengths_ns, i + 1); i++)
             warm_up.lengths_ns.items[i] = fmax(warm_up.lengths_ns.items[i], (double)worker->steps.items[i].length_ns);
+    VEC_EACH (worker, &side->steps)
+        warm_up.total_ns = fmax(warm_up.total_ns, warm_up_ns(worker));
     return warm_up;
 }
 
@@ -86,11 +97,12 @@ static struct step_alignment steps_align(struct heap *heap, const struct diff_si
         int64_t longest_later_ns = 0;
         for (size_t i = was.lengths_ns.count; i < worker->steps.count; i++)
             longest_later_ns = max_i64(longest_later_ns, worker->steps.items[i].length_ns);
+        bool warms_up_no_longer = warm_up_ns(worker) <= was.total_ns;
         struct running_mean mean = {0};
         for (size_t i = 0; i < worker->steps.count; i++) {
             bool is_dropped = i < worker->warm_up_count;
-            bool leaves_out =
-                is_dropped ? has_match(worker, i, &was) : is_shortened_warm_up(worker, i, &was, longest_later_ns);
+            bool leaves_out = is_dropped ? warms_up_no_longer || has_match(worker, i, &was)
+                                         : is_shortened_warm_up(worker, i, &was, longest_later_ns);
             differs_from_counted |= leaves_out != is_dropped;
             if (!leaves_out)
                 running_mean_add(&mean, (double)worker->steps.items[i].length_ns);

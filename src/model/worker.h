@@ -13,13 +13,14 @@
 
 struct worker {
     struct heap heap;
-    unsigned needs;           // what the reader was asked to keep
-    const char *format;       // static text
-    const char *file;         // borrowed
-    uint32_t host;            // 0 if unknown
-    int64_t rank, world_size; // or UNKNOWN
-    int64_t base_ns;          // add it to a time to get the clock that the run's workers share
-    int64_t event_count;      // all that the file holds, kept or not
+    unsigned needs;                    // what the reader was asked to keep
+    const char *format;                // static text
+    const char *file;                  // borrowed
+    uint32_t host;                     // 0 if unknown
+    uint32_t stated_host, stated_user; // that the file says it was recorded by, or 0; only redaction uses them
+    int64_t rank, world_size;          // or UNKNOWN
+    int64_t base_ns;                   // add it to a time to get the clock that the run's workers share
+    int64_t event_count;               // all that the file holds, kept or not
     // Of all spans and timed samples, and what the reader stated. Both ends are UNKNOWN without any.
     struct interval extent;
     struct notices notices;

@@ -120,8 +120,9 @@ static void note_warm_up(struct notes_builder *n, bool is_after)
     add_diff_amount(&n->text, n->style, n->diff, steps->length_ns);
     buffer_format(&n->text, ") %s like warm-up, and the run %s has no match for that. ",
                   steps->count == 1 ? "looks" : "look", is_after ? "before" : "after");
-    buffer_add_text(&n->text,
-                    is_after ? "That time counts in the whole, but not in the rows." : "That time is left out.");
+    buffer_add_text(&n->text, is_after && n->diff->alignment.whole_after.steps
+                                  ? "That time counts in the whole, but not in the rows."
+                                  : "That time is left out.");
     end_caution(n);
 }
 

@@ -169,6 +169,11 @@ def test_warm_up_is_dropped_alike_on_both_sides(tmp_path, before, after, status,
         assert named in run("diff", *paths, "-f", "csv").err
 
 
+def test_a_shorter_warm_up_of_more_steps_passes(tmp_path):
+    paths = sides(tmp_path, [training([3000] + [100] * 19)], [training([400, 400] + [100] * 18)])
+    assert "counts in the whole" not in gate(paths, 0).out
+
+
 def test_time_between_steps_cannot_hide_a_slowdown(tmp_path):
     paths = sides(tmp_path, [training([100] * 5, pause_us=10)], [training([100] * 5, pause_us=130)])
     result = gate(paths, 3)

@@ -228,9 +228,9 @@ def times(factor, values=OLD):
 
 DIRECTIONS = {
     "higher": "throughput tokens_per_s requestsPerSecond ops/s mb_s bytes_per_s qps GFLOPS hit_pct accuracy ops_per_j "
-    "throughput_mb widgets_higher_is_better",
+    "instructions_per_cycle throughput_mb widgets_higher_is_better",
     "lower": "wall_ns p99_ms latency ns_per_op time_per_step_ms bytes_per_op errors_per_s cache_misses instructions "
-    "peak_rss_bytes energy_j loss seconds score_lower_is_better",
+    "cost_per_hour gc_per_s cycles_per_instruction peak_rss_bytes energy_j loss seconds score_lower_is_better",
     None: "widgets battery_life_s processed_bytes hit_ns error_score",
 }
 

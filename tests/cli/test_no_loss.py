@@ -53,6 +53,19 @@ def test_a_forgotten_name_costs_no_file_of_any_kind(tmp_path, writer, suffix, te
     refused(tmp_path, *writer, "-o", *files)
 
 
+@pytest.mark.parametrize("name", ["p.speedscope.json", "p.folded", "p.pb.gz"])
+def test_a_forgotten_name_costs_none_of_our_own_files(tmp_path, name):
+    files = [write(tmp_path / node / name, "") for node in ("n0", "n1")]
+    for file in files:
+        run("export", STORED / "recording.rbperf", "-o", file)
+    refused(tmp_path, "export", "-o", *files)
+
+
+def test_a_recording_does_not_replace_its_command(tmp_path):
+    script = write(tmp_path / "work.sh", "exit 0\n")
+    refused(tmp_path, "record", "-o", script, "--", "sh", script)
+
+
 def test_a_forgotten_name_costs_no_saved_run(tmp_path):
     refused(tmp_path, "save", "-o", *(shutil.copy(STORED / "run.tracelode", tmp_path / f"{n}.tracelode") for n in "ab"))
 

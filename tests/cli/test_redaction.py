@@ -30,6 +30,8 @@ TEXTS = {
     f"GET /a?access_token={S}&page=2": "GET /a?access_token=REDACTED&page=2",
     f"/b?X-Amz-Signature={S}%26x&sig={S}&key={S}#top": "/b?X-Amz-Signature=REDACTED&sig=REDACTED&key=REDACTED#top",
     f"/c?next=%2Fd%3Ftoken%3D{S}&e=1": "/c?next=%2Fd%3Ftoken%3DREDACTED&e=1",
+    f"/in?user[password]={S}&user%5Bapi_token%5D={S}&a=1": "/in?user[password]=REDACTED&user%5Bapi_token%5D=REDACTED&a=1",
+    f"<password>{S}</password> vector<token>::at": "<password>REDACTED</password> vector<token>::at",
     f"postgres://zelda:{S}@db:5432/x": "postgres://REDACTED@db:5432/x",
     f"redis://:a/{S}@b@db/0": "redis://REDACTED@db/0",
     f"https://{BODY}@example.org/r.git": "https://REDACTED@example.org/r.git",
@@ -372,3 +374,22 @@ def test_the_site_of_esmf_profiler(tmp_path, repo):
     with serving(*words, "-s") as server:
         assert leaks(everything_in(server.get("").decode()), ["zelda", *hosts]) == hosts
         assert {server.request(f"/{name}")[0] for name in ("", "index.html", "data/load_balance.json")} == {403}
+
+
+def test_the_user_and_host_that_a_trace_states_are_removed(tmp_path):
+    events = [op("/scratch/alicew/train.py(3): main", 0, 5)]
+    trace = write(tmp_path / "gpubox7_rank0.json", kineto(events, host_name="gpubox7", username="alicew"))
+    subprocess.run(["git", "init", "-q", "--bare", tmp_path / "site.git"], check=True)
+    page = run("publish", trace, "--repo", tmp_path / "site.git").out.strip()
+    shown = subprocess.run(
+        ["git", "-C", tmp_path / "site.git", "show", f"HEAD:{page}"], capture_output=True, check=True
+    )
+    everything = everything_in(shown.stdout.decode())
+    assert "/scratch/USER/" in everything and "alicew" not in everything and "gpubox7" not in everything
+
+
+def test_a_diff_for_a_pull_request_has_no_credentials(tmp_path):
+    sides = [write(tmp_path / f"{n}.folded", f"main;GET /x?access_token={S} {n}\n") for n in (500, 900)]
+    shared = run("diff", *sides, "-f", "markdown")
+    assert "REDACTED" in shared.out and S not in shared.out and "removed 1 credential" in shared.err
+    assert S in run("diff", *sides, "-f", "markdown", "--keep-private").out

@@ -12,11 +12,12 @@ static const char sizes[] = " b byte bytes kb mb gb tb kib mib gib bit bits kbit
 static const char counts[] = " ops tokens tok req reqs items samples images img msgs it ";
 static const char costs[] =
     " time duration elapsed wall runtime cycles instructions branches references memory mem rss "
-    "heap size energy power cost collections overhead ";
+    "heap size energy power overhead ";
 static const char harms[] =
     " latency delay delayed lag jitter error errors failed failure failures fault faults miss misses "
     "missed dropped drops lost loss janky stall stalls retries timeouts deadline pause paused alloc "
-    "allocs allocated allocations perplexity ";
+    "allocs allocated allocations perplexity cost gc collections wakeups switches interrupts evictions restarts "
+    "crashes ";
 static const char goods[] =
     " throughput goodput bandwidth speed speedup efficiency score accuracy precision recall f1 auc "
     "hit hits qps rps tps fps iops ips bps kbps mbps gbps flops mflops gflops tflops ipc mfu ";
@@ -49,7 +50,7 @@ static bool is_among(struct bytes word, const char *list)
 
 // What the words of a name say. Of those after "per" only the first counts.
 struct name_signs {
-    bool is_rate; // it is divided by time or energy
+    bool is_rate; // it is divided by time, cycles or energy
     bool has_time, has_cost, has_harm, has_good, has_doubt;
 };
 
@@ -61,7 +62,7 @@ static struct name_signs signs_of(struct bytes metric)
         bool is_time = is_among(word, times), is_energy = is_among(word, energies);
         if (is_among(previous, " per / ") ||
             ((is_among(previous, sizes) || is_among(previous, counts)) && is_among(word, " s sec "))) {
-            signs.is_rate |= is_time || is_energy;
+            signs.is_rate |= is_time || is_energy || is_among(word, " cycle clock ");
             divides = true;
         } else if (divides) { // a unit may still follow, as in "time_per_step_ms"
             signs.has_time |= is_time;

@@ -27,26 +27,22 @@ static bool is_input(const struct stat *status, const struct discovery *inputs)
     return false;
 }
 
-// The folder of a path, and the last suffix of its name, which may be empty.
-static void split_path(const char *path, struct bytes *folder, struct bytes *suffix)
+// The last suffix of the file's name, which may be empty.
+static struct bytes suffix_of(const char *path)
 {
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path, *dot = strrchr(name, '.');
-    *folder = bytes_between(path, name);
-    *suffix = bytes_of(dot ? dot : "");
+    const char *slash = strrchr(path, '/'), *dot = strrchr(slash ? slash : path, '.');
+    return bytes_of(dot ? dot : "");
 }
 
-// With `-o w/*.json` the shell makes the first input the output, and the next word has the same folder and suffix.
-static bool may_be_first_input(const struct call *call, const char *path)
+// With `-o w/*.json` the shell makes the first input the output, and the next word has the same suffix. Returns that
+// word, or null.
+static const char *next_match_of_glob(const struct call *call, const char *path)
 {
-    VEC_EACH (given, &call->given) {
-        struct bytes folders[2], suffixes[2];
-        if (given->value != path || !given->next_operand)
-            continue;
-        split_path(path, &folders[0], &suffixes[0]);
-        split_path(given->next_operand, &folders[1], &suffixes[1]);
-        return suffixes[0].size && bytes_equal(suffixes[0], suffixes[1]) && bytes_equal(folders[0], folders[1]);
-    }
-    return false;
+    VEC_EACH (given, &call->given)
+        if (given->value == path && given->next_operand && suffix_of(path).size &&
+            bytes_equal(suffix_of(path), suffix_of(given->next_operand)))
+            return given->next_operand;
+    return NULL;
 }
 
 // How our files of the format start, where that sets them apart from other programs'. Null otherwise.
@@ -72,17 +68,27 @@ static bool is_regular_file(const char *path, struct stat *status)
     return strcmp(path, "-") != 0 && stat(path, status) == 0 && S_ISREG(status->st_mode);
 }
 
+static struct error *input_refused(const char *path)
+{
+    return error_new("%s is one of the inputs, so it is not replaced; name another output", path);
+}
+
 struct error *output_file_check(const struct call *call, const char *path, const char *format)
 {
     struct stat status;
     if (!is_regular_file(path, &status) || !status.st_size)
         return NULL;
-    const char *mark = mark_of(format);
-    bool is_ours = false;
+    for (size_t i = 0; i < call->operands.count; i++)
+        if (is_same_file(&status, call->operands.items[i]))
+            return input_refused(path);
+    const char *mark = mark_of(format), *next = next_match_of_glob(call, path);
+    bool is_ours = false, next_is_ours = false;
     struct error *err = mark ? starts_with(path, mark, &is_ours) : NULL;
-    if (err || is_ours)
+    if (!err && is_ours && next && is_regular_file(next, &status))
+        err = starts_with(next, mark, &next_is_ours);
+    if (err || (is_ours && !next_is_ours))
         return err;
-    if (may_be_first_input(call, path))
+    if (next)
         return error_new("%s looks like the first of the inputs, so it is not replaced. Add the output's name after "
                          "-o; if that is its name, put -o last",
                          path);
@@ -102,7 +108,7 @@ struct error *output_file_open(struct outfile *file, const struct read_session *
 {
     struct stat status;
     if (is_regular_file(path, &status) && is_input(&status, &session->discovery))
-        return error_new("%s is one of the inputs, so it is not replaced; name another output", path);
+        return input_refused(path);
     struct error *err = output_file_check(session->call, path, format);
     return err ? err : outfile_open(file, path);
 }

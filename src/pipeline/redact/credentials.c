@@ -471,6 +471,20 @@ static void redact_after_key(struct text_scan *scan, struct bytes key, enum key_
     redact_value(scan, meaning, link, value, NULL);
 }
 
+// "user[password]=VALUE", as forms send it, and "<password>VALUE</password>".
+static void redact_after_bracketed_key(struct text_scan *scan, struct bytes key)
+{
+    const char *closing = end_of(key);
+    char before = scan_char(scan, key.data, -1);
+    if (before == '[' && *closing == ']' && scan_char(scan, closing, 1) == '=') {
+        redact_value(scan, meaning_of(scan, key), LINK_ASSIGNED, value_at(scan, closing + 2, 0, "&#"), NULL);
+    } else if ((before == '<' || before == ':') && *closing == '>') {
+        struct keyed_value value = value_at(scan, closing + 1, 0, "<");
+        if (value.form == VALUE_BARE && bytes_starts(scan_rest(scan, end_of(value.text)), "</"))
+            redact_value(scan, meaning_of(scan, key), LINK_ASSIGNED, value, NULL);
+    }
+}
+
 // Whether it is "name:password" in base64.
 static bool is_basic_login(struct bytes text)
 {
@@ -545,6 +559,10 @@ void redact_value_of(struct text_scan *scan, struct bytes word)
     if (bytes_is_caseless(word, "bearer") || bytes_is_caseless(word, "basic") || next == '/' ||
         (next == ' ' && bytes_is(word, "login"))) {
         redact_after_marker(scan, word);
+        return;
+    }
+    if (next == ']' || next == '>') {
+        redact_after_bracketed_key(scan, word);
         return;
     }
     char sign = next == ' ' ? scan_char(scan, end_of(word), 1) : next;

@@ -83,7 +83,7 @@ static size_t decode_backslashes(struct bytes text, bool is_json, uint32_t *char
 // Only what separates the parts of a URL or a path inside another. An escaped '&' is part of a value.
 static bool decode_percent(struct bytes text, uint32_t *character)
 {
-    if (!read_hex(text, 1, 2, character) || !*character || !strchr("/=?:@ \"", (int)*character))
+    if (!read_hex(text, 1, 2, character) || !*character || !strchr("/=?:@[] \"", (int)*character))
         return false;
     *character = *character == ' ' ? SPACE_IN_URL : *character == '"' ? QUOTE_ESCAPED_MORE : *character;
     return true;

@@ -54,6 +54,8 @@ void redactor_add_inputs(struct redactor *redactor, const struct discovery *disc
 void redactor_add_worker(struct redactor *redactor, const struct worker *worker)
 {
     redactor_add_host(redactor, worker_text(worker, worker->host));
+    redactor_add_host(redactor, worker_text(worker, worker->stated_host));
+    redactor_add_user(redactor, worker_text(worker, worker->stated_user));
     VEC_EACH (text, &worker->strings.strings)
         redactor_learn(redactor, TEXT_NAME, *text);
 }

@@ -43,6 +43,14 @@ static void read_devices(struct worker *worker, const struct json_token *list, c
     }
 }
 
+static uint32_t intern_string(struct worker *worker, const struct json_token *value)
+{
+    CLEANUP(buffer_deinit) struct buffer text = {.heap = &worker->heap};
+    if (json_is_string(value))
+        json_decode(value, &text);
+    return worker_intern(worker, buffer_bytes(&text));
+}
+
 void pytorch_read_member(struct worker *worker, const struct json_token *key, const struct json_token *value,
                          const struct json_scanner *scanner)
 {
@@ -51,6 +59,10 @@ void pytorch_read_member(struct worker *worker, const struct json_token *key, co
         pytorch_read_ranks(value, scanner, &worker->rank, &worker->world_size);
     else if (json_string_is(key, BYTES("deviceProperties")) && value->type == JSON_ARRAY)
         read_devices(worker, value, scanner);
+    else if (json_string_is(key, BYTES("host_name")))
+        worker->stated_host = intern_string(worker, value);
+    else if (json_string_is(key, BYTES("username")))
+        worker->stated_user = intern_string(worker, value);
     else if (json_string_is(key, BYTES("baseTimeNanoseconds")) && json_to_integer(value, &base_ns))
         worker->base_ns = base_ns > -TIME_LIMIT_NS && base_ns < TIME_LIMIT_NS ? base_ns : 0;
 }
