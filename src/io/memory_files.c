@@ -17,10 +17,12 @@ static const char *path_below(const char *folder, const char *path)
 static const struct memory_file *find(struct file_ref file, bool *is_folder)
 {
     const struct memory_files *memory = (const struct memory_files *)file.system;
-    for (size_t i = 0; i < memory->count; i++)
-        if ((*is_folder = path_below(file.path, memory->files[i].path)) ||
-            strcmp(file.path, memory->files[i].path) == 0)
+    for (size_t i = 0; i < memory->count; i++) {
+        *is_folder = strcmp(file.path, memory->files[i].path) != 0;
+        if (!*is_folder || path_below(file.path, memory->files[i].path))
             return &memory->files[i];
+    }
+    *is_folder = false;
     return NULL;
 }
 

@@ -10,7 +10,7 @@ from support.program import ASAN, ROOT
 
 CROSS_COMPILER = "aarch64-linux-gnu-gcc"
 SCANNER = ["cursor", "record", "scanner", "scanner_neon", "scanner_scalar", "token"]
-BASE = ["budget", "buffer", "heap", "machine", "pages", "utf8", "vec"]
+BASE = ["budget", "buffer", "heap", "error", "machine", "pages", "spill", "utf8", "vec"]
 
 
 def agreeing(*command):

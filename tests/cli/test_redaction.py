@@ -30,7 +30,7 @@ TEXTS = {
     f"GET /a?access_token={S}&page=2": "GET /a?access_token=REDACTED&page=2",
     f"/b?X-Amz-Signature={S}%26x&sig={S}&key={S}#top": "/b?X-Amz-Signature=REDACTED&sig=REDACTED&key=REDACTED#top",
     f"/c?next=%2Fd%3Ftoken%3D{S}&e=1": "/c?next=%2Fd%3Ftoken%3DREDACTED&e=1",
-    f"/in?user[password]={S}&user%5Bapi_token%5D={S}&a=1": "/in?user[password]=REDACTED&user%5Bapi_token%5D=REDACTED&a=1",
+    f"/in?me[password]={S}&me%5Bapi_token%5D={S}&a=1": "/in?me[password]=REDACTED&me%5Bapi_token%5D=REDACTED&a=1",
     f"<password>{S}</password> vector<token>::at": "<password>REDACTED</password> vector<token>::at",
     f"postgres://zelda:{S}@db:5432/x": "postgres://REDACTED@db:5432/x",
     f"redis://:a/{S}@b@db/0": "redis://REDACTED@db/0",

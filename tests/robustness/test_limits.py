@@ -197,8 +197,8 @@ def test_the_size_of_a_pattern_counts_its_repeats(pattern, fits):
 
 
 def test_a_served_pattern_cannot_take_all_memory():
-    # The matcher keeps a state for each different stretch of 30 letters that it meets.
-    sql = "SELECT hex(randomblob(2000000)) REGEXP '^.*[0-7].{30}x'"
+    # Each takes the C library some 3 MB, which it keeps until the query ends.
+    sql = "SELECT " + " + ".join(f"('a' REGEXP '(a*){{1,300}}{i}')" for i in range(400)) + " FROM events"
     with serving("serve", EXAMPLES / "straggler", "--memory", "32M", "--query-seconds", 250, program=RELEASE) as server:
         [(run_id, _)] = runs_in(server.get("index")).values()
         assert "--memory" in Pack(server.get(f"{run_id}/query", sql)).text()

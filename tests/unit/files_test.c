@@ -6,6 +6,7 @@
 #include "unit.h"
 
 #include <errno.h>
+#include <stdlib.h>
 
 #define EVENT(name) "{\"ph\":\"X\",\"name\":\"" name "\",\"pid\":1,\"tid\":1,\"ts\":1,\"dur\":2}"
 #define TRACE BYTES("[" EVENT("a") "," EVENT("b") "]")
@@ -33,6 +34,8 @@ static void discover_in(struct fixture *f, const char *path, const struct memory
     f->memory = memory_files_of(files, count);
     f->options = (struct read_options){.files = &f->memory.system, .scanner = json_scanner_at(0)};
     assert_null(discover(&f->discovery, (struct texts){&path, 1}, &(struct selection){0}, &f->options));
+    if (!f->discovery.runs.items || !f->discovery.inputs.items)
+        abort();
 }
 
 static const struct worker *load(struct fixture *f, const struct worker_input *input)

@@ -195,7 +195,11 @@ void read_session_notice(struct read_session *session, const struct notice *noti
         buffer_add_text(&line, ", ");
         add_counted(&line, notice->count, "time");
     }
-    console_warn(session->call->console, "%s]", buffer_text(&line));
+    const char *text = buffer_text(&line);
+    if (heap_failed(&heap))
+        heap_fail(session->call->heap);
+    else
+        console_warn(session->call->console, "%s]", text);
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)

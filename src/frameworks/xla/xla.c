@@ -14,6 +14,9 @@ static enum copy_kind read_copy_kind(struct bytes name)
 }
 
 #define JIT_MORE "Put more of the step into one jitted function, and keep the host from waiting on each result."
+#define EXCHANGE_LESS \
+    "Give each device more work for each exchange, choose a sharding that moves less, or turn on XLA's " \
+    "latency-hiding scheduler."
 
 const struct framework xla_framework = {
     .copy_kind = read_copy_kind,
@@ -21,6 +24,5 @@ const struct framework xla_framework = {
     .advice[ADVICE_IDLE_FOR_HOST] = JIT_MORE,
     .advice[ADVICE_IDLE_FOR_LAUNCHES] = JIT_MORE,
     .advice[ADVICE_IDLE_FOR_OTHER] = JIT_MORE,
-    .advice[ADVICE_EXPOSED_TRANSFERS] = "Give each device more work for each exchange, choose a sharding that moves "
-                                        "less, or turn on XLA's latency-hiding scheduler.",
+    .advice[ADVICE_EXPOSED_TRANSFERS] = (EXCHANGE_LESS),
 };
