@@ -231,7 +231,7 @@ struct error *search_path(struct file_search *search, const char *path, size_t r
         return NULL;
     size_t folder = find_root_folder(search, folder_of(search->heap, path), root);
     if (folder == SIZE_MAX)
-        return error_system(errno, "%s", path);
+        return heap_failed(search->heap) ? error_no_memory() : error_system(errno, "%s", path);
     add_file(search, (struct found_file){file_at(search, path), name, NULL, folder, true});
     return NULL;
 }
