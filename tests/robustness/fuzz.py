@@ -27,6 +27,7 @@ def fuzz_round(target, folder, seconds):
     only_reads = target in READERS
     options = {"max_total_time": seconds, "timeout": 60, "max_len": 2048 if only_reads else 16384, "close_fd_mask": 3}
     options |= {"print_final_stats": 1, "artifact_prefix": f"{folder}/findings/"}
+    options |= {"entropic": 0} if only_reads else {}  # its bookkeeping would take longer than the reading
     command = [BUILD / "tests/robustness/fuzzer", *(f"-{key}={value}" for key, value in options.items())]
     in_memory = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None
     with tempfile.TemporaryDirectory(dir=in_memory) as scratch, open(folder / "log", "a+", errors="replace") as log:
