@@ -84,12 +84,12 @@ static void pack_pieces(struct pack *pack, const struct timeline_layout *layout,
     }
     VEC_EACH (piece, pieces) {
         pack_numbered_text(pack, names, &layout->worker->strings, strip->spans[piece->index].name);
-        pack_count(pack, (uint64_t)(piece->count - 1) << 4 | strip->spans[piece->index].role);
+        pack_count(pack, (uint64_t)(piece->count - 1) << 5 | strip->spans[piece->index].role);
         pack_count(pack, piece->index - index);
         index = piece->index;
     }
 }
-_Static_assert(ROLE_COUNT <= 16 && SEGMENT_KIND_COUNT <= 16, "a role has four bits in a scene");
+_Static_assert(ROLE_COUNT <= 32 && SEGMENT_KIND_COUNT <= 32, "a role has five bits in a scene");
 
 static void pack_strips(struct pack *pack, const struct timeline_layout *layout, struct scene scene)
 {

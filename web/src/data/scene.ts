@@ -98,8 +98,8 @@ function readLane(pack: Pack, glossary: string[]): Lane {
   for (let i = 0, index = 0; i < count; i++) {
     names[i] = pack.term(glossary);
     const countAndRole = pack.count();
-    counts[i] = Math.floor(countAndRole / 16) + 1;
-    roles[i] = countAndRole % 16;
+    counts[i] = Math.floor(countAndRole / 32) + 1;
+    roles[i] = countAndRole % 32;
     indexes[i] = index += pack.count();
   }
   return { starts, ends, names, counts, roles, indexes };
