@@ -29,6 +29,7 @@ LIBRARIES = [
     "jansson",
     "xxhash",
     "libevent",
+    "libiconv",
     "libmd",
     "libsqlite[build_number='>=100']",
     "elfutils",

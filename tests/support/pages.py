@@ -70,7 +70,7 @@ def lanes_of(scene):
             for gap, length in pack.list("integer", "count"):
                 start, end = end + gap, end + gap + length
                 number = pack.count() or names.append(pack.text()) or len(names)
-                lane.append((start, end, names[number - 1], (pack.count() >> 4) + 1))
+                lane.append((start, end, names[number - 1], (pack.count() >> 5) + 1))
                 pack.count()
             lanes.append(lane)
     return lanes
