@@ -34,7 +34,7 @@ tsan:
 	@cmake --build build/tsan -j $(JOBS)
 
 # The readers, the main tables and findings, the gate, stored files, and the rules of the source.
-CHECKS = $(patsubst %,tests/checks/test_%.py,layers builder frameworks file_access docs unit) tests/compatibility/test_stored.py \
+CHECKS = $(patsubst %,tests/checks/test_%.py,corpus layers builder frameworks file_access docs unit) tests/compatibility/test_stored.py \
 	$(patsubst %,tests/cli/test_%.py,pytorch trace_event xla esmf_text stack_readers findings ranks diff no_loss registry)
 check: asan
 	@$(PYTHON) -m pytest -n $(JOBS) $(CHECKS)
