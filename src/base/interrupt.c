@@ -1,6 +1,7 @@
 // A handler can do little, so it only wakes a thread, which cleans up and raises the signal again.
 #include "base/interrupt.h"
 
+#include "base/machine.h"
 #include "base/text.h"
 #include "base/vec.h"
 
@@ -13,7 +14,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { PAUSE_US = 10000, PAUSES_BEFORE_KILL = 200, MOST_REMOVALS = 100, STACK_BYTES = 256 * KIB };
+enum { PAUSE_US = 10000, PAUSES_BEFORE_KILL = 200, MOST_REMOVALS = 100 };
 
 static const int fatal_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT};
 
@@ -132,23 +133,6 @@ static void on_signal(int number)
     errno = code;
 }
 
-static bool start_thread(void)
-{
-    sigset_t all, before;
-    pthread_attr_t attributes;
-    pthread_t thread;
-    if (sem_init(&wake, 0, 0) != 0 || pthread_attr_init(&attributes) != 0)
-        return false;
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = pthread_create(&thread, &attributes, clean_up, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
-}
-
 void interrupt_hold(void)
 {
     pthread_mutex_lock(&lock);
@@ -165,7 +149,7 @@ void interrupt_watch(struct temporary *temporary)
 {
     temporary->next = watched;
     watched = temporary;
-    has_thread = has_thread || start_thread();
+    has_thread = has_thread || (sem_init(&wake, 0, 0) == 0 && machine_start_background_thread(clean_up));
     for (size_t i = 0; has_thread && i < COUNT_OF(fatal_signals); i++) {
         struct sigaction present;
         if (sigaction(fatal_signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL)

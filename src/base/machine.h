@@ -1,6 +1,7 @@
 // What this process may use of the machine.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -21,6 +22,10 @@ void machine_tune_allocator(void);
 size_t machine_own_peak_bytes(void);
 // Of any process; 0 if that is not known.
 size_t machine_resident_bytes(int64_t pid);
+// $TMPDIR, or /tmp.
+const char *machine_temporary_folder(void);
+// Starts a detached thread with a small stack, which takes no signals. False if none can be had.
+bool machine_start_background_thread(void *(*run)(void *unused));
 // A clock for measuring elapsed time.
 int64_t machine_now_ns(void);
 

@@ -13,7 +13,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -28,7 +27,7 @@
 #define MAPPING_STEP_BYTES (64 * KIB) // a multiple of every page size
 // A watch that dropped less than this at a time would mostly drop what is in use.
 #define LEAST_DROP_BYTES (4 * MIB)
-enum { SIZE_CLASSES = 64, ROOM_TO_GROW = 4, WATCH_PERIOD_NS = 1000000, WATCH_STACK_BYTES = 256 * KIB };
+enum { SIZE_CLASSES = 64, ROOM_TO_GROW = 4, WATCH_PERIOD_NS = 1000000 };
 
 struct file_mapping {
     struct file_mapping *next;
@@ -125,35 +124,12 @@ static void *watch_resident_size(void *unused)
     return unused;
 }
 
-// Where no thread can be had, the pages are left to the kernel.
-static void start_watch(void)
-{
-    pthread_attr_t attributes;
-    if (is_watched || pthread_attr_init(&attributes) != 0)
-        return;
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_attr_setstacksize(&attributes, WATCH_STACK_BYTES);
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    pthread_t thread;
-    is_watched = pthread_create(&thread, &attributes, watch_resident_size, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
-}
-
 // ---- The file. The lock is held, and a failure sets `file_errno`.
-
-static const char *temporary_folder(void)
-{
-    const char *folder = getenv("TMPDIR");
-    return folder && *folder ? folder : "/tmp";
-}
 
 static bool open_file(void)
 {
     char path[PATH_MAX];
-    bool fits = snprintf(path, sizeof path, "%s/tracelode-XXXXXX", temporary_folder()) < (int)sizeof path;
+    bool fits = snprintf(path, sizeof path, "%s/tracelode-XXXXXX", machine_temporary_folder()) < (int)sizeof path;
     int fd = fits ? mkostemp(path, O_CLOEXEC) : -1;
     if (fd < 0) {
         file_errno = fits ? errno : ENAMETOOLONG;
@@ -161,7 +137,8 @@ static bool open_file(void)
     }
     unlink(path);
     file = (struct spill_file){.is_open = true, .fd = fd};
-    start_watch();
+    // Where no thread can be had, the pages are left to the kernel.
+    is_watched = is_watched || machine_start_background_thread(watch_resident_size);
     return true;
 }
 
@@ -348,5 +325,5 @@ struct error *spill_explain(struct error *err)
     return error_system(code,
                         "the tables need more memory than the limit of %.1f MiB, which --memory sets, and cannot be "
                         "kept in %s (TMPDIR chooses another folder)",
-                        (double)limit_bytes / (double)MIB, temporary_folder());
+                        (double)limit_bytes / (double)MIB, machine_temporary_folder());
 }

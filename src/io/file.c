@@ -1,6 +1,7 @@
 // The local file system, spooled copies of pipes, and the calls that dispatch to any file system.
 #include "io/file.h"
 
+#include "base/machine.h"
 #include "base/outfile.h"
 
 #include <dirent.h>
@@ -180,9 +181,7 @@ static struct error *spool_create(int from_fd, int *spool_fd)
     if (S_ISREG(status.st_mode) && lseek(from_fd, 0, SEEK_CUR) == 0)
         return duplicate(from_fd, spool_fd);
 
-    const char *folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/tmp";
+    const char *folder = machine_temporary_folder();
     CLEANUP(heap_deinit) struct heap heap = {0};
     struct buffer path = {.heap = &heap};
     buffer_format(&path, "%s/tracelode-XXXXXX", folder);
