@@ -1,11 +1,11 @@
 // Routes a request by the words of its path. What is cached is answered at once; what has to be read is put off to the
-// server's slow thread, which alone changes the catalog and the cache.
+// server's slow thread, which then takes its turn to change the catalog and the cache. A query has a thread of its own,
+// and needs a turn only to start.
 #include "serve/api.h"
 
 #include "base/text.h"
 #include "output/page/html.h"
 #include "output/page/scene.h"
-#include "serve/query.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -15,15 +15,16 @@ enum { STATUS_BAD_REQUEST = 400, STATUS_NOT_FOUND = 404, STATUS_UNREADABLE = 422
 enum { MOST_COLUMNS_IN_SCENE = 16384, MOST_PIECES = 500000, MOST_ARROWS = 4000 };
 
 struct api_call {
-    const struct api *api;
+    struct api *api;
     struct run_store *store;
     struct catalog *catalog;
     struct bytes rest; // of the path
     struct http_request question;
-    bool may_wait;
+    bool may_wait; // it is then this thread's turn at the store
     struct http_response *answer;
     struct pack pack;
     struct cache_entry *pinned; // until the answer is made
+    struct query query;         // that was started, and is awaited once the turn is over
 };
 
 // These return true, as a service does that has answered.
@@ -79,7 +80,8 @@ static bool answer_index(struct api_call *call)
 {
     struct catalog *catalog = call->catalog;
     struct heap *heap = call->pack.out.heap;
-    if (catalog_is_stale(catalog)) {
+    // During a long read, the runs that are known will do.
+    if (catalog_is_stale(catalog) && (call->may_wait || !run_store_is_busy(call->store))) {
         if (!call->may_wait)
             return false;
         catalog_refresh(catalog);
@@ -173,8 +175,8 @@ static bool answer_query(struct api_call *call, const struct run *run)
         return false;
     struct discovery view;
     struct pipeline pipeline = run_store_pipeline(call->store, run, &view);
-    pack_query(&call->pack, &pipeline, call->question, call->api->query_limit_ns);
-    return send_pack(call);
+    query_start(&call->query, &call->api->query_limits, call->catalog, &pipeline, call->question);
+    return true;
 }
 
 static bool route(struct api_call *call)
@@ -200,16 +202,26 @@ static bool route(struct api_call *call)
 
 static bool answer_question(void *context, struct http_request question, bool may_wait, struct http_response *answer)
 {
-    const struct api *api = context;
+    struct api *api = context;
     struct api_call call = {api,      api->store, &api->store->catalog,           question.path, question,
                             may_wait, answer,     {.out.heap = answer->body.heap}};
-    if (!may_wait)
+    if (may_wait)
+        run_store_begin_turn(call.store);
+    else
         catalog_lock(call.catalog);
     bool answered = route(&call);
     worker_cache_release(&api->store->cache, call.pinned);
-    if (!may_wait)
+    if (may_wait)
+        run_store_end_turn(call.store);
+    else
         catalog_unlock(call.catalog);
+    if (call.query.limits) {
+        query_finish(&call.query, &call.pack);
+        send_pack(&call);
+    }
     return answered;
 }
 
-struct http_service api_service(struct api *api) { return (struct http_service){api, answer_question}; }
+static bool is_query(struct http_request question) { return bytes_ends(question.path, "/query"); }
+
+struct http_service api_service(struct api *api) { return (struct http_service){api, answer_question, is_query}; }

@@ -1,13 +1,14 @@
 // The page and its packs, as a service. docs/report.md lists the addresses.
 #pragma once
 
+#include "serve/query.h"
 #include "serve/run_store.h"
 #include "serve/server.h"
 
 struct api {
     struct run_store *store;
     const char *title;
-    int64_t query_limit_ns;
+    struct query_limits query_limits;
 };
 
 // Borrows the api.

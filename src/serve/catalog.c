@@ -19,6 +19,8 @@ struct catalog_snapshot {
     struct discovery own; // unused by the first snapshot, which borrows the command's
     const struct discovery *discovery;
     struct cache_key *runs, *inputs;
+    atomic_size_t holder_count;
+    struct catalog_snapshot *older; // that was still held when it was replaced
 };
 
 static uint64_t hash_text(const char *text, uint64_t seed) { return XXH64(text, strlen(text), seed); }
@@ -41,6 +43,18 @@ static void snapshot_destroy(struct catalog_snapshot *snapshot)
     discovery_deinit(&snapshot->own);
     heap_deinit(&snapshot->heap);
     free(snapshot);
+}
+
+static void destroy_unheld(struct catalog_snapshot **link)
+{
+    for (struct catalog_snapshot *snapshot; (snapshot = *link);) {
+        if (snapshot->holder_count) {
+            link = &snapshot->older;
+        } else {
+            *link = snapshot->older;
+            snapshot_destroy(snapshot);
+        }
+    }
 }
 
 static bool compute_keys(struct catalog_snapshot *snapshot)
@@ -73,7 +87,7 @@ struct error *catalog_open(struct catalog *catalog, const struct pipeline *pipel
     return compute_keys(catalog->snapshot) ? NULL : error_no_memory();
 }
 
-void catalog_deinit(struct catalog *catalog) { snapshot_destroy(catalog->snapshot); }
+void catalog_deinit(struct catalog *catalog) { destroy_unheld(&catalog->snapshot); }
 
 void catalog_lock(struct catalog *catalog) { pthread_rwlock_rdlock(&catalog->lock); }
 void catalog_unlock(struct catalog *catalog) { pthread_rwlock_unlock(&catalog->lock); }
@@ -91,17 +105,26 @@ void catalog_refresh(struct catalog *catalog)
         discover(&snapshot->own, catalog->paths, catalog->pipeline->selection, &catalog->pipeline->read_options);
     err = err ? err : saved_open_all(&snapshot->own, catalog->pipeline->selection);
     if (!err && compute_keys(snapshot)) {
-        struct catalog_snapshot *old = catalog->snapshot;
+        snapshot->older = catalog->snapshot;
         pthread_rwlock_wrlock(&catalog->lock);
         catalog->snapshot = snapshot;
         pthread_rwlock_unlock(&catalog->lock);
-        snapshot = old;
+        destroy_unheld(&snapshot->older);
+    } else {
+        snapshot_destroy(snapshot);
     }
     error_destroy(err);
-    snapshot_destroy(snapshot);
     int64_t now_ns = machine_now_ns();
     catalog->refresh_due_ns = now_ns + max_i64(LEAST_REFRESH_GAP_NS, REFRESH_GAP_FACTOR * (now_ns - start_ns));
 }
+
+struct catalog_snapshot *catalog_hold(struct catalog *catalog)
+{
+    catalog->snapshot->holder_count++;
+    return catalog->snapshot;
+}
+
+void catalog_let_go(struct catalog_snapshot *snapshot) { snapshot->holder_count--; }
 
 const struct discovery *catalog_discovery(const struct catalog *catalog) { return catalog->snapshot->discovery; }
 

@@ -1,6 +1,6 @@
 // The runs and workers that are under a server's PATHs now, each with an id and a version.
 //
-// One thread refreshes it, and reads as it likes. Others read between catalog_lock and catalog_unlock.
+// One thread at a time refreshes it, and reads as it likes. Others read between catalog_lock and catalog_unlock.
 #pragma once
 
 #include "pipeline/worker_cache.h"
@@ -24,6 +24,9 @@ void catalog_unlock(struct catalog *catalog);
 bool catalog_is_stale(const struct catalog *catalog);
 // Searches the PATHs again, which frees every run and input. If they cannot be searched just now, nothing changes.
 void catalog_refresh(struct catalog *catalog);
+// Keeps today's runs and inputs through refreshes, until any thread lets go of the result.
+struct catalog_snapshot *catalog_hold(struct catalog *catalog);
+void catalog_let_go(struct catalog_snapshot *snapshot);
 
 const struct discovery *catalog_discovery(const struct catalog *catalog);
 // An id stays the same for as long as the name does. A version changes with any of the files.

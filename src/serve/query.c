@@ -20,7 +20,7 @@
 enum { MOST_ROWS = 100000, ABANDON_CHECK_MS = 50 };
 #define MOST_RESULT_BYTES (32 * MIB)
 // SQL has four needs that --memory bounds. What the C library takes to match a pattern is not among them, so the
-// process as a whole is watched too.
+// queries' processes are watched too, all together.
 #define MOST_GROWTH_BYTES(memory_bytes) (4 * min_size(memory_bytes, SIZE_MAX / 8) + 256 * MIB)
 #define MOST_EXACT (INT64_C(1) << 53)
 
@@ -140,17 +140,29 @@ static void prepare_child(void)
 
 // ---- In the server
 
-// Reads until the child closes the pipe.
-static struct error *receive(pid_t child, int fd, struct http_request question, size_t most_bytes, struct buffer *out)
+// Of two queries that are too large together, the one that grows is ended.
+static bool grows_too_large(struct query *query)
 {
-    while (!http_request_is_abandoned(question)) {
-        if (machine_resident_bytes(child) > most_bytes)
+    size_t resident_bytes = machine_resident_bytes(query->child);
+    size_t grown_bytes = resident_bytes - min_size(resident_bytes, query->inherited_bytes);
+    if (grown_bytes <= query->grown_bytes)
+        return false;
+    size_t all_bytes = query->limits->grown_bytes += grown_bytes - query->grown_bytes;
+    query->grown_bytes = grown_bytes;
+    return all_bytes > query->most_growth_bytes;
+}
+
+// Reads until the child closes the pipe.
+static struct error *receive(struct query *query, struct buffer *out)
+{
+    while (!http_request_is_abandoned(query->question)) {
+        if (grows_too_large(query))
             return error_new("the query needs more memory than the limit that --memory sets");
-        if (poll(&(struct pollfd){fd, POLLIN}, 1, ABANDON_CHECK_MS) <= 0)
+        if (poll(&(struct pollfd){query->fd, POLLIN}, 1, ABANDON_CHECK_MS) <= 0)
             continue;
         if (!vec_reserve(out->heap, out, 64 * KIB))
             return error_no_memory();
-        ssize_t count = read(fd, out->items + out->count, out->capacity - out->count);
+        ssize_t count = read(query->fd, out->items + out->count, out->capacity - out->count);
         if (count == 0)
             return NULL;
         if (count < 0 && errno != EINTR)
@@ -160,49 +172,61 @@ static struct error *receive(pid_t child, int fd, struct http_request question, 
     return error_new("the query was stopped, as the client hung up or the server is stopping");
 }
 
-static struct error *await_child(pid_t child, int fd, struct http_request question, int64_t time_limit_ns,
-                                 size_t most_bytes, struct buffer *out)
+static struct error *await_child(struct query *query, struct buffer *out)
 {
-    struct error *err = receive(child, fd, question, most_bytes, out);
+    struct error *err = receive(query, out);
     if (err)
-        kill(child, SIGKILL);
+        kill(query->child, SIGKILL);
     int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
+    while (waitpid(query->child, &status, 0) < 0 && errno == EINTR) {
     }
+    close(query->fd);
+    query->limits->grown_bytes -= query->grown_bytes;
     if (err || !status)
         return err;
     if (!WIFSIGNALED(status))
         return error_prefix(error_no_memory(), "the query's process failed");
     if (WTERMSIG(status) == SIGALRM)
-        return error_new("the query ran past its limit of %g s", (double)time_limit_ns / 1e9);
+        return error_new("the query ran past its limit of %g s", (double)query->limits->time_ns / 1e9);
     return error_new("the query's process was ended by a signal: %s", strsignal(WTERMSIG(status)));
 }
 
-static struct error *run_in_child(struct pack *pack, const struct pipeline *pipeline, struct http_request question,
-                                  int64_t time_limit_ns)
+static struct error *start_child(struct query *query, const struct pipeline *pipeline)
 {
     int ends[2];
     if (pipe(ends) != 0)
         return error_system(errno, "cannot start the query; see `ulimit -n`");
     signal(SIGCHLD, SIG_DFL); // if whoever started us ignores it, the child's status would be lost
-    size_t most_bytes = machine_resident_bytes(getpid()) + MOST_GROWTH_BYTES(database_memory_bytes(pipeline));
-    pid_t child = fork();
-    if (child == 0) {
+    if ((query->child = fork()) == 0) {
+        struct heap heap = {0};
+        struct pack pack = {.out.heap = &heap};
         close(ends[0]);
         prepare_child();
-        run_query(pack, *pipeline, question.body.data, time_limit_ns);
-        _exit(heap_failed(pack->out.heap) || write_fully(ends[1], buffer_bytes(&pack->out)) != 0);
+        run_query(&pack, *pipeline, query->question.body.data, query->limits->time_ns);
+        _exit(heap_failed(&heap) || write_fully(ends[1], buffer_bytes(&pack.out)) != 0);
     }
-    struct error *err = child < 0 ? error_system(errno, "cannot start the query's process; see `ulimit -u`") : NULL;
+    struct error *err =
+        query->child < 0 ? error_system(errno, "cannot start the query's process; see `ulimit -u`") : NULL;
     close(ends[1]);
-    err = err ? err : await_child(child, ends[0], question, time_limit_ns, most_bytes, &pack->out);
-    close(ends[0]);
+    if (err)
+        close(ends[0]);
+    query->fd = ends[0];
     return err;
 }
 
-void pack_query(struct pack *pack, const struct pipeline *pipeline, struct http_request question, int64_t time_limit_ns)
+void query_start(struct query *query, struct query_limits *limits, struct catalog *catalog,
+                 const struct pipeline *pipeline, struct http_request question)
 {
-    struct error *err = run_in_child(pack, pipeline, question, time_limit_ns);
+    // The process shares the file to which an archive's contents have spilled, so those must not be freed.
+    *query = (struct query){limits, question, catalog_hold(catalog), machine_resident_bytes(getpid()),
+                            MOST_GROWTH_BYTES(database_memory_bytes(pipeline))};
+    query->failure = start_child(query, pipeline);
+}
+
+void query_finish(struct query *query, struct pack *pack)
+{
+    struct error *err = query->failure ? query->failure : await_child(query, &pack->out);
+    catalog_let_go(query->snapshot);
     if (err)
         pack_failure(pack, err);
     error_destroy(err);

@@ -8,6 +8,7 @@
 struct error *run_store_open(struct run_store *store, const struct pipeline *pipeline, struct texts paths)
 {
     store->pipeline = *pipeline;
+    store->turn = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     worker_cache_init(&store->cache, &store->pipeline, CACHE_SHARED);
     return catalog_open(&store->catalog, &store->pipeline, paths);
 }
@@ -16,6 +17,14 @@ void run_store_deinit(struct run_store *store)
 {
     worker_cache_deinit(&store->cache);
     catalog_deinit(&store->catalog);
+}
+
+void run_store_begin_turn(struct run_store *store) { pthread_mutex_lock(&store->turn); }
+void run_store_end_turn(struct run_store *store) { pthread_mutex_unlock(&store->turn); }
+
+bool run_store_is_busy(struct run_store *store)
+{
+    return pthread_mutex_trylock(&store->turn) != 0 || pthread_mutex_unlock(&store->turn) != 0;
 }
 
 // ---- Runs

@@ -1,7 +1,7 @@
 // What a server shows of its runs: each run's packed tables and each worker's timeline, read when they are first asked
 // for and then kept in the worker cache under their keys in the catalog.
 //
-// One thread calls these functions, with no entry pinned. Each may evict any entry.
+// Only the thread whose turn it is may read into the store, with no entry pinned. Each read may evict any entry.
 #pragma once
 
 #include "output/page/tables.h"
@@ -12,6 +12,7 @@ struct run_store {
     struct pipeline pipeline; // the options with which to read
     struct catalog catalog;
     struct worker_cache cache;
+    pthread_mutex_t turn;
 };
 
 // The value of a run's entry. That of a worker's is a `struct timeline_layout`.
@@ -25,6 +26,12 @@ struct served_run {
 // Borrows what the pipeline points to, and the paths. The store must not move afterwards; start it zeroed.
 MUST_USE struct error *run_store_open(struct run_store *store, const struct pipeline *pipeline, struct texts paths);
 void run_store_deinit(struct run_store *store);
+
+// During its turn a thread owns the cache and the pipeline's threads, and may refresh the catalog.
+void run_store_begin_turn(struct run_store *store);
+void run_store_end_turn(struct run_store *store);
+// Whether it is some thread's turn just now.
+bool run_store_is_busy(struct run_store *store);
 
 // These two read the files as they are now. On success `*entry` is pinned.
 MUST_USE struct error *run_store_read_run(struct run_store *store, const struct run *run, struct cache_entry **entry);

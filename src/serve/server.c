@@ -1,5 +1,6 @@
 // libevent's HTTP server on the main thread. Each request that passes the checks becomes a job for a few quick threads,
-// which hand it to the one slow thread if it must wait, and comes back through a pipe.
+// which hand it to the one slow thread if it must wait, and comes back through a pipe. Lengthy requests have their own
+// threads.
 #include "serve/server.h"
 
 #include "base/machine.h"
@@ -26,7 +27,9 @@
 enum {
     TOKEN_DIGITS = 32,
     QUICK_THREADS = 3,
+    LENGTHY_THREADS = 4,
     FEW_THREADS = 16,
+    AMPLE_THREADS = 128,
     MOST_PENDING = 256,
     PORTS_TRIED = 50,
     SILENCE_S = 30,
@@ -34,6 +37,7 @@ enum {
 };
 #define MOST_HEADER_BYTES (32 * KIB)
 #define MOST_BODY_BYTES (64 * KIB)
+#define AMPLE_ADDRESS_SPACE_BYTES (1024 * MIB)
 #ifndef POLLRDHUP
 #define POLLRDHUP POLLIN // other systems then report POLLHUP at the end of the input
 #endif
@@ -46,7 +50,8 @@ struct server {
     struct evhttp *http;
     struct event *answered;
     struct thread_pool *quick, *slow;
-    int finished[2]; // a pipe of pointers to jobs. It holds MOST_PENDING of them, so a write never waits
+    struct thread_pool *lengthy; // if it is null, the slow thread stands in
+    int finished[2];             // a pipe of pointers to jobs. It holds MOST_PENDING of them, so a write never waits
     size_t pending_count;
     atomic_bool stopping;
 };
@@ -218,7 +223,8 @@ static void start_job(struct server *server, struct evhttp_request *request, con
     job->question.hung_up = &job->hung_up;
     job->question.stopping = &server->stopping;
     server->pending_count++;
-    thread_pool_submit(server->quick, &job->task);
+    job->may_wait = server->plan.service.is_lengthy && server->plan.service.is_lengthy(job->question);
+    thread_pool_submit(!job->may_wait ? server->quick : server->lengthy ? server->lengthy : server->slow, &job->task);
 }
 
 static void take_request(struct evhttp_request *request, void *context)
@@ -322,13 +328,22 @@ static void allow_more_descriptors(void)
     }
 }
 
+// With few threads to be had, the one for slow work comes first, and those for lengthy requests last.
+static struct error *start_threads(struct server *server)
+{
+    bool has_few = machine_thread_limit() < FEW_THREADS;
+    struct error *err = thread_pool_create_background(1, &server->slow);
+    err = err ? err : thread_pool_create_background(has_few ? 1 : QUICK_THREADS, &server->quick);
+    if (!err && server->plan.service.is_lengthy && machine_thread_limit() >= AMPLE_THREADS &&
+        machine_address_space_bytes() >= AMPLE_ADDRESS_SPACE_BYTES)
+        error_destroy(thread_pool_create_background(LENGTHY_THREADS, &server->lengthy));
+    return err;
+}
+
 static struct error *start(struct server *server)
 {
     struct error *err = make_token_prefix(server->prefix);
-    // With few threads to be had, the one for slow work comes first.
-    err = err ? err : thread_pool_create_background(1, &server->slow);
-    err = err ? err
-              : thread_pool_create_background(machine_thread_limit() < FEW_THREADS ? 1 : QUICK_THREADS, &server->quick);
+    err = err ? err : start_threads(server);
     if (err)
         return err;
     allow_more_descriptors();
@@ -368,6 +383,7 @@ void server_destroy(struct server *server)
     atomic_store(&server->stopping, true);
     thread_pool_destroy(server->quick);
     thread_pool_destroy(server->slow);
+    thread_pool_destroy(server->lengthy);
     if (server->answered) {
         send_answers(server->finished[0], EV_READ, server);
         event_free(server->answered);

@@ -30,6 +30,9 @@ struct http_service {
     // It is first called with `may_wait` false, on any of several threads, and then returns false rather than do
     // anything slow. If it does, it is called again on the one thread that is kept for slow work.
     bool (*answer)(void *context, struct http_request question, bool may_wait, struct http_response *answer);
+    // May be null. It picks out requests that may take any time, and so must not hold up the thread for slow work. They
+    // are answered with `may_wait` true, on a few threads of their own. The event loop calls it.
+    bool (*is_lengthy)(struct http_request question);
 };
 
 struct server_options {
@@ -43,7 +46,7 @@ struct server;
 
 // Listens. The plan's texts are borrowed.
 MUST_USE struct error *server_create(struct server_options plan, struct server **server);
-// Waits for the answer that is under way. Accepts null.
+// Waits for the answers that are under way. Accepts null.
 void server_destroy(struct server *server);
 
 struct server_address {

@@ -190,7 +190,7 @@ ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT co
 
 
 def query_address(server):
-    [(run_id, _)] = runs_in(server.get("index")).values()
+    run_id, _ = next(iter(runs_in(server.get("index")).values()))
     return f"{run_id}/query"
 
 
@@ -220,6 +220,20 @@ def test_the_queries_of_clients_that_hung_up_are_stopped_or_dropped():
             client.close()
         assert Pack(server.get(query_address(server), "SELECT 1")).text() == ""
         eventually(lambda: not query_processes(server))
+
+
+def test_a_slow_query_holds_up_nobody(tmp_path):
+    write(tmp_path / "a/w.json", [span("first", 0, 5)])
+    with serving("serve", tmp_path, "--query-seconds", 86400) as server:
+        with send_query(server, ENDLESS):
+            eventually(lambda: query_processes(server))
+            [process] = query_processes(server)
+            write(tmp_path / "b/w.json", [span("second", 0, 5)])
+            eventually(lambda: len(runs_in(server.get("index"))) == 2)
+            assert server.get(f"{workers_of(server, 'b')['w']}/layout")
+            assert Pack(server.get(query_address(server), "SELECT count(*) FROM events")).text() == ""
+            assert process.exists()
+        eventually(lambda: not process.exists())
 
 
 def test_stopping_the_server_stops_its_query():
