@@ -46,8 +46,8 @@ enum { MOST_BUCKETS = 500 };
 #define CURVE_COLUMNS(X) RUN_COLUMN(X) X(worker, TEXT, KEY, "The worker's name.")
 #define BUCKET_COLUMN(X) X(time_ns, TIME, KEY, "When the bucket starts.")
 #define CURVE_DETAILS \
-    "Time is cut into at most 500 equal buckets. Of a stretch of equal buckets only the first and the last are " \
-    "listed."
+    "Time is divided into at most 500 equal buckets. Where consecutive buckets have the same values, only the first " \
+    "and the last are listed."
 
 struct bucket {
     double most; // NaN while the level is not known

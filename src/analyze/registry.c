@@ -21,7 +21,7 @@
     SUBJECT("Training steps") \
     X(steps) \
     X(step_means) \
-    SUBJECT("What ran in a typical step") \
+    SUBJECT("What ran in an average step") \
     X(step_operators) \
     X(step_categories) \
     X(step_kernels) \

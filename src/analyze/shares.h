@@ -4,15 +4,18 @@
 #include <stdint.h>
 
 #define SHARE_COLUMNS(X) \
-    X(kernel_ns, DURATION, MEAN, "A compute kernel ran.") \
-    X(memcpy_ns, DURATION, MEAN, "Else a copy ran on a device.") \
-    X(memset_ns, DURATION, MEAN, "Else a device filled memory.") \
+    X(kernel_ns, DURATION, MEAN, "Time in compute kernels.") \
+    X(memcpy_ns, DURATION, MEAN, "Time in memory copies on a device, while no compute kernel ran.") \
+    X(memset_ns, DURATION, MEAN, "Time in memory fills on a device, while no compute kernel or copy ran.") \
     X(communication_ns, DURATION, MEAN, \
-      "Else a communication kernel ran, or a collective on the host: what computation did not hide.") \
-    X(runtime_ns, DURATION, MEAN, "Else the host was in a call to the device's runtime or driver.") \
-    X(dataloader_ns, DURATION, MEAN, "Else the host was in the data loader.") \
-    X(cpu_ns, DURATION, MEAN, "Else the host was in any other op.") \
-    X(other_ns, DURATION, MEAN, "Nothing that was traced ran.")
+      "Exposed communication: time in communication kernels or in collectives on the host, while no compute kernel, " \
+      "copy or fill ran.") \
+    X(runtime_ns, DURATION, MEAN, \
+      "Time in calls to the device's runtime or driver, with no device work or communication running.") \
+    X(dataloader_ns, DURATION, MEAN, \
+      "Time in the data loader, with no device work, communication or runtime call running.") \
+    X(cpu_ns, DURATION, MEAN, "Time in other ops on the host, with nothing from the earlier columns running.") \
+    X(other_ns, DURATION, MEAN, "Time in which none of these ran, such as code that is not traced.")
 
 enum share {
     SHARE_KERNEL,

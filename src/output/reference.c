@@ -7,8 +7,8 @@
 #define REFERENCE_COLUMNS(X) \
     X(table, TEXT, KEY, "The table.") \
     X(column, TEXT, KEY, "The column.") \
-    X(type, TEXT, SAME, "What it holds.") \
-    X(merge, TEXT, SAME, "How workers combine in it.") \
+    X(type, TEXT, SAME, "The column's type.") \
+    X(merge, TEXT, SAME, "How --merge combines the workers' values.") \
     X(help, TEXT, SAME, "What it means.") \
     X(rows, COUNT, SAME, "The table's rows in the input.")
 
@@ -93,7 +93,8 @@ void reference_write_introduction(struct buffer *out)
                          "`tracelode table NAME PATH` prints a table. Later releases may add tables and columns, so "
                          "read columns by name.\n"
                          "A figure that is not known is null, never 0.\n\n"
-                         "| Type | In `csv` and `json` |\n|---|---|\n"
+                         "| Type | In `csv` and `json` |\n"
+                         "|---|---|\n"
                          "| duration | Whole nanoseconds |\n"
                          "| time | Whole nanoseconds from the start of the run's first span |\n"
                          "| date | ISO 8601, in UTC |\n"
@@ -103,11 +104,16 @@ void reference_write_introduction(struct buffer *out)
                          "| real | A decimal number |\n"
                          "| flag | `true` or `false` |\n"
                          "| text, path | UTF-8 |\n\n"
-                         "`--merge` combines the rows of a run that agree in every *key*. Each other column has a "
-                         "rule, which leaves nulls out:\n"
-                         "*sum*, *mean*, *min* or *max*; *follows* the row that gave the column before it; *same* if "
-                         "all agree, else null;\n"
-                         "*derived* from the merged row; or *none*, which is null.\n");
+                         "Most tables have rows for each worker. `--merge` combines the rows of a run that have the "
+                         "same *key* columns.\n"
+                         "The Merge column says how the other values are combined. Nulls are ignored.\n\n"
+                         "| Merge | The merged value |\n"
+                         "|---|---|\n"
+                         "| sum, mean, min, max | The sum, mean, minimum or maximum |\n"
+                         "| follows | Taken from the row that gave the previous column its value |\n"
+                         "| same | The common value, or null if the rows differ |\n"
+                         "| derived | Computed again from the merged row |\n"
+                         "| none | Null |\n");
 }
 
 void reference_write_markdown_heading(struct buffer *out, const char *subject)

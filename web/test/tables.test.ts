@@ -87,7 +87,10 @@ test("a table of 100,000 rows sorts, filters, scrolls and explains itself", asyn
   await settled(page);
   assert.deepEqual(await names(), ["n7777", ...Array.from({ length: 10 }, (_, digit) => `n7777${digit}`)]);
   await click(button(page, "Column help"));
-  assert.match(await page.locator(".help").innerText(), /self_ns\s+Their time that no child span covers/);
+  assert.match(
+    await page.locator(".help").innerText(),
+    /self_ns\s+Self time: the total without the time in child spans/,
+  );
 });
 
 test("names stay text, and the CSV is the command line's", async (session, input) => {

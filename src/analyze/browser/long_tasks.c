@@ -177,8 +177,9 @@ static void digest(struct worker_context *ctx, struct table *table)
 static const struct column columns[] = {LONG_TASKS_COLUMNS(COLUMN)};
 
 const struct analysis long_tasks_analysis = {
-    .table = {"long_tasks", "A page's tasks of more than 50 ms, with the function behind each.", TABLE_COLUMNS(columns),
-              .largest_first = "total_ns", .when_empty = "a browser's trace with a task of more than 50 ms"},
+    .table = {"long_tasks", "A web page's tasks that took more than 50 ms, and the function responsible for each.",
+              TABLE_COLUMNS(columns), .largest_first = "total_ns",
+              .when_empty = "a browser's trace with a task of more than 50 ms"},
     .needs = NEED_TRACE_SAMPLES,
     .digest = digest,
 };

@@ -8,11 +8,13 @@
     X(start_ns, TIME, KEY, "When the task started.") \
     X(pid, LABEL, KEY, "The page's process.") \
     X(total_ns, DURATION, SUM, "Its duration.") \
-    X(blocking_ns, DURATION, SUM, "Of that, what is beyond 50 ms.") \
+    X(blocking_ns, DURATION, SUM, "The part of its duration beyond 50 ms.") \
     X(function, TEXT, SAME, \
-      "The page's function with the most samples in it, or else `entry`. It has a fifth of the task.") \
-    X(entry, TEXT, SAME, "The function or script that the browser called in it for longest.") \
-    X(span, TEXT, SAME, "The name of the spans with the most self time in it, such as `Layout`.")
+      "The page's function with the most samples in the task, or else `entry`. Null unless it accounts for at least " \
+      "a fifth of the task.") \
+    X(entry, TEXT, SAME, \
+      "Of the functions and scripts that the browser called in the task, the one that ran longest.") \
+    X(span, TEXT, SAME, "The span name with the most self time in the task, such as `Layout`.")
 
 struct long_tasks_row {
     LONG_TASKS_COLUMNS(ROW_FIELD)

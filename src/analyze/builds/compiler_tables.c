@@ -76,7 +76,7 @@ static const struct column headers_columns[] = {HEADERS_COLUMNS(COLUMN)};
 
 const struct analysis headers_analysis = {
     .table = {"headers", "The time that each header costs a build.",
-              "A header is parsed once in a file, so its time goes to whatever includes it first.",
+              "A header is parsed once per compiled file, so its time counts under the first #include of it.",
               TABLE_COLUMNS(headers_columns), .largest_first = "total_ns", .when_empty = NEEDS_COMPILER},
     .digest = digest_headers,
     .across_workers = true,
@@ -122,8 +122,8 @@ static void digest_chains(struct worker_context *ctx, struct table *table)
 static const struct column chains_columns[] = {INCLUDE_CHAINS_COLUMNS(COLUMN)};
 
 const struct analysis include_chains_analysis = {
-    .table = {"include_chains", "Through which #includes a build reaches its headers.",
-              "A chain ends at its first header of a library, as what follows is not the project's to edit.",
+    .table = {"include_chains", "The chains of #includes through which a build reaches its headers.",
+              "A chain ends at the first library header, because the project cannot edit what that includes.",
               TABLE_COLUMNS(chains_columns), .largest_first = "total_ns", .when_empty = NEEDS_COMPILER},
     .digest = digest_chains,
     .across_workers = true,

@@ -6,63 +6,64 @@
 
 #define COMPILATIONS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(files, COUNT, SUM, "1 for each file that was compiled.") \
-    X(total_ns, DURATION, SUM, "The compiler's whole time.") \
-    X(frontend_ns, DURATION, SUM, "Of that, parsing and instantiating.") \
-    X(backend_ns, DURATION, SUM, "And optimising and writing machine code.") \
+    X(files, COUNT, SUM, "How many files were compiled: 1, unless rows are merged.") \
+    X(total_ns, DURATION, SUM, "The total compile time.") \
+    X(frontend_ns, DURATION, SUM, "The time in the front end: parsing and instantiating templates.") \
+    X(backend_ns, DURATION, SUM, "The time in the back end: optimising and generating machine code.") \
     X(headers_ns, DURATION, SUM, "The time in headers, with the templates that they instantiate.") \
     X(templates_ns, DURATION, SUM, "The time in instantiating templates, outside headers.")
 
 #define HEADERS_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(name, TEXT, KEY, "The header's path.") \
-    X(files, COUNT, SUM, "The compiled files that include it, directly or not.") \
-    X(total_ns, DURATION, SUM, "Its time with that of the headers that it was the first to include.") \
-    X(self_ns, DURATION, SUM, "Its time without theirs.") \
-    X(library, FLAG, MAX, "Whether it is the system's or a package's, going by its path.") \
+    X(files, COUNT, SUM, "How many compiled files include it, directly or not.") \
+    X(total_ns, DURATION, SUM, "Its time, including the headers that it was the first to include.") \
+    X(self_ns, DURATION, SUM, "Its time without the headers that it includes.") \
+    X(library, FLAG, MAX, "Whether it is a system or third-party header, judged by its path.") \
     X(charged_ns, DURATION, SUM, \
-      "Its part of all time in headers. That of a library's own #includes goes to the header that the project names.")
+      "Its self time, except that a library header that the project includes is also charged for all that it " \
+      "includes. The rows add up to the time in headers.")
 
 #define INCLUDE_CHAINS_COLUMNS(X) \
     RUN_COLUMN(X) \
-    X(path, PATH, KEY, "The headers from the one that the source file includes down, joined by `;`.") \
-    X(files, COUNT, SUM, "The compiled files that have this chain.") \
-    X(total_ns, DURATION, SUM, "The time of its last header, with all that this includes.") \
-    X(self_ns, DURATION, SUM, "Less the chains that continue it.") \
-    X(max_ns, DURATION, MAX, "The most in one file.") \
-    X(max_worker, TEXT, WITH_PREVIOUS, "That file.")
+    X(path, PATH, KEY, "The headers, starting with the one that the source file includes, joined by `;`.") \
+    X(files, COUNT, SUM, "How many compiled files have this chain.") \
+    X(total_ns, DURATION, SUM, "The time of the chain's last header, with all that it includes.") \
+    X(self_ns, DURATION, SUM, "`total_ns` without the longer chains that start with this one.") \
+    X(max_ns, DURATION, MAX, "The chain's highest time in any one compiled file.") \
+    X(max_worker, TEXT, WITH_PREVIOUS, "The file in which it took `max_ns`.")
 
 #define COMPILED_COLUMNS(X, name_help) \
     RUN_COLUMN(X) \
     X(name, TEXT, KEY, name_help) \
-    X(files, COUNT, SUM, "The compiled files that have it.") \
-    X(calls, COUNT, SUM, "Its spans.") \
-    X(total_ns, DURATION, SUM, "Their durations, less those inside another of this row, so recursion counts once.") \
-    X(self_ns, DURATION, SUM, "Their time outside the others of this table that they set off.") \
-    X(root_ns, DURATION, SUM, "The durations of those that no other set off, outside headers.")
+    X(files, COUNT, SUM, "How many compiled files have it.") \
+    X(calls, COUNT, SUM, "How often the compiler worked on it.") \
+    X(total_ns, DURATION, SUM, "Its total time. Recursion counts once.") \
+    X(self_ns, DURATION, SUM, "Its time without the other rows of this table that it triggered.") \
+    X(root_ns, DURATION, SUM, "Its time where no other row of this table triggered it, outside headers.")
 
 #define BUILD_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(length_ns, DURATION, MAX, "From the first step's start to the last one's end.") \
-    X(steps, COUNT, SUM, "The commands that ran.") \
-    X(work_ns, DURATION, SUM, "Their durations.") \
-    X(mean_jobs, REAL, MAX, "How many ran at a time: `work_ns` over `length_ns`.") \
-    X(max_jobs, COUNT, MAX, "The most that did.") \
-    X(alone_ns, DURATION, SUM, "The time in which only one did.")
+    X(steps, COUNT, SUM, "How many build steps (commands) ran.") \
+    X(work_ns, DURATION, SUM, "The total time of all steps.") \
+    X(mean_jobs, REAL, MAX, "The mean number of steps running at once: `work_ns` divided by `length_ns`.") \
+    X(max_jobs, COUNT, MAX, "The most steps that ran at once.") \
+    X(alone_ns, DURATION, SUM, "The time in which only one step ran.")
 
 #define BUILD_STEPS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The command's first output.") \
     X(start_ns, TIME, MIN, "When it started.") \
     X(total_ns, DURATION, SUM, "Its duration.") \
-    X(alone_ns, DURATION, SUM, "Of that, the time in which no other step ran.") \
+    X(alone_ns, DURATION, SUM, "The part of its duration in which no other step ran.") \
     X(weighted_ns, DURATION, SUM, "Its part of the build's length: each instant is divided among the steps that run.")
 
 #define BUILD_CURVE_COLUMNS(X) \
     CURVE_COLUMNS(X) \
     BUCKET_COLUMN(X) \
-    X(mean_jobs, REAL, MAX, "How many steps ran at a time in the bucket.") \
-    X(max_jobs, COUNT, MAX, "The most that did.")
+    X(mean_jobs, REAL, MAX, "The mean number of steps running at once in the bucket.") \
+    X(max_jobs, COUNT, MAX, "The most steps that ran at once in the bucket.")
 
 struct compilations_row {
     COMPILATIONS_COLUMNS(ROW_FIELD)

@@ -33,9 +33,10 @@ static const struct intervals *context_computation(struct worker_context *ctx)
     X(name, TEXT, KEY, "The collective op, or `(unattributed)` for communication kernels that belong to none.") \
     X(calls, COUNT, SUM, "How often it ran.") \
     X(bytes, BYTES, SUM, "The size of its inputs; null if the trace does not say.") \
-    X(total_ns, DURATION, SUM, "The time when one of its kernels ran or, for a call without any, the op itself.") \
-    X(hidden_ns, DURATION, SUM, "The part of that in which computation ran, as in `distributed`.") \
-    X(exposed_ns, DURATION, SUM, "The rest.")
+    X(total_ns, DURATION, SUM, \
+      "The time in which one of its kernels ran. For a call without kernels, the time of the op itself.") \
+    X(hidden_ns, DURATION, SUM, "The part of `total_ns` that overlapped computation, as in `distributed`.") \
+    X(exposed_ns, DURATION, SUM, "The part of `total_ns` that did not overlap computation.")
 
 struct collectives_row {
     COLLECTIVES_COLUMNS(ROW_FIELD)
@@ -135,11 +136,13 @@ const struct analysis collectives_analysis = {
 #define DISTRIBUTED_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(step, LABEL, KEY, "As in `steps`.") \
-    X(total_ns, DURATION, MEAN, "Its length, which the next four add up to.") \
-    X(compute_ns, DURATION, MEAN, "Only computation ran: a compute kernel or, in a trace without any, an op.") \
-    X(overlap_ns, DURATION, MEAN, "Computation and communication both ran.") \
-    X(communication_ns, DURATION, MEAN, "Only communication ran: its kernels, or a collective op that has none.") \
-    X(other_ns, DURATION, MEAN, "Neither ran.") \
+    X(total_ns, DURATION, MEAN, "The step's length. The next four columns add up to it.") \
+    X(compute_ns, DURATION, MEAN, \
+      "Time with computation only: a compute kernel or, in a trace without kernels, an op.") \
+    X(overlap_ns, DURATION, MEAN, "Time with both computation and communication.") \
+    X(communication_ns, DURATION, MEAN, \
+      "Time with communication only: its kernels, or a collective op that has no kernels.") \
+    X(other_ns, DURATION, MEAN, "Time with neither computation nor communication.") \
     X(hidden_pct, PERCENT, DERIVED, "The share of communication that overlaps computation.")
 
 struct distributed_row {

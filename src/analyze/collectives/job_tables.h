@@ -22,14 +22,14 @@ static inline void add_jobs(const struct run_context *run, struct table *table,
     WORKER_COLUMNS(X) \
     X(rank, NUMBER, SAME, "As in `workers`.") \
     X(host, TEXT, SAME, "The host that its trace names, or else as in `workers`.") \
-    X(stage, NUMBER, KEY, "Its stage of the pipeline, from 0; null without one.") \
-    X(tensor_group, TEXT, SAME, "The ranks with which it splits each layer.") \
-    X(data_group, TEXT, SAME, "The ranks with which it shares gradients or parameters.") \
-    X(expert_group, TEXT, SAME, "The ranks among which it spreads tokens or embeddings.") \
-    X(micro_batches, COUNT, SAME, "Those of a step of the pipeline.") \
+    X(stage, NUMBER, KEY, "Its pipeline stage, from 0. Null if the job has no pipeline.") \
+    X(tensor_group, TEXT, SAME, "Its tensor-parallel group: the ranks with which it splits each layer.") \
+    X(data_group, TEXT, SAME, "Its data-parallel group: the ranks with which it shares gradients or parameters.") \
+    X(expert_group, TEXT, SAME, "Its expert-parallel group: the ranks among which it spreads tokens or embeddings.") \
+    X(micro_batches, COUNT, SAME, "How many micro-batches the pipeline runs per step.") \
     X(clock_offset_ns, DURATION, SAME, "Add it to the worker's times to get the clock of the job's first worker.") \
-    X(layout, TEXT, SAME, "The whole job's, such as `tensor 2 x pipeline 4 x data 8`.") \
-    X(cycle, NUMBER, KEY, "The recording cycle, as in `balance`.")
+    X(layout, TEXT, SAME, "The layout of the whole job, such as `tensor 2 x pipeline 4 x data 8`.") \
+    X(cycle, NUMBER, KEY, "Which recording, if each process wrote several; see `workers`.")
 
 struct layout_row {
     LAYOUT_COLUMNS(ROW_FIELD)

@@ -77,8 +77,8 @@ static void conclude_layout(const struct run_context *run, struct table *table) 
 static const struct column layout_columns[] = {LAYOUT_COLUMNS(COLUMN)};
 
 const struct analysis layout_analysis = {
-    .table = {"layout", "Each rank's place in the job, and the offset of its clock.",
-              "A group is given by those of its ranks whose traces were read.", TABLE_COLUMNS(layout_columns),
+    .table = {"layout", "Each rank's place in tensor, pipeline, data and expert parallelism, and its clock offset.",
+              "A group lists only the ranks whose traces were read.", TABLE_COLUMNS(layout_columns),
               .when_empty = "collective ops or communication kernels"},
     .conclude = conclude_layout,
     JOB_INPUTS,
@@ -89,15 +89,16 @@ const struct analysis layout_analysis = {
 #define GROUPS_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(process_group, TEXT, KEY, "Its name, if the trace states it.") \
-    X(ranks, TEXT, KEY, "Those of its ranks whose traces were read.") \
-    X(group_size, COUNT, SAME, "All its ranks; null if that is not known.") \
+    X(ranks, TEXT, KEY, "The group's ranks whose traces were read.") \
+    X(group_size, COUNT, SAME, "How many ranks the group has in all. Null if that is not known.") \
     X(parallelism, TEXT, SAME, "`data`, `tensor`, `pipeline` or `expert`; null if it is none of these.") \
-    X(calls, COUNT, SUM, "The collectives of the rank that has most, on all its devices.") \
+    X(calls, COUNT, SUM, \
+      "How many collectives it ran: the count of the rank with the most, over all that rank's devices.") \
     X(bytes, BYTES, SUM, "The size of a rank's inputs, as a mean over the ranks.") \
-    X(transfer_ns, DURATION, SUM, "A rank's time in transfers, likewise.") \
-    X(wait_ns, DURATION, SUM, "A rank's time waiting for the others, likewise.") \
-    X(inferred, FLAG, MAX, "Whether its calls do not state it, so that threads or times had to tell.") \
-    X(cycle, NUMBER, KEY, "The recording cycle, as in `balance`.")
+    X(transfer_ns, DURATION, SUM, "A rank's time in transfers, as a mean over the ranks.") \
+    X(wait_ns, DURATION, SUM, "A rank's time waiting for the others, as a mean over the ranks.") \
+    X(inferred, FLAG, MAX, "Whether the group was inferred from threads or timing, because its calls do not name it.") \
+    X(cycle, NUMBER, KEY, "Which recording, if each process wrote several; see `workers`.")
 
 struct groups_row {
     GROUPS_COLUMNS(ROW_FIELD)
@@ -160,11 +161,12 @@ const struct analysis groups_analysis = {
 #define MESSAGES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(receiver, TEXT, KEY, "The worker that it sent them to.") \
-    X(messages, COUNT, SUM, "The sends whose receives were found.") \
+    X(messages, COUNT, SUM, "How many sends were matched with a receive.") \
     X(bytes, BYTES, SUM, "Their size; null if the trace does not say.") \
-    X(transfer_ns, DURATION, SUM, "For each, from when both calls had started until either ended.") \
-    X(send_wait_ns, DURATION, SUM, "The time that the sends were posted before their receives.") \
-    X(receive_wait_ns, DURATION, SUM, "The time that the receives were posted before their sends.")
+    X(transfer_ns, DURATION, SUM, \
+      "The total transfer time. A message's transfer lasts from when both calls have started until either ends.") \
+    X(send_wait_ns, DURATION, SUM, "The total time that sends waited for their receives to be posted.") \
+    X(receive_wait_ns, DURATION, SUM, "The total time that receives waited for their sends to be posted.")
 
 struct messages_row {
     MESSAGES_COLUMNS(ROW_FIELD)
@@ -201,7 +203,7 @@ static void conclude_messages(const struct run_context *run, struct table *table
 static const struct column messages_columns[] = {MESSAGES_COLUMNS(COLUMN)};
 
 const struct analysis messages_analysis = {
-    .table = {"messages", "What each worker sent to each other one, and who waited.",
+    .table = {"messages", "Point-to-point messages between workers, and which side waited.",
               "A batch that both sends and receives counts its time for each direction.",
               TABLE_COLUMNS(messages_columns), .when_empty = "sends and receives, with the traces of both ends"},
     .conclude = conclude_messages,

@@ -90,10 +90,10 @@ static struct bytes group_name_of(const struct job *job, const struct job_call *
     X(name, TEXT, KEY, "The collective op or, where there is none, the kernel.") \
     X(process_group, TEXT, KEY, "The group's name, if the trace states it.") \
     X(calls, COUNT, SUM, "How many there were.") \
-    X(total_ns, DURATION, SUM, "Their lengths, which the next three add up to.") \
-    X(transfer_ns, DURATION, SUM, "For each matched call, the time after the last rank that it needed had come.") \
-    X(wait_ns, DURATION, SUM, "The rest of the matched calls: waiting for the last rank.") \
-    X(unmatched_ns, DURATION, SUM, "The calls that could not be matched.") \
+    X(total_ns, DURATION, SUM, "The total time of the calls. The next three columns add up to it.") \
+    X(transfer_ns, DURATION, SUM, "The time in matched calls after the last rank that they needed had arrived.") \
+    X(wait_ns, DURATION, SUM, "The time in matched calls spent waiting for the last rank to arrive.") \
+    X(unmatched_ns, DURATION, SUM, "The time in calls that could not be matched across ranks.") \
     X(bytes, BYTES, SUM, "The size of their inputs; null if the trace does not say.")
 
 struct waits_row {
@@ -138,12 +138,11 @@ static void conclude_waits(const struct run_context *run, struct table *table) {
 static const struct column waits_columns[] = {WAITS_COLUMNS(COLUMN)};
 
 const struct analysis waits_analysis = {
-    .table =
-        {"waits", "Each worker's time in collectives and messages, split into transfer and waiting.",
-         "Calls of one process group are matched across the ranks of a cycle by their sequence numbers or, without "
-         "those, by their order in a step. A send is matched with its receive. One on the caller's thread counts "
-         "only until the first of the two has ended.",
-         TABLE_COLUMNS(waits_columns), .when_empty = "collective ops or communication kernels"},
+    .table = {"waits", "Time in collectives and messages, split into transfer and waiting for other ranks.",
+              "Merged rows are sums over the workers. The calls of a process group are matched across ranks by their "
+              "sequence numbers or, without those, by their order in a step. A send is matched with its receive. A "
+              "send or receive on the caller's thread counts only until either of the two has ended.",
+              TABLE_COLUMNS(waits_columns), .when_empty = "collective ops or communication kernels"},
     .conclude = conclude_waits,
     JOB_INPUTS,
 };
@@ -154,14 +153,16 @@ const struct analysis waits_analysis = {
     RUN_COLUMN(X) \
     X(type, TEXT, KEY, "Such as `all_reduce`; the call's own name if it is of no known type.") \
     X(process_group, TEXT, KEY, "The group's name, if the trace states it.") \
-    X(group_size, COUNT, KEY, "Its ranks, if the trace says or all ranks of the job were read.") \
-    X(message_bytes, BYTES, KEY, "A rank's input; for a gather, those of all ranks together.") \
-    X(calls, COUNT, SUM, "How often it ran. The ranks' parts in a call count once.") \
-    X(transfer_ns, DURATION, SUM, "For each call, the time after the last rank that was read had come.") \
-    X(wait_ns, DURATION, SUM, "For each, the mean wait of a rank; null if no two ranks could be compared.") \
-    X(algorithm_gbps, REAL, SAME, "The messages' bytes over `transfer_ns`, in GB/s.") \
-    X(bus_gbps, REAL, SAME, "That scaled to what each link carries, to compare with the hardware's peak.") \
-    X(ranks_read, COUNT, MIN, "The fewest ranks whose traces have one of these calls.")
+    X(group_size, COUNT, KEY, "How many ranks the group has, if the trace says or all ranks of the job were read.") \
+    X(message_bytes, BYTES, KEY, "The size of one rank's input; for a gather, of all ranks' inputs together.") \
+    X(calls, COUNT, SUM, "How often it ran. A call counts once, not once per rank.") \
+    X(transfer_ns, DURATION, SUM, \
+      "The total time of the calls after the last rank arrived, among the ranks that were read.") \
+    X(wait_ns, DURATION, SUM, \
+      "A rank's mean wait in a call, summed over the calls. Null if no two ranks could be compared.") \
+    X(algorithm_gbps, REAL, SAME, "Algorithm bandwidth in GB/s: the messages' bytes divided by `transfer_ns`.") \
+    X(bus_gbps, REAL, SAME, "Bus bandwidth in GB/s: what each link carries, to compare with the hardware's peak.") \
+    X(ranks_read, COUNT, MIN, "The fewest ranks whose traces were read for any of these calls.")
 
 struct transfers_row {
     TRANSFERS_COLUMNS(ROW_FIELD)
@@ -259,9 +260,9 @@ static const struct column transfers_columns[] = {TRANSFERS_COLUMNS(COLUMN)};
 
 const struct analysis transfers_analysis = {
     .table = {"transfers", "The bandwidth of collectives, by process group, type and message size.",
-              "Calls are matched as for `waits`; one whose partners were not read counts with its whole length. In a "
-              "group of n, bus bandwidth is algorithm bandwidth times 2(n-1)/n for an all-reduce, times (n-1)/n for a "
-              "gather, a scatter or an all-to-all, and the same for the rest, as in NCCL's own tests.",
+              "Calls are matched as for `waits`; a call whose other ranks were not read counts in full as transfer. In "
+              "a group of n ranks, bus bandwidth is algorithm bandwidth times 2(n-1)/n for an all-reduce, times "
+              "(n-1)/n for a gather, a scatter or an all-to-all, and the same for the rest, as in NCCL's own tests.",
               TABLE_COLUMNS(transfers_columns), .largest_first = "transfer_ns",
               .when_empty = "collectives, and " NCCL_TRANSFERS_NEED},
     .conclude = conclude_transfers,
@@ -272,14 +273,16 @@ const struct analysis transfers_analysis = {
 
 #define STRAGGLERS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(caused_ns, DURATION, SUM, "For each call that it came last to, the mean wait of the others; summed.") \
-    X(share_pct, PERCENT, NONE, "That as a share of its counted steps.") \
-    X(came_last, COUNT, SUM, "The matched calls that it came last to.") \
-    X(collective_ns, DURATION, SUM, "Its own time in collectives, hidden or not. A straggler has the least.") \
-    X(communication_ns, DURATION, SUM, "The part of that which computation did not hide.") \
+    X(caused_ns, DURATION, SUM, \
+      "The waiting that it caused: the other ranks' mean wait, summed over the calls at which it arrived last.") \
+    X(share_pct, PERCENT, NONE, "`caused_ns` as a share of its counted steps.") \
+    X(came_last, COUNT, SUM, "At how many matched calls it arrived last.") \
+    X(collective_ns, DURATION, SUM, \
+      "Its own time in collectives, overlapped or not. A straggler has the least, as it does not wait.") \
+    X(communication_ns, DURATION, SUM, "The part of `collective_ns` that did not overlap computation.") \
     X(rank, NUMBER, SAME, "As in `workers`.") \
     X(host, TEXT, KEY, "As in `layout`. With --merge there is a row for each host.") \
-    X(cycle, NUMBER, KEY, "The recording cycle, as in `balance`.")
+    X(cycle, NUMBER, KEY, "Which recording, if each process wrote several; see `workers`.")
 
 struct stragglers_row {
     STRAGGLERS_COLUMNS(ROW_FIELD)
@@ -348,8 +351,8 @@ static const struct column stragglers_columns[] = {STRAGGLERS_COLUMNS(COLUMN)};
 
 const struct analysis stragglers_analysis = {
     .table = {"stragglers", "Which workers keep the others waiting in collectives.",
-              "It covers the counted steps. Calls are matched as for `waits`. Messages blame nobody, nor does a wait "
-              "that comes from the profilers starting at different times.",
+              "It covers the counted steps. Calls are matched as for `waits`. Sends and receives are left out, and so "
+              "are waits that come from the profilers starting at different times.",
               TABLE_COLUMNS(stragglers_columns), .largest_first = "caused_ns",
               .when_empty = "the same collective calls on two or more ranks"},
     .conclude = conclude_stragglers,

@@ -28,13 +28,13 @@ struct split_request {
     X(part_of, TEXT, SAME, "Likewise.") \
     X(group, NUMBER, KEY, "Likewise.") \
     X(pets_before, COUNT, SAME, "The group's PETs in the measured run.") \
-    X(pets_after, COUNT, SAME, "Those in the new split.") \
+    X(pets_after, COUNT, SAME, "The group's PETs in the new split.") \
     X(work_before_ns, DURATION, SAME, "The work of each of the group's PETs, as measured.") \
-    X(work_after_ns, DURATION, SAME, "That in the new split.") \
+    X(work_after_ns, DURATION, SAME, "The work of each of the group's PETs in the new split.") \
     X(before_ns, DURATION, SAME, "The run phase, as measured.") \
     X(after_ns, DURATION, SAME, "The run phase, as predicted.") \
     X(petlist_bounds, TEXT, SAME, "The line for UFS, on the first row of each `part_of`.") \
-    X(pet_list, TEXT, SAME, "Likewise, the value of `petList` for ESMX.")
+    X(pet_list, TEXT, SAME, "The value of `petList` for ESMX, on the same row.")
 
 struct split_row {
     SPLIT_COLUMNS(ROW_FIELD)

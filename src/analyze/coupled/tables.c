@@ -58,7 +58,7 @@ static void conclude_stages(const struct run_context *ctx, struct table *table)
 static const struct column stages_columns[] = {STAGES_COLUMNS(COLUMN)};
 
 const struct analysis stages_analysis = {
-    .table = {"stages", "A coupled model's time in its run phase, and before and after it.",
+    .table = {"stages", "A coupled model's time in initialization, the run phase and finalization.",
               TABLE_COLUMNS(stages_columns), .when_empty = "an ESMF trace or profile"},
     .conclude = conclude_stages,
     COUPLED_INPUTS,
@@ -115,11 +115,11 @@ static void conclude_components(const struct run_context *ctx, struct table *tab
 static const struct column components_columns[] = {COMPONENTS_COLUMNS(COLUMN)};
 
 const struct analysis components_analysis = {
-    .table = {"components", "A coupled model's components: their PETs, work and waiting, and a better split.",
+    .table = {"components", "Work and waiting by component of a coupled model, and a better split of the PETs.",
               "There is a row for each component of each group. The split assumes that work scales perfectly and that "
               "the groups run side by side. It has no `petlist_bounds` if it saves nothing, if PETs are missing, or if "
-              "a component's PETs would not be one range. A summary file gives only `pet_count` and, as `work_ns`, "
-              "the sum of the greatest totals of the component's phases.",
+              "a component's PETs would not be one range. An ESMF summary file gives only `pet_count` and `work_ns`, "
+              "which is then the sum of each phase's maximum time.",
               TABLE_COLUMNS(components_columns), .when_empty = "an ESMF trace or profile with components"},
     .conclude = conclude_components,
     COUPLED_INPUTS,
@@ -151,10 +151,11 @@ static void conclude_run_regions(const struct run_context *ctx, struct table *ta
 static const struct column run_regions_columns[] = {RUN_REGIONS_COLUMNS(COLUMN)};
 
 const struct analysis run_regions_analysis = {
-    .table = {"run_regions", "The regions of a coupled model's run phase, with work told from waiting.",
-              "A PET that is early waits, so a waiting region counts only for what even the last PET spends in it. "
-              "From a summary file, self time is a path's greatest, least or mean total less that of its children.",
-              TABLE_COLUMNS(run_regions_columns), .largest_first = "self_ns", .when_empty = "an ESMF trace or profile"},
+    .table =
+        {"run_regions", "Time by region in a coupled model's run phase, with work and waiting kept apart.",
+         "PETs that arrive early wait for the others, so a waiting region is shown with its time on the PET that waits "
+         "least. For a summary file, self time is a path's maximum, minimum or mean total minus that of its children.",
+         TABLE_COLUMNS(run_regions_columns), .largest_first = "self_ns", .when_empty = "an ESMF trace or profile"},
     .conclude = conclude_run_regions,
     COUPLED_INPUTS,
 };

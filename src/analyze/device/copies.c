@@ -33,11 +33,11 @@ static int64_t copy_bytes(const struct worker_context *ctx, const struct span *c
     WORKER_COLUMNS(X) \
     COPY_KIND_COLUMN(X) \
     X(calls, COUNT, SUM, "How many there were.") \
-    X(bytes, BYTES, SUM, "What they moved, where the trace says.") \
-    X(total_ns, DURATION, SUM, "Their durations.") \
-    X(gbps, REAL, DERIVED, "`bytes` over `sized_ns`, in GB/s.") \
-    X(pageable_ns, DURATION, SUM, "The durations of those to or from host memory that is not pinned.") \
-    X(sized_ns, DURATION, SUM, "Of those whose size is known.")
+    X(bytes, BYTES, SUM, "Their total size, where the trace states it.") \
+    X(total_ns, DURATION, SUM, "Their total time.") \
+    X(gbps, REAL, DERIVED, "The bandwidth in GB/s: `bytes` divided by `sized_ns`.") \
+    X(pageable_ns, DURATION, SUM, "The time of the copies to or from pageable (not pinned) host memory.") \
+    X(sized_ns, DURATION, SUM, "The time of the copies whose size is known.")
 
 struct copies_row {
     COPIES_COLUMNS(ROW_FIELD)
@@ -77,7 +77,7 @@ static const struct column copies_columns[] = {COPIES_COLUMNS(COLUMN)};
 
 const struct analysis copies_analysis = {
     .table = {"copies", "The size and bandwidth of copies and fills, by direction.",
-              "The bandwidth is computed. The one in the trace is not read, as some releases got it wrong.",
+              "Bandwidth is computed from size and time, because some profiler releases record it wrongly.",
               TABLE_COLUMNS(copies_columns), .largest_first = "total_ns",
               .when_empty = "copies to, from or on a device: record with ProfilerActivity.CUDA",
               .derive = derive_copies},
@@ -91,8 +91,8 @@ const struct analysis copies_analysis = {
     CURVE_COLUMNS(X) \
     COPY_KIND_COLUMN(X) \
     BUCKET_COLUMN(X) \
-    X(max_gbps, REAL, MAX, "The highest sum of the bandwidths of the copies that ran at once in it, in GB/s.") \
-    X(mean_gbps, REAL, MEAN, "What was moved in it over its length.")
+    X(max_gbps, REAL, MAX, "The highest combined bandwidth of concurrent copies in the bucket, in GB/s.") \
+    X(mean_gbps, REAL, MEAN, "The mean bandwidth over the bucket, in GB/s.")
 
 struct copy_curve_row {
     COPY_CURVE_COLUMNS(ROW_FIELD)

@@ -49,8 +49,8 @@ static void digest_gpu(struct worker_context *ctx, struct table *table)
 static const struct column gpu_columns[] = {GPU_COLUMNS(COLUMN)};
 
 const struct analysis gpu_analysis = {
-    .table = {"gpu", "How busy each worker's devices were, all streams together.", TABLE_COLUMNS(gpu_columns),
-              .when_empty = "device events: record with ProfilerActivity.CUDA"},
+    .table = {"gpu", "How busy the devices were over the whole trace, all streams together.",
+              TABLE_COLUMNS(gpu_columns), .when_empty = "device events: record with ProfilerActivity.CUDA"},
     .digest = digest_gpu,
 };
 
@@ -130,7 +130,7 @@ static void digest_devices(struct worker_context *ctx, struct table *table)
 static const struct column devices_columns[] = {DEVICES_COLUMNS(COLUMN)};
 
 const struct analysis devices_analysis = {
-    .table = {"devices", "How busy each device was: `gpu`, with a row for each device that did anything.",
+    .table = {"devices", "How busy each device was: the figures of `gpu`, for each device that did any work.",
               TABLE_COLUMNS(devices_columns), .when_empty = "device events: record with ProfilerActivity.CUDA"},
     .digest = digest_devices,
 };
@@ -141,8 +141,8 @@ const struct analysis devices_analysis = {
     WORKER_COLUMNS(X) \
     X(active, TEXT, KEY, \
       "What ran, joined by `+`: `compute` kernels, `communication` kernels, and `copy` for copies and fills.") \
-    X(total_ns, DURATION, SUM, "The time when just those ran.") \
-    X(share_pct, PERCENT, MEAN, "Its share of the time when anything did.")
+    X(total_ns, DURATION, SUM, "The time in which exactly this combination ran.") \
+    X(share_pct, PERCENT, MEAN, "Its share of the time in which a device was busy.")
 
 struct kernel_types_row {
     KERNEL_TYPES_COLUMNS(ROW_FIELD)
@@ -196,8 +196,8 @@ static void digest_kernel_types(struct worker_context *ctx, struct table *table)
 static const struct column kernel_types_columns[] = {KERNEL_TYPES_COLUMNS(COLUMN)};
 
 const struct analysis kernel_types_analysis = {
-    .table = {"kernel_types", "Device time by which of computation, communication and copying ran together.",
-              "The rows add up to `span_ns` less `idle_ns` in `gpu`.", TABLE_COLUMNS(kernel_types_columns),
+    .table = {"kernel_types", "Device time by what ran at once: computation, communication, copies, or a mix.",
+              "The rows add up to `span_ns` minus `idle_ns` in `gpu`.", TABLE_COLUMNS(kernel_types_columns),
               .largest_first = "total_ns", .when_empty = "device events: record with ProfilerActivity.CUDA"},
     .digest = digest_kernel_types,
 };
@@ -208,17 +208,16 @@ const struct analysis kernel_types_analysis = {
     WORKER_COLUMNS(X) \
     X(device, LABEL, KEY, "The device.") \
     X(name, TEXT, SAME, "Its model.") \
-    X(window_ns, DURATION, MEAN, \
-      "The time of the steps that `step_means` counts. Without steps, that of all the work.") \
-    X(utilization_pct, PERCENT, MEAN, "The share of it when a kernel ran.") \
+    X(window_ns, DURATION, MEAN, "The total time of the counted steps, or of all the work if the trace has no steps.") \
+    X(utilization_pct, PERCENT, MEAN, "The share of `window_ns` in which a kernel ran.") \
     X(sm_efficiency_pct, PERCENT, MEAN, \
-      "The share of the multiprocessors that had a block to run, over that time: the running kernels' blocks for " \
-      "each, up to 1.") \
+      "The share of multiprocessors (SMs) with a block to run, as a mean over `window_ns`. It is estimated from the " \
+      "running kernels' blocks per SM, capped at 1.") \
     X(occupancy_pct, PERCENT, MEAN, "The mean of the kernels' estimated occupancy, weighted by their time.") \
-    X(tensor_core_pct, PERCENT, MEAN, "The share of the kernels' time in those whose names suggest tensor cores.") \
+    X(tensor_core_pct, PERCENT, MEAN, "The share of kernel time in kernels whose names suggest tensor cores.") \
     X(memory_bytes, BYTES, SAME, "The device's memory.") \
     X(capability, TEXT, SAME, "Its compute capability, such as `8.0`.") \
-    X(multiprocessors, COUNT, SAME, "How many it has.")
+    X(multiprocessors, COUNT, SAME, "How many multiprocessors (SMs) it has.")
 
 struct gpu_summary_row {
     GPU_SUMMARY_COLUMNS(ROW_FIELD)
@@ -320,8 +319,8 @@ static const struct column gpu_summary_columns[] = {GPU_SUMMARY_COLUMNS(COLUMN)}
 
 const struct analysis gpu_summary_analysis = {
     .table = {"gpu_summary", "Utilization, SM efficiency, occupancy and use of tensor cores, by device.",
-              "Each figure is finer than the one before it: one small kernel is enough to count as utilization. "
-              "ROCm records neither blocks nor occupancy.",
+              "Utilization is the coarsest figure, as one small kernel is enough to count as busy. SM efficiency and "
+              "occupancy show how much of the device the kernels fill. ROCm records neither blocks nor occupancy.",
               TABLE_COLUMNS(gpu_summary_columns), .when_empty = "kernels: record with ProfilerActivity.CUDA"},
     .needs = NEED_DEVICE_DETAILS,
     .digest = digest_gpu_summary,

@@ -81,21 +81,21 @@ const struct analysis kernels_analysis = {
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The kernel's full name.") \
     X(op, TEXT, KEY, "The innermost op around its launch.") \
-    X(calls, COUNT, SUM, "How often it ran so.") \
-    X(total_ns, DURATION, SUM, "Its durations.") \
-    X(grid, TEXT, KEY, "The blocks that were launched, in three dimensions.") \
-    X(block, TEXT, KEY, "The threads of a block.") \
+    X(calls, COUNT, SUM, "How often it ran with this op and these parameters.") \
+    X(total_ns, DURATION, SUM, "The total time of those calls.") \
+    X(grid, TEXT, KEY, "The grid size, in blocks, in three dimensions.") \
+    X(block, TEXT, KEY, "The block size, in threads.") \
     X(blocks_per_sm, REAL, MEAN, \
-      "Blocks for each multiprocessor. Below 1, some have nothing to do. A mean, weighted by duration.") \
+      "Blocks per multiprocessor (SM), as a mean weighted by duration. Below 1, some SMs have nothing to do.") \
     X(occupancy_pct, PERCENT, MEAN, \
-      "The profiler's estimate of the share of a multiprocessor's warps in use; for JAX, the most that the launch " \
-      "allows. A mean, likewise.") \
+      "The profiler's estimate of the share of an SM's warps in use, as a mean weighted by duration. For JAX, the " \
+      "most that the launch allows.") \
     X(tensor_cores, FLAG, SAME, "Whether its name suggests that it uses tensor cores.") \
-    X(registers, COUNT, KEY, "For each thread.") \
-    X(shared_bytes, BYTES, KEY, "The shared memory of a block.") \
+    X(registers, COUNT, KEY, "Registers per thread.") \
+    X(shared_bytes, BYTES, KEY, "Shared memory per block.") \
     X(mean_ns, DURATION, DERIVED, "Its mean duration, rounded down.") \
-    X(min_ns, DURATION, MIN, "The shortest.") \
-    X(max_ns, DURATION, MAX, "The longest.") \
+    X(min_ns, DURATION, MIN, "The shortest call.") \
+    X(max_ns, DURATION, MAX, "The longest call.") \
     X(class, TEXT, SAME, "Its class, as in `kernel_classes`.")
 
 struct kernel_details_row {
@@ -189,8 +189,8 @@ const struct analysis kernel_details_analysis = {
     X(name, TEXT, KEY, "The op's name.") \
     X(kernels, COUNT, KEY, "How many kernels the sequence has.") \
     X(calls, COUNT, SUM, "How many of the op's calls launched just this sequence.") \
-    X(device_ns, DURATION, SUM, "The durations of their kernels.") \
-    X(host_ns, DURATION, SUM, "The durations of those calls.") \
+    X(device_ns, DURATION, SUM, "The total time of those calls' kernels.") \
+    X(host_ns, DURATION, SUM, "The total host time of those calls.") \
     X(sequence, PATH, KEY, "The kernels' names in the order of their starts, joined by `;`.")
 
 struct kernel_sequences_row {

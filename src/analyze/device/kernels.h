@@ -10,11 +10,12 @@
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The kernel's full name.") \
     X(calls, COUNT, SUM, "How often it ran.") \
-    X(total_ns, DURATION, SUM, "Its durations.") \
-    X(min_ns, DURATION, MIN, "The shortest of them.") \
-    X(max_ns, DURATION, MAX, "The longest of them.") \
-    X(mean_ns, DURATION, DERIVED, "Their mean, rounded down.") \
-    X(class, TEXT, SAME, "Its class, as in `kernel_classes`. If that depends on the op, the one with most of its time.")
+    X(total_ns, DURATION, SUM, "Its total time.") \
+    X(min_ns, DURATION, MIN, "The shortest call.") \
+    X(max_ns, DURATION, MAX, "The longest call.") \
+    X(mean_ns, DURATION, DERIVED, "The mean time of a call, rounded down.") \
+    X(class, TEXT, SAME, \
+      "Its class, as in `kernel_classes`. If that depends on the launching op, the class with most of its time.")
 
 struct kernels_row {
     KERNELS_COLUMNS(ROW_FIELD)

@@ -49,16 +49,16 @@ static int64_t launch_delay_ns(const struct span *launch, const struct span *eve
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The kernel, copy or fill.") \
     X(call, TEXT, KEY, "The call that launched it.") \
-    X(launches, COUNT, SUM, "How often it did.") \
-    X(call_ns, DURATION, SUM, "The durations of the calls.") \
-    X(device_ns, DURATION, SUM, "Those of the events.") \
-    X(short_events, COUNT, SUM, "The events that took less time than their call.") \
-    X(slow_calls, COUNT, SUM, "Those whose call took over 50 µs.") \
-    X(late_starts, COUNT, SUM, "Those with a delay of over 100 µs.") \
+    X(launches, COUNT, SUM, "How often it was launched by this call.") \
+    X(call_ns, DURATION, SUM, "The total host time of the launch calls.") \
+    X(device_ns, DURATION, SUM, "The total device time of the launched events.") \
+    X(short_events, COUNT, SUM, "How many events took less time than their launch call.") \
+    X(slow_calls, COUNT, SUM, "How many events had a launch call of over 50 µs.") \
+    X(late_starts, COUNT, SUM, "How many events started over 100 µs after their launch call ended.") \
     X(mean_delay_ns, DURATION, DERIVED, \
-      "The mean time from the end of the call to the start of the event, which counts as 0 if it is negative.") \
-    X(max_delay_ns, DURATION, MAX, "The longest such delay.") \
-    X(delay_ns, DURATION, SUM, "Their sum.")
+      "The mean time from the end of the launch call to the start of the event. A negative delay counts as 0.") \
+    X(max_delay_ns, DURATION, MAX, "The longest launch delay.") \
+    X(delay_ns, DURATION, SUM, "The sum of the launch delays.")
 
 struct launches_row {
     LAUNCHES_COLUMNS(ROW_FIELD)
@@ -108,9 +108,10 @@ static void derive_launches(void *cells)
 static const struct column launches_columns[] = {LAUNCHES_COLUMNS(COLUMN)};
 
 const struct analysis launches_analysis = {
-    .table = {"launches", "The cost and the delay of launching, by device event.",
-              "Many short events mean that launching costs more than the work. A long delay is mostly time in the "
-              "queue, and so a sign that the host is ahead. A graph's events share its one call's time equally.",
+    .table = {"launches", "Launch overhead and launch delay, by kernel, copy or fill.",
+              "Many `short_events` mean that launching costs more than the work itself. A long delay is mostly time in "
+              "the stream's queue, so it shows that the host is ahead of the device. The time of a graph launch is "
+              "divided equally among the graph's events.",
               TABLE_COLUMNS(launches_columns), .largest_first = "call_ns", .when_empty = NEEDS_LAUNCHES,
               .derive = derive_launches},
     .digest = digest_launches,
@@ -125,8 +126,9 @@ const struct analysis launches_analysis = {
     X(name, TEXT, KEY, "The kernel, copy or fill.") \
     X(op, TEXT, KEY, "The innermost op around its launch.") \
     X(time_ns, TIME, MIN, "When the launching call started.") \
-    X(call_ns, DURATION, SUM, "The duration of that call; of a graph's, an equal share.") \
-    X(delay_ns, DURATION, SUM, "From its end to the start of the event, and at least 0.") \
+    X(call_ns, DURATION, SUM, "The duration of the launch call. For a graph launch, this event's equal share of it.") \
+    X(delay_ns, DURATION, SUM, \
+      "The time from the end of the launch call to the start of the event, or 0 if that is negative.") \
     X(device_ns, DURATION, SUM, "The duration of the event.") \
     STREAM_COLUMNS(X)
 
@@ -180,11 +182,11 @@ const struct analysis launch_events_analysis = {
 #define QUEUES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     STREAM_COLUMNS(X) \
-    X(launches, COUNT, SUM, "Its events whose launch is in the trace.") \
-    X(max_length, COUNT, MAX, "The most that waited at once.") \
-    X(mean_length, REAL, MEAN, "How many did on average over `window_ns`.") \
-    X(empty_ns, DURATION, MEAN, "The time when none did.") \
-    X(full_ns, DURATION, MEAN, "The time when 1,024 or more did, so that a launch blocks the host.") \
+    X(launches, COUNT, SUM, "How many of the stream's events have their launch in the trace.") \
+    X(max_length, COUNT, MAX, "The most events that waited at once.") \
+    X(mean_length, REAL, MEAN, "The mean number of waiting events over `window_ns`.") \
+    X(empty_ns, DURATION, MEAN, "The time in which the queue was empty.") \
+    X(full_ns, DURATION, MEAN, "The time in which 1,024 or more events waited, so that a launch blocks the host.") \
     X(window_ns, DURATION, MEAN, "From the first launch to the start of the last event.")
 
 struct queues_row {
@@ -255,8 +257,8 @@ const struct analysis queues_analysis = {
     CURVE_COLUMNS(X) \
     STREAM_COLUMNS(X) \
     BUCKET_COLUMN(X) \
-    X(max_length, COUNT, MAX, "The most events that waited at once in it.") \
-    X(mean_length, REAL, MEAN, "How many did on average.")
+    X(max_length, COUNT, MAX, "The most events that waited at once in the bucket.") \
+    X(mean_length, REAL, MEAN, "The mean number of waiting events in the bucket.")
 
 struct queue_curve_row {
     QUEUE_CURVE_COLUMNS(ROW_FIELD)

@@ -89,12 +89,12 @@ const struct tensor_cores *context_tensor_cores(struct worker_context *ctx)
 #define TENSOR_CORES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The innermost op around the kernels' launches. Null for kernels that have none.") \
-    X(kernel_ns, DURATION, SUM, "The durations of its kernels.") \
-    X(tensor_core_ns, DURATION, SUM, "Of those whose names suggest tensor cores.") \
-    X(share_pct, PERCENT, DERIVED, "Their share.") \
+    X(kernel_ns, DURATION, SUM, "The total time of its kernels.") \
+    X(tensor_core_ns, DURATION, SUM, "The time of its kernels whose names suggest tensor cores.") \
+    X(share_pct, PERCENT, DERIVED, "`tensor_core_ns` as a share of `kernel_ns`.") \
     X(eligible_ns, DURATION, SUM, \
-      "Of those that are, or were launched within, a convolution, a matrix product or attention.") \
-    X(missed_ns, DURATION, SUM, "Of the eligible ones that do not use tensor cores.")
+      "The time of its kernels that could use tensor cores: those of convolutions, matrix products and attention.") \
+    X(missed_ns, DURATION, SUM, "The time of the eligible kernels that do not use tensor cores.")
 
 struct tensor_cores_row {
     TENSOR_CORES_COLUMNS(ROW_FIELD)

@@ -6,23 +6,24 @@
 #define THROUGHPUT_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The op's name.") \
-    X(shapes, TEXT, KEY, "The two factors; or input and weight; or query, key and value.") \
+    X(shapes, TEXT, KEY, "The shapes of the two matrices; of input and weight; or of query, key and value.") \
     X(calls, COUNT, SUM, "How often it ran.") \
     X(total_ns, DURATION, SUM, \
-      "The durations of the device events that it launched. In a trace without a device, its own.") \
-    X(tflops, REAL, DERIVED, "`flops` over that time, in TFLOP/s.") \
-    X(best_pct, PERCENT, DERIVED, "That as a share of `best_tflops`.") \
-    X(roofline_pct, PERCENT, DERIVED, "`ideal_ns` as a share of its time. Null unless a peak is known.") \
-    X(bound, TEXT, SAME, "`compute` or `memory`: which peak sets `ideal_ns`, if both are known.") \
-    X(intensity, REAL, DERIVED, "FLOPs for each byte.") \
+      "Device time of the work that it launched. In a trace without a device, its host time.") \
+    X(tflops, REAL, DERIVED, "The achieved rate in TFLOP/s: `flops` divided by `total_ns`.") \
+    X(best_pct, PERCENT, DERIVED, "`tflops` as a share of `best_tflops`.") \
+    X(roofline_pct, PERCENT, DERIVED, \
+      "How close it comes to the roofline: `ideal_ns` as a share of `total_ns`. Null unless a peak is known.") \
+    X(bound, TEXT, SAME, "`compute` or `memory`: which peak limits it, if both peaks are known.") \
+    X(intensity, REAL, DERIVED, "Arithmetic intensity: FLOPs per byte.") \
     X(dtype, TEXT, KEY, "The type of the first operand.") \
     X(kind, TEXT, KEY, \
       "`matmul`, `convolution`, `attention` or `causal attention`, the last three perhaps with `backward`. For a " \
       "compiled op, its category.") \
-    X(gbps, REAL, DERIVED, "`bytes` over its time, in GB/s.") \
-    X(flops, REAL, SUM, "The floating-point operations of all its calls. A multiplication with its addition is 2.") \
-    X(bytes, BYTES, SUM, "The least that they had to move: each operand and each result once.") \
-    X(ideal_ns, DURATION, SUM, "The least time that the peaks allow.") \
+    X(gbps, REAL, DERIVED, "The achieved bandwidth in GB/s: `bytes` divided by `total_ns`.") \
+    X(flops, REAL, SUM, "The floating-point operations of all its calls. A multiply-add counts as 2.") \
+    X(bytes, BYTES, SUM, "The minimum memory traffic of all its calls: each operand and each result moved once.") \
+    X(ideal_ns, DURATION, SUM, "The time that it would take at the device's peak rates.") \
     X(best_tflops, REAL, MAX, "The highest `tflops` among the worker's rows.")
 
 struct throughput_row {
@@ -113,9 +114,9 @@ static const struct column columns[] = {THROUGHPUT_COLUMNS(COLUMN)};
 
 const struct analysis throughput_analysis = {
     .table = {"throughput", "FLOPs, bytes and speed of each shape of matrix product, convolution and attention.",
-              "The peaks are `--peak-tflops` and `--peak-gbps`, or else those that a TPU capture states, or those of "
-              "the device's model for the type of number. A TPU's rows "
-              "are all its ops with FLOPs, by the compiler's figures. A cost that the trace does not tell is null.",
+              "Peak rates come from `--peak-tflops` and `--peak-gbps`, or else from a TPU capture, or else from "
+              "built-in figures for the device and dtype. On a TPU every op with FLOPs has a row, with the compiler's "
+              "figures. A cost that cannot be derived from the trace is null.",
               TABLE_COLUMNS(columns), .largest_first = "total_ns",
               .when_empty = "matrix products, convolutions or attention with their shapes: record with "
                             "record_shapes=True. Of JAX's captures, only a TPU's .xplane.pb has FLOPs",

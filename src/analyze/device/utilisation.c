@@ -47,9 +47,9 @@ static void derive(void *cells)
 static const struct column columns[] = {UTILISATION_COLUMNS(COLUMN)};
 
 const struct analysis utilisation_analysis = {
-    .table = {"utilisation", "The model's FLOPs over the devices' peak, in the counted steps.",
-              "It is a lower bound where `covered_pct` leaves out kernels that multiply matrices. Without steps it is "
-              "of all the work. The peaks are those of `throughput`.",
+    .table = {"utilisation", "Model FLOPs utilisation (MFU): achieved FLOP/s as a share of the devices' peak.",
+              "It covers the counted steps, or all the work if the trace has no steps. It is a lower bound if the "
+              "FLOPs of some matrix kernels are not known; see `covered_pct`. The peaks are those of `throughput`.",
               TABLE_COLUMNS(columns),
               .when_empty = "kernels of matrix products, convolutions or attention with their shapes: record with "
                             "ProfilerActivity.CUDA and record_shapes=True",

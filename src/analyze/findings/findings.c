@@ -186,10 +186,11 @@ static const struct column columns[] = {FINDINGS_COLUMNS(COLUMN)};
 #define EXPLAIN(word, title, explanation) " `" #word "`: " explanation
 
 const struct analysis findings_analysis = {
-    .table = {"findings", "The diagnosed causes of lost time, ranked.",
-              "A finding names the cause, not those who wait for it, and no two claim the same time. The kinds "
-              "are these." FINDING_KINDS(EXPLAIN),
-              TABLE_COLUMNS(columns), .when_empty = "a cause of lost time that a rule knows; a healthy run has none"},
+    .table = {"findings", "The problems that were found, the most costly first.",
+              "A finding names the cause of a delay, not the workers that wait for it. No time is counted in two "
+              "findings. These are the kinds:" FINDING_KINDS(EXPLAIN),
+              TABLE_COLUMNS(columns),
+              .when_empty = "a run with a problem that tracelode can diagnose; no rows means that none was found"},
     .conclude = conclude,
     .inputs = finding_rules,
 };

@@ -7,11 +7,12 @@
     X(device, LABEL, KEY, "The device.") \
     X(stream, LABEL, KEY, "The stream.") \
     X(span_ns, DURATION, SUM, "From the start of its first event to the end of its last.") \
-    X(busy_ns, DURATION, SUM, "The part in which one ran.") \
-    X(idle_ns, DURATION, SUM, "The rest, which the next three add up to.") \
-    X(host_wait_ns, DURATION, SUM, "The next event waited for nothing but its launch: the host was behind.") \
-    X(kernel_wait_ns, DURATION, SUM, "Else gaps under 30 us: the pause between events that were queued.") \
-    X(other_ns, DURATION, SUM, "Longer gaps: a wait for another stream, or for work that the trace lacks.") \
+    X(busy_ns, DURATION, SUM, "The part of `span_ns` in which an event ran.") \
+    X(idle_ns, DURATION, SUM, "The rest of `span_ns`. The next three columns add up to it.") \
+    X(host_wait_ns, DURATION, SUM, "Idle because the host had not yet launched the next event.") \
+    X(kernel_wait_ns, DURATION, SUM, \
+      "Other gaps under 30 µs: the usual pause between events that are already queued.") \
+    X(other_ns, DURATION, SUM, "Other, longer gaps: a wait for another stream, or for work that is not in the trace.") \
     X(gaps, COUNT, SUM, "How many gaps there were.")
 
 struct idle_row {
@@ -55,9 +56,10 @@ static void digest(struct worker_context *ctx, struct table *table)
 static const struct column columns[] = {IDLE_COLUMNS(COLUMN)};
 
 const struct analysis idle_analysis = {
-    .table = {"idle", "Why each stream of a device was idle.",
-              "The busiest stream comes first. It is the one to read: a side stream is idle by design.",
-              TABLE_COLUMNS(columns), .largest_first = "busy_ns",
-              .when_empty = "device events: record with ProfilerActivity.CUDA"},
+    .table =
+        {"idle", "Why each stream of a device was idle.",
+         "The busiest stream comes first. Look at that one: side streams are expected to be idle most of the time.",
+         TABLE_COLUMNS(columns), .largest_first = "busy_ns",
+         .when_empty = "device events: record with ProfilerActivity.CUDA"},
     .digest = digest,
 };

@@ -5,12 +5,12 @@
 #include "analyze/steps/step_windows.h"
 
 #define SEGMENT_KINDS(X) \
-    X(host, "An op or a call on the host.") \
-    X(compute, "A compute kernel.") \
-    X(communication, "A communication kernel, or a collective op on the host.") \
-    X(copy, "A copy or a fill on a device.") \
-    X(launch_delay, "From the end of a launch to the start of what it launched.") \
-    X(gap, "Nothing on the path ran: code that is not traced, or a pause between device events.")
+    X(host, "Time on the path in ops and calls on the host.") \
+    X(compute, "Time on the path in compute kernels.") \
+    X(communication, "Time on the path in communication kernels, or in collective ops on the host.") \
+    X(copy, "Time on the path in copies and fills on a device.") \
+    X(launch_delay, "Time on the path between the end of a launch and the start of what it launched.") \
+    X(gap, "Time on the path in which nothing ran: code that is not traced, or a pause between device events.")
 
 enum segment_kind {
 #define X(word, help) SEGMENT_##word,

@@ -341,7 +341,8 @@ static const struct column columns[] = {LAST_CALLS_COLUMNS(COLUMN)};
 
 const struct analysis last_calls_analysis = {
     .table = {"last_calls", "Where each rank stopped, and whom it waits for.",
-              "A rank's call is the earliest that it has not finished; or else the one that timed out, or its last.",
+              "The call shown is the rank's earliest unfinished one. If it has none, it is the call that timed out, or "
+              "else its last call.",
               TABLE_COLUMNS(columns), .when_empty = NEEDS_CALL_LOGS},
     .conclude = conclude,
     .inputs = (const struct analysis *const[]){&call_progress_analysis, NULL},

@@ -7,10 +7,10 @@
     RUN_COLUMN(X) \
     X(worker, TEXT, KEY, "The worker's name. A rank that is waited for has a row even without a dump.") \
     X(verdict, TEXT, SAME, \
-      "`culprit` if it is waited for and waits for nobody, `mismatched` if its call differs from its peers', " \
+      "`culprit` if others wait for it and it waits for nobody, `mismatched` if its call differs from its peers', " \
       "`deadlocked` if it is in a cycle of waits, or `waiting`. Otherwise null.") \
     X(waits_for, TEXT, SAME, "The rank that it waits for; of several, the one that is furthest behind.") \
-    X(waits_for_ranks, COUNT, SAME, "How many it waits for.") \
+    X(waits_for_ranks, COUNT, SAME, "How many ranks it waits for.") \
     LOGGED_CALL_COLUMNS(X) \
     X(awaited_by, TEXT, SAME, "A rank that waits for it.") \
     X(has_dump, FLAG, SAME, "Whether its dump was read.")

@@ -8,8 +8,9 @@
     X(call, TEXT, SAME, "The collective or message.") \
     X(process_group, TEXT, SAME, "The name of its group.") \
     X(description, TEXT, SAME, "What that group is for, if the job says.") \
-    X(number, NUMBER, SAME, "Its number among the group's collectives. Null for a message.") \
-    X(finished, FLAG, SAME, "Whether the rank is done with it, which it also is after a timeout that it caught.") \
+    X(number, NUMBER, SAME, "The call's sequence number among the group's collectives. Null for a send or receive.") \
+    X(finished, FLAG, SAME, \
+      "Whether the rank has finished the call. A call whose timeout the rank caught counts as finished.") \
     X(inputs, TEXT, SAME, "The types and shapes of its input tensors.") \
     X(location, TEXT, SAME, "Where the user's code issued it, if the dump has stacks.") \
     X(time_ns, TIME, MIN, "When it was issued.")

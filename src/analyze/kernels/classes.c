@@ -174,8 +174,8 @@ static const struct column columns[] = {KERNEL_CLASSES_COLUMNS(COLUMN)};
 
 const struct analysis kernel_classes_analysis = {
     .table = {"kernel_classes", "Kernel time by class, such as matrix products, attention or elementwise.",
-              "The class is told from a kernel's name and the op that launched it; `--kernel-rules` adds rules. Times "
-              "are summed over a worker's streams and devices.",
+              "The class is inferred from a kernel's name and the op that launched it; `--kernel-rules` adds rules. "
+              "Times are summed over a worker's streams and devices.",
               TABLE_COLUMNS(columns), .largest_first = "step_ns",
               .when_empty = "kernels: record with ProfilerActivity.CUDA"},
     .digest = digest_kernel_classes,

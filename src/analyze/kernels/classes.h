@@ -30,10 +30,11 @@ static inline const struct classed_kernel *kernel_classed(const struct kernel_cl
     X(class, TEXT, KEY, \
       "`matmul`, `attention`, `convolution`, `elementwise`, `copy` (with casts), `norm`, `reduction`, `optimizer`, " \
       "`communication` or `other`.") \
-    X(step_ns, DURATION, MEAN, "The time of its kernels in a mean counted step, or in a trace that marks none.") \
-    X(share_pct, PERCENT, MEAN, "Its share of all kernels' time there.") \
+    X(step_ns, DURATION, MEAN, \
+      "The time of its kernels in an average counted step, or in the whole trace if that marks no steps.") \
+    X(share_pct, PERCENT, MEAN, "`step_ns` as a share of the time of all classes.") \
     X(calls, COUNT, SUM, "How many of its kernels ran in the whole trace.") \
-    X(total_ns, DURATION, SUM, "Their durations.")
+    X(total_ns, DURATION, SUM, "The total time of its kernels in the whole trace.")
 
 struct kernel_classes_row {
     KERNEL_CLASSES_COLUMNS(ROW_FIELD)

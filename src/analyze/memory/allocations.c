@@ -153,7 +153,7 @@ static uint32_t event_path(struct event_paths *paths, size_t event)
     X(path, PATH, KEY, "The ops or frames that made it, from the outermost down, joined by `;`.") \
     X(size_bytes, BYTES, SUM, "Its size.") \
     X(time_ns, TIME, MIN, "When it was made. Null if that was before recording.") \
-    X(lifetime_ns, DURATION, MAX, "Until the next release of its address. Null if the trace has none.")
+    X(lifetime_ns, DURATION, MAX, "The time until it was released. Null if the trace has no release of its address.")
 
 struct allocations_row {
     ALLOCATIONS_COLUMNS(ROW_FIELD)
@@ -194,9 +194,9 @@ const struct analysis allocations_analysis = {
     X(path, PATH, KEY, \
       "The ops or frames that allocated it, from the outermost down, joined by `;`. `(allocated earlier)` is the " \
       "rest of the peak, and null is outside any op.") \
-    X(live_bytes, BYTES, MEAN, "What they had allocated and was not yet released.") \
+    X(live_bytes, BYTES, MEAN, "The memory allocated there that was still in use at the peak.") \
     X(share_pct, PERCENT, MEAN, "Its share of the peak.") \
-    X(allocations, COUNT, MEAN, "In how many pieces.") \
+    X(allocations, COUNT, MEAN, "How many allocations that memory consists of.") \
     X(peak_time_ns, TIME, MIN, "When the peak was first reached.")
 
 struct memory_at_peak_row {
@@ -248,7 +248,7 @@ static void digest_memory_at_peak(struct worker_context *ctx, struct table *tabl
 static const struct column memory_at_peak_columns[] = {MEMORY_AT_PEAK_COLUMNS(COLUMN)};
 
 const struct analysis memory_at_peak_analysis = {
-    .table = {"memory_at_peak", "What was live at each device's peak, by the ops or the stack that allocated it.",
+    .table = {"memory_at_peak", "The memory in use at a device's peak, by the ops or the stack that allocated it.",
               "A device's rows add up to the highest level of `memory_curve`.", TABLE_COLUMNS(memory_at_peak_columns),
               .largest_first = "live_bytes",
               .when_empty = "memory events with addresses: " ALLOCATOR_HOW_TO_RECORD_ADDRESSES},
@@ -261,12 +261,12 @@ const struct analysis memory_at_peak_analysis = {
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The op's name. Null for what happened outside any op.") \
     X(device, TEXT, KEY, "As in `memory`.") \
-    X(allocations, COUNT, SUM, "Those that it and the ops inside it made.") \
-    X(allocated_bytes, BYTES, SUM, "Their sizes.") \
-    X(net_bytes, BYTES, SUM, "Less what was released there.") \
-    X(self_allocations, COUNT, SUM, "Those that it made itself.") \
-    X(self_allocated_bytes, BYTES, SUM, "Their sizes.") \
-    X(self_net_bytes, BYTES, SUM, "Less what it released itself.")
+    X(allocations, COUNT, SUM, "How many allocations it and its child ops made.") \
+    X(allocated_bytes, BYTES, SUM, "The total size of those allocations.") \
+    X(net_bytes, BYTES, SUM, "`allocated_bytes` minus what it and its child ops released.") \
+    X(self_allocations, COUNT, SUM, "How many allocations it made directly.") \
+    X(self_allocated_bytes, BYTES, SUM, "The total size of the allocations that it made directly.") \
+    X(self_net_bytes, BYTES, SUM, "`self_allocated_bytes` minus what it released directly.")
 
 struct operator_memory_row {
     OPERATOR_MEMORY_COLUMNS(ROW_FIELD)

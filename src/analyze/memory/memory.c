@@ -54,9 +54,9 @@ const struct analysis memory_analysis = {
     CURVE_COLUMNS(X) \
     X(device, TEXT, KEY, "As in `memory`.") \
     BUCKET_COLUMN(X) \
-    X(allocated_bytes, BYTES, MAX, "The most that was allocated in it.") \
+    X(allocated_bytes, BYTES, MAX, "The most that was allocated at once in the bucket.") \
     X(reserved_bytes, BYTES, MAX, "The most that the allocator held, if the trace says.") \
-    X(out_of_memory, FLAG, MAX, "Whether an allocation failed in it.")
+    X(out_of_memory, FLAG, MAX, "Whether an allocation failed in the bucket.")
 
 struct memory_curve_row {
     MEMORY_CURVE_COLUMNS(ROW_FIELD)
@@ -181,8 +181,8 @@ static const struct column memory_curve_columns[] = {MEMORY_CURVE_COLUMNS(COLUMN
 
 const struct analysis memory_curve_analysis = {
     .table = {"memory_curve", "Memory over time, by device.",
-              CURVE_DETAILS " Where `memory` is not `absolute`, the level counts from the start of profiling, and can "
-                            "fall below 0.",
+              CURVE_DETAILS " If `absolute` is false in the table `memory`, usage is relative to the start of "
+                            "profiling, and can fall below 0.",
               TABLE_COLUMNS(memory_curve_columns), .when_empty = "memory events: " ALLOCATOR_HOW_TO_RECORD},
     .needs = NEED_SPANS, // times count from the first span
     .digest = digest_memory_curve,

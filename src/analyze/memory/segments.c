@@ -17,12 +17,13 @@ static int64_t stranded_bytes(const struct memory_segment *segment)
     X(device, TEXT, KEY, "As in `memory`.") \
     X(kind, TEXT, KEY, "`fixed`, `expandable`, or `private` if it belongs to a graph's or the user's own pool.") \
     X(size_bytes, BYTES, SUM, "Its size.") \
-    X(free_bytes, BYTES, SUM, "Its free blocks.") \
+    X(free_bytes, BYTES, SUM, "The total size of its free blocks.") \
     X(stranded_bytes, BYTES, SUM, \
-      "Those, if it is `fixed` and also has a block in use, so that it cannot be returned.") \
+      "Free memory that cannot be returned to the device, because the segment is `fixed` and has a block in use.") \
     X(largest_free_bytes, BYTES, MAX, "Its largest free block.") \
     X(blocks_in_use, COUNT, SUM, "How many blocks of it are in use.") \
-    X(held_by, TEXT, SAME, "Where the largest of those was allocated, in the user's code if it has a frame there.")
+    X(held_by, TEXT, SAME, \
+      "Where its largest block in use was allocated: in the user's code, if the stack has a frame there.")
 
 struct segments_row {
     SEGMENTS_COLUMNS(ROW_FIELD)
@@ -54,7 +55,7 @@ static void digest_segments(struct worker_context *ctx, struct table *table)
 static const struct column segments_columns[] = {SEGMENTS_COLUMNS(COLUMN)};
 
 const struct analysis segments_analysis = {
-    .table = {"segments", "The pieces of memory that the allocator held at the end, and how much of each is free.",
+    .table = {"segments", "The memory segments that the allocator held at the snapshot, and how much of each is free.",
               TABLE_COLUMNS(segments_columns), .largest_first = "stranded_bytes",
               .when_empty = "a memory snapshot: " ALLOCATOR_HOW_TO_SNAPSHOT},
     .digest = digest_segments,

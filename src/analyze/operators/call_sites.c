@@ -138,16 +138,15 @@ const struct analysis operator_stacks_analysis = {
 #define MODULES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(path, PATH, KEY, "The modules from the outermost down, joined by `;`.") \
-    X(calls, COUNT, SUM, "How often it was called there.") \
-    X(host_total_ns, DURATION, SUM, "The durations of those calls.") \
-    X(host_self_ns, DURATION, SUM, "Less the time in the modules inside it.") \
-    X(device_total_ns, DURATION, SUM, "The durations of the device events that were launched within it.") \
-    X(device_self_ns, DURATION, SUM, "Of those outside the modules inside it.") \
+    X(calls, COUNT, SUM, "How often it was called at this place in the model.") \
+    X(host_total_ns, DURATION, SUM, "The total host time of those calls.") \
+    X(host_self_ns, DURATION, SUM, "Host time without its submodules.") \
+    X(device_total_ns, DURATION, SUM, "Device time of the work that it or its submodules launched.") \
+    X(device_self_ns, DURATION, SUM, "Device time without its submodules.") \
     X(backward_host_ns, DURATION, SUM, \
-      "The host's time for the gradients of the ops within it. Null if the trace has no arrows from forward to " \
-      "backward ops.") \
-    X(backward_device_ns, DURATION, SUM, "The device's time for them.") \
-    X(ops, COUNT, SUM, "The outermost ops directly inside it.") \
+      "Host time of the backward pass of its ops. Null if the trace does not link forward ops to backward ops.") \
+    X(backward_device_ns, DURATION, SUM, "Device time of the backward pass of its ops.") \
+    X(ops, COUNT, SUM, "How many ops it called directly.") \
     X(type, TEXT, SAME, "Its class. Null for one of Lightning's phases.")
 
 struct modules_row {

@@ -234,8 +234,8 @@ static const struct column hlo_categories_columns[] = {HLO_CATEGORIES_COLUMNS(CO
 
 const struct analysis hlo_categories_analysis = {
     .table = {"hlo_categories", "Time by kind of XLA op.",
-              "A TPU states each op's category. Elsewhere it is the op's name less its number, and `fusion` for every "
-              "kind of fusion.",
+              "A TPU states each op's category. Elsewhere it is the op's name without its number, and `fusion` for "
+              "every kind of fusion.",
               TABLE_COLUMNS(hlo_categories_columns), .largest_first = "self_ns", .when_empty = NEEDS_COMPILED_OPS},
     .digest = digest_hlo_categories,
 };
@@ -245,9 +245,9 @@ const struct analysis hlo_categories_analysis = {
 #define SCOPES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(path, PATH, KEY, "The scopes from the outermost down, joined by `;`; `(no scope)` for ops without one.") \
-    X(calls, COUNT, SUM, "The spans of ops on devices, in this scope and below it.") \
-    X(total_ns, DURATION, SUM, "Their time, less the ops inside them.") \
-    X(self_ns, DURATION, SUM, "That of the ops whose scope ends here.")
+    X(calls, COUNT, SUM, "How many ops ran on devices in this scope and the scopes inside it.") \
+    X(total_ns, DURATION, SUM, "The device time of those ops. Nested ops count once.") \
+    X(self_ns, DURATION, SUM, "The device time of the ops directly in this scope.")
 
 struct scopes_row {
     SCOPES_COLUMNS(ROW_FIELD)

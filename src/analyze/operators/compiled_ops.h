@@ -42,10 +42,12 @@ struct compiled_groups compiled_ops_group(struct worker_context *ctx, const stru
                                           enum attr_key key);
 
 #define HLO_FIGURE_COLUMNS(X) \
-    X(calls, COUNT, SUM, "The spans on devices or, without any, those on the host.") \
-    X(self_ns, DURATION, SUM, "Their time, less the ops inside them.") \
-    X(flops, COUNT, SUM, "The operations of all the calls, as the compiler counts them. Only TPUs state it.") \
-    X(accessed_bytes, BYTES, SUM, "Likewise, the memory that they read and wrote.")
+    X(calls, COUNT, SUM, "How often it ran on devices or, if it has no device spans, on the host.") \
+    X(self_ns, DURATION, SUM, "The total time of those calls, without the ops nested in them.") \
+    X(flops, COUNT, SUM, \
+      "The floating-point operations of all the calls, as the compiler counts them. Only TPU captures state this.") \
+    X(accessed_bytes, BYTES, SUM, \
+      "The memory that the calls read and wrote, as the compiler counts it. Only TPU captures state this.")
 
 #define HLO_CATEGORIES_COLUMNS(X) \
     WORKER_COLUMNS(X) \

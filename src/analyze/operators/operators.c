@@ -107,11 +107,11 @@ static const struct column operators_columns[] = {OPERATORS_COLUMNS(COLUMN)};
 
 const struct analysis operators_analysis = {
     .table = {"operators", "Host and device time by operator.",
-              "A device event belongs to the innermost op around the call that launched it. An op whose only child has "
-              "its own name counts once, as in PyTorch's table. Backward ops run on another thread, so a label around "
-              "`backward()` does not include them. For JAX a row is an HLO op, named `<module>/<op>`: its spans on "
-              "devices give the device times and the calls, and those on the host, which on a GPU are its launches, "
-              "the host times.",
+              "A device event (a kernel, copy or fill) belongs to the innermost op around the call that launched it. "
+              "An op whose only child has the same name counts once, as in PyTorch's table. Backward ops run on "
+              "another thread, so a label around `backward()` does not include them. For JAX a row is an HLO op, named "
+              "`<module>/<op>`: device times and calls come from its spans on devices, and host times from its spans "
+              "on the host (on a GPU, its launches).",
               TABLE_COLUMNS(operators_columns), .largest_first = "host_self_ns",
               .when_empty = "operators: record with ProfilerActivity.CPU"},
     .digest = digest_operators,
@@ -122,7 +122,7 @@ const struct analysis operators_analysis = {
 #define SHAPES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The op's name.") \
-    X(shapes, TEXT, KEY, "A JSON list with the sizes of each input; `[]` for one that is no tensor.") \
+    X(shapes, TEXT, KEY, "A JSON list with the sizes of each input; `[]` for an input that is not a tensor.") \
     OP_COLUMNS(X)
 
 struct shapes_row {
@@ -211,7 +211,8 @@ static const struct column labels_columns[] = {LABELS_COLUMNS(COLUMN)};
 
 const struct analysis labels_analysis = {
     .table = {"labels", "Host and device time under each label, such as one from `record_function`.",
-              "These are the rows of `operators` that are labels. Traces from before 2023 do not tell the two apart.",
+              "These are the rows of `operators` that are labels. Traces from before 2023 do not distinguish labels "
+              "from ops.",
               TABLE_COLUMNS(labels_columns), .largest_first = "device_total_ns",
               .when_empty = "labels: in PyTorch, put `with torch.profiler.record_function(\"name\"):` around parts of "
                             "the step; for JAX, see `scopes` and `spans`"},

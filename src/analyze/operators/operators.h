@@ -7,10 +7,11 @@
 
 #define OP_COLUMNS(X) \
     X(calls, COUNT, SUM, "How often it ran.") \
-    X(host_total_ns, DURATION, SUM, "Its durations on the host.") \
-    X(host_self_ns, DURATION, SUM, "Less the time in child ops and in calls to the device's runtime.") \
-    X(device_total_ns, DURATION, SUM, "The durations of the device events that it or an op inside it launched.") \
-    X(device_self_ns, DURATION, SUM, "Of those that it launched itself.")
+    X(host_total_ns, DURATION, SUM, "Its total time on the host, including child ops.") \
+    X(host_self_ns, DURATION, SUM, "Its time on the host without child ops and calls to the device's runtime.") \
+    X(device_total_ns, DURATION, SUM, \
+      "Device time of the kernels, copies and fills that it or its child ops launched.") \
+    X(device_self_ns, DURATION, SUM, "Device time of the kernels, copies and fills that it launched directly.")
 
 // Adds an op to the OP_COLUMNS of a row, which may still be null.
 #define OP_ROW_ADD(row, op, times) \

@@ -11,12 +11,12 @@
     X(process, TEXT, NONE, "The pid of its track; for a device's stream, the device.") \
     X(thread, TEXT, NONE, "The tid of its track, or the stream.") \
     X(track, TEXT, NONE, "The track's name, if the trace gives one.") \
-    X(category, TEXT, NONE, "Its `cat`.") \
+    X(category, TEXT, NONE, "Its category: `cat` in Trace Event JSON.") \
     X(name, TEXT, NONE, "Its name, as recorded.") \
     X(start_ns, TIME, NONE, "Its start.") \
     X(dur_ns, DURATION, NONE, "Its duration.") \
-    X(self_ns, DURATION, NONE, "Less the time in its children.") \
-    X(launch, NUMBER, NONE, "Of a device event, the id of the call that launched it.") \
+    X(self_ns, DURATION, NONE, "Its duration without the time in its children.") \
+    X(launch, NUMBER, NONE, "For a device event, the id of the call that launched it.") \
     X(args, TEXT, NONE, "Its arguments, as a JSON object.")
 
 enum { EVENTS_COLUMNS(COLUMN_INDEX) };

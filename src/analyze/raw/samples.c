@@ -8,8 +8,8 @@
     X(tid, NUMBER, NONE, "Its thread.") \
     X(thread, TEXT, NONE, "The thread's name.") \
     X(cpu, NUMBER, NONE, "The CPU that it ran on.") \
-    X(weight, COUNT, NONE, "What it counts for.") \
-    X(unit, TEXT, NONE, "Of the weight: samples, ns, bytes or count.") \
+    X(weight, COUNT, NONE, "How much it counts, in `unit`.") \
+    X(unit, TEXT, NONE, "The unit of the weight: samples, ns, bytes or count.") \
     X(name, TEXT, NONE, "The function that was running.") \
     X(file, TEXT, NONE, "Its file.") \
     X(line, NUMBER, NONE, "Its line.") \

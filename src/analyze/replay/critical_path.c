@@ -6,17 +6,19 @@
 
 #define WHEN_EMPTY "ops or device events"
 #define APPROXIMATE_COLUMN(X) \
-    X(approximate, FLAG, MAX, "Waits between streams were inferred, as the trace has no `cuda_sync` events.")
+    X(approximate, FLAG, MAX, \
+      "Whether waits between streams had to be inferred, because the trace has no `cuda_sync` events.")
 
 #define PATH_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(kind, TEXT, KEY, "`host`, `compute`, `communication`, `copy`, `launch_delay` or `gap`: see `critical_steps`.") \
     X(name, TEXT, KEY, "The innermost op, the call or the device event; null for a gap.") \
-    X(path_ns, DURATION, SUM, "Its time on the path. A worker's rows add up to its counted steps.") \
-    X(share_pct, PERCENT, NONE, "That as a share of them.") \
+    X(path_ns, DURATION, SUM, \
+      "Its time on the critical path. A worker's rows add up to the time of its counted steps.") \
+    X(share_pct, PERCENT, NONE, "`path_ns` as a share of the counted steps.") \
     APPROXIMATE_COLUMN(X) \
     X(elsewhere_ns, DURATION, SUM, "The part of `path_ns` that ran on other workers, while this one waited for it.") \
-    X(on_worker, TEXT, SAME, "The worker on which most of `path_ns` ran; null if none has half.")
+    X(on_worker, TEXT, SAME, "The worker on which most of `path_ns` ran. Null if no worker has half of it.")
 
 struct critical_path_row {
     PATH_COLUMNS(ROW_FIELD)
@@ -26,7 +28,7 @@ struct critical_path_row {
 #define STEP_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(step, LABEL, KEY, "As in `steps`.") \
-    X(total_ns, DURATION, MEAN, "Its length, which the next six add up to.")
+    X(total_ns, DURATION, MEAN, "The step's length. The next six columns add up to it.")
 #define LAST_STEP_COLUMNS(X) \
     APPROXIMATE_COLUMN(X) \
     X(elsewhere_ns, DURATION, MEAN, "The part of the path that ran on other workers.")
@@ -41,10 +43,13 @@ struct critical_steps_row {
     WORKER_COLUMNS(X) \
     X(kind, TEXT, KEY, "As in `critical_path`.") \
     X(name, TEXT, KEY, "The innermost op, the call or the device event.") \
-    X(own_ns, DURATION, SUM, "Its own time in the counted steps, without any waiting.") \
-    X(critical_ns, DURATION, SUM, "The part of that with no slack: any delay of it ends some worker's step later.") \
-    X(least_slack_ns, DURATION, MIN, "How much longer its most urgent run could take before that happens.") \
-    X(mean_slack_ns, DURATION, MEAN, "The same over all its runs, weighted by their time; null if no step needs them.")
+    X(own_ns, DURATION, SUM, "Its self time in the counted steps, without any waiting.") \
+    X(critical_ns, DURATION, SUM, \
+      "The part of `own_ns` that has no slack: any delay there makes some worker's step end later.") \
+    X(least_slack_ns, DURATION, MIN, \
+      "The least slack of any of its calls: how much longer that call could take before a step ends later.") \
+    X(mean_slack_ns, DURATION, MEAN, \
+      "The mean slack of its calls, weighted by their time. Null if no step depends on them.")
 
 struct slack_row {
     SLACK_COLUMNS(ROW_FIELD)
@@ -350,16 +355,16 @@ static const struct column step_columns[] = {STEP_COLUMNS(COLUMN) SEGMENT_KINDS(
 
 const struct analysis critical_path_analysis = {
     .table =
-        {"critical_path", "What the length of a step depends on, by name.",
-         "The path is walked back from whatever ends last in each counted step. Where a worker waited for another, "
-         "it goes on there. Only work that is on it can make the step shorter.",
+        {"critical_path", "The ops, kernels and transfers on the critical path, which sets the length of a step.",
+         "The path is traced back from whatever ends last in each counted step. Where a worker waited for another, the "
+         "path continues on that other worker. Only speeding up work on the path makes the step shorter.",
          TABLE_COLUMNS(path_columns), .largest_first = "path_ns", .when_empty = WHEN_EMPTY},
     .conclude = conclude_path,
     .inputs = inputs,
 };
 
 const struct analysis critical_steps_analysis = {
-    .table = {"critical_steps", "The critical path of each step, by kind.", TABLE_COLUMNS(step_columns),
+    .table = {"critical_steps", "The critical path of each step, split by kind of work.", TABLE_COLUMNS(step_columns),
               .when_empty = WHEN_EMPTY},
     .conclude = conclude_steps,
     .inputs = inputs,

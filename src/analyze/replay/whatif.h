@@ -6,9 +6,9 @@
 #define WHATIF_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(step, LABEL, KEY, "A counted step.") \
-    X(before_ns, DURATION, MEAN, "Its length as measured, as a mean over the workers.") \
-    X(after_ns, DURATION, MEAN, "Its length as replayed.") \
-    X(workers, COUNT, SUM, "How many count it.")
+    X(before_ns, DURATION, MEAN, "The step's measured length, as a mean over the workers.") \
+    X(after_ns, DURATION, MEAN, "The step's predicted length.") \
+    X(workers, COUNT, SUM, "How many workers count this step.")
 
 struct whatif_row {
     WHATIF_COLUMNS(ROW_FIELD)

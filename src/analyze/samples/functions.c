@@ -77,10 +77,10 @@ static void conclude_functions(const struct run_context *run, struct table *tabl
 }
 
 const struct analysis functions_analysis = {
-    .table =
-        {"functions", "Weight by function, in sampled stacks.",
-         "It sums all of a run's threads, processes and files. A function that calls itself counts once in a stack.",
-         TABLE_COLUMNS(functions_columns), .largest_first = "self", .when_empty = "stack samples"},
+    .table = {"functions", "Samples, time or bytes by function, from sampled stacks.",
+              "A stack's weight is its samples, time or bytes, as `unit` says. Weights are summed over all of a run's "
+              "threads, processes and files. A function that calls itself counts once in a stack.",
+              TABLE_COLUMNS(functions_columns), .largest_first = "self", .when_empty = "stack samples"},
     .conclude = conclude_functions,
     .merged_inputs = (const struct analysis *const[]){&function_sums_analysis, NULL},
 };
@@ -112,7 +112,7 @@ static void digest_lines(struct worker_context *ctx, struct table *table)
 static const struct column lines_columns[] = {LINES_COLUMNS(COLUMN)};
 
 const struct analysis lines_analysis = {
-    .table = {"lines", "Weight by line of source, in sampled stacks.",
+    .table = {"lines", "Samples, time or bytes by line of source, from sampled stacks.",
               "Frames without a line have no row. V8 and stackprof give a function's first line, and rbperf its last.",
               TABLE_COLUMNS(lines_columns), .largest_first = "self", .when_empty = "stack samples with line numbers"},
     .digest = digest_lines,
@@ -125,9 +125,9 @@ const struct analysis lines_analysis = {
     RUN_COLUMN(X) \
     X(caller, TEXT, KEY, "The function that calls.") \
     X(callee, TEXT, KEY, "The function that it calls.") \
-    X(self, COUNT, SUM, "The weight of the stacks that end in this call.") \
-    X(total, COUNT, SUM, "The weight of the stacks that hold this call at least once.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+    X(self, COUNT, SUM, "The weight (samples, time or bytes) in the callee itself, when called by this caller.") \
+    X(total, COUNT, SUM, "The weight in the callee and all that it calls, when called by this caller.") \
+    X(unit, TEXT, KEY, "The unit of the weights: samples, ns, bytes or count.")
 
 struct call_edges_row {
     CALL_EDGES_COLUMNS(ROW_FIELD)

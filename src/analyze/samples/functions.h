@@ -6,10 +6,10 @@
 #define FUNCTIONS_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(name, TEXT, KEY, "The function.") \
-    X(self, COUNT, SUM, "The weight of the stacks that end in it.") \
-    X(self_pct, PERCENT, SAME, "That weight's share of the run's.") \
-    X(total, COUNT, SUM, "The weight of the stacks that hold it at least once.") \
-    X(total_pct, PERCENT, SAME, "That weight's share of the run's.") \
+    X(self, COUNT, SUM, "The weight (samples, time or bytes) in the function itself, without its callees.") \
+    X(self_pct, PERCENT, SAME, "`self` as a share of the run's total weight.") \
+    X(total, COUNT, SUM, "The weight in the function and its callees.") \
+    X(total_pct, PERCENT, SAME, "`total` as a share of the run's total weight.") \
     X(unit, TEXT, KEY, "What the weights count: samples, ns, bytes, or count for other things such as objects.")
 
 struct functions_row {
@@ -29,10 +29,11 @@ bool function_is_unnamed(struct bytes name);
     RUN_COLUMN(X) \
     X(name, TEXT, KEY, "The function.") \
     X(file, TEXT, KEY, "Its file, if the profile says.") \
-    X(line, NUMBER, KEY, "The line that was running; where a format lacks that, one of the function's.") \
-    X(self, COUNT, SUM, "The weight of the stacks that end at it.") \
-    X(total, COUNT, SUM, "The weight of the stacks that pass through it at least once.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+    X(line, NUMBER, KEY, \
+      "The line that was running or, if the format does not record that, another line of the function.") \
+    X(self, COUNT, SUM, "The weight (samples, time or bytes) at this line, without the functions that it calls.") \
+    X(total, COUNT, SUM, "The weight at this line and in the functions that it calls.") \
+    X(unit, TEXT, KEY, "The unit of the weights: samples, ns, bytes or count.")
 
 struct lines_row {
     LINES_COLUMNS(ROW_FIELD)

@@ -195,8 +195,8 @@ static const struct column calls_columns[] = {LIBRARY_CALLS_COLUMNS(COLUMN)};
 
 const struct analysis library_calls_analysis = {
     .table = {"library_calls", "Where the user's own code calls a library or the runtime, in sampled stacks.",
-              "A stack counts at the last place where it leaves the user's code, whatever its thread and root. Whose "
-              "code a frame is follows from its file, or else its name.",
+              "A stack is counted at its innermost call from the user's code into a library, on any thread. A frame's "
+              "file, or else its name, decides whether it is the user's code.",
               TABLE_COLUMNS(calls_columns), .largest_first = "total",
               .when_empty = "stack samples with frames of a library or the runtime"},
     .conclude = conclude_calls,

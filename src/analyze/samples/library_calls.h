@@ -6,17 +6,19 @@
 #define LIBRARY_CALLS_COLUMNS(X) \
     RUN_COLUMN(X) \
     X(caller, TEXT, KEY, "The innermost function of the user's own code; null for stacks that have none.") \
-    X(line, NUMBER, SAME, "Its line with most of the weight, if the profile has lines.") \
+    X(line, NUMBER, SAME, "The caller's line with the most weight, if the profile has lines.") \
     X(callee, TEXT, KEY, "The function that it calls; without a caller, the root of the stack.") \
-    X(total, COUNT, SUM, "The weight of the stacks that leave the user's code here and do not come back to it.") \
-    X(total_pct, PERCENT, SAME, "That weight's share of the run's.") \
+    X(total, COUNT, SUM, \
+      "The weight (samples, time or bytes) in this call, without stacks that call back into the user's code.") \
+    X(total_pct, PERCENT, SAME, "`total` as a share of the run's total weight.") \
     X(collection, COUNT, SUM, "The part of `total` that is in the garbage collector.") \
-    X(allocation, COUNT, SUM, "The part that allocates, frees or copies.") \
-    X(lock, COUNT, SUM, "The part that takes or waits for a lock.") \
-    X(wait, COUNT, SUM, "The part that sleeps, is idle, or waits for input or for another thread.") \
+    X(allocation, COUNT, SUM, "The part of `total` that allocates, frees or copies.") \
+    X(lock, COUNT, SUM, "The part of `total` that takes or waits for a lock.") \
+    X(wait, COUNT, SUM, "The part of `total` that sleeps, is idle, or waits for input or for another thread.") \
     X(callbacks, COUNT, SUM, \
-      "The weight of the stacks that do come back to the user's code, as from a loop or a server.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+      "The weight of the stacks in which the library calls back into the user's code, as an event loop or a server " \
+      "does.") \
+    X(unit, TEXT, KEY, "The unit of the weights: samples, ns, bytes or count.")
 
 struct library_calls_row {
     LIBRARY_CALLS_COLUMNS(ROW_FIELD)

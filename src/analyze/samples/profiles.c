@@ -47,7 +47,7 @@ static void digest_profiles(struct worker_context *ctx, struct table *table)
 static const struct column profiles_columns[] = {PROFILES_COLUMNS(COLUMN)};
 
 const struct analysis profiles_analysis = {
-    .table = {"profiles", "What each profile of stacks sampled, and how much of it is broken.",
+    .table = {"profiles", "What each profile sampled, and how many of its stacks are lost or incomplete.",
               TABLE_COLUMNS(profiles_columns), .when_empty = "stack samples"},
     .digest = digest_profiles,
 };
@@ -79,7 +79,7 @@ static void digest_threads(struct worker_context *ctx, struct table *table)
 static const struct column threads_columns[] = {THREADS_COLUMNS(COLUMN)};
 
 const struct analysis threads_analysis = {
-    .table = {"threads", "Weight by thread, in sampled stacks.",
+    .table = {"threads", "Samples, time or bytes by thread, from sampled stacks.",
               "A profile that does not tell its threads apart has one row, without a name.",
               TABLE_COLUMNS(threads_columns), .largest_first = "total", .when_empty = "stack samples"},
     .digest = digest_threads,

@@ -11,7 +11,7 @@
     RUN_COLUMN(X) \
     X(path, PATH, KEY, "The functions from the root to the leaf, joined by `;`.") \
     X(self, COUNT, SUM, "The weight of the samples with exactly this stack.") \
-    X(unit, TEXT, KEY, "What the weights count.")
+    X(unit, TEXT, KEY, "The unit of the weights: samples, ns, bytes or count.")
 
 struct stacks_row {
     STACKS_COLUMNS(ROW_FIELD)
@@ -45,8 +45,8 @@ static void digest_stacks(struct worker_context *ctx, struct table *table)
 static const struct column stacks_columns[] = {STACKS_COLUMNS(COLUMN)};
 
 const struct analysis stacks_analysis = {
-    .table = {"stacks", "Weight by whole stack: a row for each that was sampled.", TABLE_COLUMNS(stacks_columns),
-              .largest_first = "self", .when_empty = "stack samples"},
+    .table = {"stacks", "Samples, time or bytes by call stack, with a row for each distinct stack.",
+              TABLE_COLUMNS(stacks_columns), .largest_first = "self", .when_empty = "stack samples"},
     .digest = digest_stacks,
     .across_workers = true,
 };
@@ -120,12 +120,11 @@ static void conclude_hot_path(const struct run_context *run, struct table *table
 static const struct column hot_path_columns[] = {HOT_PATH_COLUMNS(COLUMN)};
 
 const struct analysis hot_path_analysis = {
-    .table =
-        {"hot_path", "The way from the root that most of the weight of sampled stacks takes.",
-         "Each row is the heaviest callee of the one before, idle functions aside. The path ends where a function's "
-         "own weight is greater, or below 1%. A worker that has under 0.01% of its weight on a path adds nothing to "
-         "it.",
-         TABLE_COLUMNS(hot_path_columns), .when_empty = "stack samples"},
+    .table = {"hot_path", "The hottest call path in sampled stacks, from the root down.",
+              "Each row is the heaviest callee of the row before, leaving out idle functions. The path ends where a "
+              "function's self weight exceeds that callee's, or the callee has under 1% of the total. A worker that "
+              "has under 0.01% of its weight on a path adds nothing to it.",
+              TABLE_COLUMNS(hot_path_columns), .when_empty = "stack samples"},
     .conclude = conclude_hot_path,
     .inputs = (const struct analysis *const[]){&functions_analysis, NULL},
     .merged_inputs = (const struct analysis *const[]){&heavy_paths_analysis, NULL},

@@ -7,10 +7,10 @@
     RUN_COLUMN(X) \
     X(depth, NUMBER, KEY, "Its place on the path, from 1 at the root.") \
     X(name, TEXT, SAME, "The function.") \
-    X(self, COUNT, SUM, "The weight of the stacks that end here.") \
-    X(total, COUNT, SUM, "The weight of the stacks that start with the path up to here.") \
-    X(total_pct, PERCENT, SAME, "That weight's share of the run's.") \
-    X(unit, TEXT, SAME, "What the weights count.")
+    X(self, COUNT, SUM, "The weight (samples, time or bytes) in this function itself, on this path.") \
+    X(total, COUNT, SUM, "The weight in this function and its callees, on this path.") \
+    X(total_pct, PERCENT, SAME, "`total` as a share of the run's total weight.") \
+    X(unit, TEXT, SAME, "The unit of the weights: samples, ns, bytes or count.")
 
 struct hot_path_row {
     HOT_PATH_COLUMNS(ROW_FIELD)

@@ -154,7 +154,7 @@ static void conclude_serving(const struct run_context *run, struct table *table)
 static const struct column serving_columns[] = {SERVING_COLUMNS(COLUMN)};
 
 const struct analysis serving_analysis = {
-    .table = {"serving", "An inference server's tokens a second, and the gaps between its steps.",
+    .table = {"serving", "An inference server's tokens per second, and the gaps between its steps.",
               "The rates are those of one worker, as the ranks that share a model run the same batch. For several "
               "replicas, multiply by their number. A rate is null unless every step states its tokens.",
               TABLE_COLUMNS(serving_columns), .when_empty = NEEDS_SERVER},

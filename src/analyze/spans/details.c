@@ -72,8 +72,9 @@ static void digest(struct worker_context *ctx, struct table *table)
 static const struct column columns[] = {SPAN_DETAILS_COLUMNS(COLUMN)};
 
 const struct analysis span_details_analysis = {
-    .table = {"span_details", "Time by name and by a span's telling argument.", TABLE_COLUMNS(columns),
-              .largest_first = "self_ns",
-              .when_empty = "Trace Event JSON with such arguments, from neither a framework nor a compiler"},
+    .table = {"span_details", "Time by span name and by the function, file or URL in the span's arguments.",
+              TABLE_COLUMNS(columns), .largest_first = "self_ns",
+              .when_empty = "Trace Event JSON whose spans have such arguments, such as a browser's; traces of ML "
+                            "frameworks and compilers have their own tables"},
     .digest = digest,
 };

@@ -6,10 +6,10 @@
 #define SPAN_DETAILS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The span's name.") \
-    X(detail, TEXT, KEY, "Its telling argument: a function, a file, a URL or a type of event.") \
-    X(calls, COUNT, SUM, "The spans that have both.") \
-    X(total_ns, DURATION, SUM, "Their durations, less those inside another of this row.") \
-    X(self_ns, DURATION, SUM, "Their time that no child span covers.")
+    X(detail, TEXT, KEY, "The argument that identifies the span: a function, a file, a URL or a type of event.") \
+    X(calls, COUNT, SUM, "How many spans have this name and detail.") \
+    X(total_ns, DURATION, SUM, "Their total time. A span inside another of the same row is not added.") \
+    X(self_ns, DURATION, SUM, "Self time: the total without the time in child spans.")
 
 struct span_details_row {
     SPAN_DETAILS_COLUMNS(ROW_FIELD)

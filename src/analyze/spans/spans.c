@@ -63,7 +63,8 @@ static const struct column spans_columns[] = {SPANS_COLUMNS(COLUMN)};
 const struct analysis spans_analysis = {
     .table = {"spans", "Time by name, for every span of any trace.",
               "Threads and streams are summed, so a figure can exceed the wall time.", TABLE_COLUMNS(spans_columns),
-              .largest_first = "self_ns", .when_empty = "spans, or each worker's totals of regions"},
+              .largest_first = "self_ns",
+              .when_empty = "spans (timed events), or a profile with each worker's time by region"},
     .digest = digest_spans,
 };
 
@@ -89,7 +90,7 @@ static const struct column regions_columns[] = {REGIONS_COLUMNS(COLUMN)};
 
 const struct analysis regions_analysis = {
     .table = {"regions", "Time by call path.", TABLE_COLUMNS(regions_columns), .largest_first = "total_ns",
-              .when_empty = "spans, or each worker's totals of regions"},
+              .when_empty = "spans (timed events), or a profile with each worker's time by region"},
     .digest = digest_regions,
 };
 
@@ -163,8 +164,8 @@ static void conclude_balance(const struct run_context *run, struct table *table)
 }
 
 const struct analysis balance_analysis = {
-    .table = {"balance", "How evenly a run's workers spend time in each call path.", TABLE_COLUMNS(balance_columns),
-              .largest_first = "max_ns", .when_empty = "spans, or the totals of regions"},
+    .table = {"balance", "How the time in each call path varies across workers.", TABLE_COLUMNS(balance_columns),
+              .largest_first = "max_ns", .when_empty = "spans (timed events), or a profile with the time by region"},
     .conclude = conclude_balance,
     .merged_inputs = (const struct analysis *const[]){&stated_balance, &own_balance, NULL},
 };

@@ -7,10 +7,10 @@
 #define SPANS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The span's name. `ProfilerStep#<n>` counts as `ProfilerStep`.") \
-    X(calls, COUNT, SUM, "The spans of this name.") \
+    X(calls, COUNT, SUM, "How many spans have this name.") \
     X(total_ns, DURATION, SUM, \
-      "Their durations, less those inside another of the same name, so recursion counts once.") \
-    X(self_ns, DURATION, SUM, "Their time that no child span covers.")
+      "Their total time. A span inside another of the same name is not added, so recursion counts once.") \
+    X(self_ns, DURATION, SUM, "Self time: the total without the time in child spans.")
 
 struct spans_row {
     SPANS_COLUMNS(ROW_FIELD)
@@ -20,12 +20,13 @@ extern const struct analysis spans_analysis;
 
 #define REGIONS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(path, PATH, KEY, "The names from the outermost span down, joined by `;`. A `;` in a name is written `:`.") \
-    X(calls, COUNT, SUM, "The spans with this path, on any thread.") \
-    X(total_ns, DURATION, SUM, "Their durations.") \
-    X(self_ns, DURATION, SUM, "Their time that no child span covers.") \
-    X(min_ns, DURATION, MIN, "The shortest of them.") \
-    X(max_ns, DURATION, MAX, "The longest of them.")
+    X(path, PATH, KEY, \
+      "The names of the nested spans, outermost first, joined by `;`. A `;` in a name is written as `:`.") \
+    X(calls, COUNT, SUM, "How many spans have this path, on any thread.") \
+    X(total_ns, DURATION, SUM, "Their total time.") \
+    X(self_ns, DURATION, SUM, "Self time: the total without the time in child spans.") \
+    X(min_ns, DURATION, MIN, "The shortest call.") \
+    X(max_ns, DURATION, MAX, "The longest call.")
 
 struct regions_row {
     REGIONS_COLUMNS(ROW_FIELD)
@@ -35,14 +36,16 @@ extern const struct analysis regions_analysis;
 
 #define BALANCE_COLUMNS(X) \
     RUN_COLUMN(X) \
-    X(path, PATH, KEY, "As in `regions`.") \
-    X(workers, COUNT, SUM, "The workers that have this path. One that lacks it does not count as 0.") \
-    X(mean_ns, DURATION, MEAN, "The mean of their `total_ns`, rounded down.") \
-    X(min_ns, DURATION, MIN, "The least of them.") \
-    X(min_worker, TEXT, WITH_PREVIOUS, "The first worker that has the least.") \
-    X(max_ns, DURATION, MAX, "The greatest of them.") \
-    X(max_worker, TEXT, WITH_PREVIOUS, "The first worker that has the greatest.") \
-    X(cycle, NUMBER, KEY, "The recording cycle: each process's first is compared with the others' first, and so on.")
+    X(path, PATH, KEY, "The call path, as in `regions`.") \
+    X(workers, COUNT, SUM, "How many workers have this path. The others are left out, not counted as 0.") \
+    X(mean_ns, DURATION, MEAN, "The mean of the workers' total times in this path, rounded down.") \
+    X(min_ns, DURATION, MIN, "The lowest total time of any worker.") \
+    X(min_worker, TEXT, WITH_PREVIOUS, "The worker with the lowest time; in a tie, the first.") \
+    X(max_ns, DURATION, MAX, "The highest total time of any worker.") \
+    X(max_worker, TEXT, WITH_PREVIOUS, "The worker with the highest time; in a tie, the first.") \
+    X(cycle, NUMBER, KEY, \
+      "Which recording, if each process wrote several. First recordings are compared with each other, then second " \
+      "ones, and so on.")
 
 struct balance_row {
     BALANCE_COLUMNS(ROW_FIELD)

@@ -8,8 +8,8 @@
 #include "analyze/steps/step_shares.h"
 
 #define OF_COUNTED_STEPS \
-    "Times are means over the counted `steps`, and a trace that marks none is one step. Merged, they are summed over " \
-    "the workers. "
+    "Times are means over the counted steps (see `steps`). A trace without step markers counts as one step. Merged " \
+    "rows are sums over the workers. "
 
 // ---- The time of the counted steps
 
@@ -217,9 +217,9 @@ static void digest_step_operators(struct worker_context *ctx, struct table *tabl
 static const struct column step_operators_columns[] = {STEP_OPERATORS_COLUMNS(COLUMN)};
 
 const struct analysis step_operators_analysis = {
-    .table = {"step_operators", "Host and device time by operator in a typical step.",
-              OF_COUNTED_STEPS "Device events are cut at the edges of the steps, and the host's ops count within the "
-                               "steps' markers. An HLO op counts whole if it starts in a step.",
+    .table = {"step_operators", "Host and device time by operator in an average step.",
+              OF_COUNTED_STEPS "Device events are clipped to the steps, and host ops to the step markers. An HLO op "
+                               "counts in full if it starts in a step.",
               TABLE_COLUMNS(step_operators_columns), .largest_first = "device_self_ns",
               .when_empty = "operators: record with ProfilerActivity.CPU"},
     .digest = digest_step_operators,
@@ -246,8 +246,8 @@ static void digest_step_categories(struct worker_context *ctx, struct table *tab
 static const struct column step_categories_columns[] = {STEP_CATEGORIES_COLUMNS(COLUMN)};
 
 const struct analysis step_categories_analysis = {
-    .table = {"step_categories", "Device time by kind of HLO op in a typical step.",
-              OF_COUNTED_STEPS "An op counts whole if it starts in a step.", TABLE_COLUMNS(step_categories_columns),
+    .table = {"step_categories", "Device time by kind of HLO op in an average step.",
+              OF_COUNTED_STEPS "An op counts in full if it starts in a step.", TABLE_COLUMNS(step_categories_columns),
               .largest_first = "self_ns", .when_empty = "HLO ops that ran on a device"},
     .digest = digest_step_categories,
 };
@@ -288,8 +288,8 @@ static void derive_step_kernels(void *cells)
 static const struct column step_kernels_columns[] = {STEP_KERNELS_COLUMNS(COLUMN)};
 
 const struct analysis step_kernels_analysis = {
-    .table = {"step_kernels", "Device time by kernel in a typical step.",
-              OF_COUNTED_STEPS "Kernels are cut at the edges of the steps.", TABLE_COLUMNS(step_kernels_columns),
+    .table = {"step_kernels", "Device time by kernel in an average step.",
+              OF_COUNTED_STEPS "Kernels are clipped to the steps.", TABLE_COLUMNS(step_kernels_columns),
               .largest_first = "step_ns", .when_empty = "kernels: record with ProfilerActivity.CUDA",
               .derive = derive_step_kernels},
     .digest = digest_step_kernels,
@@ -340,9 +340,9 @@ static void derive_step_gpu(void *cells)
 static const struct column step_gpu_columns[] = {STEP_GPU_COLUMNS(COLUMN)};
 
 const struct analysis step_gpu_analysis = {
-    .table = {"step_gpu", "How busy each worker's devices were in a typical step.",
-              "Times are means over the counted `steps`, and a trace that marks none is one step. `gpu` has the time "
-              "from the first device event to the last instead.",
+    .table = {"step_gpu", "How busy the devices were in an average step.",
+              "Times are means over the counted steps (see `steps`). A trace without step markers counts as one step. "
+              "The table `gpu` covers the whole trace instead, from the first device event to the last.",
               TABLE_COLUMNS(step_gpu_columns), .when_empty = "device events: record with ProfilerActivity.CUDA",
               .derive = derive_step_gpu},
     .digest = digest_step_gpu,

@@ -5,10 +5,12 @@
 
 #define STEP_OPERATORS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(name, TEXT, KEY, "As in `operators`; or the call that launched device work outside every op.") \
-    X(device_self_ns, DURATION, SUM, "The time in a step of the device events that it launched itself.") \
+    X(name, TEXT, KEY, \
+      "The op's name, as in `operators`. For device work launched outside any op, the launching call.") \
+    X(device_self_ns, DURATION, SUM, \
+      "Device time per step of the kernels, copies and fills that it launched directly.") \
     X(host_self_ns, DURATION, SUM, \
-      "Its time on the host in a step, less child ops and calls to the runtime. Null for such a call.") \
+      "Host time per step, without child ops and runtime calls. Null if the row is a runtime call.") \
     X(calls, COUNT, SUM, "How often it ran in all the counted steps.")
 
 struct step_operators_row {
@@ -17,8 +19,8 @@ struct step_operators_row {
 
 #define STEP_CATEGORIES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(category, TEXT, KEY, "As in `hlo_categories`.") \
-    X(self_ns, DURATION, SUM, "The time of such ops on devices in a step, less the ops inside them.") \
+    X(category, TEXT, KEY, "The kind of op, as in `hlo_categories`.") \
+    X(self_ns, DURATION, SUM, "Device time per step of these ops, without the ops nested in them.") \
     X(calls, COUNT, SUM, "How often they ran in all the counted steps.")
 
 struct step_categories_row {
@@ -28,10 +30,10 @@ struct step_categories_row {
 #define STEP_KERNELS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The kernel's full name.") \
-    X(step_ns, DURATION, SUM, "Its time in a step.") \
+    X(step_ns, DURATION, SUM, "Its time per step.") \
     X(calls, COUNT, SUM, "How often it ran in all the counted steps.") \
-    X(total_ns, DURATION, SUM, "Its time in them all.") \
-    X(mean_ns, DURATION, DERIVED, "That of one call, rounded down.")
+    X(total_ns, DURATION, SUM, "Its total time in all the counted steps.") \
+    X(mean_ns, DURATION, DERIVED, "The mean time of one call, rounded down.")
 
 struct step_kernels_row {
     STEP_KERNELS_COLUMNS(ROW_FIELD)
@@ -39,11 +41,11 @@ struct step_kernels_row {
 
 #define STEP_GPU_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(devices, COUNT, SUM, "The devices that ran kernels.") \
+    X(devices, COUNT, SUM, "How many devices ran kernels.") \
     X(total_ns, DURATION, MEAN, "The length of a step.") \
-    X(idle_ns, DURATION, MEAN, "The part of it when no kernel, copy or fill ran on any device.") \
-    X(communication_ns, DURATION, MEAN, "When a communication kernel ran.") \
-    X(hidden_ns, DURATION, MEAN, "The part of that when a compute kernel ran too.") \
+    X(idle_ns, DURATION, MEAN, "Time per step in which no kernel, copy or fill ran on any of the worker's devices.") \
+    X(communication_ns, DURATION, MEAN, "Time per step in which a communication kernel ran.") \
+    X(hidden_ns, DURATION, MEAN, "The part of `communication_ns` that overlapped a compute kernel.") \
     X(idle_pct, PERCENT, DERIVED, "`idle_ns` as a share of the step.") \
     X(overlap_pct, PERCENT, DERIVED, "`hidden_ns` as a share of `communication_ns`.")
 

@@ -20,14 +20,15 @@ static void digest_steps(struct worker_context *ctx, struct table *table)
 static const struct column steps_columns[] = {STEPS_COLUMNS(COLUMN)};
 
 const struct analysis steps_analysis = {
-    .table =
-        {"steps", "Where the time of each step went.",
-         "A device runs behind its host, so a PyTorch step starts when the work before it has ended, and ends with the "
-         "last device event that it launched. An inference server's step starts with its first device event. A JAX "
-         "step lies where it is marked, and a capture without marks has none. The "
-         "last step is a stub if it is under 10% of the others' median length, or "
-         "launched under 80% as much as the one before. Warm-up is the leading steps of 3 times the median or more.",
-         TABLE_COLUMNS(steps_columns), .when_empty = "ops, device events or step markers"},
+    .table = {"steps", "Where the time of each step went.",
+              "Each instant counts once, in the first column that applies, from `kernel_ns` to `other_ns`. The device "
+              "lags behind the host, so a PyTorch step starts when the previous work has ended, and ends with the last "
+              "device event that it launched. An inference server's step starts with its first device event. A JAX "
+              "step is the span of its marker, and a capture without markers has no steps. Means and findings use the "
+              "counted steps, which leave out warm-up and an incomplete last step. Steps at the start are warm-up if "
+              "they take at least 3 times the median. The last step is incomplete if it takes under 10% of the others' "
+              "median, or launched under 80% as much work as the step before.",
+              TABLE_COLUMNS(steps_columns), .when_empty = "ops, device events or step markers"},
     .digest = digest_steps,
 };
 
@@ -57,7 +58,7 @@ static void digest_step_means(struct worker_context *ctx, struct table *table)
 static const struct column step_means_columns[] = {STEP_MEANS_COLUMNS(COLUMN)};
 
 const struct analysis step_means_analysis = {
-    .table = {"step_means", "Each worker's typical step: the means of its counted `steps`.",
+    .table = {"step_means", "Where the time of an average step went, without warm-up or an incomplete last step.",
               TABLE_COLUMNS(step_means_columns), .when_empty = "ops, device events or step markers"},
     .digest = digest_step_means,
 };

@@ -7,11 +7,13 @@
 #define STEPS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(step, LABEL, KEY, \
-      "The step's number; one that comes again is `3 (2)`. A PyTorch trace without markers is the one step 0.") \
-    X(total_ns, DURATION, MEAN, "Its length, which the next eight add up to.") \
+      "The step's number. A number that repeats is written `3 (2)`. A PyTorch trace without step markers is one " \
+      "step, 0.") \
+    X(total_ns, DURATION, MEAN, "The step's length. The next eight columns add up to it.") \
     SHARE_COLUMNS(X) \
-    X(start_ns, TIME, MIN, "When it starts.") \
-    X(counted, FLAG, MIN, "Whether means and findings use it: it is neither warm-up nor a last stub.")
+    X(start_ns, TIME, MIN, "When the step starts.") \
+    X(counted, FLAG, MIN, \
+      "Whether means and findings use this step. They leave out warm-up and an incomplete last step.")
 
 struct steps_row {
     STEPS_COLUMNS(ROW_FIELD)
@@ -21,7 +23,7 @@ extern const struct analysis steps_analysis;
 
 #define STEP_MEANS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
-    X(steps, COUNT, MIN, "The counted steps that the means are of; null if the trace marks no steps.") \
+    X(steps, COUNT, MIN, "How many steps the means cover. Null if the trace marks no steps.") \
     X(total_ns, DURATION, MEAN, "The mean length of a step.") \
     SHARE_COLUMNS(X)
 

@@ -140,8 +140,8 @@ static const struct column comparisons_columns[] = {COMPARISONS_COLUMNS(COLUMN)}
 
 const struct analysis comparisons_analysis = {
     .table = {"comparisons", "Whether each subject of an experiment differs from the baseline, for each metric.",
-              .details = "No verdict says that two subjects are the same: more runs may show a smaller difference. "
-                         "The profiler `conditions` is not compared.",
+              .details = "`no difference shown` does not mean that two subjects are the same: more runs may reveal a "
+                         "small difference. The profiler `conditions` is not compared.",
               TABLE_COLUMNS(comparisons_columns), .when_empty = "an experiment with two subjects or more"},
     .digest = digest_comparisons,
 };

@@ -152,7 +152,7 @@ static void digest_runs(struct worker_context *ctx, struct table *table)
 static const struct column runs_columns[] = {RUNS_COLUMNS(COLUMN)};
 
 const struct analysis runs_analysis = {
-    .table = {"runs", "An experiment's values: a row for each of its runs and metrics.", TABLE_COLUMNS(runs_columns),
+    .table = {"runs", "An experiment's measurements: a row for each metric of each run.", TABLE_COLUMNS(runs_columns),
               .when_empty = EXPERIMENT_WHEN_EMPTY},
     .digest = digest_runs,
 };

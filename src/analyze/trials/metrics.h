@@ -41,7 +41,7 @@ const char *metric_unit(struct bytes metric);
     X(unit, TEXT, SAME, \
       "The unit of the values, if the metric's name ends in one: `ns`, `bytes`, `J`, `%` and so on.") \
     X(device, TEXT, KEY, "The device's name; `local` for this machine.") \
-    X(subject, TEXT, KEY, "The command's name, the app or the URL.") \
+    X(subject, TEXT, KEY, "What was run: the command's name, the app or the URL.") \
     X(browser, TEXT, KEY, "The browser, in a web experiment.")
 
 #define SERIES_FILL(row, ctx, table, measurement) \
@@ -53,8 +53,8 @@ const char *metric_unit(struct bytes metric);
      (row)->browser = context_text(ctx, table, (measurement)->browser))
 
 #define PARAMETERS_COLUMNS(X) \
-    X(command, TEXT, SAME, "The subject's name before its parameters were put in; null if it has none.") \
-    X(parameters, TEXT, SAME, "Their values, as a JSON object of texts.")
+    X(command, TEXT, SAME, "The subject's name before its parameters were filled in. Null if it has no parameters.") \
+    X(parameters, TEXT, SAME, "The parameters' values, as a JSON object of strings.")
 
 #define PARAMETERS_FILL(row, ctx, table, measurement) \
     ((row)->command = context_text(ctx, table, trial_subject_of(ctx, (measurement)->subject)->command), \
@@ -68,12 +68,13 @@ const char *metric_unit(struct bytes metric);
     WORKER_COLUMNS(X) \
     X(run_id, NUMBER, KEY, "The run's number in the plan, from 0.") \
     X(position, NUMBER, SAME, "Its place in the order in which the runs were made, from 1.") \
-    X(repetition, NUMBER, SAME, "Which of its subject's runs it is in the plan, from 1.") \
-    X(status, TEXT, SAME, \
-      "`ok`, `nonzero`, `failed` or `timeout`. Only values of the first two enter the statistics.") \
+    X(repetition, NUMBER, SAME, "Which repetition of its subject this is, from 1.") \
+    X(status, TEXT, SAME, "`ok`, `nonzero`, `failed` or `timeout`. The statistics use only `ok` and `nonzero` runs.") \
     SERIES_COLUMNS(X) \
-    X(value, REAL, MEAN, "The run's one value of the metric.") \
-    X(outlier, FLAG, MAX, "Whether it is more than 14.826 times `mad` from the median. It still counts.") \
+    X(value, REAL, MEAN, "The metric's value in this run.") \
+    X(outlier, FLAG, MAX, \
+      "Whether it lies more than 14.826 median absolute deviations (`mad` in `metrics`) from the median. Outliers " \
+      "are kept in the statistics.") \
     PARAMETERS_COLUMNS(X)
 
 struct runs_row {
@@ -85,25 +86,25 @@ extern const struct analysis runs_analysis;
 #define METRICS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     SERIES_COLUMNS(X) \
-    X(runs, COUNT, SUM, "The runs that ended by themselves and have a value.") \
+    X(runs, COUNT, SUM, "How many runs finished and have a value.") \
     X(median, REAL, SAME, "The median of their values.") \
     X(mean, REAL, SAME, "Their mean.") \
     X(mean_low, REAL, SAME, "The lower end of the mean's 95% interval, by Student's t.") \
-    X(mean_high, REAL, SAME, "Its upper end.") \
+    X(mean_high, REAL, SAME, "The upper end of the mean's 95% interval.") \
     X(stddev, REAL, SAME, "The sample standard deviation.") \
     X(min, REAL, MIN, "The least value.") \
     X(q25, REAL, SAME, "The first quartile. Quantiles are interpolated linearly.") \
     X(q75, REAL, SAME, "The third quartile.") \
     X(q95, REAL, SAME, "The 95th percentile.") \
     X(max, REAL, MAX, "The greatest value.") \
-    X(mad, REAL, SAME, "The median distance from the median, unscaled.") \
+    X(mad, REAL, SAME, "The median absolute deviation from the median, unscaled.") \
     X(failed, COUNT, SUM, "The runs that failed or timed out. No other column includes them.") \
-    X(outliers, COUNT, SUM, "The values that `runs` marks as outliers.") \
+    X(outliers, COUNT, SUM, "How many values the table `runs` marks as outliers.") \
     X(slow_first, FLAG, MAX, \
       "Whether the first value is an outlier on the worse side of the rest, as with cold caches.") \
     X(drift, REAL, SAME, \
       "Spearman's correlation of the values with their order: near 1 if they rise, -1 if they fall.") \
-    X(nonzero, COUNT, SUM, "Those of `runs` whose command exited with another status than 0.") \
+    X(nonzero, COUNT, SUM, "How many of `runs` exited with a status other than 0.") \
     PARAMETERS_COLUMNS(X)
 
 struct metrics_row {

@@ -40,8 +40,8 @@ static void digest_workers(struct worker_context *ctx, struct table *table)
 static const struct column workers_columns[] = {WORKERS_COLUMNS(COLUMN)};
 
 const struct analysis workers_analysis = {
-    .table = {"workers", "What was read: a row for each worker.", TABLE_COLUMNS(workers_columns),
-              .when_empty = "a trace"},
+    .table = {"workers", "The workers that were read. A worker is the trace of one process, such as a rank.",
+              TABLE_COLUMNS(workers_columns), .when_empty = "a trace"},
     .digest = digest_workers,
 };
 
@@ -72,8 +72,9 @@ static void digest_notices(struct worker_context *ctx, struct table *table)
 static const struct column notices_columns[] = {NOTICES_COLUMNS(COLUMN)};
 
 const struct analysis notices_analysis = {
-    .table = {"notices", "What reading dropped, repaired or passed over.", TABLE_COLUMNS(notices_columns),
-              .when_empty = "input that is damaged or unusual"},
+    .table = {"notices", "Problems in the input: what was dropped, repaired or skipped while reading it.",
+              TABLE_COLUMNS(notices_columns),
+              .when_empty = "input that is damaged or unusual; no rows means that reading met no problem"},
     .needs = NEED_TIMELINE,
     .digest = digest_notices,
     .even_unread = true,
