@@ -117,7 +117,7 @@ static void write_limits(struct heap *heap, const struct table *facts, struct me
     if (!count)
         return;
     buffer_add_char(out, '\n');
-    write_heading(out, style, "What limits it then", "the longest parts of the replayed critical path");
+    write_heading(out, style, "What limits it after the change", "the longest parts of the replayed critical path");
     grid_write(&grid, out);
 }
 
@@ -133,22 +133,21 @@ bool whatif_add_inference(struct buffer *out, const struct table *facts)
 {
     int64_t crossings = count_of(facts, FACT_CROSSINGS), inferred = count_of(facts, FACT_INFERRED);
     if (!crossings) {
-        buffer_add_text(out,
-                        "The critical path of a typical step stays on one thread, so it rests on no inferred wait.");
+        buffer_add_text(out, "The critical path of a typical step stays on one thread, so no wait had to be inferred.");
         return false;
     }
     buffer_add_text(out, "The critical path of a step has ");
     add_counted(out, crossings, "wait");
     buffer_add_text(out, " for another thread, stream or worker. ");
     if (!inferred) {
-        buffer_format(out, "The traces state %s.", crossings == 1 ? "it" : "them all");
+        buffer_format(out, "The traces record %s.", crossings == 1 ? "it" : "them all");
         return false;
     }
     if (inferred == crossings)
         buffer_add_text(out, crossings == 1 ? "It" : "Each");
     else
         add_count(out, inferred);
-    buffer_format(out, "%s inferred from times, not stated by the traces.",
+    buffer_format(out, "%s inferred from timestamps, not recorded in the traces.",
                   inferred == crossings ? " is"
                   : inferred == 1       ? " of them is"
                                         : " of them are");
@@ -203,7 +202,7 @@ void whatif_write(struct whatif_result result, struct style style, struct buffer
 
 static void write_groups(struct heap *heap, const struct table *rows, struct style style, struct buffer *out)
 {
-    static const char *const figures[] = {"PETs", "then", "work of each", "then"};
+    static const char *const figures[] = {"PETs", "then", "work per PET", "then"};
     struct grid grid = {.heap = heap, .style = style, .indent = INDENT};
     struct buffer cell = {.heap = heap};
     grid_add_column(&grid, "components", FIT_TEXT);

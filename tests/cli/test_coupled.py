@@ -62,7 +62,7 @@ def test_sample_of_the_pets_gets_no_bounds(tmp_path):
     write_trace(tmp_path, model(atm=8, ocn=4, ocean_ms=400)[::2])
     assert cells("components", "better_count petlist_bounds", tmp_path) == [(2, None), (2, None), (4, None)]
     (finding,) = table("findings", tmp_path)
-    assert "put the real counts" in finding["advice"] and "from 2 to 4" not in finding["advice"]
+    assert "put the real PET counts" in finding["advice"] and "from 2 to 4" not in finding["advice"]
     assert finding["command"] == "tracelode whatif PATH --pets ATM=8,OCN=4"
 
 

@@ -61,7 +61,7 @@ def test_a_span_is_cut_at_the_edges_of_a_step(tmp_path):
     events += [label("stall", 6000, 6500), label("background", 6000, 90_000, tid=2)]
     [(subject, message)] = found(trace(tmp_path, events), "subject message")
     assert subject == "stall"
-    assert "There stall takes 6.00 ms, against 125 us" in message
+    assert "In a slow step, stall takes 6.00 ms, against 125 us" in message
 
 
 def test_a_loader_that_stalls_every_few_steps_is_the_loader(tmp_path):
@@ -85,7 +85,7 @@ def test_gpu_idle(tmp_path, dur, expected):
 def test_short_kernels_are_told_to_fuse(tmp_path):
     events = [event for i in range(1, 30) for event in (call(i * 30, 5, i), kernel("add", i * 30 + 6, 3, i))]
     [(message, advice)] = found(trace(tmp_path, [step(1, 0, 1000), *events]), "message advice")
-    assert "29 kernels a step, of 3.00 us" in message
+    assert "29 kernels a step, averaging 3.00 us each" in message
     assert "torch.compile" in advice
 
 
@@ -148,7 +148,7 @@ def test_those_of_a_mostly_busy_device_come_after_the_host(tmp_path):
         ]
     rows = found(trace(tmp_path, events, deviceProperties=V100), "kind message")
     assert [kind for kind, _ in rows] == ["gpu_idle", "no_tensor_cores"]
-    assert 'once "Idle device" is mended' in rows[1][1]
+    assert 'once "Idle device" is fixed' in rows[1][1]
 
 
 def test_those_of_a_device_that_the_host_only_just_keeps_busy_say_so(tmp_path):
@@ -160,7 +160,11 @@ def test_those_of_a_device_that_the_host_only_just_keeps_busy_say_so(tmp_path):
             kernel("volta_sgemm", 1000 * i + 5, 930, i + 1),
         ]
     [(kind, gain_pct, message)] = found(trace(tmp_path, events, deviceProperties=V100), "kind gain_pct message")
-    assert (kind, gain_pct, "if the host keeps up" in message) == ("no_tensor_cores", pytest.approx(62, abs=1), True)
+    assert (kind, gain_pct, "provided that the host launches work fast enough" in message) == (
+        "no_tensor_cores",
+        pytest.approx(62, abs=1),
+        True,
+    )
 
 
 def test_startup(tmp_path):
@@ -210,7 +214,7 @@ def test_an_event_without_a_launch_moves_with_the_host(tmp_path):
 def test_a_graph_without_its_kernels(tmp_path):
     events = [step(1, 0, 30), call(0, 5, 1, "cudaGraphLaunch"), call(10, 5, 2), kernel("gemm", 60_000, 1000, 2)]
     [(kind, message)] = found(trace(tmp_path, events), "kind message")
-    assert (kind, "launch 1 graph, and the trace has no kernel of it" in message) == ("incomplete_trace", True)
+    assert (kind, "launch 1 graph, but the trace has no kernels for it" in message) == ("incomplete_trace", True)
 
 
 @pytest.mark.parametrize(
@@ -252,7 +256,10 @@ def test_wrong_wrapper(tmp_path, events, advice):
 
 @pytest.mark.parametrize(
     ("events", "words"),
-    [([kernel("k", 20, 5, stream=8)], "50% have no launch"), ([call(30, 1, 2), kernel("k", 20, 5, 2, 8)], "clock")],
+    [
+        ([kernel("k", 20, 5, stream=8)], "50% have no recorded launch"),
+        ([call(30, 1, 2), kernel("k", 20, 5, 2, 8)], "clock"),
+    ],
 )
 def test_incomplete_trace(tmp_path, events, words):
     [(kind, message)] = found(trace(tmp_path, busy_step(990) + events), "kind message")
@@ -290,7 +297,7 @@ def test_odd_names_survive_the_command_and_the_terminal(tmp_path):
 def test_findings_lead_the_summary(tmp_path):
     lines = run(write_job(tmp_path, simulate(2, compute=only([1], 30_000)))).out.splitlines()
     assert lines[2] == "Findings"
-    assert lines[3].startswith("  1  Slow worker: mending it gains 3")
+    assert lines[3].startswith("  1  Slow worker: fixing it saves 3")
     assert any(line.startswith(f"     tracelode whatif {tmp_path} --scale aten::mm=0.6") for line in lines)
     assert "\nFindings  none\n" in run(write(tmp_path / "t.json", [span("a", 0, 1)])).out
 

@@ -176,8 +176,8 @@ def test_the_users_rules_come_first_and_in_their_order(tmp_path):
 @pytest.mark.parametrize(
     ("line", "words"),
     [
-        ("gemm kernel x", "'gemm' is no class; use one of other, matmul"),
-        ("norm name x", "'name' is no name to look at; use one of kernel, op, within, category"),
+        ("gemm kernel x", "'gemm' is not a valid class; use one of other, matmul"),
+        ("norm name x", "'name' is not a valid name to look at; use one of kernel, op, within, category"),
         ("norm kernel", "a rule is a class"),
         ("norm kernel (", "the pattern is wrong"),
         ("norm kernel a\0b", "this is not text"),

@@ -148,7 +148,7 @@ def test_calls_that_end_together_are_a_group(tmp_path):
 def test_calls_that_end_apart_blame_nobody(tmp_path):
     write_ranks(tmp_path, graph_ranks([9000, 20_000, 30_000, 40_000]))
     assert table("stragglers", tmp_path) == []
-    assert "who is in their process group" in notes("waits", tmp_path)
+    assert "which ranks are in their process group" in notes("waits", tmp_path)
 
 
 def gloo_ranks(*collectives):

@@ -98,7 +98,7 @@ def test_a_command_that_exits_with_an_error_is_timed_and_one_that_crashes_is_not
         *[(0, 0, 1)] * 2,
     ]
     assert baselines(tmp_path) == {"exit 1": "true", "exit 255": "true"}
-    assert "exit 1: 1 of 1 runs exited with another status than 0" in out
+    assert "exit 1: 1 of 1 runs exited with a status other than 0" in out
     assert len(read_csv(tmp_path / "out/Aggregated_Results_Time.csv")) == 3
 
 
@@ -131,7 +131,7 @@ def test_markdown_is_fit_for_a_pull_request(tmp_path):
     assert run(tmp_path, "--format", "markdown").out.splitlines()[:10] == [
         "- `` `z` 1 `` is 2.0 times as fast as `x|y 1` (95% interval 1.9 to 2.1).",
         "- No difference in time is shown between `x|y 2` and `x|y 1` (95% interval -2.9% to +3.0%).",
-        "- Of all 3, `` `z` 1 `` has the least median time, 103 ms.",
+        "- Of all 3, `` `z` 1 `` has the lowest median time, 103 ms.",
         "",
         "| Subject | n | Median wall | Mean ± σ | Min … max | Runs | Ratio (95% interval) | Verdict |",  # noqa: RUF001
         "|---|---|--:|--:|--:|--:|--:|---|",

@@ -43,7 +43,7 @@ def test_what_is_alive_at_the_peak(tmp_path):
     ]
     assert cells("memory", "peak_bytes", path, "--from", "85us") == [(1700,)]
     out = run(path).out
-    assert "Findings  none" in out and "Alive at the peak" in out  # though one function has 71%
+    assert "Findings  none" in out and "In use at the peak" in out  # though one function has 71%
 
 
 def test_devices_ranks_saved_runs_and_diff(tmp_path):
@@ -94,7 +94,7 @@ def test_out_of_memory(tmp_path, size, advice):
     assert (finding["kind"], finding["subject"]) == ("out_of_memory", "softmax") and advice in finding["advice"]
     assert finding["message"].endswith(
         "on cuda:0, called from attend (model.py:9). 83.9 MB was in use, and the allocator held another 21.0 MB in "
-        "pieces. The device had 15.7 MB free. It is the last of 2 failures."
+        "fragments. The device had 15.7 MB free. It is the last of 2 failures."
     )
 
 

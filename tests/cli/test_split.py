@@ -156,7 +156,7 @@ def test_component_on_several_groups(tmp_path):
 def test_component_that_would_not_be_one_range_gets_no_lines(tmp_path):
     write_trace(tmp_path, model((1, {"ATM": 9, "MED": 1}), (1, {"OCN": 9}), (1, {"WAV": 9, "MED": 1}), (1, {})))
     assert {row["petlist_bounds"] for row in split(tmp_path, "--total", 9)} == {None}
-    assert all(words in text(tmp_path, "--total", 9) for words in ("no lines to paste", "run no component"))
+    assert all(words in text(tmp_path, "--total", 9) for words in ("no configuration lines", "run no component"))
 
 
 def test_saved_run_and_several_runs(sample, tmp_path):

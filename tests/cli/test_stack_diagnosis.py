@@ -49,7 +49,7 @@ def test_a_finding_names_the_line_and_its_command_shows_the_call(tmp_path):
     text = f"main - a.rb:1;page - a.rb:12;{parse} 150\nmain - a.rb:1;page - a.rb:30;{parse} 10\nmain - a.rb:2 40\n"
     path = saved(tmp_path, text)
     [finding] = table("findings", path)
-    assert finding["message"] == "page (a.rb:12) spends 80% of 200 samples in its calls of Template.parse."
+    assert finding["message"] == "page (a.rb:12) spends 80% of 200 samples in calls to Template.parse."
     assert finding["command"] == "tracelode table library_calls PATH --match page"
     assert cells("library_calls", "line total", path, "--match", "page") == [(12, 160)]
 

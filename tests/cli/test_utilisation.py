@@ -69,7 +69,7 @@ def test_only_the_counted_steps_count(tmp_path):
     assert cells("utilisation", "flops device_ns tflops peak_pct covered_pct", path) == [(6e9, 300 * US, 20, 6.41, 25)]
     assert cells("utilisation", "peak_pct", path, "--peak-tflops", 40) == [(50,)]
     assert (
-        "Utilisation  at least 6.4% of the peak, 20.0 TFLOP/s a device; FLOPs are known for 25.0%"
+        "Utilisation  at least 6.4% of the peak, 20.0 TFLOP/s per device; FLOPs are known for 25.0%"
         in run("summary", path).out
     )
 

@@ -142,10 +142,10 @@ def test_text(tmp_path):
     assert text(folder, "--scale", "a=b=0.25") == (
         "plain 3 steps of 1 worker, replayed "
         "A step falls from 1.00 ms to 550 µs: a gain of 450 µs (45.0%). "
-        "What limits it then the longest parts of the replayed critical path "
+        "What limits it after the change the longest parts of the replayed critical path "
         "300 µs 54.5% host rest 150 µs 27.3% host a=b 100 µs 18.2% gap (outside every op) "
         "How far to trust it "
-        "The critical path of a typical step stays on one thread, so it rests on no inferred wait."
+        "The critical path of a typical step stays on one thread, so no wait had to be inferred."
     )
     assert "rises from 1.00 ms to 1.90 ms: a loss of 900 µs (90.0%)" in text(folder, "--scale=rest=2", "--scale=rest=2")
     assert "stays at 1.00 ms: no gain and no loss" in text(folder, "--network", 0)

@@ -202,19 +202,19 @@ static void add_finding(struct worker_context *ctx, struct table *table, const s
     const char *entry = task->function && task->entry && task->entry != task->function
                             ? heap_format(heap, " It began in %s.", say_name(heap, worker_text(worker, task->entry)))
                             : "";
-    finding_add(table, &(struct finding){
-                           .kind = FINDING_long_task,
-                           .worker = bytes_of(ctx->identity.worker),
-                           .subject = subject,
-                           .at_stake_ns = group->blocking_ns,
-                           .whole_ns = interval_length(worker->extent),
-                           .message = heap_format(
-                               heap, "%s keeps the page from answering in %s. The longest takes %s, mostly in %s.%s",
-                               say_name(heap, subject), say_counted(heap, group->count, "long task"),
-                               say_duration(heap, interval_length(task->time)), say_name(heap, span), entry),
-                           .advice = browser_advice(span),
-                           .evidence = {"long_tasks"},
-                       });
+    finding_add(
+        table, &(struct finding){
+                   .kind = FINDING_long_task,
+                   .worker = bytes_of(ctx->identity.worker),
+                   .subject = subject,
+                   .at_stake_ns = group->blocking_ns,
+                   .whole_ns = interval_length(worker->extent),
+                   .message = heap_format(heap, "%s blocks the page in %s. The longest takes %s, mostly in %s.%s",
+                                          say_name(heap, subject), say_counted(heap, group->count, "long task"),
+                                          say_duration(heap, interval_length(task->time)), say_name(heap, span), entry),
+                   .advice = browser_advice(span),
+                   .evidence = {"long_tasks"},
+               });
 }
 
 static void digest_rule(struct worker_context *ctx, struct table *table)

@@ -93,8 +93,8 @@ static bool add_include(const struct costly_search *s, const struct chain_group 
                     .at_stake_ns = group->ns,
                     .whole_ns = s->total_ns,
                     .message = heap_format(
-                        heap, "%s. Removing that #include saves about %s, less what is still needed of it.%s", fact,
-                        say_saving(s, group->ns), chain),
+                        heap, "%s. Removing that #include saves about %s, minus any part of it that is still needed.%s",
+                        fact, say_saving(s, group->ns), chain),
                     .advice = build_advice(above ? BUILD_ADVICE_INCLUDE_IN_HEADER : BUILD_ADVICE_INCLUDE_IN_SOURCES),
                     .evidence = {"include_chains"},
                 });
@@ -172,7 +172,7 @@ static void find_own_headers(const struct costly_search *s)
                         .at_stake_ns = group.ns,
                         .whole_ns = s->total_ns,
                         .message = heap_format(
-                            heap, "%s is costly to parse%s. Doing without it and what it includes saves about %s.",
+                            heap, "%s is costly to parse%s. Avoiding it and what it includes saves about %s.",
                             say_name(heap, header), say_files(s, group.files), say_saving(s, group.ns)),
                         .advice = build_advice(BUILD_ADVICE_OWN_HEADER),
                         .evidence = {"include_chains"},
@@ -192,18 +192,17 @@ static void find_compiled(const struct costly_search *s, const struct table *row
         const char *what = are_templates
                                ? heap_format(heap, "is instantiated %s", say_counted(heap, row->calls, "time"))
                                : "is optimised and turned into machine code";
-        finding_add(
-            s->findings,
-            &(struct finding){
-                .kind = are_templates ? FINDING_costly_template : FINDING_costly_function,
-                .subject = name,
-                .at_stake_ns = row->root_ns,
-                .whole_ns = s->total_ns,
-                .message = heap_format(heap, "%s %s%s. Doing without that saves about %s.", say_name(heap, name), what,
-                                       say_files(s, row->files), say_saving(s, row->root_ns)),
-                .advice = build_advice(are_templates ? BUILD_ADVICE_TEMPLATE : BUILD_ADVICE_FUNCTION),
-                .evidence = {are_templates ? "templates" : "compiled_functions"},
-            });
+        finding_add(s->findings,
+                    &(struct finding){
+                        .kind = are_templates ? FINDING_costly_template : FINDING_costly_function,
+                        .subject = name,
+                        .at_stake_ns = row->root_ns,
+                        .whole_ns = s->total_ns,
+                        .message = heap_format(heap, "%s %s%s. Avoiding that saves about %s.", say_name(heap, name),
+                                               what, say_files(s, row->files), say_saving(s, row->root_ns)),
+                        .advice = build_advice(are_templates ? BUILD_ADVICE_TEMPLATE : BUILD_ADVICE_FUNCTION),
+                        .evidence = {are_templates ? "templates" : "compiled_functions"},
+                    });
     }
 }
 

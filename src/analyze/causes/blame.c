@@ -255,7 +255,7 @@ const char *say_verb(const struct search *search, const bool *members, const cha
 
 const char *say_subject(const struct search *search, const struct subject *subject)
 {
-    return subject->is_untraced ? "code that no op covers" : say_name(search->heap, subject->name);
+    return subject->is_untraced ? "untraced code" : say_name(search->heap, subject->name);
 }
 
 const char *say_ranks(const struct search *search, const bool *members)

@@ -36,7 +36,8 @@ static const char *describe_pageable_copy(const struct search *search, struct pr
     blame_members(search, cause, 0.5);
     finding->subject = model_name(model, model->paths.items[most_critical(search, paths)].name);
     finding->message = heap_format(
-        search->heap, "%s %s pageable memory for %s, which blocks the host and overlaps nothing; most of all in %s.",
+        search->heap,
+        "%s %s pageable (not pinned) memory for %s, mostly in %s. Such copies block the host and overlap with nothing.",
         say_members(search, cause->members), say_verb(search, cause->members, "copies", "copy"),
         say_each_step(search, time_within(search, cause, cause->worst, paths, false).now_ns),
         say_name(search->heap, finding->subject));
@@ -46,7 +47,7 @@ static const char *describe_pageable_copy(const struct search *search, struct pr
     const char *sign = name_sign(finding->subject, NAME_PAGEABLE_COPY);
     finding->evidence = (struct evidence){"spans", model->members.items[cause->worst].name, bytes_of(sign ? sign : "")};
     finding->whatif = whatif_scale(search, finding->subject, 0, NULL);
-    return "Pinned and made ahead of time";
+    return "With pinned memory and the copies made ahead of time";
 }
 
 void offer_pageable_copy(struct search *search)
@@ -88,13 +89,14 @@ static const char *describe_host_sync(const struct search *search, struct propos
     struct bytes op = model_name(model, most ? model->paths.items[blocking_op(model, most->path)].name : 0);
     finding->subject = model_name(model, most ? model->paths.items[most->path].name : 0);
     struct buffer message = {.heap = search->heap};
-    buffer_format(&message, "%s stops for its device %s%s", say_members(search, NULL),
+    buffer_format(&message, "%s waits for its device %s%s", say_members(search, NULL),
                   say_counted(search->heap, max_i64(duration_cell(cause->figures[0]), 1), "time"),
-                  search->flags & SKELETON_MARKED ? " a step besides the last" : " besides the last");
+                  search->flags & SKELETON_MARKED ? " a step, not counting the final wait"
+                                                  : ", not counting the final wait");
     if (most)
         buffer_format(&message, ", mostly in %s%s%s", say_name(search->heap, finding->subject),
                       op.size ? " under " : "", say_name(search->heap, op));
-    buffer_add_text(&message, ". Each time the queue empties, and the device waits for the next launch.");
+    buffer_add_text(&message, ". Each wait drains the device's queue, so the device idles until the next launch.");
     finding->message = buffer_text(&message);
     finding->advice =
         search_advice(search, name_is(op, NAME_MOVING_OP) ? ADVICE_BLOCKING_MOVES : ADVICE_BLOCKING_READS);
@@ -157,13 +159,14 @@ static const char *describe_gpu_idle(const struct search *search, struct proposa
     }
     struct subject owner = subject_of(search, cause, true);
     struct buffer message = {.heap = heap};
-    buffer_format(&message, "The device of %s waits for its host",
+    buffer_format(&message, "The device of %s waits for the host to launch work",
                   model->members.count > 1 ? "each worker" : say_members(search, NULL));
     if (owner.name.size || owner.is_untraced)
-        buffer_format(&message, ", which is then mostly in %s", say_subject(search, &owner));
+        buffer_format(&message, ", while the host is mostly in %s", say_subject(search, &owner));
     buffer_add_char(&message, '.');
     if (kernels >= 1)
-        buffer_format(&message, " It runs %s%s, of %s on average.", say_counted(heap, duration_cell(kernels), "kernel"),
+        buffer_format(&message, " The device runs %s%s, averaging %s each.",
+                      say_counted(heap, duration_cell(kernels), "kernel"),
                       search->flags & SKELETON_MARKED ? " a step" : "", say_time(heap, kernels_ns / kernels));
     // Launches explain the idleness only if there are enough of them.
     bool launch_bound = kernels_ns < SHORT_KERNEL_NS * kernels && kernels * SLOWEST_LAUNCH_NS > host_ns;
@@ -174,7 +177,7 @@ static const char *describe_gpu_idle(const struct search *search, struct proposa
                                                                              : ADVICE_IDLE_FOR_HOST);
     finding->evidence = (struct evidence){launch_bound ? "idle" : "critical_path", member->name};
     finding->whatif = "--host 0";
-    return "With the host never late";
+    return "If the host kept up";
 }
 
 void remove_host_time(const struct model *model, struct change *change)
@@ -242,7 +245,7 @@ static const char *describe_remedy(const struct search *search, struct proposal 
     finding->message = table_text(table, row->message).data;
     finding->advice = table_text(table, row->advice).data;
     finding->evidence.command = table_text(table, row->evidence).data;
-    return "So mended";
+    return "With that fixed";
 }
 
 static void offer_remedy(struct search *search, enum finding_kind kind)

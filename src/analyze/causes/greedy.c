@@ -37,23 +37,25 @@ static const char *say_gain(const struct search *search, const struct findings_s
     const char *what = search->flags & SKELETON_MARKED ? "a step" : "the trace";
     const char *share = say_share(heap, duration_cell(gain_ns), duration_cell(search->measured_ns));
     if (so_far->host_keeps_up)
-        buffer_format(&text, " %s, %s is %s shorter (%s), if the host keeps up. With the profiler on, it would not.",
+        buffer_format(&text,
+                      " %s, %s is %s shorter (%s), provided that the host launches work fast enough. With the profiler "
+                      "on, it is too slow for that.",
                       mended, what, say_time(heap, gain_ns), share);
     else if (!so_far->findings.count)
         buffer_format(&text, " %s, %s%s falls from %s to %s (%s).", mended, what,
                       search->flags & SKELETON_MARKED ? "" : "'s length", say_time(heap, search->step_ns),
                       say_time(heap, search->step_ns - gain_ns), share);
     else
-        buffer_format(&text, " %s, %s is another %s shorter (%s), once %s mended.", mended, what,
+        buffer_format(&text, " %s, %s is another %s shorter (%s), once %s fixed.", mended, what,
                       say_time(heap, gain_ns), share, say_earlier(heap, so_far));
     if (search->model->dropped_edges)
-        buffer_add_text(&text, " The traces' times contradict each other in places, so that is a rough figure.");
+        buffer_add_text(&text, " Some timestamps in the traces contradict each other, so that is a rough figure.");
     else if (search->model->job && search->model->job->note && search->model->members.count > 1 &&
              !so_far->findings.count)
         buffer_add_text(&text, " Not all calls could be matched across the ranks, so the gain may be off.");
     else if (search->model->job && search->model->job->world_size > (int64_t)search->model->members.count &&
              !so_far->findings.count)
-        buffer_add_text(&text, " That holds if the ranks that were not read gain as much.");
+        buffer_add_text(&text, " This assumes that the ranks whose traces were not read gain as much.");
     return buffer_text(&text);
 }
 

@@ -144,13 +144,12 @@ static const char *describe(const struct search *search, struct proposal *cause,
         heap_format(search->heap, "%s %s %s in %s, %s.", say_members(search, cause->members),
                     say_verb(search, cause->members, "spends", "spend"),
                     say_each_step(search, time.now_ns - time.mended_ns), say_name(search->heap, finding->subject),
-                    search->flags & SKELETON_DEVICE ? "which launches nothing, while the device runs dry"
+                    search->flags & SKELETON_DEVICE ? "which launches no device work and leaves the device idle"
                                                     : "which is Python code between the ops");
-    finding->advice =
-        search->flags & SKELETON_DEVICE
-            ? "Do that work ahead of time, in another thread or process; or after launching the device's work "
-              "and before waiting for it; or on the device."
-            : "Do that work once and keep the result, or write it with ops on whole tensors.";
+    finding->advice = search->flags & SKELETON_DEVICE
+                          ? "Do that work ahead of time in another thread or process, overlap it with device work that "
+                            "is already launched, or move it to the device."
+                          : "Do that work once and keep the result, or write it with ops on whole tensors.";
     finding->evidence = (struct evidence){"regions", search->model->members.items[cause->worst].name, finding->subject};
     finding->whatif = whatif_scale(search, finding->subject, 0, NULL);
     return "Without it";

@@ -79,7 +79,7 @@ static const char *describe_recompilation(const struct search *search, struct pr
                     say_name(search->heap, finding->subject));
     finding->advice = search_advice(search, ADVICE_RECOMPILATION);
     finding->whatif = whatif_scale(search, finding->subject, 0, NULL);
-    return "Without that";
+    return "Without compiling";
 }
 
 void offer_recompilation(struct search *search)
@@ -106,11 +106,11 @@ static const char *describe_startup(const struct search *search, struct proposal
 {
     struct subject_time time = blame_paths(search, cause, setup_paths(search->model), finding);
     finding->message =
-        heap_format(search->heap, "%s %s %s in long calls that set the device's runtime up, most of all in %s.",
+        heap_format(search->heap, "%s %s %s in long calls that initialize the device's runtime, above all %s.",
                     say_members(search, cause->members), say_verb(search, cause->members, "spends", "spend"),
                     say_each_step(search, time.now_ns), say_name(search->heap, finding->subject));
     finding->advice = search_advice(search, ADVICE_STARTUP);
-    return "Without those";
+    return "Without those calls";
 }
 
 void offer_startup(struct search *search)
@@ -129,12 +129,13 @@ static const char *describe_optimizer(const struct search *search, struct propos
     bool has_device = search->flags & SKELETON_DEVICE;
     finding->message = heap_format(
         search->heap,
-        "%s loops over the tensors: it runs %s%s, and takes the host %s. The gain assumes that a fused one takes %s.",
+        "%s updates the tensors one by one: it runs %s%s and takes %s on the host. The gain assumes that a fused "
+        "optimizer takes %s.",
         say_name(search->heap, finding->subject), say_counted(search->heap, duration_cell(cause->figures[0]), "op"),
         search->flags & SKELETON_MARKED ? " a step" : "", say_time(search->heap, time.now_ns),
-        has_device ? "a tenth of that, and a third of the device's time" : "a third of that");
+        has_device ? "a tenth of that, and a third of the device time" : "a third of that");
     finding->advice = search_advice(search, ADVICE_UNFUSED_OPTIMIZER);
-    return "Fused";
+    return "With a fused optimizer";
 }
 
 void offer_unfused_optimizer(struct search *search)

@@ -81,12 +81,11 @@ static const char *describe_imbalance(const struct search *search, struct propos
         buffer_format(&message, " Most of the excess is in %s.", say_subject(search, &subject));
     }
     finding->message = buffer_text(&message);
-    finding->advice =
-        "Move layers from it to the other stages. The first and the last stage also have the embedding, and "
-        "the output layer and the loss, so they need fewer.";
+    finding->advice = "Move layers from that stage to the others. The first stage also runs the embedding, and the "
+                      "last the output layer and the loss, so those two need fewer layers.";
     finding->evidence.table = "step_means";
     finding->whatif = finding->subject.size && subject.share > 0.85 ? NULL : "--even";
-    return "Evened out";
+    return "With the work spread evenly";
 }
 
 void offer_stage_imbalance(struct search *search)
@@ -136,11 +135,10 @@ static const char *describe_bubble(const struct search *search, struct proposal 
         "%u stages share only %lld %s, so even the busiest waits for %s while the pipeline fills and drains.",
         job->stage_count, (long long)job->micro_batches, job->micro_batches == 1 ? "micro-batch" : "micro-batches",
         say_each_step(search, cause->figures[0]));
-    finding->advice =
-        "Cut each batch into more micro-batches, as long as each still keeps the device busy; or interleave the "
-        "stages, or use fewer.";
+    finding->advice = "Split each batch into more micro-batches, as long as each still keeps the device busy. Or "
+                      "interleave the stages, or use fewer stages.";
     finding->evidence.table = "messages";
-    return "With four times as many, a quarter the size";
+    return "With four times as many micro-batches, each a quarter of the size";
 }
 
 // No replay can add micro-batches. With p stages and m of them, filling and draining take (p - 1) / (m + p - 1) of the

@@ -90,9 +90,10 @@ static const char *describe(const struct search *search, struct proposal *cause,
         struct subject_time time = time_within(search, cause, cause->worst, subject.paths, subject.on_host);
         double excess_ns = (time.now_ns - time.mended_ns) * model->members.items[cause->worst].counted_steps /
                            (double)found.slow_count;
-        buffer_format(&message, " There %s takes %s%s%s, against %s in the other steps.", say_subject(search, &subject),
-                      say_time(heap, time.mended_ns + excess_ns), cause->members ? " on " : "",
-                      cause->members ? say_members(search, cause->members) : "", say_time(heap, time.mended_ns));
+        buffer_format(&message, " In a slow step, %s takes %s%s%s, against %s in the other steps.",
+                      say_subject(search, &subject), say_time(heap, time.mended_ns + excess_ns),
+                      cause->members ? " on " : "", cause->members ? say_members(search, cause->members) : "",
+                      say_time(heap, time.mended_ns));
     }
     finding->subject = subject.name;
     finding->message = buffer_text(&message);
@@ -102,7 +103,7 @@ static const char *describe(const struct search *search, struct proposal *cause,
             : "Look at what runs only in such steps: a checkpoint, an evaluation, logging, compiling for a new "
               "shape, or garbage collection. Do it less often, or in the background.";
     finding->evidence = (struct evidence){"steps", model->members.items[cause->worst].name};
-    return "With all steps alike";
+    return "Without the slowdown";
 }
 
 static bool is_in_slow_step(const struct model *model, const struct slow_steps *found, const struct node *node)

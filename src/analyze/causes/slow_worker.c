@@ -47,15 +47,15 @@ static const char *describe_slow_worker(const struct search *search, struct prop
     if (host.size)
         who = heap_format(heap, "%s, the ranks of %s,", who, say_name(heap, host));
     const char *what = !is_whole         ? say_subject(search, &subject)
-                       : subject.on_host ? "the host's work"
-                                         : "the device's work";
+                       : subject.on_host ? "work on the host"
+                                         : "work on the device";
     finding->subject = is_whole ? BYTES("") : subject.name;
     finding->message =
         heap_format(heap, "%s %s the others back%s: %s takes %s there, against %s on %s peers%s.", who,
                     say_verb(search, cause->members, "holds", "hold"), cause->saved_ns ? " now and then" : "", what,
                     heap_format(heap, "%s%s", say_each_step(search, time.now_ns), cause->saved_ns ? " on average" : ""),
                     say_time(heap, time.mended_ns), say_verb(search, cause->members, "its", "their"),
-                    is_whole ? ", and no one op stands out" : "");
+                    is_whole ? ", and no single op stands out" : "");
     enum advice_topic topic = topic_of(search, &subject);
     finding->advice = search_advice(search, cause->saved_ns && topic == ADVICE_SLOW_HOST ? ADVICE_PAUSES : topic);
     finding->evidence.table = "stragglers";
@@ -64,7 +64,7 @@ static const char *describe_slow_worker(const struct search *search, struct prop
         finding->whatif = whatif_option(search, subject.on_host ? "--host" : "--device", factor, cause->members);
     else if (!subject.is_untraced && subject.share >= nearly_all)
         finding->whatif = whatif_scale(search, subject.name, factor, cause->members);
-    return "At the peers' pace";
+    return "At the speed of the other workers";
 }
 
 // ---- Steadily slow
@@ -232,7 +232,7 @@ static const char *describe_uneven_work(const struct search *search, struct prop
     bool is_pipeline = model->job->stage_count > 1;
     finding->subject = subject.name;
     finding->message = heap_format(
-        search->heap, "The work is uneven%s: %s take turns to be slow%s%s. That puts %s on the critical path.",
+        search->heap, "The work is uneven%s: %s take turns being slow%s%s. That adds %s to the critical path.",
         is_pipeline ? " over the workers and micro-batches" : "", say_counted(search->heap, (int64_t)count, "worker"),
         subject.name.size ? " in " : "", subject.name.size ? say_subject(search, &subject) : "",
         say_each_step(search, cause->figures[0]));
@@ -244,7 +244,7 @@ static const char *describe_uneven_work(const struct search *search, struct prop
     finding->evidence.table = "waits";
     if (!mostly_removes(model, &cause->change)) {
         finding->whatif = "--even";
-        return "Evened out";
+        return "With the work spread evenly";
     }
     struct subject_time time = time_within(search, cause, cause->worst, subject.paths, subject.on_host);
     if (!subject.is_untraced && subject.share >= nearly_all && time.mended_ns < time.now_ns / 2)

@@ -112,13 +112,15 @@ static const char *describe_slow_link(const struct search *search, struct propos
     const struct job_call *call = &search->model->job->calls.items[cause->path];
     struct heap *heap = search->heap;
     finding->subject = collective_name(search->model, path_of_call(search->model, cause->path));
-    finding->message = heap_format(
-        heap, "Between %s, %s moves %s in %s, against %s in other groups of that size. No waiting is in those times.",
-        say_members(search, cause->members), say_name(heap, finding->subject), say_size(heap, call->bytes),
-        say_time(heap, cause->figures[0]), say_time(heap, cause->figures[1]));
+    finding->message =
+        heap_format(heap,
+                    "Between %s, %s moves %s in %s, against %s in other groups of that size. These times exclude "
+                    "waiting for other ranks.",
+                    say_members(search, cause->members), say_name(heap, finding->subject), say_size(heap, call->bytes),
+                    say_time(heap, cause->figures[0]), say_time(heap, cause->figures[1]));
     finding->advice = search_advice(search, ADVICE_SLOW_LINK);
     finding->evidence.table = "groups";
-    return "As fast as those";
+    return "At the speed of the other groups";
 }
 
 // With the group whose slowness costs most go those that are about as slow.
@@ -208,14 +210,14 @@ static const char *describe_small_collectives(const struct search *search, struc
     struct heap *heap = search->heap;
     finding->subject = collective_name(search->model, path_of_call(search->model, cause->path));
     finding->message = heap_format(
-        heap, "%s makes %s%s, such as %s, so small that each is all latency%s. They take %s each.",
+        heap, "%s makes %s%s, such as %s, with messages so small%s that latency dominates. They take %s each.",
         say_members(search, NULL), say_counted(heap, duration_cell(cause->figures[0]), "call"),
         search->flags & SKELETON_MARKED ? " a step" : "", say_name(heap, finding->subject),
         call->bytes > 0 ? heap_format(heap, " (%s on average)", say_size(heap, duration_cell(cause->figures[2]))) : "",
         say_time(heap, cause->figures[1]));
     finding->advice = search_advice(search, ADVICE_SMALL_COLLECTIVES);
     finding->evidence.table = "collectives";
-    return "Gathered into buckets that take a tenth as long";
+    return "If they were combined into buckets that take a tenth as long";
 }
 
 // The host's time in issuing calls shrinks with their number.
@@ -364,19 +366,19 @@ static const char *describe_communication(const struct search *search, struct pr
     VEC_EACH (use, &model->uses)
         if (model->paths.items[use->path].kind == WORK_TRANSFER)
             transfers_ns += use->own_ns * model->members.items[use->member].counted_steps / model->counted_steps;
-    finding->message =
-        heap_format(search->heap, "Transfers take %s, and computation does not hide them all, least of all %s.%s",
-                    say_each_step(search, transfers_ns), say_kernel(search->heap, finding->subject),
-                    is_matched ? "" : " Some of that may be waiting for other ranks, which these traces cannot tell.");
+    finding->message = heap_format(
+        search->heap, "Transfers take %s, and not all of that overlaps computation. The most exposed is %s.%s",
+        say_each_step(search, transfers_ns), say_kernel(search->heap, finding->subject),
+        is_matched ? "" : " Some of the time may be waiting for other ranks; these traces cannot tell.");
     (void)cause;
     bool lacks_ranks = model->job && model->job->world_size > (int64_t)model->members.count;
     finding->advice =
         heap_format(search->heap, "%s%s",
-                    lacks_ranks ? "First read the traces of all ranks, as one of the others may be slow.   " : "",
+                    lacks_ranks ? "First read the traces of all ranks, as one of the others may be slow. " : "",
                     search_advice(search, topic_of(search, worst)));
     finding->evidence.table = "collectives";
     finding->whatif = "--network 0";
-    return "With no time in transfers";
+    return "If transfers took no time";
 }
 
 void offer_communication(struct search *search)

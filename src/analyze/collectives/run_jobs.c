@@ -57,11 +57,11 @@ static void index_members(struct matcher *m, const struct table *lists)
 static const char *partial_note(const struct matcher *m)
 {
     static const char *const reasons[MISS_COUNT] = {
-        [MISS_ALONE] = "only one worker has them in that step and cycle",
+        [MISS_ALONE] = "only one worker has them in that step and recording",
         [MISS_UNEQUAL] = "the ranks made different numbers of them, or with different sizes",
         [MISS_NO_KERNEL] = "some rank's trace lacks their kernels",
         [MISS_REPEATED] = "two traces of one rank have them",
-        [MISS_NO_GROUP] = "their ends do not show who is in their process group",
+        [MISS_NO_GROUP] = "their end times do not show which ranks are in their process group",
         [MISS_NO_PEER] = "the trace does not name their other end: record with record_shapes=True",
         [MISS_CONTRADICTED] = "they end before their counterparts begin",
     };
@@ -71,12 +71,14 @@ static const char *partial_note(const struct matcher *m)
     bool incomplete = job->world_size > read;
     if (incomplete)
         buffer_format(&note,
-                      "the run has traces of %lld of the %lld ranks, so a transfer may include waiting for another",
+                      "the run has traces of %lld of the %lld ranks, so a transfer may include waiting for a rank that "
+                      "was not read",
                       (long long)read, (long long)job->world_size);
     if (m->groups_guessed) {
         buffer_repeat(&note, "; ", note.count > 0);
-        buffer_add_text(&note,
-                        "the traces do not state the process groups, so calls that end together are taken as one");
+        buffer_add_text(
+            &note,
+            "the traces do not state the process groups, so calls that end together are treated as one collective");
     }
     for (int why = 0; why < MISS_COUNT; why++) {
         if (!m->misses[why].count || (incomplete && job->members.count == 1))

@@ -137,7 +137,7 @@ static const char *which_call(const struct imbalance_evidence *seen)
     struct call_search search = {seen->run, seen->imbalance.path, 0, NULL};
     seen->ctx->borrow(seen->ctx, bytes_of(seen->pet), NEED_TIMELINE, find_longest_call, &search);
     if (!search.number)
-        return "With ESMF_RUNTIME_TRACE=ON the trace would tell which.";
+        return "Record with ESMF_RUNTIME_TRACE=ON to see which call it is.";
     return heap_format(seen->heap, "That is step %lld%s%s.", (long long)search.number,
                        search.date ? ", at the model's time " : "", search.date ? search.date : "");
 }
@@ -153,7 +153,7 @@ static bool serial_section(const struct imbalance_evidence *seen, struct finding
                                    say_counted(seen->heap, seen->imbalance.pets, "PET"), seen->pet, seen->name,
                                    say_duration(seen->heap, seen->path->most.ns));
     finding->advice = "Share that work among the component's PETs, or do it less often. If it is output, write in "
-                      "parallel or on PETs of its own.";
+                      "parallel or on dedicated PETs.";
     return true;
 }
 
@@ -200,7 +200,7 @@ static bool ramp(const struct imbalance_evidence *seen, struct finding *finding)
         say_duration(seen->heap, path->least.ns), (long long)path->least.pet, say_duration(seen->heap, path->most.ns),
         seen->pet);
     finding->advice = "Suspect the decomposition: the cost of a cell varies across the grid. Weight the cells by their "
-                      "cost, or deal smaller blocks to the PETs in turn.";
+                      "cost, or assign smaller blocks to the PETs round-robin.";
     return true;
 }
 

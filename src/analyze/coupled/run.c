@@ -278,7 +278,7 @@ const struct pet_layouts_row *coupled_pet(const struct coupled_run *run, int64_t
 const char *coupled_caveat(const struct coupled_run *run)
 {
     if (run->partial)
-        return " The figures are partial, as no PET's are whole.";
+        return " The figures are partial, as no PET was recorded completely.";
     if (!run->left_out_count)
         return "";
     return heap_format(run->heap, " This leaves out %s whose figures are partial.",

@@ -38,8 +38,7 @@ static const char *describe(const struct coupled_run *run, const struct pet_grou
     struct heap *heap = run->heap;
     struct buffer text = {.heap = heap};
     add_group_name(&text, slow);
-    buffer_format(&text,
-                  " has %s of work for each PET, on %s. On the other %s the mean is %s of work and %s of waiting.%s",
+    buffer_format(&text, " has %s of work per PET, on %s. On the other %s the mean is %s of work and %s of waiting.%s",
                   say_duration(heap, time_each(slow->work_ns, slow->pets.count)),
                   say_counted(heap, (int64_t)slow->pets.count, "PET"), say_counted(heap, (int64_t)count, "PET"),
                   say_duration(heap, time_each(work_ns, count)), say_duration(heap, time_each(waiting_ns, count)),
@@ -96,16 +95,16 @@ static const char *advise(struct heap *heap, const struct pet_groups *groups, bo
     if (groups->has_gaps) {
         buffer_add_text(&text, "Give ");
         add_group_name(&text, groups->limiting);
-        buffer_add_text(&text, " more of the PETs. Only some were recorded whole, so for the lines to paste, ");
         buffer_add_text(&text,
-                        has_command
-                            ? "put the real counts in this `whatif`: those in it are estimated from the PETs' numbers"
-                            : "give `whatif` the real counts with --pets");
+                        " more of the PETs. Only some PETs were recorded completely. To get the configuration lines, ");
+        buffer_add_text(&text, has_command
+                                   ? "put the real PET counts in this `whatif` command, whose counts are only estimates"
+                                   : "give `whatif` the real counts with --pets");
     } else {
         add_moves(&text, groups);
     }
     buffer_add_text(&text, ". The saving assumes that work scales perfectly and that the components run side by side. "
-                           "`whatif` takes another --total, and each component's --min and --multiple.");
+                           "To try other splits, give `whatif` a --total, or a component's --min or --multiple.");
     add_bounds(&text, groups);
     return buffer_text(&text);
 }

@@ -166,7 +166,7 @@ static struct error *missing_counts(const struct splitter *splitter)
                           pet_group_key(splitter->heap, &splitter->groups, group));
     if (!count)
         return NULL;
-    return error_new("only some of the PETs were recorded whole, so say how many the run had: add --pets %s%s",
+    return error_new("only some of the PETs were recorded completely, so say how many the run had: add --pets %s%s",
                      buffer_text(&names), count > MOST_LISTED ? ",..." : "");
 }
 
@@ -325,12 +325,13 @@ static void add_caveats(const struct splitter *splitter, const struct stages_row
 {
     struct heap *heap = splitter->heap;
     int64_t rest_ns = run->total_ns - min_i64(run->total_ns, busiest_of(splitter).before_ns);
-    vec_push(heap, &split->caveats,
-             heap_format(heap,
-                         "This assumes that work scales perfectly, so twice the PETs take half the time, and that the "
-                         "groups run side by side. The %s by which the run phase exceeds the busiest group's work is "
-                         "taken to stay.",
-                         say_duration(heap, rest_ns)));
+    vec_push(
+        heap, &split->caveats,
+        heap_format(
+            heap,
+            "This assumes that work scales perfectly, so twice the PETs take half the time, and that the groups run "
+            "side by side. The %s by which the run phase exceeds the busiest group's work is assumed not to change.",
+            say_duration(heap, rest_ns)));
     size_t recorded = 0;
     struct bytes spread = {0};
     bool has_idle = false;
@@ -348,17 +349,19 @@ static void add_caveats(const struct splitter *splitter, const struct stages_row
             : heap_format(heap, "%s %zu recorded PETs stand for all %zu.",
                           splitter->groups.has_gaps ? "The" : "No PET seems to be missing, but by --pets the", recorded,
                           split->pets_before),
-        run->partial == 1 ? "The figures are partial, as no PET's are whole." : NULL,
-        !spread.size ? NULL
-                     : heap_format(heap, "%s runs on several groups, and each is taken to keep its part of that work.",
-                                   say_name(heap, spread)),
-        has_idle ? "PETs that run no component are taken to be free. If they lend their cores to threads, the split "
+        run->partial == 1 ? "The figures are partial, as no PET was recorded completely." : NULL,
+        !spread.size
+            ? NULL
+            : heap_format(heap, "%s runs on several groups, and each is assumed to keep its share of that work.",
+                          say_name(heap, spread)),
+        has_idle ? "PETs that run no component are assumed to be free. If they lend their cores to threads, the split "
                    "does not hold."
                  : NULL,
         split->pets_after == splitter->total ? NULL
                                              : heap_format(heap, "The multiples leave %zu of the %zu PETs unused.",
                                                            splitter->total - split->pets_after, splitter->total),
-        has_bounds ? NULL : "There are no lines to paste, as the PETs of some component are not one range.",
+        has_bounds ? NULL
+                   : "There are no configuration lines, as the PETs of some component are not one contiguous range.",
     };
     for (size_t i = 0; i < COUNT_OF(caveats); i++)
         if (caveats[i])

@@ -46,11 +46,11 @@ static bool add_empty_graphs(struct worker_context *ctx, const struct counted_st
         return false;
     struct finding finding = {.kind = FINDING_incomplete_trace, .worker = bytes_of(ctx->identity.worker)};
     finding.message = heap_format(ctx->heap,
-                                  "The steps of %s launch %s, and the trace has no kernel of %s. The device "
-                                  "seems idle while they run, and their time is in no table of kernels.",
+                                  "The steps of %s launch %s, but the trace has no kernels for %s. The device looks "
+                                  "idle while a graph runs, and the kernel tables miss that time.",
                                   ctx->identity.worker, say_counted(ctx->heap, count, "graph"),
                                   empty < count ? "most of them"
-                                  : count > 1   ? "any"
+                                  : count > 1   ? "any of them"
                                                 : "it");
     finding.advice = framework_advice(worker->trace.framework, ADVICE_GRAPH_KERNELS_MISSING);
     finding.evidence = (struct evidence){"idle", finding.worker};
@@ -78,7 +78,7 @@ static void digest_incomplete_trace(struct worker_context *ctx, struct table *ta
     finding.message = heap_format(
         ctx->heap, "Of the %s in the steps of %s, %s %s.", say_counted(ctx->heap, counts.all, "kernel"),
         ctx->identity.worker, say_share(ctx->heap, unlaunched ? counts.unlaunched : counts.early, counts.all),
-        unlaunched ? "have no launch, so the device time of operators is too low"
+        unlaunched ? "have no recorded launch, so the device time of operators is too low"
                    : "start before their launch: the device's clock is off, and so are launch delays and idle causes");
     finding.advice =
         framework_advice(worker->trace.framework, unlaunched ? ADVICE_LAUNCHES_MISSING : ADVICE_DEVICE_CLOCK_OFF);

@@ -27,14 +27,10 @@ static const char *say_owners(struct heap *heap, const struct remedied_owners *o
     struct buffer text = {.heap = heap};
     for (size_t i = 0; i < MOST_OWNERS_NAMED && owners->ops[i].size; i++) {
         bool is_last = i + 1 == MOST_OWNERS_NAMED || !owners->ops[i + 1].size;
-        buffer_format(&text, "%s%s",
-                      !i        ? ", most of all under "
-                      : is_last ? " and "
-                                : ", ",
-                      say_name(heap, owners->ops[i]));
+        buffer_format(&text, "%s%s", !i ? ", mainly under " : is_last ? " and " : ", ", say_name(heap, owners->ops[i]));
     }
     if (owners->module.size)
-        buffer_format(&text, "%s in %s", text.count ? "," : ", most of all", say_name(heap, owners->module));
+        buffer_format(&text, "%s in %s", text.count ? "," : ", mainly", say_name(heap, owners->module));
     return buffer_text(&text);
 }
 
@@ -77,10 +73,11 @@ static void digest_unfused_elementwise(struct worker_context *ctx, struct table 
     struct draft d;
     if (!start_draft(ctx, FINDING_unfused_elementwise, ELEMENTWISE_LEAST_PCT, &d))
         return;
-    d.finding.message = heap_format(ctx->heap,
-                                    "%s spends %s in chains of elementwise ops, casts and reductions: %s%s. The gain "
-                                    "assumes that up to %d in a row fuse into one kernel as long as their longest.",
-                                    d.worker, d.length, d.count, d.owners, MOST_FUSED_KERNELS);
+    d.finding.message =
+        heap_format(ctx->heap,
+                    "%s spends %s in chains of elementwise ops, casts and reductions: %s%s. The gain assumes that up "
+                    "to %d in a row fuse into one kernel, which takes as long as the longest of them.",
+                    d.worker, d.length, d.count, d.owners, MOST_FUSED_KERNELS);
     add_draft(ctx, table, &d, ADVICE_UNFUSED_ELEMENTWISE);
 }
 
@@ -91,12 +88,11 @@ static void digest_unfused_attention(struct worker_context *ctx, struct table *t
     struct draft d;
     if (!start_draft(ctx, FINDING_unfused_attention, LEAST_PCT, &d))
         return;
-    d.finding.message =
-        heap_format(ctx->heap,
-                    "%s writes attention out as a product, a softmax and a product. Its passes over the "
-                    "scores take %s%s. The gain assumes that a fused kernel takes as long as the two "
-                    "products would on aligned sizes.",
-                    d.worker, d.length, d.owners);
+    d.finding.message = heap_format(ctx->heap,
+                                    "%s computes attention unfused, as a matrix product, a softmax and another "
+                                    "product. The passes over the attention scores take %s%s. The gain assumes that a "
+                                    "fused kernel takes as long as the two products would on aligned sizes.",
+                                    d.worker, d.length, d.owners);
     add_draft(ctx, table, &d, ADVICE_UNFUSED_ATTENTION);
 }
 
@@ -108,8 +104,8 @@ static void digest_misaligned_matmul(struct worker_context *ctx, struct table *t
     if (!start_draft(ctx, FINDING_misaligned_matmul, LEAST_PCT, &d))
         return;
     d.finding.message = heap_format(ctx->heap,
-                                    "%s spends %s in products with a size that is not aligned%s. They run on kernels "
-                                    "such as %s. The gain assumes that aligned ones take %s of that time.",
+                                    "%s spends %s in matrix products with a dimension that is not aligned%s. They run "
+                                    "on kernels such as %s. The gain assumes that aligned ones take %s of that time.",
                                     d.worker, d.length, d.owners, d.event,
                                     say_share(ctx->heap, d.time->length_ns - d.time->saved_ns, d.time->length_ns));
     add_draft(ctx, table, &d, ADVICE_MISALIGNED_PRODUCTS);
@@ -122,10 +118,11 @@ static void digest_layout_changes(struct worker_context *ctx, struct table *tabl
     struct draft d;
     if (!start_draft(ctx, FINDING_layout_changes, LEAST_PCT, &d))
         return;
-    d.finding.message = heap_format(ctx->heap,
-                                    "%s spends %s converting tensors to the layout of its convolutions and back: %s, "
-                                    "such as %s%s. The gain assumes that none is needed once channels come last.",
-                                    d.worker, d.length, d.count, d.event, d.owners);
+    d.finding.message =
+        heap_format(ctx->heap,
+                    "%s spends %s converting tensors to the memory layout of its convolutions and back: %s, such as "
+                    "%s%s. The gain assumes that a channels-last layout needs no conversions.",
+                    d.worker, d.length, d.count, d.event, d.owners);
     add_draft(ctx, table, &d, ADVICE_LAYOUT_CHANGES);
 }
 
@@ -154,9 +151,11 @@ static void digest_exposed_copy(struct worker_context *ctx, struct table *table)
         return;
     const char *assumption =
         d.time->kernel_ns >= d.time->saved_ns
-            ? "The gain assumes that they are hidden behind kernels, or not made."
-            : heap_format(ctx->heap, "The gain assumes that they are not made: its kernels could hide only %s.",
-                          say_per_step(ctx->heap, d.steps, d.time->kernel_ns));
+            ? "The gain assumes that the copies overlap with kernels, or are avoided."
+            : heap_format(
+                  ctx->heap,
+                  "The gain assumes that the copies are avoided, as overlapping them with kernels could hide only %s.",
+                  say_per_step(ctx->heap, d.steps, d.time->kernel_ns));
     d.finding.message = heap_format(ctx->heap, "A device of %s computes nothing during copies such as %s, for %s%s. %s",
                                     d.worker, d.event, d.length, d.owners, assumption);
     add_draft(ctx, table, &d, ADVICE_EXPOSED_COPIES);

@@ -71,14 +71,14 @@ static const char *describe(struct hang *hang, const struct last_calls_row *row)
         return FLIGHT_ADVICE_NO_DUMP;
     }
     if (row->finished == false) {
-        buffer_format(&hang->message, " %s has not finished %s, though no peer is behind it there.", name,
+        buffer_format(&hang->message, " %s has not finished %s, though it is not waiting for any other rank.", name,
                       say_call(hang, row, false));
         return FLIGHT_ADVICE_DEVICE;
     }
     buffer_format(&hang->message, " %s has not issued %s, and has no unfinished call.", name,
                   waiter->number == UNKNOWN ? "its side" : "it");
     if (row->call != UNKNOWN)
-        buffer_format(&hang->message, " Its last was %s.", say_call(hang, row, false));
+        buffer_format(&hang->message, " Its last call was %s.", say_call(hang, row, false));
     return FLIGHT_ADVICE_HOST;
 }
 
@@ -145,7 +145,8 @@ static void conclude(const struct run_context *run, struct table *table)
     buffer_add_text(&hang.message, odd || waiting_count ? "." : " do not agree on a collective.");
     describe_causes(&hang, &finding);
     if (missing_count && causes.count > 1)
-        buffer_format(&hang.message, " Without a dump, as for %lld of the %zu, a rank may itself be waiting.",
+        buffer_format(&hang.message,
+                      " There is no dump for %lld of these %zu ranks, and a rank without a dump may itself be waiting.",
                       (long long)missing_count, causes.count);
     finding.workers = causes.items;
     finding.worker_count = causes.count;

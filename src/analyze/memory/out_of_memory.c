@@ -31,7 +31,7 @@ static void add_finding(struct worker_context *ctx, struct table *table, const s
     bool has_levels = event->allocated_bytes >= 0 && event->reserved_bytes >= event->allocated_bytes;
     int64_t cached_bytes = has_levels ? event->reserved_bytes - event->allocated_bytes : 0;
     if (has_levels)
-        buffer_format(&message, " %s was in use, and the allocator held another %s in pieces.",
+        buffer_format(&message, " %s was in use, and the allocator held another %s in fragments.",
                       say_size(heap, event->allocated_bytes), say_size(heap, cached_bytes));
     if (failures->free_bytes >= 0)
         buffer_format(&message, " The device had %s free.", say_size(heap, failures->free_bytes));

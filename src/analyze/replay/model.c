@@ -520,7 +520,7 @@ const char *model_caveat(const struct model *model)
         buffer_add_text(&text, model->job->note);
     if (model->dropped_edges)
         buffer_format(&text,
-                      "%sThe times in the traces contradict each other, so the replay leaves out %u of their waits.",
+                      "%sThe times in the traces contradict each other, so the replay ignores %u of their waits.",
                       text.count ? ". " : "", model->dropped_edges);
     return text.count ? buffer_text(&text) : NULL;
 }

@@ -52,7 +52,8 @@ static const char *say_part(const struct judge *judge, int64_t weight)
 {
     struct heap *heap = judge->run->heap;
     return heap_format(heap, "%s of %s%s", say_share(heap, weight, judge->busy),
-                       say_weight(heap, judge->unit, judge->busy), judge->busy < judge->whole ? " outside waits" : "");
+                       say_weight(heap, judge->unit, judge->busy),
+                       judge->busy < judge->whole ? " (excluding waits)" : "");
 }
 
 static const char *say_function(struct heap *heap, struct bytes name)
@@ -126,7 +127,7 @@ static void judge_call(struct judge *judge)
         add_finding(judge,
                     (struct finding){.kind = FINDING_library_call,
                                      .subject = caller,
-                                     .message = heap_format(heap, "%s spends %s in its calls of %s.",
+                                     .message = heap_format(heap, "%s spends %s in calls to %s.",
                                                             say_place(judge, site, call->line), say_part(judge, weight),
                                                             say_function(heap, function)),
                                      .advice = library_call_advice(function),

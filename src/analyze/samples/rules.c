@@ -50,7 +50,7 @@ static const char *advice_for(struct bytes name, enum weight_unit unit)
         "sleep", "nanosleep",         "clock_nanosleep",       "select", "poll", "epoll_wait", "wait", "wait_readable",
         "futex", "pthread_cond_wait", "_wait_for_tstate_lock", "accept", NULL};
     if (unit == WEIGHT_BYTES)
-        return "Allocate less there: reuse buffers, size them once, or let go of what is no longer needed.";
+        return "Allocate less there: reuse buffers, size them once, or free what is no longer needed.";
     if (is_among(bare_name(name), waits))
         return "It waits rather than computes. Find what its callers wait for, or sample CPU time to see only the "
                "work.";
@@ -94,9 +94,9 @@ static void add_finding(const struct run_context *run, struct table *table, stru
     struct heap *heap = run->heap;
     struct bytes caller = main_caller(run, finding.subject, finding.at_stake_ns);
     struct buffer message = {.heap = heap};
-    buffer_format(&message, "%s itself has %s of %s%s.", say_name(heap, finding.subject),
+    buffer_format(&message, "%s itself accounts for %s of %s%s.", say_name(heap, finding.subject),
                   say_share(heap, finding.at_stake_ns, busy), say_weight(heap, unit, busy),
-                  busy == finding.whole_ns ? "" : " outside idle time");
+                  busy == finding.whole_ns ? "" : " (excluding idle time)");
     add_hottest_line(run, &message, finding.subject, finding.at_stake_ns);
     if (bytes_equal(caller, finding.subject))
         buffer_add_text(&message, " It is mostly called by itself.");
@@ -177,7 +177,7 @@ static void look_for_thinness(struct table *table, const struct profiles_row *pr
         table,
         &(struct finding){
             .kind = FINDING_thin_profile,
-            .message = heap_format(table->heap, "With only %s, a function's share can be off by %d points.",
+            .message = heap_format(table->heap, "With only %s, a function's share can be off by %d percentage points.",
                                    say_counted(table->heap, profile->samples, "sample"), points),
             .advice = "Record for longer or at a higher rate: 1,000 samples give shares to within about 3 points.",
             .evidence.table = "profiles"});
@@ -211,11 +211,11 @@ static void look_for_breakage(struct table *table, const struct profiles_row *pr
     int64_t taken = profile->lost == UNKNOWN ? kept : add_saturating(kept, profile->lost);
     const struct breakage breakages[] = {
         {"incomplete stacks", profile->incomplete, profile->total, 10,
-         "of the stacks were not followed to their end by the recorder, so some of their frames are missing.",
-         "Trust total rather than self, or record again with a higher limit on depth."},
+         "of the stacks were cut short by the recorder, so some of their frames are missing.",
+         "Trust the column `total` rather than `self`, or record again with a higher limit on stack depth."},
         {"lost samples", profile->lost, taken, 10, "of the samples were lost, and the rest may not be typical.",
          "Record again at a lower rate, with larger buffers, or on a quieter machine."},
-        {"unnamed frames", profile->unnamed, profile->total, 25, "of the profile is in code that has no name.",
+        {"unnamed frames", profile->unnamed, profile->total, 25, "of the profile is in code without symbol names.",
          "Install the debug symbols or build without stripping, have a JIT write its perf map, and resolve the "
          "symbols on the machine that was profiled."},
         {"shallow stacks", profile->shallow, profile->total, 50,

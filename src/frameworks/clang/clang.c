@@ -194,8 +194,8 @@ const char *build_advice(enum build_advice topic)
             "Split it so that each file includes only what it uses, and move function bodies and "
             "tables to a source file. Otherwise precompile it.",
         [BUILD_ADVICE_TEMPLATE] =
-            "Instantiate it in one source file and declare it `extern template` elsewhere, or call "
-            "it through a function that is no template. Replace recursion with a fold or a loop.",
+            "Instantiate it in one source file and declare it `extern template` elsewhere, or call it through a "
+            "function that is not a template. Replace recursion with a fold or a loop.",
         [BUILD_ADVICE_FUNCTION] = "Split the function, turn generated statements into a table, or optimise it less "
                                   "(`[[clang::optnone]]`).",
         [BUILD_ADVICE_LONE_COMPILATION] = "Split the source file, or have it start earlier: list it first, and drop "

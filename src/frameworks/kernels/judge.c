@@ -39,8 +39,8 @@ static struct error *choose(struct heap *heap, struct bytes word, const char *wh
             return NULL;
         buffer_format(&all, "%s%s", *chosen ? ", " : "", choices.items[*chosen]);
     }
-    return error_usage("'%.*s' is no %s; use one of %s", (int)min_size(word.size, LONGEST_QUOTE), word.data, what,
-                       buffer_text(&all));
+    return error_usage("'%.*s' is not a valid %s; use one of %s", (int)min_size(word.size, LONGEST_QUOTE), word.data,
+                       what, buffer_text(&all));
 }
 
 static struct error *parse_rule(struct heap *heap, struct bytes line, struct user_rules *rules)

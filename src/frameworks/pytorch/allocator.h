@@ -8,11 +8,11 @@
 #define ALLOCATOR_HOW_TO_SNAPSHOT "call torch.cuda.memory._record_memory_history(), and later _dump_snapshot()"
 
 #define ALLOCATOR_ADVICE_OUT_OF_MEMORY \
-    "Cut what holds most at the peak: use a smaller batch with gradient accumulation, activation checkpointing, " \
-    "mixed precision, or a sharded optimizer."
+    "Reduce what uses the most memory at the peak: use a smaller batch with gradient accumulation, activation " \
+    "checkpointing, mixed precision, or a sharded optimizer."
 #define ALLOCATOR_ADVICE_FRAGMENTED \
-    "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate what lives long before what is large and " \
-    "brief."
+    "Set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, or allocate long-lived tensors before large temporary " \
+    "ones."
 #define ALLOCATOR_ADVICE_FULL \
     "A slightly larger batch may run out of memory. Make room with activation checkpointing, mixed " \
     "precision, or a sharded optimizer."

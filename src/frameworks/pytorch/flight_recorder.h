@@ -20,9 +20,8 @@ static inline bool flight_needs_all(struct bytes name)
 #define FLIGHT_HOW_TO_RECORD "set TORCH_FR_BUFFER_SIZE=2000 and TORCH_NCCL_DUMP_ON_TIMEOUT=1"
 
 #define FLIGHT_ADVICE_HOST \
-    "Its program stopped or went another way. Look at its log and at its stack (tracelode snapshot): for a branch " \
-    "that " \
-    "only some ranks take, a data loader that ran out early, or a lock."
+    "That rank's program stopped or took a different code path. Look at its log and at its stack (tracelode " \
+    "snapshot) for a branch that only some ranks take, a data loader that ran out early, or a lock."
 #define FLIGHT_ADVICE_DEVICE \
     "Its device stopped before or in that call. Look for a CUDA error in its log and for Xid errors in dmesg on its " \
     "host, and run without that host."

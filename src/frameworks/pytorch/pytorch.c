@@ -101,18 +101,17 @@ const struct framework pytorch_framework = {
     .step_name = STEP_NAME,
     .module_mark = read_module_mark,
 
-    .advice[ADVICE_UNTRACED_STEP_TIME] = "The time is in code that no op covers, such as a checkpoint, logging or "
-                                         "garbage collection. Record with with_stack=True to see which.",
-    .advice[ADVICE_IN_PROCESS_LOADER] = "It loads in the training process. Give the DataLoader num_workers=4 or more, "
-                                        "and pin_memory=True if the batches go to a GPU.",
+    .advice[ADVICE_UNTRACED_STEP_TIME] = "The time is in untraced code, such as a checkpoint, logging or garbage "
+                                         "collection. Record with with_stack=True to see which.",
+    .advice[ADVICE_IN_PROCESS_LOADER] = "The data is loaded in the training process. Give the DataLoader num_workers=4 "
+                                        "or more, and pin_memory=True if the batches go to a GPU.",
     .advice[ADVICE_SLOW_LOADER] =
         "Raise the DataLoader's num_workers and prefetch_factor, set persistent_workers=True and pin_memory=True, "
         "make its transforms cheaper, or move the data to a faster disk.",
     .advice[ADVICE_IDLE_FOR_HOST] =
-        "Shorten the host's work at the top of the critical path, or move it out of the step.",
-    .advice[ADVICE_IDLE_FOR_LAUNCHES] =
-        "Give each kernel more to do or launch fewer: raise the batch size, or "
-        "replay the step from a CUDA graph, as torch.compile(mode=\"reduce-overhead\") does.",
+        "Shorten the host work that ranks highest in the table `critical_path`, or move it out of the step.",
+    .advice[ADVICE_IDLE_FOR_LAUNCHES] = "Launch fewer, larger kernels: raise the batch size, or replay the step from a "
+                                        "CUDA graph, as torch.compile(mode=\"reduce-overhead\") does.",
     .advice[ADVICE_IDLE_SERVER] =
         "Let the server replay CUDA graphs for these batch sizes, and schedule the next batch while "
         "the device runs this one.",
@@ -131,12 +130,13 @@ const struct framework pytorch_framework = {
                                         "TF32 with torch.set_float32_matmul_precision(\"high\").",
     .advice[ADVICE_UNFUSED_ELEMENTWISE] = "Compile the model, or the module that repeats, with torch.compile; or use "
                                           "fused kernels for its norms, activations and rotary embeddings.",
-    .advice[ADVICE_UNFUSED_ATTENTION] = "Call torch.nn.functional.scaled_dot_product_attention, or in transformers "
-                                        "pass attn_implementation=\"sdpa\". If it is called already, it fell back: "
-                                        "force a fused backend with torch.nn.attention.sdpa_kernel to be told why.",
+    .advice[ADVICE_UNFUSED_ATTENTION] =
+        "Call torch.nn.functional.scaled_dot_product_attention, or in transformers pass attn_implementation=\"sdpa\". "
+        "If you already do, it fell back to the unfused path: force a fused backend with "
+        "torch.nn.attention.sdpa_kernel to see why.",
     .advice[ADVICE_MISALIGNED_PRODUCTS] =
-        "Pad the odd size, often a vocabulary, a number of classes or a sequence, to a multiple of 8, or better of 64. "
-        "With record_shapes=True, the table `throughput` shows which it is.",
+        "Pad the unaligned dimension (often the vocabulary size, the number of classes or the sequence length) to a "
+        "multiple of 8, or better of 64. With record_shapes=True, the table `throughput` shows which it is.",
     .advice[ADVICE_LAYOUT_CHANGES] = "Convert the model and its input with .to(memory_format=torch.channels_last). On "
                                      "ROCm, also set PYTORCH_MIOPEN_SUGGEST_NHWC=1.",
     .advice[ADVICE_EXPOSED_COPIES] =
@@ -145,28 +145,25 @@ const struct framework pytorch_framework = {
     .advice[ADVICE_LAUNCHES_MISSING] =
         "Record with both CPU and CUDA activities, and call torch.cuda.synchronize() before the profiler starts.",
     .advice[ADVICE_DEVICE_CLOCK_OFF] =
-        "Rely on durations, not on delays between host and device. A newer driver or PyTorch may mend the clock.",
+        "Rely on durations, not on delays between host and device. A newer driver or PyTorch may fix the clock.",
     .advice[ADVICE_GRAPH_KERNELS_MISSING] =
         "A newer driver and PyTorch trace the kernels of graphs. Otherwise record a few steps without graphs.",
-    .advice[ADVICE_RECOMPILATION] =
-        "If the first steps compile, record later ones. If it goes on, run with TORCH_LOGS=recompiles to see "
-        "which guard fails; pad the inputs to a few shapes, or mark the sizes that change with "
-        "torch._dynamo.mark_dynamic.",
+    .advice[ADVICE_RECOMPILATION] = "If the first steps compile, record later ones. If compiling continues, run with "
+                                    "TORCH_LOGS=recompiles to see which guard fails; pad the inputs to a few shapes, "
+                                    "or mark the sizes that change with torch._dynamo.mark_dynamic.",
     .advice[ADVICE_STARTUP] =
         "This happens once, so it hides the steady state. Run a few steps before the profiler starts, or give it a "
         "schedule with warm-up. If allocations stay slow, try PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
     .advice[ADVICE_UNFUSED_OPTIMIZER] = "Pass fused=True to the optimizer or, if it has no such option, foreach=True.",
 
-    .advice[ADVICE_SLOW_DEVICE] =
-        "Check whether it gets larger inputs. If not, check the device: its clocks and throttling "
-        "(nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it.",
-    .advice[ADVICE_SLOW_HOST] = "If it gets more of that work, spread the work evenly over the ranks, or move it out "
-                                "of the step. If not, check the host's load and CPU binding.",
+    .advice[ADVICE_SLOW_DEVICE] = "Check whether that rank gets larger inputs. If not, check its device: its clocks "
+                                  "and throttling (nvidia-smi -q -d CLOCK,PERFORMANCE), and who else uses it.",
+    .advice[ADVICE_SLOW_HOST] = "If that rank has more of this work than the others, spread the work evenly or move it "
+                                "out of the step. If not, check its host's load and CPU binding.",
     .advice[ADVICE_SLOW_LOADER_OF_RANK] =
         "Give its DataLoader more workers, and check that host's disk and the size of its samples.",
-    .advice[ADVICE_UNTRACED_ON_RANK] =
-        "Look for logging, checkpoints or garbage collection that only it does. Record with "
-        "with_stack=True to see which code runs.",
+    .advice[ADVICE_UNTRACED_ON_RANK] = "Look for logging, checkpoints or garbage collection that only this rank does. "
+                                       "Record with with_stack=True to see which code runs.",
     .advice[ADVICE_LATE_BATCHES] =
         "Any rank's late batch holds up them all. Raise the DataLoader's num_workers and prefetch_factor, and "
         "look for samples that are slow to read.",
@@ -174,19 +171,17 @@ const struct framework pytorch_framework = {
         "Make all ranks pause in the same step, or none: log and save in the background, call gc.disable() and "
         "collect on all ranks at once, and keep other jobs off the hosts.",
     .advice[ADVICE_UNEVEN_INPUTS] =
-        "Give the ranks like work in each step: batch or pack samples by their cost, balance the experts' "
-        "tokens, and let all ranks do occasional work in the same step.",
+        "Give the ranks equal work in each step: batch or pack samples by their cost, balance the experts' tokens, and "
+        "let all ranks do occasional work in the same step.",
 
-    .advice[ADVICE_SLOW_LINK] =
-        "Any one link of that group can cause it. Run nccl-tests on those ranks, compare the transports in "
-        "NCCL_DEBUG=INFO, and check their cards and cables for errors. If the group spans hosts and the others do not, "
-        "place the ranks anew.",
+    .advice[ADVICE_SLOW_LINK] = "Any one link of that group can cause it. Run nccl-tests on those ranks, compare the "
+                                "transports in NCCL_DEBUG=INFO, and check their cards and cables for errors. If the "
+                                "group spans hosts and the others do not, change the placement of the ranks.",
     .advice[ADVICE_SMALL_COLLECTIVES] =
         "Flatten the tensors into a few large ones and exchange those, as DistributedDataParallel does with "
         "its buckets. Reduce metrics together, and only when they are logged.",
-    .advice[ADVICE_EXPOSED_TRANSFERS] =
-        "Start them early with async_op=True and compute meanwhile, or send less. If the bus bandwidth "
-        "is far below the link's, check the network.",
+    .advice[ADVICE_EXPOSED_TRANSFERS] = "Start the collectives early with async_op=True and compute meanwhile, or send "
+                                        "less. If the bus bandwidth is far below the link's, check the network.",
     .advice[ADVICE_EXPOSED_GRADIENTS] =
         "Exchange less often (accumulate gradients under no_sync(), or raise the batch size), send less "
         "(bf16_compress_hook), or overlap it with the backward pass (tune bucket_cap_mb). If the bus bandwidth is "
@@ -196,14 +191,12 @@ const struct framework pytorch_framework = {
         "shard only within a host, or raise the batch size. If the bus bandwidth is far below the link's, check the "
         "network.",
     .advice[ADVICE_EXPOSED_TENSOR_PARALLEL] =
-        "Keep each tensor-parallel group within one host, make it smaller, or overlap its collectives with "
-        "the products (asynchronous tensor parallelism).",
-    .advice[ADVICE_EXPOSED_SHUFFLES] =
-        "Keep each all-to-all within one host if you can, send a narrower type, or overlap it with the "
-        "computation of another micro-batch.",
+        "Keep each tensor-parallel group within one host, make it smaller, or overlap its collectives with the matrix "
+        "products (asynchronous tensor parallelism).",
+    .advice[ADVICE_EXPOSED_SHUFFLES] = "Keep each all-to-all within one host if you can, send a smaller dtype, or "
+                                       "overlap it with the computation of another micro-batch.",
     .advice[ADVICE_EXPOSED_MESSAGES] =
-        "Post the sends and receives early and compute meanwhile, send a narrower type, or put neighbours on "
-        "one host.",
+        "Post the sends and receives early and compute meanwhile, send a smaller dtype, or put neighbours on one host.",
     .advice[ADVICE_TRANSFERS_OF_SERVER] =
         "Spread each replica over fewer devices, within one host, and run more replicas. Check that the "
         "server's own all-reduce is turned on.",

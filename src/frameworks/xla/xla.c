@@ -15,7 +15,7 @@ static enum copy_kind read_copy_kind(struct bytes name)
 
 #define JIT_MORE "Put more of the step into one jitted function, and keep the host from waiting on each result."
 #define EXCHANGE_LESS \
-    "Give each device more work for each exchange, choose a sharding that moves less, or turn on XLA's " \
+    "Give each device more work between collectives, choose a sharding that moves less data, or turn on XLA's " \
     "latency-hiding scheduler."
 
 // A frame of its Python tracer is "$train.py:12 main".
@@ -42,12 +42,12 @@ const struct framework xla_framework = {
     .advice[ADVICE_IDLE_FOR_HOST] = JIT_MORE,
     .advice[ADVICE_IDLE_FOR_LAUNCHES] = JIT_MORE,
     .advice[ADVICE_RECOMPILATION] =
-        ("If the first steps compile, record later ones. If it goes on, set JAX_EXPLAIN_CACHE_MISSES=1 to see "
+        ("If the first steps compile, record later ones. If compiling continues, set JAX_EXPLAIN_CACHE_MISSES=1 to see "
          "why; pad the inputs to a few shapes, and call jax.jit once, outside the loop."),
     .advice[ADVICE_STARTUP] =
         "This happens once, so it hides the steady state. Run a few steps before the trace starts.",
     .advice[ADVICE_UNTRACED_STEP_TIME] =
-        "The time is in code that no span covers. Mark the parts of a step with jax.profiler.TraceAnnotation.",
+        "The time is in untraced code. Mark the parts of a step with jax.profiler.TraceAnnotation.",
     .advice[ADVICE_BLOCKING_READS] =
         "Read results less often, and a step late, so that the next one is already under way.",
     .advice[ADVICE_PAGEABLE_TO_DEVICE] = "Start jax.device_put of the next batch before the step that uses this one.",
@@ -58,15 +58,15 @@ const struct framework xla_framework = {
     .advice[ADVICE_EXPOSED_SHARDS] = (EXCHANGE_LESS),
     .advice[ADVICE_EXPOSED_TENSOR_PARALLEL] = (EXCHANGE_LESS),
     .advice[ADVICE_EXPOSED_MESSAGES] = (EXCHANGE_LESS),
-    .advice[ADVICE_UNUSED_FP16_CORES] = "Give the products and convolutions float16 operands.",
-    .advice[ADVICE_UNUSED_TF32_CORES] = ("Give the products and convolutions bfloat16 operands, or allow TF32 with "
-                                         "jax.default_matmul_precision(\"tensorfloat32\")."),
+    .advice[ADVICE_UNUSED_FP16_CORES] = "Give the matrix products and convolutions float16 operands.",
+    .advice[ADVICE_UNUSED_TF32_CORES] = ("Give the matrix products and convolutions bfloat16 operands, or allow TF32 "
+                                         "with jax.default_matmul_precision(\"tensorfloat32\")."),
     .advice[ADVICE_UNFUSED_ELEMENTWISE] =
-        "Each of these ops is a program of its own. Put them into one jitted function.",
+        "Each of these ops is compiled and launched separately. Put them into one jitted function.",
     .advice[ADVICE_UNFUSED_ATTENTION] = ("Call jax.nn.dot_product_attention with implementation=\"cudnn\", or on a TPU "
                                          "a Pallas kernel such as splash attention."),
-    .advice[ADVICE_MISALIGNED_PRODUCTS] =
-        "Pad the odd size, often a vocabulary, a number of classes or a sequence, to a multiple of 8, or better of 64.",
+    .advice[ADVICE_MISALIGNED_PRODUCTS] = "Pad the unaligned dimension (often the vocabulary size, the number of "
+                                          "classes or the sequence length) to a multiple of 8, or better of 64.",
     .advice[ADVICE_LAYOUT_CHANGES] =
         "Keep the activations in NHWC and a 16-bit type, so that XLA gives the convolutions that layout.",
     .advice[ADVICE_EXPOSED_COPIES] =

@@ -110,7 +110,7 @@ static void write_files(struct summary *summary, const struct compilations_row *
     struct heap *heap = summary->heap;
     struct buffer remark = {.heap = heap};
     add_duration(&remark, summary->style, all->total_ns);
-    buffer_format(&remark, " for %s: headers %s, templates outside them %s", say_counted(heap, all->files, "file"),
+    buffer_format(&remark, " for %s: headers %s, templates outside headers %s", say_counted(heap, all->files, "file"),
                   say_share(heap, all->headers_ns, all->total_ns), say_share(heap, all->templates_ns, all->total_ns));
     if (all->backend_ns != UNKNOWN)
         buffer_format(&remark, ", back end %s", say_share(heap, all->backend_ns, all->total_ns));
@@ -147,7 +147,7 @@ static void write_headers(struct summary *summary, int64_t whole_ns)
     struct table headers =
         summary_largest(summary, summary_table(summary, &headers_analysis, DELIVER_MERGED), "charged_ns", TOP_HEADERS);
     struct grid grid = grid_of(summary, "time", "files");
-    grid_add_column(&grid, "costliest chain to it", FIT_PATH);
+    grid_add_column(&grid, "costliest include chain", FIT_PATH);
     TABLE_EACH (const struct headers_row, row, &headers) {
         if (!matters(row->charged_ns, whole_ns))
             continue;
@@ -155,7 +155,7 @@ static void write_headers(struct summary *summary, int64_t whole_ns)
         add_files(summary, &grid, row->files);
         grid_add_cell(&grid, bytes_of(costliest_chain(summary, table_text(&headers, row->name))));
     }
-    write_list(summary, &grid, "Costly headers", "a library's with all that it includes");
+    write_list(summary, &grid, "Costly headers", "a library header counts with all that it includes");
     if (grid.cells.count)
         summary_suggest(summary, "table headers", "--sort charged_ns", "more headers");
 }
@@ -189,6 +189,7 @@ void summary_builds(struct summary *summary)
         return;
     write_files(summary, all);
     write_headers(summary, all->total_ns);
-    write_compiled(summary, &template_families_analysis, "Costly templates", "whatever their arguments", all->total_ns);
+    write_compiled(summary, &template_families_analysis, "Costly templates", "summed over their arguments",
+                   all->total_ns);
     write_compiled(summary, &compiled_functions_analysis, "Costly functions", "in the back end", all->total_ns);
 }

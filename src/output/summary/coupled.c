@@ -13,7 +13,7 @@ static void write_stages(struct summary *summary, const struct table *stages)
     TABLE_EACH (const struct stages_row, row, stages) {
         if (row == run || row->share_pct < LEAST_SHOWN_HUNDREDTHS_PCT)
             continue;
-        buffer_format(&remark, "%s%s ", remark.count ? ", " : "besides it: ", table_text(stages, row->stage).data);
+        buffer_format(&remark, "%s%s ", remark.count ? ", " : "outside it: ", table_text(stages, row->stage).data);
         add_duration(&remark, summary->style, row->total_ns);
         buffer_add_text(&remark, " (");
         add_readable_cell(&remark, summary->style, COLUMN_PERCENT, row->share_pct);

@@ -139,8 +139,9 @@ static void write_verdicts(const struct experiment_view *view)
     if (!view->groups.count)
         return;
     summary_heading(summary, "Comparisons",
-                    count == 1 ? "ratios of medians"
-                               : heap_format(summary->heap, "ratios of medians; p allows for %zu comparisons", count));
+                    count == 1
+                        ? "ratios of medians"
+                        : heap_format(summary->heap, "ratios of medians; p is adjusted for %zu comparisons", count));
     VEC_EACH (group, &view->groups) {
         buffer_repeat(summary->out, "\n", group != view->groups.items);
         write_group(view, group);

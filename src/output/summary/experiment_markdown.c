@@ -229,6 +229,6 @@ void summary_experiment_markdown(struct summary *summary)
         buffer_add_text(out, "</details>\n\n");
     view_add_counts(&view, ", ", out);
     buffer_add_text(out, view.groups.count ? ". Ratios are of medians. A verdict needs p < 0.05 in the Mann-Whitney "
-                                             "test, allowing for the number of comparisons.\n"
+                                             "test, adjusted for the number of comparisons.\n"
                                            : ".\n");
 }

@@ -216,7 +216,7 @@ static const char *least_time_of(const struct experiment_view *view)
     if (count < 3 || !any_differs)
         return NULL;
     struct buffer out = {.heap = view->summary->heap};
-    buffer_format(&out, "Of all %zu, %s has the least median time, ", count,
+    buffer_format(&out, "Of all %zu, %s has the lowest median time, ", count,
                   view_name(view, view->metrics, least->subject, least->browser, least->device));
     add_metric_value(&out, view->summary->style, BYTES("ns"), least->median);
     buffer_add_char(&out, '.');
@@ -297,7 +297,7 @@ static const char *failure_of(const struct experiment_view *view, const struct m
         return heap_format(heap, "%lld of %lld runs failed or timed out, and are left out.", (long long)row->failed,
                            (long long)add_saturating(row->failed, row->runs));
     if (row->nonzero > 0)
-        return heap_format(heap, "%lld of %lld runs exited with another status than 0, and may have done less work.",
+        return heap_format(heap, "%lld of %lld runs exited with a status other than 0, and may have done less work.",
                            (long long)row->nonzero, (long long)row->runs);
     return NULL;
 }

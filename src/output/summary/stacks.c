@@ -64,7 +64,7 @@ static int64_t hottest_line(const struct table *lines, struct bytes function)
 static void write_functions(struct summary *summary, const struct table *functions, int64_t whole)
 {
     if (is_peak_memory(summary))
-        summary_heading(summary, "Alive at the peak",
+        summary_heading(summary, "In use at the peak",
                         summary->result->worker_count > 1 ? "by the function that allocated it; sum over the workers"
                                                           : "by the function that allocated it");
     else
@@ -114,7 +114,7 @@ static const struct library_calls_row *write_library_calls(struct summary *summa
     }
     if (!count)
         return NULL;
-    summary_heading(summary, "Library calls", "where your code leaves for a library or the runtime, in any thread");
+    summary_heading(summary, "Library calls", "where your code calls a library or the runtime, in any thread");
     struct grid grid = summary_grid(summary);
     grid_add_column(&grid, "share", FIT_FIGURE);
     if (has_lines)
@@ -233,7 +233,7 @@ static void write_threads(struct summary *summary, int64_t whole)
         grid_add_cell(&grid, table_text(threads, row->name));
     }
     grid_write(&grid, summary->out);
-    summary_suggest(summary, "table threads", "", "what --pid and --thread can name");
+    summary_suggest(summary, "table threads", "", "values for --pid and --thread");
 }
 
 void summary_stacks(struct summary *summary)

@@ -215,7 +215,7 @@ static void write_title(struct summary *summary, const struct table *table, cons
     buffer_add_text(out, finding_title(table_text(table, row->kind)));
     style_ink(summary->style, INK_PLAIN, out);
     if (row->at_stake_pct != UNKNOWN) {
-        buffer_add_text(out, row->gain_ns == UNKNOWN ? ": " : ": mending it gains ");
+        buffer_add_text(out, row->gain_ns == UNKNOWN ? ": " : ": fixing it saves ");
         add_readable_cell(out, summary->style, COLUMN_PERCENT, row->at_stake_pct);
     }
     if (row->at_stake_ns != UNKNOWN && row->gain_ns == UNKNOWN) {
@@ -292,7 +292,7 @@ static void write_suggestions(struct summary *summary)
 {
     size_t count = min_size(summary->suggestions.count, MOST_SUGGESTIONS - 1), widest = 0, longest_purpose = 0;
     summary->suggestions.count = count;
-    summary_suggest(summary, "tables", "", "all that this run has");
+    summary_suggest(summary, "tables", "", "all tables for this run");
     summary_heading(summary, "Next", "");
     VEC_EACH (suggestion, &summary->suggestions) {
         widest = max_size(widest, text_width(bytes_of(suggestion->command)));

@@ -63,14 +63,14 @@ void summary_steps(struct summary *summary)
     struct buffer title = {.heap = summary->heap}, remark = {.heap = summary->heap};
     buffer_add_text(&title, mean->steps == UNKNOWN ? "Whole trace  " : "Step  ");
     add_duration(&title, summary->style, mean->total_ns);
-    buffer_add_text(&remark, mean->steps == UNKNOWN ? "it marks no steps" : "mean of ");
+    buffer_add_text(&remark, mean->steps == UNKNOWN ? "no step markers" : "mean of ");
     if (mean->steps != UNKNOWN) {
         add_counted(&remark, mean->steps, "step");
         buffer_repeat(&remark, " of all phases",
                       summary_table(summary, &serving_phases_analysis, DELIVER_ROWS)->row_count > 1);
         buffer_repeat(&remark, " on each worker", several);
     }
-    buffer_repeat(&remark, "; a row counts only what those above it do not hide",
+    buffer_repeat(&remark, "; overlapping time counts in the upper row",
                   summary_table(summary, &step_gpu_analysis, DELIVER_MERGED)->row_count > 0);
     summary_heading(summary, buffer_text(&title), buffer_text(&remark));
 
@@ -134,6 +134,6 @@ void summary_devices(struct summary *summary)
     text_add_printable(&line, table_text(memory, peak->device));
     buffer_repeat(&line, " in the whole trace", summary_has_steps(summary));
     buffer_repeat(&line, ", the most of any worker", summary->result->worker_count > 1);
-    buffer_repeat(&line, ", besides what was allocated before profiling", !peak->absolute);
+    buffer_repeat(&line, ", not counting what was allocated before profiling", !peak->absolute);
     summary_heading(summary, "Memory", buffer_text(&line));
 }

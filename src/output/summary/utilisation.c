@@ -17,7 +17,7 @@ void summary_utilisation(struct summary *summary)
         add_readable_cell(&line, summary->style, COLUMN_PERCENT, row->peak_pct);
         buffer_add_text(&line, " of the peak, ");
     }
-    buffer_format(&line, "%.*f TFLOP/s a device; FLOPs are known for ", tflops < 1 ? 2 : tflops < 100, tflops);
+    buffer_format(&line, "%.*f TFLOP/s per device; FLOPs are known for ", tflops < 1 ? 2 : tflops < 100, tflops);
     add_readable_cell(&line, summary->style, COLUMN_PERCENT, row->covered_pct);
     buffer_add_text(&line, " of kernel time");
     summary_heading(summary, "Utilisation", buffer_text(&line));
