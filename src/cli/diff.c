@@ -16,6 +16,17 @@
 
 // ---- --fail-above
 
+// Both sides, and what messages call each.
+struct named_sides {
+    const struct read_session *sessions;
+    const char *names[2];
+};
+
+static struct named_sides sides_by_path(const struct read_session sessions[2])
+{
+    return (struct named_sides){sessions, {sessions[0].paths.items[0], sessions[1].paths.items[0]}};
+}
+
 // Some losses cost frames or names, and no time.
 static bool loses_time(enum notice_kind kind)
 {
@@ -23,11 +34,12 @@ static bool loses_time(enum notice_kind kind)
            kind != NOTICE_name_missing && kind != NOTICE_other_events_skipped && kind != NOTICE_samples_lost;
 }
 
-static const char *damage_of(const struct read_session sessions[2])
+static const char *damage_of(struct named_sides sides)
 {
-    struct heap *heap = sessions->call->heap;
-    for (const struct read_session *side = sessions; side < sessions + 2; side++) {
-        const char *path = side->paths.items[0];
+    struct heap *heap = sides.sessions->call->heap;
+    for (int i = 0; i < 2; i++) {
+        const struct read_session *side = &sides.sessions[i];
+        const char *path = sides.names[i];
         if (side->unread_count)
             return heap_format(heap, "part of %s could not be read", path);
         if (side->warning_counts[NOTICE_stream_incomplete])
@@ -41,9 +53,9 @@ static const char *damage_of(const struct read_session sessions[2])
 }
 
 // Fails if part of either side was lost. Lost samples are left to the gate's rule.
-static struct error *diff_check_damage(const struct read_session sessions[2])
+static struct error *diff_check_damage(struct named_sides sides)
 {
-    const char *damage = damage_of(sessions);
+    const char *damage = damage_of(sides);
     return damage ? error_new("--fail-above cannot judge, as %s", damage) : NULL;
 }
 
@@ -60,12 +72,13 @@ static const char *unlike_events(struct heap *heap, const struct diff *diff)
 }
 
 // Why the comparison could miss a slowdown, or null.
-static const char *blind_spot(const struct read_session sessions[2], const struct diff *diff)
+static const char *blind_spot(struct named_sides sides, const struct diff *diff)
 {
+    const struct read_session *sessions = sides.sessions;
     struct heap *heap = sessions->call->heap;
     const struct diff_side *before = diff->before.side, *after = diff->after.side;
     for (int i = 0; i < 2; i++) {
-        const char *path = sessions[i].paths.items[0];
+        const char *path = sides.names[i];
         size_t run_count = sessions[i].discovery.runs.count;
         if (run_count > 1 && (!diff->summed || diff->per_step)) // a build has a folder for each target
             return heap_format(heap,
@@ -82,18 +95,18 @@ static const char *blind_spot(const struct read_session sessions[2], const struc
         return heap_format(heap,
                            "%s has only %zu of the job's %lld ranks, and the slowest may be missing; choose the same "
                            "on both sides with --rank",
-                           sessions[1].paths.items[0], after->jobs.stated_count, (long long)after->world_size);
+                           sides.names[1], after->jobs.stated_count, (long long)after->world_size);
     if (!diff->per_step && !diff->shares && sessions->pipeline.settings.has_to)
         return "--to cuts both runs at the same time, so a slower one does less work in it";
     return NULL;
 }
 
 // Why the figures could hide a change or show a false one, or null.
-static const char *diff_doubt(const struct read_session sessions[2], const struct diff *diff)
+static const char *diff_doubt(struct named_sides sides, const struct diff *diff)
 {
-    const char *doubt = unlike_events(sessions->call->heap, diff);
-    doubt = doubt ? doubt : damage_of(sessions);
-    return doubt ? doubt : blind_spot(sessions, diff);
+    const char *doubt = unlike_events(sides.sessions->call->heap, diff);
+    doubt = doubt ? doubt : damage_of(sides);
+    return doubt ? doubt : blind_spot(sides, diff);
 }
 
 static const char *describe_growth(struct call *call, const struct diff *diff, const struct gate_result *result)
@@ -114,30 +127,49 @@ static const char *describe_growth(struct call *call, const struct diff *diff, c
     return buffer_text(&text);
 }
 
+struct gate_answer {
+    bool trips;
+    const char *message; // null if it passes outright
+};
+
+// Fails if it cannot judge.
+static struct error *ask_gate(struct named_sides sides, const struct diff *diff, double threshold_pct,
+                              struct gate_answer *answer)
+{
+    struct call *call = sides.sessions->call;
+    const struct settings *settings = &sides.sessions->pipeline.settings;
+    struct gate_result result;
+    *answer = (struct gate_answer){0};
+    const char *doubt = unlike_events(call->heap, diff);
+    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(sides);
+    if (err || (err = gate_judge(diff, threshold_pct, settings->step_marker || settings->steps.count, &result)))
+        return err;
+    if ((answer->trips = gate_trips(&result)))
+        answer->message = heap_format(call->heap, "%s, which is above --fail-above %g",
+                                      describe_growth(call, diff, &result), threshold_pct);
+    else if ((doubt = blind_spot(sides, diff)))
+        return error_new("--fail-above cannot pass, as %s", doubt);
+    else if (result.outcome == GATE_PASSES_AS_NOISE)
+        answer->message = heap_format(
+            call->heap,
+            "%s, and passes only because the baseline's steps vary as much; record a longer or steadier baseline",
+            describe_growth(call, diff, &result));
+    return NULL;
+}
+
 // Sets the call's status if the gate trips, and fails if it cannot judge.
 static struct error *diff_gate(const struct read_session sessions[2], const struct diff *diff, double threshold_pct)
 {
     struct call *call = sessions->call;
-    struct gate_result result;
-    const char *doubt = unlike_events(call->heap, diff);
-    struct error *err = doubt ? error_new("--fail-above cannot judge, as %s", doubt) : diff_check_damage(sessions);
-    if (err ||
-        (err = gate_judge(diff, threshold_pct,
-                          sessions->pipeline.settings.step_marker || sessions->pipeline.settings.steps.count, &result)))
-        return err;
-    if (gate_trips(&result)) {
-        console_error(call->console, heap_format(call->heap, "%s, which is above --fail-above %g",
-                                                 describe_growth(call, diff, &result), threshold_pct));
+    struct gate_answer answer;
+    struct error *err = ask_gate(sides_by_path(sessions), diff, threshold_pct, &answer);
+    if (answer.trips) {
+        console_error(call->console, answer.message);
         call->status = call->status ? call->status : EXIT_TRIPPED;
-    } else if ((doubt = blind_spot(sessions, diff))) {
-        return error_new("--fail-above cannot pass, as %s", doubt);
-    } else if (result.outcome == GATE_PASSES_AS_NOISE) {
-        console_warn(
-            call->console,
-            "%s, and passes only because the baseline's steps vary as much; record a longer or steadier baseline",
-            describe_growth(call, diff, &result));
+    } else if (answer.message) {
+        console_warn(call->console, "%s", answer.message);
     }
-    return NULL;
+    return err;
 }
 
 // ---- --format html
@@ -162,6 +194,12 @@ struct page_side {
     const char *side;
 };
 
+static struct error *note_worker(void *context, const struct worker_result *result)
+{
+    report_note_worker(((const struct page_side *)context)->report, result);
+    return NULL;
+}
+
 static struct error *add_run_to_page(void *context, const struct run_result *result)
 {
     const struct page_side *side = context;
@@ -185,26 +223,41 @@ static void add_whole(struct report *report, struct report_run *run, const struc
     report_add_table(report, run, &table);
 }
 
-static void add_notes(struct report *report, struct report_run *run, const struct diff *diff, const char *doubt)
+static void add_basis(struct report *report, struct report_run *run, const char *basis)
 {
-#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "The first says what the figures are; the others are cautions.")
+#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "What the figures are.")
     static const struct column columns[] = {NOTE_COLUMNS(COLUMN)};
 #undef NOTE_COLUMNS
     static const struct table_decl decl = {"diff_notes", "How to read the diff.", TABLE_COLUMNS(columns)};
-    struct comparison_notes notes = comparison_notes_of(&report->heap, diff, (struct style){.unicode = true});
-    if (doubt)
-        vec_push(&report->heap, &notes.cautions, heap_format(&report->heap, "Take care: %s.", doubt));
     struct table table;
     table_init(&table, &decl, &report->heap);
-    for (size_t i = 0; i <= notes.cautions.count; i++) {
-        int64_t note = table_intern_text(&table, i ? notes.cautions.items[i - 1] : notes.basis);
-        *(int64_t *)table_add(&table) = note;
-    }
+    int64_t note = table_intern_text(&table, basis);
+    *(int64_t *)table_add(&table) = note;
     report_add_table(report, run, &table);
 }
 
+// The page has no paths, so it calls each side by its title.
+static void add_doubts(struct report *report, const struct read_session sessions[2], const struct diff *diff,
+                       const double *threshold_pct)
+{
+    struct heap *heap = &report->heap;
+    struct named_sides sides = {sessions,
+                                {heap_format(heap, "%s (before)", page_title(&sessions[0])),
+                                 heap_format(heap, "%s (after)", page_title(&sessions[1]))}};
+    const char *doubt = diff_doubt(sides, diff);
+    struct gate_answer answer = {0};
+    struct error *err = threshold_pct ? ask_gate(sides, diff, *threshold_pct, &answer) : NULL;
+    if (err || answer.message)
+        report_add_caveat(report, CAVEAT_DOUBT, as_sentence(heap, err ? err->message : answer.message));
+    if (doubt && !(err && strstr(err->message, doubt)))
+        report_add_caveat(report, CAVEAT_DOUBT, heap_format(heap, "Take care: %s.", doubt));
+    error_destroy(err);
+}
+
 // Writes the comparison as a page, with the tables of both sides, which it reads again for that. The path may be "-".
-static struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path)
+// `threshold_pct` is that of --fail-above, or null.
+static struct error *diff_page_write(struct read_session sessions[2], const struct diff *diff, const char *path,
+                                     const double *threshold_pct)
 {
     struct call *call = sessions->call;
     CLEANUP(report_deinit) struct report report = {0};
@@ -223,7 +276,7 @@ static struct error *diff_page_write(struct read_session sessions[2], const stru
         struct pipeline pipeline = sessions[i].pipeline; // not through the session, which would warn again
         pipeline.requests = page_requests(&report.heap, &pipeline.request_count);
         pipeline.listener = (struct listener){&(struct page_side){&report, &sessions[i], i ? "after" : "before"},
-                                              .run_done = add_run_to_page};
+                                              .worker_done = note_worker, .run_done = add_run_to_page};
         report.opening_run = report.runs.count;
         err = pipeline_run(&pipeline);
     }
@@ -237,12 +290,17 @@ static struct error *diff_page_write(struct read_session sessions[2], const stru
     VEC_EACH (change, &diff->changes)
         diff_add_row(diff, change, &changes);
     report_add_table(&report, after, &changes);
-    add_notes(&report, after, diff, diff_doubt(sessions, diff));
+    struct comparison_notes notes = comparison_notes_of(&report.heap, diff, (struct style){.unicode = true});
+    add_basis(&report, after, notes.basis);
+    add_doubts(&report, sessions, diff, threshold_pct);
+    VEC_EACH (caution, &notes.cautions)
+        report_add_caveat(&report, CAVEAT_NOTE, *caution);
+    report_share_caveats(&report);
     if (diff->has_whole)
         add_whole(&report, after, diff, &whole_decl);
     if ((err = report_finish(&report)))
         return err;
-    note_removals(call->console, &report.removals);
+    page_note_omissions(&report, call->console);
     report_write(&report, &file.sink);
     return outfile_commit(&file);
 }
@@ -358,8 +416,8 @@ static struct error *diff_experiments(struct read_session *sessions, const doubl
         return err;
     error_destroy(err);
     const char *regression;
-    if ((err = diff_check_damage(sessions)) || (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) ||
-        !regression)
+    if ((err = diff_check_damage(sides_by_path(sessions))) ||
+        (err = experiment_gate_judge(&diff, *threshold_pct, &regression)) || !regression)
         return err;
     console_error(call->console, regression);
     call->status = call->status ? call->status : EXIT_TRIPPED;
@@ -480,7 +538,7 @@ static struct error *print(struct diff_job *job)
     struct error *err = table_printer_init(printer, job->call, diff_decl(&job->diff));
     if (err)
         return err;
-    const char *doubt = diff_doubt(job->sessions, &job->diff);
+    const char *doubt = diff_doubt(sides_by_path(job->sessions), &job->diff);
     if (printer->writer.format == FORMAT_MARKDOWN && !call_value(job->call, &keep_private_option))
         redact_for_markdown(job, &doubt);
     if (heap_failed(job->call->heap))
@@ -545,10 +603,10 @@ static struct error *compare(struct diff_job *job)
     if ((err = diff_compare(call->heap, &job->sides[0], &job->sides[1],
                             (struct diff_options){shares ? "functions" : job->table, shares}, &job->diff)))
         return err;
-    const char *doubt = diff_doubt(job->sessions, &job->diff);
+    const char *doubt = diff_doubt(sides_by_path(job->sessions), &job->diff);
     if (doubt && !gates)
         console_warn(call->console, "%s", doubt);
-    err = page ? diff_page_write(job->sessions, &job->diff, page) : print(job);
+    err = page ? diff_page_write(job->sessions, &job->diff, page, gates ? &job->threshold_pct : NULL) : print(job);
     if (!gates || (err && err->kind != ERROR_CLOSED))
         return err;
     error_destroy(err); // `| head` must not make the gate pass

@@ -3,6 +3,7 @@
 
 #include "base/utf8.h"
 #include "output/figures.h"
+#include "output/page/run_caveats.h"
 
 enum { FEWEST_ROWS = 10 }; // of a table that is cut short
 
@@ -210,6 +211,30 @@ static void fill_table(void *argument, size_t index)
     pack_shorter(table, table->merged.size ? merged : rows, job->renaming, job->run);
 }
 
+// Gathering takes copies of some tables' texts, which are not kept.
+static void fill_caveats(struct packed_run *run, const struct run_result *result, const struct renaming *renaming)
+{
+    CLEANUP(heap_deinit) struct heap scratch = {.spills = true};
+    struct caveats found = {.heap = &scratch};
+    struct table verdicts = {0};
+    size_t request_count;
+    const struct request *requests = page_requests(&scratch, &request_count);
+    if (requests)
+        run_caveats_gather(result, requests, request_count, renaming, &found, &verdicts);
+    run->caveats.heap = run->heap;
+    if (heap_failed(&scratch)) {
+        heap_fail(run->heap);
+        return;
+    }
+    VEC_EACH (caveat, &found) {
+        caveat->text = heap_text(run->heap, bytes_of(caveat->text));
+        caveat->about = caveat->about ? heap_text(run->heap, bytes_of(caveat->about)) : NULL;
+        caveats_add(&run->caveats, *caveat);
+    }
+    if (verdicts.row_count)
+        packed_run_add(run, &verdicts, NULL);
+}
+
 void packed_run_fill(struct packed_run *run, const struct run_result *result, const struct renaming *renaming,
                      struct thread_pool *pool)
 {
@@ -220,6 +245,7 @@ void packed_run_fill(struct packed_run *run, const struct run_result *result, co
     for (size_t i = 0; i < table_count(); i++)
         if (tables[i].decl)
             vec_push(run->heap, &run->tables, tables[i]);
+    fill_caveats(run, result, renaming);
     run->file_bytes = result->file_bytes;
 }
 
@@ -240,6 +266,17 @@ void packed_run_bundle(const struct packed_run *run, const char *id, struct bund
     }
 }
 
+static void pack_caveats(struct pack *pack, const struct caveats *caveats)
+{
+    pack_count(pack, caveats->count);
+    VEC_EACH (caveat, caveats) {
+        pack_count(pack, caveat->level);
+        pack_string(pack, caveat->text);
+        pack_string(pack, caveat->about);
+        pack_string(pack, caveat->table);
+    }
+}
+
 void pack_contents(struct pack *pack, const struct packed_run *run, size_t worker_count)
 {
     pack_count(pack, run->file_bytes);
@@ -251,6 +288,7 @@ void pack_contents(struct pack *pack, const struct packed_run *run, size_t worke
         pack_count(pack, table->rows.size > 0);
         pack_count(pack, table->merged.size > 0);
     }
+    pack_caveats(pack, &run->caveats);
     pack_count(pack, worker_count);
 }
 
@@ -276,4 +314,5 @@ void pack_index(struct pack *pack, struct page_index index)
         pack_string(pack, index.runs[i].id);
         pack_string(pack, index.runs[i].version);
     }
+    pack_caveats(pack, index.caveats ? index.caveats : &(struct caveats){0});
 }

@@ -1,6 +1,7 @@
 // Tables, as the page reads them: each with its declaration, so that the page needs no change for a new one.
 #pragma once
 
+#include "output/caveats.h"
 #include "output/page/pack.h"
 #include "pipeline/pipeline.h"
 #include "pipeline/redact/tables.h"
@@ -25,6 +26,7 @@ struct packed_table {
 struct packed_run {
     struct heap *heap;
     VEC(struct packed_table) tables;
+    struct caveats caveats;
     uint64_t file_bytes;
     size_t short_bytes; // if set, a larger table gets shorter forms, down to this size
 };
@@ -57,6 +59,7 @@ struct page_index {
     const struct page_index_run *runs;
     size_t run_count;
     size_t opening_run;
+    const struct caveats *caveats; // may be null: those of the whole page
 };
 
 // The pack "index", which the page reads first.

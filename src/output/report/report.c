@@ -19,6 +19,10 @@ enum { OUTLINE_SHARE = 4 };
 enum { MOST_DRAFTED_SPANS = 1 << 16 };
 // A table need never be shorter than so many of a run could be.
 enum { SHORT_TABLES = 512 };
+// Of the files of unread runs, and of the warnings of compared runs, the page names so many.
+enum { MOST_SHARED_CAVEATS = 60 };
+// Room that is kept for saying what had no room.
+enum { OMISSIONS_BYTES = 512 };
 // Loading a worker for less room than this would give nothing.
 #define LEAST_ROOM_BYTES (2 * KIB)
 
@@ -32,6 +36,8 @@ void report_init(struct report *report, const char *title, size_t most_bytes, st
                               .at_start = redactor_of(heap, privacy.aliases_hosts),
                               .run_names.heap = heap,
                               .bundle.heap = heap,
+                              .caveats.heap = heap,
+                              .omissions.heap = heap,
                               .removals.seen.heap = heap};
     redactor_add_this_machine(&report->at_start);
     report->so_far = redactor_extending(&report->at_start, heap);
@@ -46,6 +52,108 @@ void report_hide_inputs(struct report *report, const struct discovery *discovery
     report->expected_run_count += discovery->runs.count;
     VEC_EACH (run, &discovery->runs)
         strpool_intern(&report->run_names, bytes_of(run->name));
+}
+
+// ---- Caveats
+
+static const char *shown_prose(struct report *report, const char *text)
+{
+    struct buffer out = {.heap = &report->heap};
+    struct bytes valid = utf8_valid_copy(&report->heap, bytes_of(text));
+    return report->privacy.keeps_private
+               ? valid.data
+               : heap_text(&report->heap, redact(&report->so_far, TEXT_PROSE, valid, &out, &report->removals));
+}
+
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash && slash[1] ? slash + 1 : path;
+}
+
+void report_add_caveat(struct report *report, enum caveat_level level, const char *text)
+{
+    caveats_add(&report->caveats, (struct caveat){level, shown_prose(report, text)});
+}
+
+void report_note_worker(struct report *report, const struct worker_result *result)
+{
+    struct heap *heap = &report->heap;
+    VEC_EACH (each, result->notices) {
+        if (result->has_data || notice_types[each->kind].severity == SEVERITY_NOTE)
+            continue;
+        struct notice notice = *each;
+        struct buffer text = {.heap = heap};
+        notice.file = last_part(notice.file);
+        add_notice_warning(&text, &notice, notice_message(heap, &notice));
+        const char *about = heap_format(heap, "%s is not on this page", last_part(result->run->name));
+        vec_push(heap, &report->unread_inputs,
+                 (struct unread_input){result->run, {CAVEAT_WARNING, buffer_text(&text), about}});
+    }
+}
+
+static void add_unread_runs(struct report *report)
+{
+    size_t count = report->unread_inputs.count;
+    for (size_t i = 0; i < min_size(count, MOST_SHARED_CAVEATS); i++) {
+        const struct unread_input *input = &report->unread_inputs.items[i];
+        for (size_t k = 0; k < input->run->input_count; k++)
+            redactor_learn_file(&report->so_far, bytes_of(input->run->inputs[k].name));
+        caveats_add(&report->caveats, (struct caveat){input->caveat.level, shown_prose(report, input->caveat.text),
+                                                      shown_prose(report, input->caveat.about)});
+    }
+    if (count > MOST_SHARED_CAVEATS)
+        report_add_caveat(report, CAVEAT_WARNING,
+                          heap_format(&report->heap, "%zu more files of runs that are not on this page were not read.",
+                                      count - MOST_SHARED_CAVEATS));
+}
+
+void report_share_caveats(struct report *report)
+{
+    size_t count = 0;
+    VEC_EACH (run, &report->runs)
+        VEC_EACH (caveat, &run->packed.caveats)
+            if (caveat->level != CAVEAT_NOTE && count++ < MOST_SHARED_CAVEATS)
+                caveats_add(&report->caveats, (struct caveat){caveat->level, caveat->text, run->name});
+    if (count > MOST_SHARED_CAVEATS)
+        report_add_caveat(report, CAVEAT_WARNING,
+                          heap_format(&report->heap, "The runs have %zu more warnings; pick a run to see its own.",
+                                      count - MOST_SHARED_CAVEATS));
+}
+
+static void add_omission(struct report *report, enum caveat_level level, const char *message)
+{
+    caveats_add(&report->omissions, (struct caveat){level, message});
+    report_add_caveat(report, level, as_sentence(&report->heap, message));
+}
+
+static void add_omissions(struct report *report)
+{
+    struct heap *heap = &report->heap;
+    if (report->cut_table_count)
+        add_omission(report, CAVEAT_WARNING,
+                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their first rows",
+                                 report->cut_table_count));
+    if (report->dropped_table_count)
+        add_omission(report, CAVEAT_NOTE,
+                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their merged rows",
+                                 report->dropped_table_count));
+    if (report->unread_count) {
+        const char *lack =
+            heap_format(heap, "the timeline lacks details of %zu of %zu workers, which could not be read again",
+                        report->unread_count, report->timeline_count);
+        caveats_add(&report->omissions,
+                    (struct caveat){CAVEAT_WARNING, heap_format(heap, "%s: %s", lack, report->unread)});
+        report_add_caveat(report, CAVEAT_WARNING, as_sentence(heap, lack)); // without the file's path
+    } else if (report->whole_count < report->timeline_count) {
+        add_omission(
+            report, CAVEAT_NOTE,
+            heap_format(
+                heap,
+                "to stay within --max-size, the timeline is whole for %zu of %zu workers and has some steps of %zu; "
+                "`tracelode serve` shows all of it",
+                report->whole_count, report->timeline_count, report->part_count));
+    }
 }
 
 // ---- Runs
@@ -86,6 +194,10 @@ struct report_run *report_add_run(struct report *report, const char *side, const
     strpool_intern(&report->run_names, bytes_of(run.name));
     run.name = side ? heap_format(heap, "%s: %s", side, run.name) : run.name;
     packed_run_fill(&run.packed, result, run.renaming, pool);
+    VEC_EACH (caveat, &run.packed.caveats)
+        caveat->text = shown_prose(report, caveat->text);
+    while (report->unread_inputs.count && vec_last(&report->unread_inputs)->run == result->run)
+        report->unread_inputs.count--; // the run's own caveats have them
     return vec_push(heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
 }
 
@@ -202,6 +314,7 @@ static void worker_analysed(void *context, const struct worker_input *input, str
 static struct error *take_outline(void *context, const struct worker_result *result)
 {
     struct report *report = context;
+    report_note_worker(report, result);
     const struct table *table = result->tables[page_request_count()];
     if (!table || heap_failed(&report->heap))
         return NULL;
@@ -437,7 +550,7 @@ static void bundle_tables(struct report *report, struct bundle *bundle)
     VEC_EACH (run, &report->runs)
         vec_push(heap, &listed, (struct page_index_run){run->name, heap_format(heap, "%zu", listed.count)});
     pack_index(&pack, (struct page_index){report->title, report->date, false, listed.items, listed.count,
-                                          report->opening_run});
+                                          report->opening_run, &report->caveats});
     bundle_add(bundle, "index", pack_finish(&pack, heap));
     for (size_t i = 0; i < report->runs.count; i++)
         bundle_contents(report, bundle, &report->runs.items[i], i);
@@ -495,6 +608,19 @@ static size_t cut_tables(struct report *report, size_t bytes)
     return bytes;
 }
 
+static void count_timelines(struct report *report)
+{
+    VEC_EACH (each, &report->runs) {
+        for (size_t i = 0; each->run && i < each->run->input_count; i++) {
+            enum timeline_depth depth =
+                excerpt_depth(&report->excerpts[each->run->inputs + i - report->pipeline->discovery->inputs.items]);
+            report->timeline_count += depth != TIMELINE_NONE;
+            report->whole_count += depth == TIMELINE_WHOLE;
+            report->part_count += depth == TIMELINE_PART;
+        }
+    }
+}
+
 static void bundle_timelines(struct report *report)
 {
     for (size_t r = 0; r < report->runs.count; r++) {
@@ -504,9 +630,6 @@ static void bundle_timelines(struct report *report)
                 &report->excerpts[run->inputs + i - report->pipeline->discovery->inputs.items];
             excerpt_bundle(excerpt, heap_format(&report->heap, "%zu/%zu", r, i), &report->bundle);
             excerpt_count_removals(excerpt, &report->removals);
-            report->timeline_count += excerpt_depth(excerpt) != TIMELINE_NONE;
-            report->whole_count += excerpt_depth(excerpt) == TIMELINE_WHOLE;
-            report->part_count += excerpt_depth(excerpt) == TIMELINE_PART;
         }
     }
 }
@@ -520,16 +643,19 @@ struct error *report_finish(struct report *report)
         report->title = heap_text(
             &report->heap, redact(&report->so_far, TEXT_PROSE, bytes_of(report->title), &title, &report->removals));
     }
+    add_unread_runs(report);
     // The lists of contents are packed twice: first for their size, and then with what did fit.
     bundle_tables(report, &report->bundle);
     size_t input_count = report->pipeline ? report->pipeline->discovery->inputs.count : 0;
-    size_t bytes = cut_tables(report, fit_tables(report, report_bytes(report) + input_count));
+    size_t bytes = cut_tables(report, fit_tables(report, report_bytes(report) + input_count + OMISSIONS_BYTES));
     if (bytes > report->most_bytes && !heap_failed(&report->heap))
         return error_new("the page takes %.2f MB with the least of its tables, which is more than --max-size",
                          (double)bytes / 1e6);
     size_t room_bytes = report->most_bytes - min_size(bytes, report->most_bytes);
     struct detail_requests candidates = fit_outlines(report, &room_bytes);
     fit_details(report, &candidates, room_bytes);
+    count_timelines(report);
+    add_omissions(report);
     report->bundle.count = 0;
     bundle_tables(report, &report->bundle);
     bundle_timelines(report);

@@ -39,9 +39,15 @@ struct report {
     const struct pipeline *pipeline;
     struct excerpt *excerpts; // by input
     struct bundle bundle;
+    struct caveats caveats; // of the whole page
+    VEC(struct unread_input {
+        const struct run *run;
+        struct caveat caveat;
+    }) unread_inputs; // of runs that have not been added
 
     // Set by report_finish.
     struct removals removals;
+    struct caveats omissions;   // what had no room, as messages for the terminal. The page has them too
     size_t dropped_table_count; // tables that keep only their merged rows
     size_t cut_table_count;     // those that keep only their first rows
     size_t timeline_count, whole_count, part_count;
@@ -62,6 +68,12 @@ const struct request *report_requests(struct report *report, size_t *count);
 // holds until the next run is added; null when the heap fails.
 struct report_run *report_add_run(struct report *report, const char *side, const struct run_result *result,
                                   struct thread_pool *pool);
+// Call it with each worker before its run is added, so that the page can name a run of which nothing was read.
+void report_note_worker(struct report *report, const struct worker_result *result);
+// Adds a caveat to the whole page, with a redacted copy of its text.
+void report_add_caveat(struct report *report, enum caveat_level level, const char *text);
+// Shows the warnings of every run so far above all of them, as the page compares them.
+void report_share_caveats(struct report *report);
 // Gives a run one more table.
 void report_add_table(struct report *report, struct report_run *run, const struct table *table);
 

@@ -1,8 +1,25 @@
 // The index of runs, and what each one holds.
+import type { Pack } from "./pack";
 import { getPack, Recent } from "./source";
 import { readTable, type Table } from "./table";
 
 const DATA_VERSION = 2;
+
+/** The gravest first, as in src/output/caveats.h. */
+export const CAVEAT_LEVELS = ["doubt", "loss", "warning", "note"] as const;
+
+/** A sentence that qualifies the figures. */
+export interface Caveat {
+  level: (typeof CAVEAT_LEVELS)[number];
+  text: string;
+  /** The worker or run that it is of, or "". */
+  about: string;
+  /** The table that tells more, or "". */
+  table: string;
+}
+
+const readCaveats = (pack: Pack): Caveat[] =>
+  pack.list(() => ({ level: CAVEAT_LEVELS[pack.count()], text: pack.text(), about: pack.text(), table: pack.text() }));
 
 export interface ListedRun {
   name: string;
@@ -18,6 +35,8 @@ export interface Index {
   /** Which of the runs to show first. */
   opening: number;
   runs: ListedRun[];
+  /** Those of the whole page. */
+  caveats: Caveat[];
 }
 
 export async function loadIndex(): Promise<Index> {
@@ -29,6 +48,7 @@ export async function loadIndex(): Promise<Index> {
     live: pack.flag(),
     opening: pack.count(),
     runs: pack.list(() => ({ name: pack.text(), id: pack.text(), version: pack.text() })),
+    caveats: readCaveats(pack),
   };
 }
 
@@ -56,6 +76,7 @@ export class Run {
     readonly listed: ListedRun,
     readonly fileBytes: number,
     readonly tables: ListedTable[],
+    readonly caveats: Caveat[],
     /** Those that may have a timeline. */
     readonly drawn: Worker[],
     /** The table `workers`. */
@@ -102,12 +123,13 @@ export function loadRun(listed: ListedRun): Promise<Run> {
       hasRows: pack.flag(),
       hasMerged: pack.flag(),
     }));
+    const caveats = readCaveats(pack);
     const workers = pack.list(() => ({
       name: pack.text(),
       id: `${listed.id}/${pack.text()}`,
       timeline: DEPTHS[pack.count()],
     }));
     const drawn = workers.filter((worker) => worker.timeline !== "none");
-    return new Run(listed, fileBytes, tables, drawn, readTable(await getPack(`${listed.id}/rows/workers`)));
+    return new Run(listed, fileBytes, tables, caveats, drawn, readTable(await getPack(`${listed.id}/rows/workers`)));
   });
 }

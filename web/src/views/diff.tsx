@@ -171,18 +171,15 @@ export function Diff(props: ViewProps) {
     const whole = run.has("diff_whole") ? await run.rows("diff_whole") : undefined;
     // Shares have no whole.
     const figures: Figures = table.column("change_ns") ? "ns" : whole ? "self" : "pct";
-    const [basis, ...cautions] = notes.rows().map((row) => notes.text("note", row));
-    return { table, whole, figures, basis, cautions, growth: figures === "self" ? growthOf(table) : undefined };
+    const basis = notes.text("note", 0);
+    return { table, whole, figures, basis, growth: figures === "self" ? growthOf(table) : undefined };
   }, [run]);
   return (
     <Await loaded={loaded}>
-      {({ table, whole, figures, basis, cautions, growth }) => (
+      {({ table, whole, figures, basis, growth }) => (
         <>
           {whole && <Whole table={whole} figures={figures} runs={[index.runs[0].name, run.listed.name]} />}
           <p class="muted">{basis}</p>
-          {cautions.map((caution) => (
-            <p class="banner">{caution}</p>
-          ))}
           <CutBanner cut={table.about.cut} />
           <Changes table={table} figures={figures} />
           {figures === "self" && <Callers table={table} />}
