@@ -57,6 +57,7 @@ def contents_of(contents):
     pack = Pack(contents)
     pack.count()
     tables = {row[0]: bool(row[3]) for row in pack.list("text", "text", "count", "count", "count")}
+    pack.list("count", "text", "text", "text")  # the caveats
     return tables, {name: (worker, DEPTHS[depth]) for name, worker, depth in pack.list("text", "text", "count")}
 
 

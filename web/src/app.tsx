@@ -6,6 +6,7 @@ import { go, Route, select, useRoute } from "./route";
 import { messageOf, useLoaded } from "./ui/hooks";
 import { Picker, Problem, Waiting } from "./ui/parts";
 import { setDark, useTheme } from "./ui/theme";
+import { Caveats } from "./views/caveats";
 import type { ViewProps } from "./views/context";
 import { type View, VIEWS } from "./views/views";
 
@@ -142,6 +143,7 @@ function Page({ index, problem }: { index: Index; problem: string }) {
         {loaded.error !== undefined && <Problem message={loaded.error} />}
         {!listed && <p class="banner">There is no trace here yet. Runs appear as they are written.</p>}
         {listed && !run && loaded.pending && <Waiting text={`Reading ${listed.name}…`} />}
+        {run && <Caveats index={index} run={run} route={route} />}
         {run && view && (
           <Guarded
             key={`${run.listed.id} ${view.id}`}

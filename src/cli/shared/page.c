@@ -43,24 +43,11 @@ struct error *page_report_begin(struct report *report, const struct read_session
     return err;
 }
 
-static void note_omissions(const struct report *report, struct console *console)
+void page_note_omissions(const struct report *report, struct console *console)
 {
     note_removals(console, &report->removals);
-    if (report->cut_table_count)
-        console_warn(console, "to stay within --max-size, %zu of the tables have only their first rows",
-                     report->cut_table_count);
-    if (report->dropped_table_count)
-        console_note(console, "to stay within --max-size, %zu of the tables have only their merged rows",
-                     report->dropped_table_count);
-    if (report->unread_count)
-        console_warn(console, "the timeline lacks details of %zu of %zu workers, which could not be read again: %s",
-                     report->unread_count, report->timeline_count, report->unread);
-    else if (report->whole_count < report->timeline_count)
-        console_note(
-            console,
-            "to stay within --max-size, the timeline is whole for %zu of %zu workers and has some steps of %zu; "
-            "`tracelode serve` shows all of it",
-            report->whole_count, report->timeline_count, report->part_count);
+    VEC_EACH (omission, &report->omissions)
+        (omission->level == CAVEAT_NOTE ? console_note : console_warn)(console, "%s", omission->text);
 }
 
 struct error *page_report_read(struct report *report, struct read_session *session, struct listener listener)
@@ -70,7 +57,7 @@ struct error *page_report_read(struct report *report, struct read_session *sessi
     struct error *err =
         heap_failed(&report->heap) ? error_no_memory() : read_session_run(session, requests, count, listener);
     if (!err && !(err = report_finish(report)))
-        note_omissions(report, session->call->console);
+        page_note_omissions(report, session->call->console);
     return err;
 }
 

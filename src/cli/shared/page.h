@@ -15,6 +15,8 @@ const char *page_title(const struct read_session *session);
 // aliases for hosts.
 MUST_USE struct error *page_report_begin(struct report *report, const struct read_session *session, const char *title,
                                          bool is_pushed);
+// Says what a finished report has removed, and what it had no room for.
+void page_note_omissions(const struct report *report, struct console *console);
 // Reads the runs into it, and notes what it leaves out. The listener is report_listen's, or passes its calls on.
 MUST_USE struct error *page_report_read(struct report *report, struct read_session *session, struct listener listener);
 // The finished report, as text on the call's heap.

@@ -12,7 +12,7 @@
 #include "frameworks/kernels/judge.h"
 #include "io/remote/url.h"
 #include "io/source.h"
-#include "output/figures.h"
+#include "output/caveats.h"
 #include "output/summary/summary.h"
 #include "pipeline/cluster/cluster.h"
 #include "pipeline/saved/read.h"
@@ -209,10 +209,7 @@ struct error *read_session_open(struct read_session *session, struct call *call,
     struct error *err = read_session_open_narrowed(session, call, paths);
     VEC_EACH (run, &session->discovery.runs)
         if (!err && run->saved && saved_is_narrowed(run->saved))
-            console_note(
-                call->console,
-                "%s is a saved run, so its findings and other tables across workers are still those of all its workers",
-                run->name);
+            console_note(call->console, "%s", say_saved_is_narrowed(call->heap, run->name));
     return err;
 }
 
@@ -226,14 +223,6 @@ void read_session_deinit(struct read_session *session)
 
 // ---- Warnings
 
-// Some warnings are the same for every worker of a run, such as those of a killed one.
-static size_t most_warnings(enum notice_kind kind)
-{
-    bool is_common = kind == NOTICE_stream_incomplete || kind == NOTICE_metadata_missing ||
-                     kind == NOTICE_input_untimed || kind == NOTICE_marker_unmatched;
-    return is_common ? 5 : MOST_FILES_NAMED;
-}
-
 void read_session_notice(struct read_session *session, const struct notice *notice)
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
@@ -241,21 +230,14 @@ void read_session_notice(struct read_session *session, const struct notice *noti
     enum severity severity = notice_types[notice->kind].severity;
     session->has_loss |= severity == SEVERITY_LOSS;
     if (session->is_repeat || severity == SEVERITY_NOTE ||
-        ++session->warning_counts[notice->kind] > most_warnings(notice->kind))
+        ++session->warning_counts[notice->kind] > notice_most_warnings(notice->kind))
         return;
-    buffer_format(&line, "%s: ", notice->file);
-    if (notice->first_offset != UNKNOWN)
-        buffer_format(&line, "byte %lld: ", (long long)notice->first_offset);
-    buffer_format(&line, "%s [%s", notice_message(&heap, notice), notice_types[notice->kind].word);
-    if (notice->count > 1) {
-        buffer_add_text(&line, ", ");
-        add_counted(&line, notice->count, "time");
-    }
+    add_notice_warning(&line, notice, notice_message(&heap, notice));
     const char *text = buffer_text(&line);
     if (heap_failed(&heap))
         heap_fail(session->call->heap);
     else
-        console_warn(session->call->console, "%s]", text);
+        console_warn(session->call->console, "%s", text);
 }
 
 static struct error *worker_done(void *context, const struct worker_result *result)
@@ -356,10 +338,11 @@ struct error *read_session_run(struct read_session *session, const struct reques
 struct error *read_session_conclude(struct read_session *session)
 {
     struct call *call = session->call;
-    for (int kind = 0; kind < NOTICE_KINDS && !session->is_repeat; kind++)
-        if (session->warning_counts[kind] > most_warnings(kind))
-            console_warn(call->console, "%zu more files have the notice %s; `tracelode table notices` lists them",
-                         session->warning_counts[kind] - most_warnings(kind), notice_types[kind].word);
+    for (int kind = 0; kind < NOTICE_KINDS && !session->is_repeat; kind++) {
+        const char *more = say_more_notices(call->heap, kind, session->warning_counts[kind]);
+        if (more)
+            console_warn(call->console, "%s", more);
+    }
     if (!session->worker_count)
         return nothing_read(session);
     read_session_judge_losses(session);

@@ -44,12 +44,10 @@ static void write_distributions(const struct experiment_view *view)
 {
     struct summary *summary = view->summary;
     const struct table *table = view->metrics;
-    size_t outcome_count = 0;
-    TABLE_EACH (const struct metrics_row, row, table)
-        outcome_count += !view_is_condition(table, row->profiler);
+    size_t outcome_count = view_outcome_count(view);
     if (!outcome_count) {
         buffer_add_char(summary->out, '\n');
-        write_paragraph(summary, "No profiler gave a value, so there is nothing to compare.");
+        write_paragraph(summary, NOTHING_MEASURED);
         return;
     }
     struct grid grid = summary_grid(summary);

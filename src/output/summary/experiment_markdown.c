@@ -219,7 +219,7 @@ void summary_experiment_markdown(struct summary *summary)
     index_comparisons(&tables);
     write_list(out, view_verdicts(&view), SIZE_MAX);
     if (!write_tables(&tables, true, ""))
-        buffer_add_text(out, "No profiler gave a value, so there is nothing to compare.\n\n");
+        buffer_add_text(out, NOTHING_MEASURED "\n\n");
     VEC_EACH (group, &view.groups)
         write_causes(&view, view_explained(&view, group));
     struct sentences cautions = view_cautions(&view);

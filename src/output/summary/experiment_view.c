@@ -131,6 +131,14 @@ void view_add_counts(const struct experiment_view *view, const char *separator, 
         buffer_format(out, ", of which %lld failed", (long long)failed);
 }
 
+size_t view_outcome_count(const struct experiment_view *view)
+{
+    size_t count = 0;
+    TABLE_EACH (const struct metrics_row, row, view->metrics)
+        count += !view_is_condition(view->metrics, row->profiler);
+    return count;
+}
+
 // ---- Verdicts
 
 static bool is_wall_time(const struct table *table, int64_t metric)
@@ -138,7 +146,7 @@ static bool is_wall_time(const struct table *table, int64_t metric)
     return bytes_is(table_text(table, metric), "wall_ns");
 }
 
-static const char *baseline_name(const struct experiment_view *view, const struct comparisons_row *row)
+const char *view_baseline(const struct experiment_view *view, const struct comparisons_row *row)
 {
     struct bytes varies = table_text(view->comparisons, row->varies);
     return view_name(view, view->comparisons, bytes_is(varies, "subject") ? row->baseline : row->subject,
@@ -167,11 +175,11 @@ static const char *metric_words(const struct experiment_view *view, const struct
 }
 
 // A difference is told of the faster subject, or of the one that has more, so that its factor is above 1.
-static const char *verdict_of(const struct experiment_view *view, const struct comparisons_row *row)
+const char *view_verdict(const struct experiment_view *view, const struct comparisons_row *row)
 {
     struct buffer out = {.heap = view->summary->heap};
     const char *names[] = {view_name(view, view->comparisons, row->subject, row->browser, row->device),
-                           baseline_name(view, row)};
+                           view_baseline(view, row)};
     const char *metric = metric_words(view, row);
     double ratio = cell_real(row->ratio), low = cell_real(row->ratio_low), high = cell_real(row->ratio_high);
     if (!view_differs(view, row)) {
@@ -200,7 +208,7 @@ static const char *verdict_of(const struct experiment_view *view, const struct c
 }
 
 // Verdicts are of pairs, and so do not tell this of three subjects or more.
-static const char *least_time_of(const struct experiment_view *view)
+const char *view_least_time(const struct experiment_view *view)
 {
     const struct metrics_row *least = NULL;
     size_t count = 0;
@@ -223,33 +231,39 @@ static const char *least_time_of(const struct experiment_view *view)
     return buffer_text(&out);
 }
 
+bool view_is_told(const struct experiment_view *view, const struct verdict_group *group,
+                  const struct comparisons_row *row)
+{
+    // Memory always differs by a page or two.
+    bool is_memory = bytes_is(table_text(view->comparisons, row->metric), "peak_rss_bytes") &&
+                     fabs(log(cell_real(row->ratio))) > log(1.1);
+    return row == group->rows.items[0] ||
+           (view_differs(view, row) && (is_memory || view_leads(view, view->comparisons, row->profiler, row->metric)));
+}
+
+const char *view_too_few_runs(const struct experiment_view *view)
+{
+    struct heap *heap = view->summary->heap;
+    TABLE_EACH (const struct comparisons_row, row, view->comparisons)
+        if (!row->enough_runs)
+            return heap_format(heap,
+                               "Too few runs: %lld against %lld cannot reach p < 0.05 here, however large the gap.",
+                               (long long)row->runs, (long long)row->baseline_runs);
+    return NULL;
+}
+
 struct sentences view_verdicts(const struct experiment_view *view)
 {
     struct heap *heap = view->summary->heap;
     struct sentences verdicts = {0};
-    VEC_EACH (group, &view->groups) {
-        VEC_EACH (each, &group->rows) {
-            const struct comparisons_row *row = *each;
-            // Memory always differs by a page or two.
-            bool is_memory = bytes_is(table_text(view->comparisons, row->metric), "peak_rss_bytes") &&
-                             fabs(log(cell_real(row->ratio))) > log(1.1);
-            if (each == group->rows.items ||
-                (view_differs(view, row) &&
-                 (is_memory || view_leads(view, view->comparisons, row->profiler, row->metric))))
-                vec_push(heap, &verdicts, verdict_of(view, row));
-        }
-    }
-    const char *least = least_time_of(view);
-    if (least)
-        vec_push(heap, &verdicts, least);
-    TABLE_EACH (const struct comparisons_row, row, view->comparisons) {
-        if (row->enough_runs)
-            continue;
-        vec_push(heap, &verdicts,
-                 heap_format(heap, "Too few runs: %lld against %lld cannot reach p < 0.05 here, however large the gap.",
-                             (long long)row->runs, (long long)row->baseline_runs));
-        break;
-    }
+    VEC_EACH (group, &view->groups)
+        VEC_EACH (row, &group->rows)
+            if (view_is_told(view, group, *row))
+                vec_push(heap, &verdicts, view_verdict(view, *row));
+    const char *remarks[] = {view_least_time(view), view_too_few_runs(view)};
+    for (size_t i = 0; i < COUNT_OF(remarks); i++)
+        if (remarks[i])
+            vec_push(heap, &verdicts, remarks[i]);
     return verdicts;
 }
 

@@ -1,4 +1,4 @@
-// What an experiment's summary says, whether as text or as Markdown. Private to this folder.
+// What an experiment's summary says, whether as text, as Markdown or on the page. Private to this folder.
 #pragma once
 
 #include "analyze/trials/comparisons.h"
@@ -6,6 +6,8 @@
 #include "output/verdicts.h"
 
 enum { MOST_CAUSES = 5 };
+
+#define NOTHING_MEASURED "No profiler gave a value, so there is nothing to compare."
 
 // The rows of `comparisons` for one subject, browser and device against one baseline.
 struct verdict_group {
@@ -37,13 +39,24 @@ struct bytes view_parameter(const struct experiment_view *view, const struct met
 
 // The numbers of subjects, runs and failures.
 void view_add_counts(const struct experiment_view *view, const char *separator, struct buffer *out);
+// The rows of `metrics` that are no conditions.
+size_t view_outcome_count(const struct experiment_view *view);
 
 struct sentences {
     const char **items;
     size_t count, capacity;
 };
 
-// The verdicts in words.
+// What the row is compared with, named as view_name does.
+const char *view_baseline(const struct experiment_view *view, const struct comparisons_row *row);
+// Whether a row of the group is worth a sentence, and that sentence.
+bool view_is_told(const struct experiment_view *view, const struct verdict_group *group,
+                  const struct comparisons_row *row);
+const char *view_verdict(const struct experiment_view *view, const struct comparisons_row *row);
+// Each is a sentence, or null.
+const char *view_least_time(const struct experiment_view *view);
+const char *view_too_few_runs(const struct experiment_view *view);
+// All of those.
 struct sentences view_verdicts(const struct experiment_view *view);
 // What may mislead, from the gravest.
 struct sentences view_cautions(const struct experiment_view *view);

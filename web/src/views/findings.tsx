@@ -3,6 +3,7 @@ import type { Table } from "../data/table";
 import { duration, share } from "../format";
 import { Card } from "../ui/parts";
 import { tableAddress, type ViewProps } from "./context";
+import { NoFindings } from "./no_findings";
 
 /** Our own commands quote a word as 'text', with '\'' for a quote. */
 function wordsOf(command: string): string[] {
@@ -39,12 +40,7 @@ function Stake({ findings, row }: { findings: Table; row: number }) {
 }
 
 export function Findings({ findings, ...props }: ViewProps & { findings?: Table }) {
-  if (!findings?.rowCount)
-    return (
-      <p class="banner good">
-        <b>No findings.</b> None of the known causes of lost time stands out in this run.
-      </p>
-    );
+  if (!findings?.rowCount) return <NoFindings run={props.run} />;
   return (
     <Card title="Findings" class="findings">
       <ol>

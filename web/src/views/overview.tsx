@@ -247,12 +247,6 @@ export function Overview(props: ViewProps) {
     <Await loaded={loaded}>
       {(tables) => (
         <>
-          {tables.notices?.where("severity", "loss").rowCount ? (
-            <p class="banner problem">
-              Part of the input was lost, so the figures may be short.{" "}
-              <a href={tableAddress(route, "notices")}>See the notices</a>
-            </p>
-          ) : null}
           {(tables.findings ?? !run.has("metrics")) && <Findings {...props} findings={tables.findings} />}
           <Tiles tiles={tilesOf(run, worker, tables)} />
           {tables.steps && <Steps {...props} steps={tables.steps} each={tables.each} />}
