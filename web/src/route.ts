@@ -1,5 +1,5 @@
 // The address holds the view and what is selected in it, as "#view?key=value", so that links and Back work.
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 export type Changes = Record<string, string | number | boolean | string[] | undefined>;
 
@@ -55,15 +55,47 @@ function announce(hash: string) {
   for (const listener of listeners) listener(current);
 }
 
-addEventListener("hashchange", () => announce(location.hash));
+const newEntry = () => Math.random().toString(36).slice(2);
 
-export function go(hash: string, replace = false): void {
+function write(how: "pushState" | "replaceState", entry: string, hash: string): string {
   try {
-    if (hash !== location.hash)
-      history[replace ? "replaceState" : "pushState"](null, "", location.href.split("#")[0] + hash);
+    history[how]({ entry }, "", location.href.split("#")[0] + hash);
   } catch {
     // The view still changes.
   }
+  return entry;
+}
+
+/** Each entry of the history has a name, which it gets when the page is first on it. */
+const entryHere = () =>
+  (history.state as { entry?: string } | null)?.entry ?? write("replaceState", newEntry(), location.hash);
+
+let entry = entryHere();
+export const currentEntry = (): string => entry;
+
+/** From one entry of the history to another. The old view is still in the document. */
+export interface Move {
+  left: string;
+  from: Route;
+  to: Route;
+}
+
+const followers: ((move: Move) => void)[] = [];
+export const onMove = (follower: (move: Move) => void): void => void followers.push(follower);
+
+function moveTo(next: string, hash: string) {
+  const move = { left: entry, from: current, to: new Route(hash) };
+  entry = next;
+  for (const follower of followers) follower(move);
+  announce(hash);
+}
+
+// Back, Forward, or an address that was typed.
+addEventListener("popstate", () => moveTo(entryHere(), location.hash));
+
+export function go(hash: string, replace = false): void {
+  if (!replace && hash !== location.hash) return moveTo(write("pushState", newEntry(), hash), hash);
+  if (hash !== location.hash) write("replaceState", entry, hash);
   announce(hash);
 }
 
@@ -87,7 +119,7 @@ export function adjust(changes: Changes): void {
 
 export function useRoute(): Route {
   const [, setRoute] = useState(current);
-  useEffect(() => {
+  useLayoutEffect(() => {
     listeners.add(setRoute);
     setRoute(current);
     return () => void listeners.delete(setRoute);

@@ -12,8 +12,13 @@ function typeOf(name: string, cells: (string | number)[]): ColumnType {
   return cells.every((cell) => Number.isInteger(cell) || Number.isNaN(cell)) ? "number" : "real";
 }
 
-export async function query(run: Run, sql: string): Promise<{ table: Table; isCut: boolean }> {
-  const pack = await getPack(`${run.listed.id}/query`, sql);
+export interface Result {
+  table: Table;
+  isCut: boolean;
+}
+
+export async function query(run: Run, sql: string, signal: AbortSignal): Promise<Result> {
+  const pack = await getPack(`${run.listed.id}/query`, sql, signal);
   const failure = pack.text();
   if (failure) throw new Error(failure);
   const names = pack.list(() => pack.text());

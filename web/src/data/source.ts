@@ -20,16 +20,17 @@ async function fromFile(name: string): Promise<Blob> {
   return new Blob([bytes]);
 }
 
-async function fromServer(name: string, body?: string): Promise<Blob> {
-  const response = await fetch(name, body === undefined ? {} : { method: "POST", body }).catch(() => {
+async function fromServer(name: string, body?: string, signal?: AbortSignal): Promise<Blob> {
+  const response = await fetch(name, { method: body === undefined ? "GET" : "POST", body, signal }).catch(() => {
     throw new Error("The server does not answer. Is tracelode serve still running?");
   });
   if (!response.ok) throw new Error((await response.text()).trim());
   return new Blob([await response.arrayBuffer()]);
 }
 
-export async function getPack(name: string, body?: string): Promise<Pack> {
-  return unpack(await (isServed ? fromServer(name, body) : fromFile(name)));
+/** The signal hangs up, on which the server stops what it was doing for a query. */
+export async function getPack(name: string, body?: string, signal?: AbortSignal): Promise<Pack> {
+  return unpack(await (isServed ? fromServer(name, body, signal) : fromFile(name)));
 }
 
 /** Remembers the latest results, but no failure. */
