@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import type { Run } from "../data/run";
 import { isServed } from "../data/source";
+import type { Route } from "../route";
 import { Balance } from "./balance";
 import type { ViewProps } from "./context";
 import { Diff } from "./diff";
@@ -19,11 +20,13 @@ export interface View {
   /** The heading of the menu under which it stands. */
   group: string;
   applies: (run: Run) => boolean;
+  /** Whether picking a worker changes nothing in it. The frame itself knows that of a table without workers. */
+  ignoresWorker?: boolean | ((run: Run, route: Route) => boolean);
   Body: (props: ViewProps) => ComponentChildren;
 }
 
 export const VIEWS: View[] = [
-  { id: "diff", name: "Diff", group: "", applies: (run) => run.has("diff"), Body: Diff },
+  { id: "diff", name: "Diff", group: "", applies: (run) => run.has("diff"), ignoresWorker: true, Body: Diff },
   {
     id: "experiment",
     name: "Experiment",
@@ -41,6 +44,7 @@ export const VIEWS: View[] = [
     applies: (run) =>
       run.has("balance") &&
       (run.workerNames.length > 1 || !run.has("spans") || /esmf/i.test(run.workers.text("format", 0))),
+    ignoresWorker: (_, route) => route.get("tab") !== "memory",
     Body: Balance,
   },
   ...TOPICS.map((topic) => ({
@@ -50,6 +54,13 @@ export const VIEWS: View[] = [
     applies: (run: Run) => run.has(...Object.keys(topic.tabs)),
     Body: (props: ViewProps) => <TopicView {...props} topic={topic} />,
   })),
-  { id: "tables", name: "All tables", group: "Data", applies: () => true, Body: AllTables },
-  { id: "sql", name: "SQL", group: "Data", applies: () => isServed, Body: Sql },
+  {
+    id: "tables",
+    name: "All tables",
+    group: "Data",
+    applies: () => true,
+    ignoresWorker: (run, route) => !run.has(route.get("table")),
+    Body: AllTables,
+  },
+  { id: "sql", name: "SQL", group: "Data", applies: () => isServed, ignoresWorker: true, Body: Sql },
 ];
