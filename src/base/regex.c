@@ -69,7 +69,7 @@ static void free_compiled(void *compiled) { regfree(compiled); }
 struct error *regex_compile(struct heap *heap, const char *pattern, const struct regex **regex)
 {
     if (!is_small(pattern))
-        return error_usage("it is too large: its repeats may add %d parts, and its groups nest %d deep",
+        return error_usage("it is too large: repeats may add at most %d parts, and groups may nest at most %d deep",
                            MOST_ADDED_PARTS, MOST_NESTING - 1);
     struct regex *made = HEAP_ARRAY(heap, struct regex, 1);
     int code = made ? regcomp(&made->compiled, pattern, REG_EXTENDED | REG_NOSUB) : REG_ESPACE;

@@ -202,7 +202,7 @@ static struct error *run(struct call *call)
 const struct command completion_command = {
     .name = "completion",
     .operands = "SHELL",
-    .purpose = "Prints the script with which bash, zsh or fish completes command lines.",
+    .purpose = "Prints a tab-completion script for bash, zsh or fish.",
     .about = "It completes commands, options, formats, tables and columns. Packages install it; otherwise put one of "
              "these lines in the shell's start-up file.",
     .examples = {{"eval \"$(tracelode completion bash)\"", "For ~/.bashrc."},

@@ -17,13 +17,12 @@ static const struct option export_format_option = {
     "format",
     'f',
     "FORMAT",
-    "events-csv, parquet, xlsx, chrome, folded, pprof, speedscope, flamegraph, readable, rbperf or "
-    "rbperf-streaming. Default: by the output's name.",
+    "events-csv, parquet, xlsx, chrome, folded, pprof, speedscope, flamegraph, readable, rbperf or rbperf-streaming. "
+    "Default: chosen from the output file's name.",
     false,
     choose_export_format};
 static const struct option output_option = {
-    "output", 'o', "FILE", "Where to write. Default: standard output, but for events-csv PATH/trace_events.csv.",
-    false};
+    "output", 'o', "FILE", "Where to write. Default: standard output; for events-csv, PATH/trace_events.csv.", false};
 static const struct option inverted_option = {
     "inverted", 0, NULL, "For a flame graph: start from the functions that ran, with their callers below.", false};
 static const struct option baseline_option = {

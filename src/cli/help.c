@@ -5,7 +5,8 @@
 static const char help_purpose[] = "tells you why a program is slow, from the traces that you already have";
 static const char help_paths[] = "A PATH is a file, a folder that is searched at any depth, or - for standard input. "
                                  "Formats and compression are recognised by content.";
-static const char help_statuses[] = "0 done, perhaps with warnings; 1 failed; 2 wrong usage; 3 --fail-above tripped.";
+static const char help_statuses[] =
+    "0 success, perhaps with warnings; 1 failure; 2 wrong usage; 3 --fail-above exceeded.";
 
 // ---- Help on the terminal
 
@@ -227,7 +228,7 @@ static void man_write_overview(struct buffer *out, struct man_pages pages)
     buffer_add_text(out, ".SH EXAMPLES\n");
     VEC_EACH (page, &pages)
         add_example(out, (*page)->examples[0]);
-    add_line(out, ".SH SEE ALSO\n", "The whole manual, in share/doc/tracelode of the folder that it is installed in.");
+    add_line(out, ".SH SEE ALSO\n", "The full manual is in share/doc/tracelode, under the installation prefix.");
 }
 
 static struct error *save_page(struct buffer *page, const char *folder, const char *name)
@@ -291,8 +292,9 @@ const struct command help_command = {
     .operands = "[COMMAND]",
     .purpose = "Explains a command, with examples.",
     .groups = {&own_options},
-    .examples = {{"tracelode help table", "The options of `table`. So does `tracelode table --help`."},
-                 {"tracelode help --man ~/.local/share/man/man1", "Makes `man tracelode` work, where no package did."}},
+    .examples = {{"tracelode help table", "The options of `table`; the same as `tracelode table --help`."},
+                 {"tracelode help --man ~/.local/share/man/man1",
+                  "Makes `man tracelode` work if no package installed the pages."}},
     .choices = choose_command,
     .run = run,
 };

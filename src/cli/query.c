@@ -222,7 +222,7 @@ static struct query_listener result_printer_listener(struct result_printer *prin
 // ---- Running statements
 
 static const struct option file_option = {"file", 0, "FILE",
-                                          "Take the SQL from this file; all operands are then PATHs.", false};
+                                          "Take the SQL from this file; all other arguments are then PATHs.", false};
 static const struct option_group own_options = {"Query", (const struct option *const[]){&file_option, NULL},
                                                 &result_options};
 
@@ -323,7 +323,7 @@ static struct error *take_sql(struct call *call, struct texts *paths, const char
         struct error *err = small_file_read((struct file_ref){file}, &text);
         *sql = buffer_text(&text);
         if (!err && strlen(*sql) != text.count)
-            return error_usage("%s: it holds a NUL, so it is no SQL", file);
+            return error_usage("%s: it holds a NUL byte, so it is not SQL", file);
         return err ? error_prefix(err, "%s", file) : NULL;
     }
     if (strcmp(first, "-") == 0 || access(first, F_OK) == 0 || !strpbrk(first, " \t\n(*"))
@@ -372,13 +372,13 @@ const struct command query_command = {
     .operands = "[SQL] PATH...",
     .purpose = "Runs SQL over every table and the raw events.",
     .about = "The dialect is SQLite's, read-only, with REGEXP, median and percentile. Besides the tables that `tables` "
-             "lists there are events, samples and counters. Without SQL it prompts for some.",
+             "lists there are events, samples and counters. Without SQL it opens an interactive prompt.",
     .groups = {&own_options, &read_session_options},
     .examples =
         {{"tracelode query \"SELECT name, count(*), sum(dur_ns) FROM events GROUP BY name ORDER BY 3 DESC\" runs/llama",
           "Total time by name."},
          {"tracelode query --file slow.sql runs/llama --format csv", "A query from a file, for a spreadsheet."},
-         {"tracelode query runs/llama", "A prompt. What it has read stays in memory."}},
+         {"tracelode query runs/llama", "An interactive prompt. The traces stay in memory between queries."}},
     .least_operands = 1,
     .run = run,
 };

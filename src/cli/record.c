@@ -20,14 +20,14 @@ static struct choice choose_stack_format(const struct call *call, size_t index)
 
 static const struct option output_option = {"output", 'o', "FILE", "Where to write. Default: stacks-DATE-TIME.rbperf.",
                                             false};
-static const struct option format_option = {"format",
-                                            'f',
-                                            "FORMAT",
-                                            "rbperf-streaming, rbperf, folded, flamegraph, speedscope, pprof or "
-                                            "readable. Default: by the output's name, or else "
-                                            "the first.",
-                                            false,
-                                            choose_stack_format};
+static const struct option format_option = {
+    "format",
+    'f',
+    "FORMAT",
+    "rbperf-streaming, rbperf, folded, flamegraph, speedscope, pprof or readable. Default: chosen from the output "
+    "file's name, or else rbperf-streaming.",
+    false,
+    choose_stack_format};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no counts, summary or warnings.", false};
 static const struct option_group own_options = {
     "Output", (const struct option *const[]){&output_option, &format_option, &quiet_option, NULL}};
@@ -90,8 +90,8 @@ const struct command record_command = {
     .name = "record",
     .operands = "(--pid LIST | -- COMMAND...)",
     .purpose = "Samples the stacks of Python, Ruby or native processes, and writes them to a file.",
-    .about = "It tells them apart by itself. A command keeps its terminal, its signals and its exit status, and "
-             "its children are sampled too. The counts and the summary go to standard error.",
+    .about = "The language is detected automatically. A COMMAND keeps its terminal, its signals and its exit status, "
+             "and its children are sampled too. The counts and the summary go to standard error.",
     .groups = {&process_options, &trigger_options, &naming_options, &own_options},
     .examples = {{"tracelode record -o train.rbperf -- python train.py", "Where a script spends its CPU time."},
                  {"tracelode record -p 812 --children -d 30s -o puma.svg", "A flame graph of a server's workers."},

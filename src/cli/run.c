@@ -16,32 +16,34 @@
 
 // ---- --compare: a config made from the command line
 
-static const struct option compare_option = {"compare", 0, NULL,
-                                             "The operands are commands to compare; the first is the baseline.", false};
+static const struct option compare_option = {
+    "compare", 0, NULL, "Compare the commands that are given as arguments; the first is the baseline.", false};
 static const struct option command_name_option = {
-    "name", 'n', "NAME", "What to call a command: the first name is the first command's, and so on.", true};
+    "name", 'n', "NAME", "A name for a command. Repeat it to name the commands in order.", true};
 static const struct option baseline_option = {
-    "baseline", 0, "NAME", "Compare with this command, by its name or number, or with a parameter's NAME=VALUE.",
+    "baseline", 0, "NAME", "The command to compare the others with: its name, its number, or a parameter's NAME=VALUE.",
     false};
 static const struct option profiler_option = {
     "profiler", 0, "NAME", "Also measure with stacks, traces, process, counters, rapl or metrics. May be repeated.",
     true};
 static const struct option repetitions_option = {
-    "repetitions", 0, "N", "Runs of each command. Default: at least 10, and at least 3 s.", false};
-static const struct option warmup_option = {"warmup", 0, "N", "Untimed runs before each command's first.", false};
+    "repetitions", 0, "N", "How often to run each command. Default: at least 10 times, and for at least 3 s.", false};
+static const struct option warmup_option = {"warmup", 0, "N",
+                                            "Untimed runs of each command before its first timed one.", false};
 static const struct option setup_option = {"setup", 0, "LINE", "Run this once before each command's runs.", false};
 static const struct option prepare_option = {"prepare", 0, "LINE", "Run this before every run.", false};
 static const struct option cleanup_option = {"cleanup", 0, "LINE", "Run this once after each command's runs.", false};
 static const struct option parameter_option = {
     "parameter", 0, "NAME=VALUES",
-    "Put each of a,b,c or 1..8 or 0..1..0.25 in place of {NAME}, as one "
-    "word; {NAME:raw} is shell code, and \\, a comma in a value. May be repeated.",
+    "Replace {NAME} in the commands with each of the VALUES, such as a,b,c or 1..8 or 0..1..0.25. A value is passed as "
+    "one word; {NAME:raw} inserts it as shell code. Write \\, for a comma in a value. May be repeated.",
     true};
-static const struct option order_option = {"order", 0, "ORDER",
-                                           "blocks (the default: shuffled passes), random or sequential.", false};
+static const struct option order_option = {
+    "order", 0, "ORDER",
+    "blocks (the default: each round runs every command once, in random order), random or sequential.", false};
 static const struct option timeout_option = {"timeout", 0, "SECONDS", "Kill a command that takes longer.", false};
 static const struct option setup_timeout_option = {
-    "setup-timeout", 0, "SECONDS", "Another limit for --setup, --prepare and --cleanup; 0 is none.", false};
+    "setup-timeout", 0, "SECONDS", "A separate timeout for --setup, --prepare and --cleanup; 0 for none.", false};
 static const struct option ignore_option = {
     "ignore-failure", 0, NULL, "Time commands whatever their exit status, and go on after a timeout.", false};
 static const struct option show_option = {"show-output", 0, NULL, "Show what the commands print.", false};
@@ -188,8 +190,9 @@ static void warn_of_slips(const struct call *call, const char *name, const json_
         struct bytes value = bytes_of(json_string_value(json_array_get(levels, i)));
         CLEANUP(json_release) json_t *range = range_of(value);
         if (range || bytes_trim(value).size < value.size) {
-            console_warn(call->console, "--parameter %s: '%s' is one value as it stands; %s", name, value.data,
-                         range ? "a range cannot be part of a list, and has decimal points" : "its spaces are kept");
+            console_warn(call->console, "--parameter %s: '%s' is used as a single value; %s", name, value.data,
+                         range ? "a range cannot be part of a list, and its decimals need a point, not a comma"
+                               : "its spaces are kept");
             return;
         }
     }
@@ -269,13 +272,13 @@ static struct error *compare_config(const struct call *call, struct bytes *text)
 #define BAR_PERIOD_NS 200000000
 #define NOTE_PERIOD_NS INT64_C(30000000000)
 
-static const struct option resume_option = {"resume", 0, "DIR", "Go on with the experiment in this output folder.",
-                                            false};
-static const struct option progress_option = {"progress", 0, "FILE", "The same, by the folder's progress.xml.", false};
+static const struct option resume_option = {"resume", 0, "DIR", "Resume the experiment in this output folder.", false};
+static const struct option progress_option = {"progress", 0, "FILE",
+                                              "Like --resume, but name the folder's progress.xml.", false};
 static const struct option allow_changes_option = {
-    "allow-changes", 0, NULL, "Go on even if a program, script or app has changed since earlier runs.", false};
-static const struct option dry_option = {"dry-run", 0, NULL, "Check the config and list the runs; touch nothing.",
-                                         false};
+    "allow-changes", 0, NULL, "Resume even if a program, script or app has changed since earlier runs.", false};
+static const struct option dry_option = {"dry-run", 0, NULL,
+                                         "Check the config and list the runs, without running anything.", false};
 static const struct option seed_option = {"seed", 0, "N", "Shuffle the runs with this seed.", false};
 static const struct option output_option = {"output", 'o', "DIR",
                                             "Keep the results here. Default: output/<date>_<time>.", false};
@@ -499,8 +502,8 @@ const struct command run_command = {
     .name = "run",
     .operands = "EXPERIMENT.json | --compare COMMAND...",
     .purpose = "Repeats commands or Android apps under profilers, and says whether they differ, and where.",
-    .about = "It takes Android Runner's configs, hooks and plugins. The results stay in a folder, which is an input of "
-             "summary, table, diff and report. An experiment that was interrupted, however, can be resumed.",
+    .about = "It takes Android Runner's configs, hooks and plugins. The results are kept in a folder that summary, "
+             "table, diff and report can read. An interrupted experiment can be resumed.",
     .groups = {&run_options, &compare_options},
     .examples = {{"tracelode run --compare './old input' './new input' --profiler stacks",
                   "Whether the new one is slower, and in which function."},

@@ -38,11 +38,10 @@ static struct error *run(struct call *call)
 const struct command save_command = {
     .name = "save",
     .operands = "PATH...",
-    .purpose = "Writes all tables to one small file, which is an input like any other.",
-    .about =
-        "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events, so no "
-        "timeline, and steps or times are chosen when it is saved. Credentials, user names and private folders are "
-        "removed.",
+    .purpose = "Writes all tables to one small file, which can be read in place of the traces.",
+    .about = "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events and "
+             "no timeline, so choose steps or a time range when you save it. Credentials, user names and private "
+             "folders are removed.",
     .groups = {&own_options, &read_session_options},
     .examples = {{"tracelode save runs/llama -o llama.tracelode", "Read a run once, and look at it anywhere."}},
     .least_operands = 1,

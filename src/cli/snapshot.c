@@ -152,8 +152,8 @@ const struct command snapshot_command = {
     .name = "snapshot",
     .operands = "--pid LIST",
     .purpose = "Prints the stack of every thread of a Python, Ruby or native process, once.",
-    .about = "The innermost frame comes first. With several processes, equal stacks are printed once, so that the odd "
-             "rank of a job stands out.",
+    .about = "The innermost frame comes first. With several processes, equal stacks are printed once, so that a rank "
+             "that is somewhere else stands out.",
     .groups = {&process_options, &naming_options},
     .examples = {{"tracelode snapshot -p 812 --children", "Where a job or a server that hangs is waiting."},
                  {"tracelode snapshot -p 812 --native", "The same inside the interpreter and its C extensions."}},

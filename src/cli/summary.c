@@ -14,7 +14,8 @@ static struct choice choose_format(const struct call *call, size_t index)
 }
 
 static const struct option layout_option = {
-    "format", 'f',          "FORMAT", "text (the default); or, of an experiment, markdown for a pull request.",
+    "format", 'f',
+    "FORMAT", "text (the default); or, for an experiment, markdown to paste into a pull request.",
     false,    choose_format};
 static const struct option_group summary_options = {"Output", (const struct option *const[]){&layout_option, NULL}};
 
@@ -37,8 +38,9 @@ static struct error *run_done(void *context, const struct run_result *result)
     if (job->as_markdown)
         return summary_write_markdown(result, &console->out.text)
                    ? console_flush(console)
-                   : error_usage("%s is no experiment, so its summary is only text; `table` and `diff` write markdown",
-                                 result->run->name);
+                   : error_usage(
+                         "%s is not an experiment, so its summary is only text; `table` and `diff` write markdown",
+                         result->run->name);
     const char *selector = console->input_is_gone ? NULL : read_session_selector(&job->session, result->run);
     summary_write(result, console->style, selector, &console->out.text);
     return console_flush(console);

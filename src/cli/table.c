@@ -6,7 +6,8 @@
 #include "io/remote/url.h"
 
 static const struct option merge_option = {
-    "merge", 0, NULL, "Combine each run's workers, every column by the rule that `tables` lists.", false};
+    "merge", 0, NULL, "Combine the rows of each run's workers. `tables --format markdown` gives each column's rule.",
+    false};
 static const struct option_group worker_options = {"Workers", (const struct option *const[]){&merge_option, NULL}};
 
 struct table_job {

@@ -17,11 +17,13 @@ static const struct option scale_option = {
     true};
 static const struct option host_option = {"host", 0, "FACTOR", "All work on the host takes FACTOR times as long.",
                                           false};
-static const struct option device_option = {"device", 0, "FACTOR", "So do all kernels, but not copies or transfers.",
-                                            false};
-static const struct option network_option = {"network", 0, "FACTOR", "So do all transfers between ranks.", false};
+static const struct option device_option = {
+    "device", 0, "FACTOR", "All kernels take FACTOR times as long. Copies and transfers do not change.", false};
+static const struct option network_option = {"network", 0, "FACTOR",
+                                             "All transfers between ranks take FACTOR times as long.", false};
 static const struct option even_option = {
-    "even", 0, NULL, "Each piece of work takes its mean over the workers and micro-batches that do it.", false};
+    "even", 0, NULL, "Balance the work: each piece takes its mean time over the workers and micro-batches that run it.",
+    false};
 static const struct option on_option = {"on", 0, "LIST", "Change only these ranks, such as 0-7,64. All are still read.",
                                         true};
 
@@ -91,8 +93,8 @@ static const struct option total_option = {"total", 0, "COUNT",
                                            "Split this many PETs. The default is as many as the run had.", false};
 static const struct option min_option = {"min", 0, "NAME=COUNT,...", "Give the component at least this many PETs.",
                                          true};
-static const struct option multiple_option = {"multiple", 0, "NAME=COUNT,...", "Give it a multiple of this many.",
-                                              true};
+static const struct option multiple_option = {"multiple", 0, "NAME=COUNT,...",
+                                              "Give the component a multiple of this many PETs.", true};
 
 static const struct option_group split_options = {
     "A coupled model's PETs",
@@ -313,10 +315,11 @@ const struct command whatif_command = {
     .name = "whatif",
     .operands = "PATH...",
     .purpose = "Predicts how long a step would take if some work were faster or slower.",
-    .about = "It replays what waited for what, across threads, streams and ranks, with the changes that are given. A "
-             "FACTOR multiplies time: 0.5 is twice as fast, and 0 is gone. Text gives the gain and what limits the "
-             "step then; the other formats have a row for each counted step. For a coupled model it finds the best "
-             "split of the PETs instead, and gives the lines to paste and the run phase if work scales perfectly.",
+    .about = "It replays the trace with your changes, keeping the dependencies between threads, streams and ranks. A "
+             "FACTOR multiplies time: 0.5 is twice as fast, and 0 removes the work. The text output gives the gain and "
+             "what limits the step afterwards; the other formats have a row for each counted step. For a coupled model "
+             "it finds the best split of the PETs instead, and prints the configuration lines and the predicted run "
+             "time, assuming that work scales perfectly.",
     .groups = {&change_options, &split_options, &output_options, &read_session_options},
     .examples = {{"tracelode whatif runs/llama --scale aten::mm=0.5", "If that op and its kernels took half the time."},
                  {"tracelode whatif runs/llama --device 0.8 --on 3", "If rank 3 had a faster device."},

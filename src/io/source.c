@@ -221,7 +221,7 @@ size_t source_read(struct source *source, char *out, size_t size)
     for (size_t wanted = 0, count = 0; done < size && count == wanted; done += count) {
         if (!bytes_until_check(source) && expands_without_end(source)) {
             source_set_fault(source, FAULT_DAMAGED,
-                             "it expands without end, past the limit of 128 MiB that hold nothing new");
+                             "it expands without end, past the limit of 128 MiB of repeated data");
             break;
         }
         wanted = min_size(size - done, bytes_until_check(source));

@@ -202,7 +202,7 @@ void whatif_write(struct whatif_result result, struct style style, struct buffer
 
 static void write_groups(struct heap *heap, const struct table *rows, struct style style, struct buffer *out)
 {
-    static const char *const figures[] = {"PETs", "then", "work per PET", "then"};
+    static const char *const figures[] = {"PETs", "after", "work per PET", "after"};
     struct grid grid = {.heap = heap, .style = style, .indent = INDENT};
     struct buffer cell = {.heap = heap};
     grid_add_column(&grid, "components", FIT_TEXT);

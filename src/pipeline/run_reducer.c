@@ -156,9 +156,9 @@ static void keep_one_weight_unit(struct run_reducer *reducer, struct digest_job 
     else if (event && !reducer->event)
         reducer->event = heap_text(&reducer->heap, bytes_of(event));
     else if (event && !events_are_alike(event, reducer->event))
-        job_leave_out(
-            job, NOTICE_unit_differs,
-            heap_format(&reducer->heap, "it sampled %s, but the run's first profile %s", event, reducer->event));
+        job_leave_out(job, NOTICE_unit_differs,
+                      heap_format(&reducer->heap, "it sampled %s, but the run's first profile sampled %s", event,
+                                  reducer->event));
 }
 
 struct error *run_reducer_take(struct run_reducer *reducer, struct digest_job *job)

@@ -48,7 +48,7 @@ static struct compiled_pattern *compile_pattern(sqlite3_context *context, const 
     if (!err)
         return pattern;
     if (err->kind == ERROR_USAGE) {
-        err = error_prefix(err, "what follows REGEXP is no regular expression that can be used");
+        err = error_prefix(err, "what follows REGEXP is not a valid regular expression");
         sqlite3_result_error(context, err->message, -1);
     } else {
         sqlite3_result_error_nomem(context);
@@ -234,7 +234,7 @@ static void suggest_names(struct nearest *nearest, const struct table_decl *decl
         nearest_consider(nearest, decl->columns[i].name);
 }
 
-static struct error *not_read_only(void) { return error_usage("queries are read-only, and reach no file"); }
+static struct error *not_read_only(void) { return error_usage("queries are read-only, and cannot open files"); }
 
 // Past the spaces, comments and empty statements at its start.
 static const char *first_token(const char *sql)

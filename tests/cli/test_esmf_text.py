@@ -113,4 +113,4 @@ def test_every_prefix_of_a_summary_is_safe(tmp_path):
 def test_rows_after_a_garbled_one_are_not_lost_in_silence(tmp_path, name, form):
     lines = [line.replace("0.0010", "******") if "step 2" in line else line for line in form(pet_of(0))]
     write_lines(tmp_path / name, lines)
-    assert "a line that is no row stands among the rows" in run(tmp_path, "--strict", status=1).err
+    assert "a line inside the table is not a valid row" in run(tmp_path, "--strict", status=1).err

@@ -148,7 +148,7 @@ def test_a_dump_that_is_cut_is_not_believed(tmp_path, encode):
     write_job(tmp_path, [STUCK] * 3, encode=encode)
     write(tmp_path / "trace_1", (tmp_path / "trace_1").read_bytes()[:-150])
     result = run(tmp_path)
-    assert "Findings  none" in result.out and "trace_1: a dump that is not whole" in result.err
+    assert "Findings  none" in result.out and "trace_1: an incomplete dump" in result.err
 
 
 def test_calls_are_on_the_timeline(tmp_path):

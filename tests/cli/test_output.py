@@ -78,7 +78,7 @@ def test_formats(two_workers):
         (["table", "spans", ".", "--fromat", "csv"], "--format"),
         (["table", "spans", ".", "--format", "jsno"], "'json'"),
         (["table", "spans", ".", "--limit", "-1"], "--limit"),
-        (["table", "spans", ".", "--match", "("], "no regular expression"),
+        (["table", "spans", ".", "--match", "("], "not a valid regular expression"),
         (["table", "spans"], "needs NAME PATH"),
         ([".", "--rank", "7-3"], "rising ranges"),
         ([".", "--memory", "lots"], "--memory"),

@@ -196,8 +196,8 @@ def test_a_bucket_in_another_region_is_asked_again(s3, proxy):
 @pytest.mark.parametrize(
     ("page", "reason"),
     [
-        ("<html>Sign in</html>", "no listing of a bucket"),
-        ("<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>", "no listing of a bucket"),
+        ("<html>Sign in</html>", "not a listing of a bucket"),
+        ("<ListBucketResult><IsTruncated>true</IsTruncated></ListBucketResult>", "not a listing of a bucket"),
         ("<ListBucketResult><IsTruncated>true</IsTruncated><NextContinuationToken>a</NextContinuationToken>", "never"),
         ("<ListBucketResult><CommonPrefixes><Prefix>a/../</Prefix></CommonPrefixes>", "are left out"),
     ],
@@ -351,7 +351,7 @@ def test_a_server_without_ranges_is_asked_once(home):
         server.answer = lambda request: range_of(request, b"")
         assert "it is empty" in refusal(f"{server.url}/w.json", home)
         server.answer = lambda _: (206, {"Content-Range": "bytes 5-5/9"}, b"x")
-        assert "another range" in refusal(f"{server.url}/w.json", home)
+        assert "a different range" in refusal(f"{server.url}/w.json", home)
 
 
 def test_a_compressed_tar_is_passed_over_once(home):

@@ -197,9 +197,9 @@ def test_perfetto_gives_the_energy_of_power_rails(lab):
     ("trace", "warning", "power"),
     [
         (pftrace.span("draw", 1, 5), "has no power rails", []),
-        (rails_trace((0, 5, 5), (90_000, 9, 4)), "went back", []),
+        (rails_trace((0, 5, 5), (90_000, 9, 4)), "decreased", []),
         (rails_trace((0, 5, 5)), "only once", []),
-        (rails_trace((0, 5, 5), (90_000, 5, 5)), "stood still", []),
+        (rails_trace((0, 5, 5), (90_000, 5, 5)), "did not change", []),
         (rails_trace((0, 5, 5), (90_000, 9, 9))[:-1], "cannot be read whole", []),
         (rails_trace((0, 0, 0), (1, 2000, 0)), "only part of a run", [2]),
     ],

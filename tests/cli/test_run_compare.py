@@ -61,7 +61,11 @@ def test_parameters_are_columns_and_may_hold_commas(tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "warning"),
-    [("n=1, 2", "its spaces are kept"), ("n=1..3,8", "'1..3' is one value"), ("n =1", "no command has {n }")],
+    [
+        ("n=1, 2", "its spaces are kept"),
+        ("n=1..3,8", "'1..3' is used as a single value"),
+        ("n =1", "no command has {n }"),
+    ],
 )
 def test_a_likely_slip_in_a_parameter_is_named(given, warning):
     assert warning in run("run", "--compare", "echo {n}", "--parameter", given, "--dry-run").err
@@ -141,7 +145,7 @@ def test_markdown_is_fit_for_a_pull_request(tmp_path):
         "| no difference shown |",
         "",
     ]
-    assert "is no experiment" in run(EXAMPLES / "straggler", "--format", "markdown", status=2).err
+    assert "is not an experiment" in run(EXAMPLES / "straggler", "--format", "markdown", status=2).err
 
 
 def test_run_prints_the_markdown_of_its_folder(tmp_path):

@@ -280,7 +280,7 @@ HELLO = """read -r line; echo '{"protocol": 1}'; """
     [
         ("""read -r line; echo '{"protocol": 2}'""", 'hello: it must answer with {"protocol": 1}'),
         (HELLO + "read -r line; exit 7", "dependencies: the program ended without an answer, with status 7"),
-        (HELLO + "read -r line; echo starting", "its answer is no JSON object: 'starting'"),
+        (HELLO + "read -r line; echo starting", "its answer is not a JSON object: 'starting'"),
         (HELLO + """read -r line; echo '{"error": "no cable"}'""", "profiler p: dependencies: no cable"),
         (HELLO + "sleep 600", "there was no answer within 2 s"),
         (HELLO + """while read -r line; do echo '{"metrics": {"x": "5"}}'; done""", "'x' is neither a number nor null"),

@@ -122,7 +122,7 @@ def test_one_subjects_setup_may_not_replace_anothers_program(tmp_path):
 
 def test_a_folder_without_digests_goes_on_and_says_so(tmp_path):
     folder = shutil.copytree(FIXTURES / "stored/1/experiment", tmp_path / "output/experiment")
-    assert "a change since then cannot be told" in run("run", "--resume", folder, cwd=tmp_path).err
+    assert "a change since then cannot be detected" in run("run", "--resume", folder, cwd=tmp_path).err
     assert len(listed(folder)) == 8
 
 

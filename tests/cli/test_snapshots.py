@@ -158,7 +158,7 @@ def test_other_pickles(tmp_path):
     written(tmp_path, training())
     other = write(tmp_path / "words.pkl", pickle.dumps({"segments": "of speech", "more": [1.5, (), b"x", -(2**70)]}))
     assert run(tmp_path).err == ""
-    assert "no memory snapshot" in run(other, status=1).err
+    assert "neither a memory snapshot" in run(other, status=1).err
 
 
 def test_cut_and_damaged(tmp_path):
@@ -189,7 +189,7 @@ def test_entries_that_cannot_be_right(tmp_path):
         (b"}(K\x01u.", "cannot hold them"),
         (b"]e.", "lacks its mark"),
         (b"](\x86.", "lacks its operands"),
-        (b"]" * 200_000 + b"a" * 199_999 + b".", "no memory snapshot"),  # nothing recurses
+        (b"]" * 200_000 + b"a" * 199_999 + b".", "neither a memory snapshot"),  # nothing recurses
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -351,7 +351,7 @@ def test_rbperf_damage(tmp_path):
     assert notices(saved(tmp_path, compact[:-2])) == {"input_cut_short": 1, "name_missing": 1}
     assert "before the names of its frames" in refusal(saved(tmp_path, compact[:30]))
     assert "was killed" in refusal(saved(tmp_path, compact[:8]))
-    assert "no whole header" in refusal(saved(tmp_path, records(b"abc")[:-1]))
+    assert "its header is incomplete" in refusal(saved(tmp_path, records(b"abc")[:-1]))
     assert "no storage type 2" in refusal(saved(tmp_path, b"rbperf\2\0"))
 
 
@@ -490,13 +490,13 @@ def test_stackprof_without_raw_has_counts_but_no_stacks(tmp_path):
     assert functions(path) == {"<main> - a.rb": (0, 10), "f - a.rb": (6, 10), "g - a.rb": (4, 4)}
     assert table("stacks", path) == table("hot_path", path) == []
     assert notices(path) == {"total_too_low": 1}
-    assert "g - a.rb is such a name" in run(path).err
+    assert "several frames are named g - a.rb" in run(path).err
     assert "raw: true" in run("export", path, "--format", "folded", status=1).err
 
 
 def test_stackprof_errors(tmp_path):
     assert "stackprof --json" in refusal(saved(tmp_path, b"\x04\x08{\x0c"))
-    for raw, problem in [([1, 5, 1], "the frame 5"), ([3, 1, 1], "no depth"), ([1, 1, -1], "negative")]:
+    for raw, problem in [([1, 5, 1], "the frame 5"), ([3, 1, 1], "not a valid stack depth"), ([1, 1, -1], "negative")]:
         assert problem in refusal(saved(tmp_path, json.dumps({"mode": "cpu", "frames": {1: {}}, "raw": raw})))
 
 

@@ -84,8 +84,8 @@ static struct error *unknown_option(const struct call *call, struct option_list 
     struct bytes name = split_word(word).name;
     for (size_t i = 0; command_at(i); i++)
         if (find_option(options_of(call->heap, command_at(i)), name))
-            return error_usage("%s has no option %.*s; `tracelode %s` has", call->command->name, BYTES_ARG(name),
-                               command_at(i)->name);
+            return error_usage("%s has no option %.*s; it belongs to `tracelode %s`", call->command->name,
+                               BYTES_ARG(name), command_at(i)->name);
     VEC(const char *) names = {0};
     VEC_EACH (option, &own)
         vec_push(call->heap, &names, heap_format(call->heap, "--%s", (*option)->name));
@@ -240,7 +240,7 @@ struct error *call_pattern(const struct call *call, const struct option *option,
     const char *text = call_value(call, option);
     struct error *err = text ? regex_compile(call->heap, text, pattern) : NULL;
     if (err && err->kind == ERROR_USAGE)
-        return error_prefix(err, "--%s '%s' is no regular expression that can be used", option->name, text);
+        return error_prefix(err, "--%s '%s' is not a valid regular expression", option->name, text);
     return err;
 }
 

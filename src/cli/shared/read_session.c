@@ -27,16 +27,19 @@ static const struct option step_option = {"step", 0, "LIST", "Only these steps, 
 static const struct option from_option = {"from", 0, "TIME", "Only from this time after the run's start, such as 1.5s.",
                                           false};
 static const struct option to_option = {"to", 0, "TIME", "Only until this time, such as 1800ms.", false};
-static const struct option marker_option = {"step-marker", 0, "REGEX",
-                                            "Take the spans whose name matches as the steps.", false};
+static const struct option marker_option = {"step-marker", 0, "REGEX", "Treat the spans whose name matches as steps.",
+                                            false};
 static const struct option tflops_option = {"peak-tflops", 0, "N",
                                             "A device's peak in TFLOP/s, in place of the built-in one.", false};
-static const struct option gbps_option = {"peak-gbps", 0, "N", "The peak of its memory in GB/s, likewise.", false};
+static const struct option gbps_option = {
+    "peak-gbps", 0, "N", "A device's peak memory bandwidth in GB/s, in place of the built-in one.", false};
 static const struct option sequence_option = {
-    "sequence-op", 0, "TEXT", "In kernel_sequences, take the ops and labels whose name contains this.", false};
-static const struct option rules_option = {
-    "kernel-rules", 0, "FILE", "Class kernels by these rules first, a line each, such as 'attention kernel ^my_flash'.",
+    "sequence-op", 0, "TEXT", "For the table kernel_sequences, use the ops and labels whose name contains this text.",
     false};
+static const struct option rules_option = {"kernel-rules", 0, "FILE",
+                                           "Classify kernels by these rules before the built-in ones. Each line is a "
+                                           "rule, such as 'attention kernel ^my_flash'.",
+                                           false};
 
 static const struct option_group settings_options = {
     "Analysing",
@@ -87,18 +90,21 @@ static const struct option focus_option = {
     true};
 static const struct option hide_option = {
     "hide", 0, "REGEX",
-    "Take the frames that match out of sampled stacks; their callers get their weight. May be repeated.", true};
+    "Remove the frames that match from sampled stacks; their samples count for their callers. May be repeated.", true};
 static const struct option event_option = {
     "event", 0, "NAME",
-    "The event of a perf recording, or the value of a pprof profile, to count. Default: perf's first.", false};
+    "Which event of a perf recording, or which sample type of a pprof profile, to count. Default: perf's first.",
+    false};
 static const struct option exclude_option = {
     "exclude", 0, "GLOB", "Skip the files and folders whose name or path matches. May be repeated.", true};
 static const struct option one_run_option = {"one-run", 0, NULL,
                                              "Treat all the workers as one run, whatever their folders.", false};
 static const struct option jobs_option = {
-    "jobs", 'j', "N", "Use N threads. Default: the CPUs allowed, at most 16 outside a batch job.", false};
+    "jobs", 'j', "N", "Use N threads. Default: one per available CPU, but at most 16 outside a batch job.", false};
 static const struct option memory_option = {
-    "memory", 0, "SIZE", "Hold at most this much of the traces, such as 4G. Default: half of what is allowed.", false};
+    "memory", 0, "SIZE",
+    "Use at most this much memory for traces and tables, such as 4G. Default: half of what the process may use.",
+    false};
 static const struct option strict_option = {"strict", 0, NULL, "Exit with 1 if any part of the input was lost.", false};
 static const struct option quiet_option = {"quiet", 'q', NULL, "Print no warnings, notes or progress.", false};
 
@@ -284,12 +290,12 @@ static struct error *nothing_read(const struct read_session *session)
         return error_new("no stack sample is selected; `tracelode table functions` lists what --focus can match");
     if (session->discovery.inputs.count && !session->unread_count && (filter->pid_count || filter->thread_count))
         return error_new(
-            "no stack sample is selected; `tracelode table threads` lists what --pid and --thread can name");
+            "no stack sample is selected; `tracelode table threads` lists the values for --pid and --thread");
     if (!unselected && session->warning_counts[NOTICE_input_untimed])
-        return error_new("the input has only totals, which --step, --from and --to cannot cut");
+        return error_new("the input has only totals, so --step, --from and --to cannot select a part of it");
     if (unselected && settings_have_focus(&session->pipeline.settings))
-        return error_new("nothing lies in the steps or the time that are asked for; `tracelode table steps` and "
-                         "`tracelode table workers` show what there is");
+        return error_new("nothing lies in the selected steps or time range; `tracelode table steps` and `tracelode "
+                         "table workers` show what there is");
     if (unselected && !session->unread_count)
         return error_new("--run, --worker and --rank select none of the workers, of which there are %zu; `tracelode "
                          "table workers` lists them",

@@ -15,19 +15,19 @@
 static const struct option pid_option = {"pid", 'p', "LIST", "The processes, such as 812 or 812,815.", true};
 static const struct option children_option = {
     "children", 0, NULL,
-    "And their descendants, present and future, such as the workers of a server. A command's are followed by default.",
+    "Also follow their child processes, present and future, such as a server's workers. The default with a COMMAND.",
     false};
 static const struct option no_children_option = {"no-children", 0, NULL,
-                                                 "Not their descendants. The default with --pid.", false};
+                                                 "Do not follow child processes. The default with --pid.", false};
 const struct option_group process_options = {
     "Processes", (const struct option *const[]){&pid_option, &children_option, &no_children_option, NULL}};
 
-static const struct option rate_option = {"rate", 'r', "HZ", "Samples a second, up to 10000. Default: 100.", false};
+static const struct option rate_option = {"rate", 'r', "HZ", "Samples per second, up to 10000. Default: 100.", false};
 static const struct option duration_option = {
     "duration", 'd', "TIME", "Stop after this long, such as 30s or 5m. Default: at Ctrl-C, or when the processes end.",
     false};
-static const struct option wall_option = {"wall", 0, NULL,
-                                          "Sample the threads that wait too. Default: only those that run.", false};
+static const struct option wall_option = {
+    "wall", 0, NULL, "Also sample threads that are waiting. Default: only running threads.", false};
 static const struct option gil_option = {"gil", 0, NULL, "Only the threads that hold Python's GIL.", false};
 static const struct option syscall_option = {
     "syscall", 0, "LIST", "Take a stack at each of these system calls, such as write,openat or all.", false};
@@ -40,9 +40,9 @@ const struct option_group trigger_options = {
                                                            &syscall_option, &usdt_option, &uprobe_option, NULL}};
 
 static const struct option native_option = {
-    "native", 0, NULL, "Take native stacks even of Ruby, and show native frames among those of Python.", false};
+    "native", 0, NULL, "For Python, add native frames to the stacks. For Ruby, take native stacks instead.", false};
 static const struct option version_assumed_option = {
-    "ruby-version", 0, "X.Y", "Read the process as this Ruby, whatever it says that it is.", false};
+    "ruby-version", 0, "X.Y", "Assume this version of Ruby, whatever the process reports.", false};
 static const struct option unwind_option = {
     "unwind", 0, "HOW", "For native code: dwarf, the default, or fp, which costs less but needs frame pointers.",
     false};
@@ -51,8 +51,8 @@ static const struct option stack_size_option = {
 static const struct option debug_dir_option = {"debug-dir", 0, "DIR",
                                                "Look for separate debug files here, before /usr/lib/debug.", false};
 const struct option_group naming_options = {
-    "How to read it", (const struct option *const[]){&native_option, &version_assumed_option, &unwind_option,
-                                                     &stack_size_option, &debug_dir_option, NULL}};
+    "How to read the stacks", (const struct option *const[]){&native_option, &version_assumed_option, &unwind_option,
+                                                             &stack_size_option, &debug_dir_option, NULL}};
 
 // Commas, spaces and line breaks all separate, as pgrep and pidof print them.
 struct error *recorder_add_pids(struct heap *heap, const char *list, struct sampler_config *config)

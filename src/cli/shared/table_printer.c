@@ -12,17 +12,18 @@ const struct option format_option = {
     "FORMAT", "text (the default), csv, json or markdown. csv and json have every row and exact figures.",
     false,    choose_row_format};
 static const struct option sort_option = {
-    "sort", 's',          "COLUMNS", "Sort by these. Figures fall and text rises, unless :asc or :desc follows.",
-    false,  choose_column};
+    "sort",    's',
+    "COLUMNS", "Sort by these columns: numbers descending and text ascending, unless :asc or :desc follows.",
+    false,     choose_column};
 const struct option limit_option = {"limit", 'n', "N",
                                     "Show the first N rows; 0 for all. Default: 20 in text and markdown.", false};
 static const struct option match_option = {
     "match", 'm', "REGEX", "Only the rows whose name, path or other key matches this extended regular expression.",
     false};
-static const struct option columns_option = {"columns", 'c',          "COLUMNS", "Show these, such as name,calls.",
-                                             false,     choose_column};
-const struct option verbatim_option = {"verbatim", 0, NULL,
-                                       "In csv, put no ' before text that a spreadsheet would evaluate.", false};
+static const struct option columns_option = {
+    "columns", 'c', "COLUMNS", "Show these columns, such as name,calls.", false, choose_column};
+const struct option verbatim_option = {
+    "verbatim", 0, NULL, "In csv, do not put ' before text that a spreadsheet would take for a formula.", false};
 
 const struct option_group row_options = {
     "Rows",

@@ -229,7 +229,7 @@ static void stats_configure(struct profiler *profiler, struct section *parameter
         has_item |= strcmp(element->name, "item") == 0;
     if (err || (path && !has_item))
         section_fail(top, "powerprofile_path", "%s: %s", path,
-                     err ? err->message : "it has no <item>, so it is no power profile");
+                     err ? err->message : "it has no <item>, so it is not a power profile");
     error_destroy(err);
 }
 

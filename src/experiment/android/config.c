@@ -26,7 +26,7 @@ static void parse_browsers(struct config *config, struct section *top)
     for (size_t i = 0, seen = 0; i < (words.count ? words.count : 1); i++) {
         int index = words.count ? section_choose(top, "browsers", words.items[i], names) : 0;
         if (seen >> index & 1)
-            section_fail(top, "browsers", "'%s' is there twice", names[index]);
+            section_fail(top, "browsers", "'%s' is listed twice", names[index]);
         seen |= (size_t)1 << index;
         vec_push(config->checker.heap, &config->browsers, &browsers[index]);
     }
@@ -160,7 +160,7 @@ static const char *const *parse_usb_command(struct section *handler, const char 
     bool needs_shell;
     const char *const *words = words_split(handler->checker->heap, section_text(handler, key, ""), &needs_shell);
     if (!words)
-        section_fail(handler, key, "it has no word, or a quote that is not closed");
+        section_fail(handler, key, "it is empty, or has a quote that is not closed");
     else if (needs_shell)
         section_warn(handler, key, "no shell runs it, so its special characters are plain text");
     return words;

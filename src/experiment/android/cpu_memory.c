@@ -168,7 +168,8 @@ static struct error *gc_collect(struct profiler *profiler, struct trial *trial)
     struct buffer rows = {.heap = &trial->heap};
     double count = pids.size ? 0 : NAN, paused_ns = count, total_ns = count;
     if (!pids.size)
-        experiment_warn(trial->experiment, "%s had no process in a run, so its collections are not known", trial->app);
+        experiment_warn(trial->experiment, "%s had no process in a run, so its garbage collections are not known",
+                        trial->app);
     buffer_add_text(&rows, "paused_ns,total_ns,line\n");
     for (struct garbage_collection collection; logcat_next_collection(&state->log, pids, &collection);) {
         count++;

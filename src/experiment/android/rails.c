@@ -69,7 +69,7 @@ static const char *add_readings(struct readings *readings, const struct rail_lis
     bool is_covered = true;
     VEC_EACH (rail, rails) {
         if (rail->has_restarted)
-            return "a power rail's counter went back, so a run has no energy";
+            return "a power rail's counter decreased, so a run has no energy";
         if (!covered_ns(rail))
             return "a power rail was read only once, so a run has no energy. Make runs longer than sample_interval";
         sum_j += energy_j(rail);
@@ -77,7 +77,7 @@ static const char *add_readings(struct readings *readings, const struct rail_lis
         is_covered &= covers_run(rail, recorded_ns);
     }
     if (sum_j == 0)
-        return "the power rails stood still, so a run has no energy";
+        return "the power rails' counters did not change, so a run has no energy";
     if (is_covered)
         readings_add(readings, "energy_j", sum_j);
     readings_add(readings, "avg_power_w", sum_w);

@@ -36,7 +36,7 @@ static const struct subject *find_reference(const struct config *config, struct 
     VEC_EACH (subject, &config->subjects)
         if (has_value(subject, name))
             return subject;
-    section_fail(top, "baseline", "'%s' is no subject, nor a parameter's NAME=VALUE; the nearest is '%s'", name,
+    section_fail(top, "baseline", "'%s' is neither a subject nor a parameter's NAME=VALUE; the nearest is '%s'", name,
                  nearest.word);
     return NULL;
 }

@@ -115,7 +115,7 @@ static void parse_stop_regex(struct config *config, struct section *section)
     const struct regex *compiled;
     struct error *err = regex_compile(config->checker.heap, config->stop.regex, &compiled);
     if (err)
-        section_fail(section, "regex", "it is no regular expression that can be used: %s", err->message);
+        section_fail(section, "regex", "it is not a valid regular expression: %s", err->message);
     error_destroy(err);
     if (config->type == TYPE_LOCAL)
         section_fail(section, "", "a local experiment has no logcat");
@@ -150,7 +150,7 @@ static void name_subjects(struct config *config, struct section *top)
         if (!is_plain_name(subject->name))
             section_fail(top, key, "the name '%s' is empty, or has a control character", subject->name);
         if (strpool_find(&names, bytes_of(subject->name)))
-            section_fail(top, key, "'%s' is there twice", subject->name);
+            section_fail(top, key, "'%s' is listed twice", subject->name);
         strpool_intern(&names, bytes_of(subject->name));
         subject->slug = slugs_add(&slugs, subject->name);
     }

@@ -244,7 +244,7 @@ static struct error *load(struct versions *versions)
     if (access(path, F_OK) != 0) {
         experiment_warn(experiment,
                         "%s does not say which versions of the programs its runs measured, so a change since then "
-                        "cannot be told",
+                        "cannot be detected",
                         experiment->journal.shown);
         return NULL;
     }

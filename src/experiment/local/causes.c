@@ -51,7 +51,7 @@ static struct error *compare(struct cause_finder *finder, const char *baseline, 
         if (!(err = read_side(finder, baseline, pass, &heap, &sides[0])))
             err = read_side(finder, subject, pass, &heap, &sides[1]);
     if (!err && !finder->weighs_time && (!sides[0].unit || !sides[1].unit))
-        return error_new("no sample was taken of one of them, which is too short or only waits");
+        return error_new("one of them has no samples, as it is too short or only waits");
     if (err || (err = diff_compare(&heap, &sides[0], &sides[1], (struct diff_options){.shares = true}, &diff)))
         return err;
     bool has_shares = diff.kind == DIFF_FUNCTIONS;

@@ -76,7 +76,7 @@ static struct error *run_helper(struct trial *trial, const char *key, const char
     struct command_options options = {.timeout_ns = trial->experiment->config.local->setup_timeout_ns, .group = group};
     struct error *err = argv ? run_untimed(trial, &plan, options, &run) : NULL;
     if (!err && run.timed_out)
-        err = error_new("it was killed at its timeout of %g s. setup_timeout (--setup-timeout) gives it another",
+        err = error_new("it was killed at its timeout of %g s. setup_timeout (--setup-timeout) sets a separate limit",
                         (double)options.timeout_ns / 1e9);
     else if (!err && run.status)
         err = error_new("it failed with status %d", run.status);

@@ -122,7 +122,7 @@ static struct error *await_reply(struct channel *channel, unsigned until, json_t
     struct buffer *input = &channel->input;
     *reply = json_loadb(input->items, size, 0, NULL);
     if (!json_is_object(*reply)) {
-        err = error_new("its answer is no JSON object: '%.*s'. Anything else belongs on standard error",
+        err = error_new("its answer is not a JSON object: '%.*s'. Anything else belongs on standard error",
                         (int)min_size(size - 1, QUOTED_BYTES), input->items);
         end_program(channel, EXIT_LIMIT_NS); // which line answers which call can no longer be told
     }

@@ -99,7 +99,7 @@ static void add_profiler(struct config *config, struct section *top, struct sect
         section_fail(all, name, "a profiler cannot have that name");
     VEC_EACH (other, &config->profilers)
         if (strcasecmp((*other)->name, profiler->name) == 0)
-            section_fail(all, name, "that profiler is there twice");
+            section_fail(all, name, "that profiler is listed twice");
     if (type->needs_app && config->type == TYPE_HOOKS_ONLY)
         section_fail(all, name, "it measures an app, so the type must be native or web");
     if (type->configure)

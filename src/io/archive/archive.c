@@ -229,8 +229,8 @@ static struct error *charge(struct opened_archive *archive, uint64_t size_bytes)
     }
     *allowance = 0;
     return error_new(
-        "it expands without end, past the limit of %d MiB and %d times its size; if it is sound, unpack it", FREE_MIB,
-        MOST_EXPANSION);
+        "it expands without end, past the limit of %d MiB and %d times its size; if you trust it, unpack it first",
+        FREE_MIB, MOST_EXPANSION);
 }
 
 // Only what has been read of the outermost file earns allowance, so that a long tail excuses nothing.

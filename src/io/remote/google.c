@@ -121,7 +121,7 @@ static int fetch_token(struct heap *heap, struct bytes file, struct store_accoun
     struct buffer form = {.heap = heap};
     url = url ? url : TOKEN_URL;
     if (!type)
-        return error_code_new("Google's file of credentials is no JSON with a type");
+        return error_code_new("Google's file of credentials is not JSON with a type field");
     if (!is_private(url))
         return error_code_new("the token_uri in Google's file of credentials is not https");
     int failure =

@@ -55,5 +55,5 @@ int listing_add_page(struct heap *heap, struct bytes page, struct listing *listi
     error_destroy(err);
     if (heap_failed(heap) || heap_failed(&scratch))
         return ENOMEM;
-    return is_listing ? 0 : error_code_new("the server's answer is no listing of a bucket");
+    return is_listing ? 0 : error_code_new("the server's answer is not a listing of a bucket");
 }

@@ -301,7 +301,7 @@ static int check_range(struct transfer *transfer, const struct exchange *exchang
                         : transfer->status == HTTP_STATUS_PARTIAL &&
                               (exchange->range_first != (int64_t)transfer->offset || !transfer->body.count ||
                                exchange->range_last != exchange->range_first + (int64_t)transfer->body.count - 1);
-    return is_wrong ? error_code_new("the server sent another range than was asked for") : 0;
+    return is_wrong ? error_code_new("the server sent a different range from the one requested") : 0;
 }
 
 int transfer_run(struct transfer *transfer)
@@ -324,7 +324,8 @@ int transfer_run(struct transfer *transfer)
     if (exchange.failure)
         return exchange.failure;
     if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE)
-        return error_code_new("the server's certificate cannot be verified; SSL_CERT_FILE names a file of authorities");
+        return error_code_new(
+            "the server's certificate cannot be verified; SSL_CERT_FILE can name a file of trusted certificates");
     if (code)
         return error_code_new("the request failed (%s)", lib.curl_easy_strerror(code));
     return transfer->size ? check_range(transfer, &exchange) : 0;

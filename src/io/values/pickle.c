@@ -251,7 +251,7 @@ static unsigned run(struct unpickler *u)
         default:
             if (push_scalar(u, opcode))
                 break;
-            fail(u, "the pickle has an opcode that is not one of plain data");
+            fail(u, "the pickle has an opcode that plain data does not use");
             return opcode;
         }
     }

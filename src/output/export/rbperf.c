@@ -39,9 +39,9 @@ static struct error *merge_worker(struct export *export, struct worker_context *
     struct merged_stacks *merged = &rbperf->merged;
     struct error *err = merged_stacks_add(merged, export, ctx, STACKS_ONLY_COUNTS);
     if (!err && ctx->worker->samples.whole > MOST_SAMPLES)
-        return error_new(
-            "%s: it has over a billion samples, which rbperf would hold one by one. pprof and folded hold their sums",
-            ctx->worker->file);
+        return error_new("%s: it has over a billion samples, which rbperf would store one by one. Use pprof or folded, "
+                         "which store their sums",
+                         ctx->worker->file);
     for (size_t i = rbperf->frames.count; !err && i < merged->frames.count; i++) {
         struct name_parts parts = merged_stacks_name_parts(merged, &merged->frames.items[i]);
         if (!vec_push(export->heap, &rbperf->frames,

@@ -100,7 +100,7 @@ static void write_regions(struct summary *summary, bool has_driver)
     table_sort(&table, keys, COUNT_OF(keys));
     table_truncate(&table, TOP_REGIONS);
     struct grid grid = summary_grid(summary);
-    static const char *const figures[] = {"mean", "PETs", "most", "on PET", "calls"};
+    static const char *const figures[] = {"mean", "PETs", "max", "on PET", "calls"};
     for (size_t i = 0; i < COUNT_OF(figures); i++)
         grid_add_column(&grid, figures[i], FIT_FIGURE);
     grid_add_column(&grid, "path", FIT_PATH);

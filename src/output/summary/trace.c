@@ -80,8 +80,8 @@ void summary_steps(struct summary *summary)
     grid_add_column(&grid, "", FIT_FIGURE);
     grid_add_column(&grid, "", FIT_WORD);
     if (several) {
-        grid_add_column(&grid, "least", FIT_FIGURE);
-        grid_add_column(&grid, "most", FIT_FIGURE);
+        grid_add_column(&grid, "min", FIT_FIGURE);
+        grid_add_column(&grid, "max", FIT_FIGURE);
         grid_add_column(&grid, "on", FIT_TEXT);
         add_line(summary, &grid, "all", "total_ns", true);
     }

@@ -42,7 +42,8 @@ void node_check(struct cluster_node *node, const struct heap *heap, const struct
     if (heap_failed(heap) || heap_failed(&node->heap))
         node->cluster->fail(node->cluster, spill_explain(error_no_memory())->message);
     if (reader && reader->fault)
-        node->cluster->fail(node->cluster, "a message makes no sense; do all ranks run the same program?");
+        node->cluster->fail(node->cluster,
+                            "a message from another rank is malformed; do all ranks run the same program?");
 }
 
 // It recurses twice at most: a digest may complete a block, and that goes to the leader.

@@ -123,7 +123,8 @@ static struct error *open_file(struct saved_file *opened)
         return err;
     struct bytes all = buffer_bytes(&data);
     if (all.size >= strlen(SAVED_MAGIC) && !bytes_starts(all, SAVED_MAGIC))
-        return error_new("its line endings were converted, which ruins it; copy it as binary, and in git mark it so");
+        return error_new(
+            "its line endings were converted, which ruins it; copy it as binary, and mark it as binary in git");
     struct pb_reader reader = pb_reader_of(bytes_after(all, min_size(all.size, strlen(SAVED_MAGIC))));
     int64_t version = wire_number(&reader);
     if (version > SAVED_VERSION)

@@ -240,7 +240,8 @@ static struct error *find_version(const struct input_file *input, struct bytes h
         return error_new("its trace version is \"%s\", but only 0.4 (ESMF 7.1) and 0.6 (from ESMF 8.0) are known",
                          metadata.stated);
     if (!*version)
-        return error_new("there is no file `metadata` beside it, and it starts like no known version of ESMF's trace");
+        return error_new(
+            "there is no file `metadata` beside it, and its start matches no known version of ESMF's trace");
     worker_notice(worker, NOTICE_metadata_missing, metadata.kind == METADATA_MISSING, UNKNOWN, NULL);
     return NULL;
 }

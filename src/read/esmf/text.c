@@ -206,7 +206,7 @@ static void take_line(struct table_scan *scan, int64_t pet, struct bytes line, u
         table->fault_offset = offset;
     }
     if (table && table->end_offset && !table->fault.kind && line_row(line, table->kind, &row)) {
-        table->fault = (struct fault){FAULT_DAMAGED, "a line that is no row stands among the rows"};
+        table->fault = (struct fault){FAULT_DAMAGED, "a line inside the table is not a valid row"};
         table->fault_offset = (uint64_t)table->end_offset;
     }
     if (table) {

@@ -105,7 +105,7 @@ static struct error *check_runs(const struct listed_runs *runs, const char *list
         if (run->id == UNKNOWN || run->repetition == UNKNOWN || !run->device || !run->subject)
             return error_new("run %zu of <%s> lacks a valid runId, device, path or runCount", i + 1, list);
         if ((*map_at(seen, (uint64_t)run->id))++)
-            return error_new("runId %lld is there twice", (long long)run->id);
+            return error_new("runId %lld appears twice", (long long)run->id);
     }
     return NULL;
 }

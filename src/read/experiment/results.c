@@ -195,7 +195,7 @@ void subjects_csv_read(struct file_ref file, struct worker *worker)
             vec_push(&worker->heap, &worker->trials.subjects, subject);
         else
             worker_notice(worker, NOTICE_row_malformed, 1, UNKNOWN,
-                          "in " SUBJECTS_FILE ", it has a field too many, or no subject of its own");
+                          "in " SUBJECTS_FILE ", it has one field too many, or no subject of its own");
     }
     VEC_EACH (subject, &worker->trials.subjects) {
         if (!subject->baseline || map_get(&listed, subject->baseline))

@@ -138,7 +138,7 @@ static struct error *read_lines(struct ninja_log *log, struct window *window)
     uint64_t offset = window_offset(window);
     for (; window_line(window, &line); offset = window_offset(window)) {
         if (window->unterminated) {
-            source_set_fault(&window->source, FAULT_CUT, "its last line is not whole");
+            source_set_fault(&window->source, FAULT_CUT, "its last line is cut short");
             break;
         }
         if (line.size && !bytes_starts(line, SIGNATURE) && !add_line(log, line))
@@ -146,7 +146,7 @@ static struct error *read_lines(struct ninja_log *log, struct window *window)
     }
     worker_notice_fault(worker, window->source.fault, offset);
     if (is_compacted(log))
-        return error_new("Ninja has compacted it, so it no longer tells one build from another. Build again");
+        return error_new("Ninja has compacted it, so its builds can no longer be told apart. Build again");
     worker_notice(worker, NOTICE_build_superseded, max_i64(log->build_count - 1, 0), UNKNOWN, NULL);
     worker->trace.conventions.spans_are_build_steps = true;
     add_spans(log);

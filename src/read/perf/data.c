@@ -272,7 +272,7 @@ static struct error *read_data(const struct input_file *input, const struct read
     if (err || (err = local_file_init(&local, input->file)))
         return err;
     if ((err = perf_run_start(&run, &worker->heap, local.path))) {
-        struct error *told = error_new("it is a perf.data, which takes perf to read (%s). %s", err->message, advice);
+        struct error *told = error_new("it is a perf.data, which only perf can read (%s). %s", err->message, advice);
         error_destroy(err);
         return told;
     }

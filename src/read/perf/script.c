@@ -383,7 +383,7 @@ static void add_frame(struct script_parser *script, struct bytes line)
         if (UNLIKELY(!frame) && line.data[0] == '\t' && bytes_trim(line).size) // source lines start with spaces
             skip_line(script, script->offset, is_neither);
     } else if (script->place == BETWEEN_SAMPLES && script->started && perf_is_frame(line)) {
-        skip_line(script, script->offset, "a frame stands outside any sample");
+        skip_line(script, script->offset, "a frame appears outside any sample");
     }
 }
 

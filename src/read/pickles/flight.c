@@ -213,7 +213,7 @@ static struct error *read_values(struct dump *d)
     struct values *values = &d->file.values;
     struct worker *worker = d->worker;
     if (values->fault.kind)
-        return error_prefix(values_fault_error(values), "a dump that is not whole would make its rank seem behind");
+        return error_prefix(values_fault_error(values), "an incomplete dump would make its rank seem behind");
 #define X(key) d->keys.key = value_key(values, #key);
     DUMP_KEYS(X)
 #undef X
@@ -221,7 +221,7 @@ static struct error *read_values(struct dump *d)
     struct value_items groups = value_dict(values, config);
     struct value_items entries = value_list(values, value_named(values, values->root, "entries"));
     if (!config && !entries.count && !value_named(values, values->root, "pg_status"))
-        return error_new("it is no dump of the flight recorder, though it has words of one");
+        return error_new("it looks like a flight recorder dump, but has no entries or process groups");
     for (size_t i = 1; i < groups.count; i += 2)
         if (value_text(values, groups.ids[i - 1]).size) // gloo leaves its one group blank
             group_of(d, groups.ids[i - 1], value_named(values, groups.ids[i], "desc"),

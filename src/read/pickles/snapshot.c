@@ -321,7 +321,7 @@ static struct error *read_values(struct snapshot *s)
     if (value_type(values, segments) != VALUE_LIST)
         return values->fault.kind
                    ? values_fault_error(values)
-                   : error_new("it is a pickle, but no memory snapshot and no dump of the flight recorder");
+                   : error_new("it is a pickle, but neither a memory snapshot nor a flight recorder dump");
 #define X(key) s->keys.key = value_key(values, #key);
     SNAPSHOT_KEYS(X)
 #undef X

@@ -278,7 +278,7 @@ static struct error *read_streaming(struct rbperf_parser *parser, struct window 
 {
     struct bytes record;
     if (!next_record(window, &record))
-        return error_new("byte %d: it has no whole header", RBPERF_START_BYTES);
+        return error_new("byte %d: its header is incomplete", RBPERF_START_BYTES);
     struct pb_reader header = pb_reader_of(record);
     for (struct pb_field field; pb_next(&header, &field);)
         read_profile_field(parser, &field);
@@ -294,7 +294,7 @@ static struct error *read_streaming(struct rbperf_parser *parser, struct window 
 static struct error *read_compact_names(struct rbperf_parser *parser, struct window *window)
 {
     if (!window_need(window, 1) && !window->source.fault.kind)
-        return error_new("it has only its first 8 bytes: rbperf writes the rest on Ctrl-C, and was killed before");
+        return error_new("it has only its first 8 bytes: rbperf writes the rest on Ctrl-C, but was killed first");
     bool needs_names = false, has_names = false;
     for (struct pb_field field; window_field(window, &field);) {
         if (field.tag == PB_TAG(RBPERF_PROFILE_SAMPLE, PB_BYTES))

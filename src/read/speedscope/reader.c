@@ -129,7 +129,7 @@ static bool to_amount(struct speedscope_parser *s, const struct json_token *toke
     else
         *amount = TIME_LIMIT_NS;
     if (*amount <= -TIME_LIMIT_NS || *amount >= TIME_LIMIT_NS)
-        json_file_fail(&s->file, "a weight or a time is no number, or is out of range");
+        json_file_fail(&s->file, "a weight or a time is not a number, or is out of range");
     return s->file.status == JSON_OK;
 }
 
@@ -329,7 +329,7 @@ static void read_profiles(struct speedscope_parser *s)
                 continue;
             }
             worker_notice(s->worker, NOTICE_unit_differs, profile != NULL, (int64_t)json_stream_offset(&file->stream),
-                          "a profile's unit is not that of the file's first");
+                          "a profile's unit differs from that of the file's first profile");
             json_file_skip(file);
         }
     }

@@ -64,7 +64,7 @@ static void read_frames(struct stackprof *s)
         if (text_to_integer(json_bytes(&key), &id))
             read_frame(s, id);
         else
-            json_file_fail(&s->file, "a frame's id is no number");
+            json_file_fail(&s->file, "a frame's id is not a number");
     }
     s->has_frames = s->file.status == JSON_OK;
 }
@@ -115,7 +115,8 @@ static struct error *add_raw(struct stackprof *s)
     for (size_t at = 0, next_time = 0; at < s->raw.count;) {
         int64_t depth = raw[at++];
         if (depth < 0 || (uint64_t)depth >= s->raw.count - at)
-            return s->file.status == JSON_OK ? error_new("element %zu of `raw` is no depth of a stack", at - 1) : NULL;
+            return s->file.status == JSON_OK ? error_new("element %zu of `raw` is not a valid stack depth", at - 1)
+                                             : NULL;
         for (frames.count = 0; depth--; at++) {
             uint64_t place = map_get(&s->places, (uint64_t)raw[at]);
             if (!place)
@@ -157,7 +158,7 @@ static void add_counts(struct stackprof *s)
         if (samples->stackless_totals.items[name] <
             min_i64(sums[name], s->sample_count > 0 ? s->sample_count : INT64_MAX))
             worker_notice(worker, NOTICE_total_too_low, 1, UNKNOWN,
-                          heap_format(&s->memo.heap, "%s is such a name; `raw: true` records stacks",
+                          heap_format(&s->memo.heap, "several frames are named %s; `raw: true` records stacks",
                                       worker_text(worker, name).data));
 }
 

@@ -260,7 +260,7 @@ struct error *proc_perf_refusal(int pid, int code)
 {
     int level = setting("perf_event_paranoid");
     if (code == EMFILE)
-        return error_new("process %d has too many threads for our limit on open files; raise `ulimit -Hn`", pid);
+        return error_new("process %d has too many threads for the limit on open files; raise `ulimit -Hn`", pid);
     if (code != EPERM && code != EACCES)
         return error_system(code, "the kernel gives no perf event for process %d", pid);
     return error_new("not allowed to open a perf event on process %d, with kernel.perf_event_paranoid at %d. Set it to "

@@ -172,9 +172,9 @@ struct error *session_add_named(struct session *session)
         if (code)
             return proc_refusal(pid, code);
         if (leader && leader != pid)
-            return error_new("%d is a thread of process %d; give that", pid, leader);
+            return error_new("%d is a thread of process %d; give the process id", pid, leader);
         if (pid == getpid())
-            return error_new("process %d is this one", pid);
+            return error_new("process %d is tracelode itself", pid);
         struct session_target *target = session_find(session, pid);
         if (!(target = target ? target : session_add(session, pid, true)) || !target_is_alive(target))
             return error_new("process %d has ended", pid);
