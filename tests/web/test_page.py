@@ -1,9 +1,10 @@
-"""The page in Chromium. The tests themselves are in web/test; this writes their inputs and runs each as a case.
+"""The page in Chromium and Firefox. The tests are in web/test; this writes their inputs and runs each as a case.
 
 The tests of web/test/NAME.test.ts get what page_inputs/common.py writes, and page_inputs/NAME.py if there is one.
 """
 
 import json
+import os
 import re
 import runpy
 import subprocess
@@ -20,9 +21,9 @@ TESTS = {
 }
 
 
-@pytest.fixture(scope="module")
-def ask(tmp_path_factory):
-    """Has the one browser run a test, and fails as that does."""
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def ask(request, tmp_path_factory):
+    """Has one browser run a test, and fails as that does."""
     folder = tmp_path_factory.mktemp("inputs")
 
     @cache
@@ -32,12 +33,15 @@ def ask(tmp_path_factory):
 
     write_inputs("common")
     subprocess.run([ROOT / "scripts/build-page", "--tools"], check=True)
-    command = [ROOT / "scripts/drive-page", "runner", ASAN, RELEASE, folder]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=ENVIRONMENT, text=True) as runner:
+    command = [ROOT / "scripts/drive-page", "runner", request.param, ASAN, RELEASE, folder]
+    env = ENVIRONMENT | {
+        name: os.environ[name] for name in ("CHROMIUM", "FIREFOX", "PATIENCE_MS") if name in os.environ
+    }
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env, text=True) as runner:
 
-        def run(**request):
-            write_inputs(request.get("subject", "common"))
-            print(json.dumps(request), file=runner.stdin, flush=True)
+        def run(**asked):
+            write_inputs(asked.get("subject", "common"))
+            print(json.dumps(asked), file=runner.stdin, flush=True)
             failure = json.loads(runner.stdout.readline() or '"the runner has ended"')
             if failure:
                 pytest.fail(failure, pytrace=False)
@@ -46,7 +50,7 @@ def ask(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", TESTS)
-def test_in_chromium(ask, name):
+def test_in_browser(ask, name):
     ask(test=name, subject=TESTS[name])
 
 

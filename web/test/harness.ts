@@ -1,4 +1,4 @@
-// What the browser tests, the benchmark and the screenshot share: the program, Chromium, and pages that must stay quiet.
+// What the browser tests, the benchmark and the pictures share: the program, a browser, and pages that must stay quiet.
 import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -8,9 +8,14 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { pathToFileURL } from "node:url";
 import { type Browser, type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
+import { launchFirefox } from "./firefox";
 
-export const launch = (): Promise<Browser> =>
-  chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
+const PATIENCE_MS = Number(process.env.PATIENCE_MS ?? 120_000);
+
+export const launch = (name = "chromium"): Promise<Browser> =>
+  name === "firefox"
+    ? launchFirefox(PATIENCE_MS)
+    : chromium.launch({ executablePath: process.env.CHROMIUM ?? "/usr/bin/chromium" });
 
 export type Row = Record<string, string | number | boolean | null>;
 
@@ -70,7 +75,7 @@ export class Session {
   async blank(address: string, options: BrowserContextOptions = {}): Promise<Page> {
     const page = await this.browser.newPage({ viewport: { width: 1280, height: 800 }, ...options });
     this.endings.push(() => page.context().close());
-    page.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 120_000));
+    page.setDefaultTimeout(PATIENCE_MS);
     page.on("console", (message) => message.type() === "error" && this.faults.push(message.text()));
     page.on("pageerror", (error) => this.faults.push(error.stack ?? error.message));
     page.on("dialog", (dialog) => this.faults.push(`a dialog: ${dialog.message()}`));
@@ -143,6 +148,7 @@ export async function drag(page: Page, from: [number, number], to: [number, numb
 /** The text of the tooltip at a point. */
 export async function tipAt(page: Page, point: [number, number]): Promise<string> {
   await page.mouse.move(...point);
+  await settled(page);
   return (await page.locator(".tip").innerText()).replace(/\s+/g, " ");
 }
 

@@ -5,8 +5,8 @@ import { createInterface } from "node:readline";
 import { launch, Session, tests } from "./harness";
 import { sweep } from "./sweep";
 
-const [program, reference, inputs] = process.argv.slice(2);
-const browser = await launch();
+const [browserName, program, reference, inputs] = process.argv.slice(2);
+const browser = await launch(browserName);
 for await (const line of createInterface(process.stdin)) {
   const asked = JSON.parse(line) as { test?: string; subject?: string; sweep?: string; views?: string[] };
   const session = new Session(browser, program, reference);
