@@ -146,8 +146,9 @@ export async function drag(page: Page, from: [number, number], to: [number, numb
 }
 
 /** The text of the tooltip at a point. */
-export async function tipAt(page: Page, point: [number, number]): Promise<string> {
-  await page.mouse.move(...point);
+export async function tipAt(page: Page, [x, y]: [number, number]): Promise<string> {
+  await page.mouse.move(x + 1, y); // Firefox ignores a move to where the pointer is
+  await page.mouse.move(x, y);
   await settled(page);
   return (await page.locator(".tip").innerText()).replace(/\s+/g, " ");
 }
