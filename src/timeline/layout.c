@@ -2,6 +2,7 @@
 // sorts the arrows by each of their ends.
 #include "timeline/layout.h"
 
+#include "analyze/collectives/calls.h"
 #include "base/pathtree.h"
 #include "base/sort.h"
 #include "model/nest.h"
@@ -295,6 +296,13 @@ static void add_arrows(struct timeline_layout *layout, struct heap *heap)
     vec_sort(heap, &layout->arriving, arrow_before, NULL);
 }
 
+static void add_calls(struct timeline_layout *layout, struct worker_context *ctx)
+{
+    const struct worker_calls *calls = worker_communicates(ctx->worker) ? context_calls(ctx) : NULL;
+    for (size_t i = 0; calls && i < calls->count; i++)
+        vec_push(ctx->heap, &layout->calls, calls->items[i].first);
+}
+
 // ---- Lanes
 
 // A span goes below the one around it, and further down if it partly overlaps another there.
@@ -394,6 +402,7 @@ void timeline_layout_init(struct timeline_layout *layout, struct worker_context 
     add_samples(layout, heap);
     add_path(layout, ctx);
     add_counters(layout, heap);
+    add_calls(layout, ctx);
     if (heap_failed(heap))
         return;
     parallel_for(ctx->pool, layout->strips.count, fill_lanes, &(struct lane_job){layout, heap});

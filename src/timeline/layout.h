@@ -65,6 +65,7 @@ struct timeline_layout {
     VEC(struct strip) strips; // the worker's tracks first, in their order
     VEC(struct timeline_counter) counters;
     struct arrows leaving, arriving;
+    VEC(struct span_ref) calls; // where each of context_calls starts
     size_t span_count;
 };
 

@@ -140,13 +140,20 @@ void timeline_layout_totals(const struct timeline_layout *layout, struct interva
     if (!sums)
         return;
     VEC_EACH (strip, &layout->strips)
-        if (strip->kind == STRIP_SPANS || strip->kind == STRIP_SAMPLES)
+        if (strip->kind != STRIP_PATH)
             VEC_EACH (lane, &strip->lanes)
                 add_lane(strip, lane, window, sums);
     for (uint32_t name = 0; name < name_count; name++)
         if (sums[name].calls)
             vec_push(heap, totals, (struct window_total){name, sums[name].calls, sums[name].total_ns});
     heap_free(heap, sums);
+}
+
+static int compare_places(struct search_place a, struct search_place b)
+{
+    int order = compare_i64(a.time_ns, b.time_ns);
+    order = order ? order : compare_i64(a.strip, b.strip);
+    return order ? order : compare_i64(a.index, b.index);
 }
 
 struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
@@ -159,20 +166,44 @@ struct span_match timeline_layout_find(const struct timeline_layout *layout, str
         return match;
     for (uint32_t name = 0; name < name_count; name++)
         matches[name] = strcasestr(worker_text(layout->worker, name).data, search.text);
-    int64_t least_ns = INT64_MAX;
+    struct search_place nearest = {0};
+    int direction = search.backwards ? -1 : 1;
     for (uint32_t s = 0; s < layout->strips.count; s++) {
         const struct strip *strip = &layout->strips.items[s];
         for (uint32_t i = 0; strip->kind != STRIP_PATH && i < strip->count; i++) {
             if (!matches[strip->spans[i].name] || strip->lane_of[i] == NO_LANE)
                 continue;
             match.count++;
-            int64_t away_ns = add_saturating(strip->spans[i].start_ns, -search.time_ns) * (search.backwards ? -1 : 1);
-            if (away_ns > 0 && away_ns < least_ns) {
-                least_ns = away_ns;
+            struct search_place place = {strip->spans[i].start_ns, s, i};
+            if (compare_places(place, search.from) * direction <= 0)
+                continue;
+            if (!match.ahead_count++ || compare_places(place, nearest) * direction < 0) {
+                nearest = place;
                 match.ref = (struct span_ref){s, i};
             }
         }
     }
     heap_free(heap, matches);
     return match;
+}
+
+struct span_ref timeline_layout_longest(const struct timeline_layout *layout, struct bytes name, struct interval window)
+{
+    struct span_ref longest = {0, NO_SPAN};
+    uint32_t id = strpool_find(&layout->worker->strings, name);
+    int64_t most_ns = -1;
+    for (uint32_t s = 0; id && s < layout->strips.count; s++) {
+        const struct strip *strip = &layout->strips.items[s];
+        for (uint32_t i = 0; strip->kind != STRIP_PATH && i < strip->count; i++) {
+            const struct span *span = &strip->spans[i];
+            if (span->name != id || strip->lane_of[i] == NO_LANE)
+                continue;
+            int64_t inside_ns = min_i64(span->end_ns, window.end_ns) - max_i64(span->start_ns, window.start_ns);
+            if (inside_ns > most_ns && (inside_ns || !span_length(span))) {
+                most_ns = inside_ns;
+                longest = (struct span_ref){s, i};
+            }
+        }
+    }
+    return longest;
 }

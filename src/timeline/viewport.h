@@ -55,20 +55,29 @@ struct window_totals {
     size_t count, capacity;
 };
 
-// By name, the spans of threads and streams that have time inside the window, and that time.
+// By name, the spans, async spans and sampled frames that have time inside the window, and that time.
 void timeline_layout_totals(const struct timeline_layout *layout, struct interval window, struct heap *heap,
                             struct window_totals *totals);
 
+// Spans are searched in the order of their starts, and those that start together by strip and index.
+struct search_place {
+    int64_t time_ns, strip, index;
+};
+
 struct span_search {
-    const char *text; // a part of the name, in any ASCII case
-    int64_t time_ns;
+    const char *text;         // a part of the name, in any ASCII case
+    struct search_place from; // there need be no span there
     bool backwards;
 };
 
 struct span_match {
-    struct span_ref ref; // the nearest that starts after the instant, or before it; its index is NO_SPAN for none
+    struct span_ref ref; // the nearest after the place, or before it; its index is NO_SPAN for none
     size_t count;        // of all that match, wherever they are
+    size_t ahead_count;  // of those on that side of the place
 };
 
 struct span_match timeline_layout_find(const struct timeline_layout *layout, struct span_search search,
                                        struct heap *heap);
+// The span with just this name that has the most time in the window. Its index is NO_SPAN if there is none.
+struct span_ref timeline_layout_longest(const struct timeline_layout *layout, struct bytes name,
+                                        struct interval window);

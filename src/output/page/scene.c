@@ -41,6 +41,8 @@ void pack_layout(struct pack *pack, const struct timeline_layout *layout)
         pack_count(pack, strip->lanes.count);
         pack_count(pack, strip->count);
         pack_count(pack, strip->hidden_count);
+        pack_count(pack, strip->kind != STRIP_SAMPLES && strip->kind != STRIP_PATH &&
+                             layout->worker->trace.tracks.items[strip->track].roles & ROLES_DEVICE);
     }
     pack_count(pack, layout->counters.count);
     VEC_EACH (counter, &layout->counters) {
@@ -48,6 +50,12 @@ void pack_layout(struct pack *pack, const struct timeline_layout *layout)
         pack_count(pack, counter->is_bytes);
         pack_real(pack, counter->least);
         pack_real(pack, counter->most);
+    }
+    // Every step has the same row of these, so they take hardly any room.
+    pack_count(pack, layout->calls.count);
+    VEC_EACH (call, &layout->calls) {
+        pack_count(pack, call->track);
+        pack_count(pack, layout->strips.items[call->track].lane_of[call->index]);
     }
 }
 
@@ -273,13 +281,22 @@ void pack_totals(struct pack *pack, const struct timeline_layout *layout, struct
     vec_free(pack->out.heap, &totals);
 }
 
+static void pack_found(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref)
+{
+    pack_count(pack, ref.index != NO_SPAN);
+    if (ref.index != NO_SPAN)
+        pack_anchor(pack, layout, ref, &(struct arrow_anchor){0, layout->origin_ns});
+}
+
 void pack_match(struct pack *pack, const struct timeline_layout *layout, struct span_search search)
 {
     struct span_match match = timeline_layout_find(layout, search, pack->out.heap);
     pack_count(pack, match.count);
-    pack_count(pack, match.ref.index != NO_SPAN);
-    if (match.ref.index == NO_SPAN)
-        return;
-    pack_anchor(pack, layout, match.ref, &(struct arrow_anchor){0, layout->origin_ns});
-    pack_integer(pack, span_length(&layout->strips.items[match.ref.track].spans[match.ref.index]));
+    pack_found(pack, layout, match.ref);
+    pack_count(pack, match.ahead_count);
+}
+
+void pack_longest(struct pack *pack, const struct timeline_layout *layout, struct bytes name, struct interval window)
+{
+    pack_found(pack, layout, timeline_layout_longest(layout, name, window));
 }

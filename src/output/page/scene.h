@@ -4,7 +4,7 @@
 #include "output/page/pack.h"
 #include "timeline/viewport.h"
 
-// Its strips and counters, without their contents.
+// Its strips and counters, without their contents, and the lane of each call to other workers.
 void pack_layout(struct pack *pack, const struct timeline_layout *layout);
 
 struct scene {
@@ -20,3 +20,4 @@ void pack_window_details(struct pack *pack, const struct timeline_layout *layout
 void pack_span_details(struct pack *pack, const struct timeline_layout *layout, struct span_ref ref);
 void pack_totals(struct pack *pack, const struct timeline_layout *layout, struct interval window);
 void pack_match(struct pack *pack, const struct timeline_layout *layout, struct span_search search);
+void pack_longest(struct pack *pack, const struct timeline_layout *layout, struct bytes name, struct interval window);

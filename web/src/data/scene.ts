@@ -14,6 +14,7 @@ export interface Strip {
   laneCount: number;
   spanCount: number;
   hiddenCount: number;
+  isDevice: boolean;
 }
 
 export interface Counter {
@@ -28,9 +29,16 @@ export interface Stretch {
   to: number;
 }
 
+export interface Level {
+  strip: number;
+  lane: number;
+}
+
 export interface Layout extends Stretch {
   strips: Strip[];
   counters: Counter[];
+  /** Where each of the worker's collectives and messages lies, by its number in `dependencies`. */
+  calls: Level[];
 }
 
 export function readLayout(pack: Pack): Layout {
@@ -48,8 +56,10 @@ export function readLayout(pack: Pack): Layout {
       laneCount: pack.count(),
       spanCount: pack.count(),
       hiddenCount: pack.count(),
+      isDevice: pack.flag(),
     })),
     counters: pack.list(() => ({ name: pack.text(), isBytes: pack.flag(), least: pack.real(), most: pack.real() })),
+    calls: pack.list(() => ({ strip: pack.count(), lane: pack.count() })),
   };
 }
 
@@ -63,16 +73,14 @@ export interface Lane {
   indexes: Uint32Array;
 }
 
-export interface Levels {
+export interface Readings {
   times: Float64Array;
   values: Float64Array;
   peaks: Float64Array;
 }
 
 /** Enough to find a span again. */
-export interface Anchor {
-  strip: number;
-  lane: number;
+export interface Anchor extends Level {
   index: number;
   start: number;
 }
@@ -82,7 +90,7 @@ export interface Scene extends Stretch {
   names: string[];
   /** By strip; those that were not asked for are missing. */
   strips: (Lane[] | undefined)[];
-  counters: Levels[];
+  counters: Readings[];
   arrows: [Anchor, Anchor][];
 }
 
@@ -105,7 +113,7 @@ function readLane(pack: Pack, glossary: string[]): Lane {
   return { starts, ends, names, counts, roles, indexes };
 }
 
-function readLevels(pack: Pack): Levels {
+function readReadings(pack: Pack): Readings {
   const count = pack.count();
   const [times, values, peaks] = [new Float64Array(count), new Float64Array(count), new Float64Array(count)];
   for (let i = 0, time = 0; i < count; i++) {
@@ -130,7 +138,7 @@ export function readScene(pack: Pack): Scene {
   const names: string[] = [];
   const strips: Scene["strips"] = [];
   pack.list((index) => (strips[firstStrip + index] = pack.list(() => readLane(pack, names))));
-  const counters = pack.list(() => readLevels(pack));
+  const counters = pack.list(() => readReadings(pack));
   let last: [Anchor, Anchor] | undefined;
   const arrows = pack.list((): [Anchor, Anchor] => (last = [readAnchor(pack, last?.[0]), readAnchor(pack, last?.[1])]));
   return { from, to, grain, names, strips, counters, arrows };

@@ -26,9 +26,16 @@ export interface Viewport extends Stretch {
   stripCount: number;
 }
 
+/** A place in the order of a search: by start, and among spans that start together by strip and index. */
+export type Place = Omit<Anchor, "lane">;
+
+const comparePlaces = (a: Place, b: Place) => a.start - b.start || a.strip - b.strip || a.index - b.index;
+
 export interface Match {
   count: number;
-  nearest?: Anchor & { length: number };
+  nearest?: Anchor;
+  /** How many lie in the direction of the search. */
+  aheadCount: number;
 }
 
 export type Totals = Map<string, { calls: number; total: number }>;
@@ -39,9 +46,11 @@ export interface Tracks {
   whole: Stretch[];
   layers(viewport: Viewport): Promise<Layer[]>;
   details(span: Anchor): Promise<Details | undefined>;
-  /** By name, the time that the spans of threads and streams have inside the stretch. */
+  /** By name, the time that spans have inside the stretch. */
   totals(stretch: Stretch): Promise<Totals>;
-  find(text: string, time: number, backwards: boolean): Promise<Match>;
+  find(text: string, from: Place, backwards: boolean): Promise<Match>;
+  /** The span of just this name that has the most time in the stretch. */
+  longest(name: string, stretch: Stretch): Promise<Anchor | undefined>;
 }
 
 /** The test by which a search picks names: in any ASCII case, as the server's. */
@@ -80,9 +89,14 @@ class ServedTracks implements Tracks {
     return new Map(pack.list(() => [pack.text(), { calls: pack.integer(), total: pack.integer() }] as const));
   }
 
-  async find(text: string, time: number, backwards: boolean) {
-    const pack = await this.ask("find", [time, +backwards], text);
-    return { count: pack.count(), nearest: pack.flag() ? { ...readAnchor(pack), length: pack.integer() } : undefined };
+  async find(text: string, { start, strip, index }: Place, backwards: boolean) {
+    const pack = await this.ask("find", [start, strip, index, +backwards], text);
+    return { count: pack.count(), nearest: pack.flag() ? readAnchor(pack) : undefined, aheadCount: pack.count() };
+  }
+
+  async longest(name: string, { from, to }: Stretch) {
+    const pack = await this.ask("longest", [from, to], name);
+    return pack.flag() ? readAnchor(pack) : undefined;
   }
 }
 
@@ -90,6 +104,9 @@ interface Part extends Stretch {
   number: number;
   spanCount: number;
 }
+
+/** Gets a lane, and the place of the first of its spans that it has not had yet. */
+type Visitor = (scene: Scene, strip: number, depth: number, lane: Lane, first: number) => void;
 
 /** Up to this many spans are decoded even where the outline would do. */
 const CHEAP_SPANS = 150_000;
@@ -138,25 +155,25 @@ class StoredTracks implements Tracks {
     return part && findDetails(await getPack(`${this.id}/details/${part.number}`), span);
   }
 
+  private visitScene(scene: Scene, seenUntil: number, each: Visitor) {
+    scene.strips.forEach((lanes, strip) => {
+      if (this.layout.strips[strip].kind !== "path")
+        lanes?.forEach((lane, depth) => each(scene, strip, depth, lane, firstAtLeast(lane.starts, seenUntil + 1)));
+    });
+  }
+
   // A span that reaches into several parts is in the scene of each, and is visited with the first.
-  private async visit(
-    stretch: Stretch,
-    each: (scene: Scene, strip: number, depth: number, lane: Lane, first: number) => void,
-  ) {
+  private async visit(stretch: Stretch, each: Visitor) {
     let seenUntil = -Infinity;
     for (const part of this.partsIn(stretch)) {
-      const scene = await this.scene(part);
-      scene.strips.forEach((lanes, strip) =>
-        lanes?.forEach((lane, depth) => each(scene, strip, depth, lane, firstAtLeast(lane.starts, seenUntil + 1))),
-      );
+      this.visitScene(await this.scene(part), seenUntil, each);
       seenUntil = part.to;
     }
   }
 
   async totals(stretch: Stretch) {
     const totals: Totals = new Map();
-    await this.visit(stretch, (scene, strip, _, lane, first) => {
-      if (!["spans", "samples"].includes(this.layout.strips[strip].kind)) return;
+    await this.visit(stretch, (scene, _strip, _depth, lane, first) => {
       for (let i = first; i < lane.starts.length; i++) {
         const inside = Math.min(lane.ends[i], stretch.to) - Math.max(lane.starts[i], stretch.from);
         if (inside <= 0) continue;
@@ -167,26 +184,41 @@ class StoredTracks implements Tracks {
     return totals;
   }
 
-  async find(text: string, time: number, backwards: boolean) {
+  async find(text: string, from: Place, backwards: boolean) {
     const test = nameTest(text);
     const tested = new Map<Scene, boolean[]>();
-    const match: Match = { count: 0 };
-    let least = Infinity;
+    const match: Match = { count: 0, aheadCount: 0 };
+    const direction = backwards ? -1 : 1;
     await this.visit(this.layout, (scene, strip, depth, lane, first) => {
-      if (this.layout.strips[strip].kind === "path") return;
       const matches = tested.get(scene) ?? scene.names.map(test);
       tested.set(scene, matches);
       for (let i = first; i < lane.starts.length; i++) {
         if (!matches[lane.names[i]]) continue;
         match.count++;
-        const start = lane.starts[i];
-        const away = backwards ? time - start : start - time;
-        if (away <= 0 || away >= least) continue;
-        least = away;
-        match.nearest = { strip, lane: depth, index: lane.indexes[i], start, length: lane.ends[i] - start };
+        const span = { strip, lane: depth, index: lane.indexes[i], start: lane.starts[i] };
+        if (comparePlaces(span, from) * direction <= 0) continue;
+        match.aheadCount++;
+        if (!match.nearest || comparePlaces(span, match.nearest) * direction < 0) match.nearest = span;
       }
     });
     return match;
+  }
+
+  async longest(name: string, stretch: Stretch) {
+    let longest: Anchor | undefined;
+    let most = -1;
+    const consider: Visitor = (scene, strip, depth, { starts, ends, names, counts, indexes }, first) => {
+      for (let i = first; i < starts.length; i++) {
+        const inside = Math.min(ends[i], stretch.to) - Math.max(starts[i], stretch.from);
+        if (inside <= most || (!inside && ends[i] > starts[i])) continue;
+        if (counts[i] === 1 && scene.names[names[i]] === name)
+          [most, longest] = [inside, { strip, lane: depth, index: indexes[i], start: starts[i] }];
+      }
+    };
+    await this.visit(stretch, consider);
+    // Where the report kept no more, the outline still has the long spans.
+    this.visitScene(this.outline, -Infinity, consider);
+    return longest;
   }
 }
 

@@ -2,12 +2,13 @@
 import type { Stretch } from "../data/scene";
 import { pointIn } from "../ui/canvas";
 import { hideTip, showTip } from "../ui/tip";
-import type { Selected } from "./paint";
+import { hitAt } from "./hit";
 import { RULER } from "./rows";
+import type { Span } from "./spans";
 import type { Stage } from "./stage";
 
 export interface Choices {
-  onSelect: (span: Selected | undefined) => void;
+  onSelect: (span: Span | undefined) => void;
   onRange: (range: Stretch) => void;
 }
 
@@ -49,7 +50,7 @@ class Gestures {
     const [at, last] = [pointIn(event), this.pointers.get(event.pointerId)];
     this.hoverX = at.x;
     if (!press || !last) {
-      const hit = stage.hit(at.x, at.y);
+      const hit = hitAt(stage.frame, at.x, at.y);
       stage.canvas.style.cursor = at.y < RULER ? "col-resize" : (hit?.span ?? hit?.onTitle) ? "pointer" : "";
       showTip(event, hit?.tip);
       return;
@@ -69,9 +70,9 @@ class Gestures {
   }
 
   private click(at: Point) {
-    const hit = this.stage.hit(at.x, at.y);
-    if (hit?.onTitle) this.stage.fold(hit.row.key);
-    else if (hit?.span && hit.span.count > 1 && hit.span.length) this.stage.reveal(hit.span, true);
+    const hit = hitAt(this.stage.frame, at.x, at.y);
+    if (hit?.onTitle) this.stage.toggle(hit.row);
+    else if (hit?.span && hit.span.count > 1 && hit.span.length) this.stage.reveal(hit.span, "closely");
     else this.choices.onSelect(hit?.span);
   }
 
@@ -92,7 +93,7 @@ class Gestures {
 
   key(event: KeyboardEvent) {
     const { stage } = this;
-    const { width, selected, view } = stage.frame;
+    const { width, selection, view } = stage.frame;
     const isTyping = event.target instanceof HTMLElement && event.target.matches("input, select, textarea, .grid");
     if (isTyping || event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
@@ -102,7 +103,7 @@ class Gestures {
     else if (key === "d" || key === "arrowright") stage.pan(width / 8);
     else if (key === "arrowup" || key === "arrowdown") stage.scrollBy(key === "arrowup" ? -60 : 60);
     else if (key === "0") stage.move();
-    else if (key === "f" && selected) stage.reveal(selected, true);
+    else if (key === "f" && selection) stage.reveal(selection.span, "closely");
     else if (key === "t") this.choices.onRange({ from: Math.round(view.from), to: Math.round(view.to) });
     else if (key === "escape") this.choices.onSelect(undefined);
     else return;

@@ -1,34 +1,15 @@
 // Draws the timeline. The work follows the pixels: spans that share one are stepped over by binary search.
-import { type Anchor, firstAtLeast, type Lane, type Scene, type Stretch } from "../data/scene";
+import { firstAtLeast, type Lane, type Scene, type Stretch } from "../data/scene";
 import type { Layer } from "../data/tracks";
-import { bytes, duration, instant, real, shortName, ticks } from "../format";
+import { bytes, counted, duration, instant, real, shortName, ticks } from "../format";
 import { fitted, type Pen } from "../ui/canvas";
-import type { Size } from "../ui/hooks";
 import { mix, nameColour, SERIES, SPAN_INK, type Theme } from "../ui/theme";
-import { LANE, PATH_KINDS, type Row, RULER, type Shown, TITLE } from "./rows";
-
-export interface Selected extends Anchor {
-  worker: string;
-  length: number;
-  name: string;
-}
-
-export interface Frame extends Size {
-  theme: Theme;
-  view: Stretch;
-  extent: Stretch;
-  scroll: number;
-  rows: Row[];
-  selected?: Selected;
-  range?: Stretch;
-  /** Spans whose names fail it are dimmed. */
-  test?: (name: string) => boolean;
-  allArrows: boolean;
-}
+import { paintArrows } from "./arrows";
+import { Brush, type Frame, rowsInSight } from "./frame";
+import { LANE, PATH_KINDS, type Row, RULER, type Shown, type StripRow, TITLE } from "./rows";
 
 /** The width to which short spans are folded. */
 export const GRAIN_PIXELS = 2;
-const MOST_ARROWS = 300;
 const PATH_FILLS = PATH_KINDS.map(([, colour]) => mix(colour, "#ffffff", 0.3));
 
 interface Palette {
@@ -53,39 +34,7 @@ function paletteOf(scene: Scene, { test, theme }: Frame): Palette {
   return palette;
 }
 
-export const rowsInSight = ({ rows, scroll, height }: Pick<Frame, "rows" | "scroll" | "height">): Row[] =>
-  rows.filter((row) => row.top + row.height > scroll && row.top < scroll + height - RULER);
-
-class Painter {
-  private readonly scale: number;
-
-  constructor(
-    private readonly pen: Pen,
-    private readonly frame: Frame,
-  ) {
-    this.scale = frame.width / (frame.view.to - frame.view.from);
-  }
-
-  /** Not far outside the canvas, as a box many screens wide draws badly. */
-  private x(time: number): number {
-    return Math.max(-8, Math.min((time - this.frame.view.from) * this.scale, this.frame.width + 8));
-  }
-
-  private y(row: Row): number {
-    return RULER + row.top - this.frame.scroll;
-  }
-
-  private box(colour: string, x: number, y: number, width: number, height: number) {
-    this.pen.fillStyle = colour;
-    this.pen.fillRect(x, y, width, height);
-  }
-
-  private label(colour: string, text: string, left: number, right: number, y: number) {
-    const x = Math.max(left, 0) + 4;
-    this.pen.fillStyle = colour;
-    this.pen.fillText(fitted(this.pen, text, Math.min(right, this.frame.width) - x - 3), x, y + LANE / 2);
-  }
-
+class Painter extends Brush {
   /** Calls `draw` for each layer in sight, clipped to its stretch, with that in the worker's times. */
   private eachLayer(worker: Shown, draw: (layer: Layer, from: number, to: number) => void) {
     const { pen, frame } = this;
@@ -164,8 +113,8 @@ class Painter {
     }
   }
 
-  private strip(row: Row & { kind: "strip" }) {
-    const top = this.y(row) + TITLE;
+  private strip(row: StripRow) {
+    const top = this.y(row.top) + TITLE;
     const first = Math.max(0, Math.floor((RULER - top) / LANE));
     const end = Math.min(row.laneCount, Math.ceil((this.frame.height - top) / LANE));
     this.eachLayer(row.worker, ({ scene }, from, to) => {
@@ -175,17 +124,22 @@ class Painter {
         else this.spans(scene, lane, offset, from, to, y, row.strip.kind === "path" ? PATH_FILLS : undefined);
       });
     });
+    if (!row.foldedCount) return;
+    const { theme, width } = this.frame;
+    const y = top + row.laneCount * LANE;
+    this.box(theme.sunken, 0, y, width, LANE - 1);
+    this.label(theme.muted, `${counted(row.foldedCount, "more level")}: click to show`, 16, width, y);
   }
 
   private counter(row: Row & { kind: "counter" }) {
     const { pen, frame } = this;
     const { layout } = row.worker.tracks;
     const { least, most, isBytes } = layout.counters[row.index];
-    const [low, bottom, room] = [Math.min(least, 0), this.y(row) + row.height - 5, row.height - TITLE - 5];
+    const [low, bottom, room] = [Math.min(least, 0), this.y(row.top) + row.height - 5, row.height - TITLE - 5];
     const yOf = (value: number) => bottom - ((value - low) / (most - low || 1)) * room;
     pen.fillStyle = frame.theme.muted;
     pen.textAlign = "right";
-    pen.fillText(`up to ${(isBytes ? bytes : real)(most)}`, frame.width - 8, this.y(row) + TITLE / 2 + 1);
+    pen.fillText(`up to ${(isBytes ? bytes : real)(most)}`, frame.width - 8, this.y(row.top) + TITLE / 2 + 1);
     pen.textAlign = "left";
     if (room <= 0) return;
     this.eachLayer(row.worker, ({ scene }, from, to) => {
@@ -211,7 +165,7 @@ class Painter {
       this.box(
         `${SERIES[1]}1c`,
         this.x(edges[i] + offset),
-        this.y(row),
+        this.y(row.top),
         this.x(edges[i + 1] + offset) - this.x(edges[i] + offset),
         row.height,
       );
@@ -219,85 +173,18 @@ class Painter {
 
   private row(row: Row) {
     const { pen, frame } = this;
-    const y = this.y(row);
+    const y = this.y(row.top);
     if (row.kind === "worker") this.box(frame.theme.sunken, 0, y, frame.width, row.height);
     else this.outlineOnly(row);
     this.box(frame.theme.line, 0, y, frame.width, 1);
-    const isOpen =
-      row.kind === "worker"
-        ? frame.rows.some((other) => other.worker === row.worker && other !== row)
-        : row.height > TITLE;
     const title = fitted(pen, row.title, frame.width - (row.kind === "counter" ? 130 : 50));
     pen.save();
     if (row.kind === "worker") pen.font = `600 12px ${frame.theme.font}`;
     pen.fillStyle = row.kind === "worker" ? frame.theme.text : frame.theme.muted;
-    pen.fillText(`${isOpen ? "▾  " : "▸  "}${title}`, 8, y + (row.kind === "worker" ? row.height : TITLE) / 2 + 1);
+    pen.fillText(`${row.isOpen ? "▾  " : "▸  "}${title}`, 8, y + (row.kind === "worker" ? row.height : TITLE) / 2 + 1);
     pen.restore();
     if (row.kind === "strip") this.strip(row);
     else if (row.kind === "counter") this.counter(row);
-  }
-
-  private laneY(rows: Map<number, Row & { kind: "strip" }>, { strip, lane }: Anchor): number {
-    const row = rows.get(strip);
-    return row ? this.y(row) + TITLE + Math.min(lane, row.laneCount - 1) * LANE : NaN;
-  }
-
-  private arrow(x1: number, y1: number, x2: number, y2: number) {
-    const { pen } = this;
-    const bend = Math.min(40, Math.abs(x2 - x1) / 2 + 12);
-    pen.beginPath();
-    pen.moveTo(x1, y1);
-    pen.bezierCurveTo(x1 + bend, y1, x2 - bend, y2, x2 - 4, y2);
-    pen.stroke();
-    pen.beginPath();
-    pen.moveTo(x2, y2);
-    pen.lineTo(x2 - 6, y2 - 3);
-    pen.lineTo(x2 - 6, y2 + 3);
-    pen.fill();
-  }
-
-  /** Draws the worker's arrows and its selected span; returns how many arrows. */
-  private overlay(worker: Shown): number {
-    const { pen, frame } = this;
-    const rows = new Map(
-      frame.rows.flatMap((row) =>
-        row.kind === "strip" && row.worker === worker ? [[row.strip.index, row] as const] : [],
-      ),
-    );
-    const selected = frame.selected?.worker === worker.name ? frame.selected : undefined;
-    const isSelected = ({ strip, index }: Anchor) => strip === selected?.strip && index === selected.index;
-    const inSight = ({ start }: Anchor) =>
-      start + worker.offset >= frame.view.from && start + worker.offset <= frame.view.to;
-    const all = frame.allArrows || selected ? worker.layers.flatMap(({ scene }) => scene.arrows) : [];
-    const visible = frame.allArrows ? all.filter((ends) => ends.every(inSight)) : [];
-    const own = all.filter((ends) => ends.some(isSelected));
-    const others = visible.length <= MOST_ARROWS ? visible : [];
-    for (const [arrows, alpha] of [
-      [others, 0.3],
-      [own, 1],
-    ] as const) {
-      pen.strokeStyle = pen.fillStyle = frame.theme.text;
-      pen.globalAlpha = alpha;
-      for (const [from, to] of arrows)
-        this.arrow(
-          this.x(from.start + worker.offset),
-          this.laneY(rows, from) + LANE / 2,
-          this.x(to.start + worker.offset),
-          this.laneY(rows, to) + LANE / 2,
-        );
-    }
-    if (selected) {
-      const left = this.x(selected.start + worker.offset);
-      pen.lineWidth = 2;
-      pen.strokeRect(
-        left,
-        this.laneY(rows, selected),
-        Math.max(1, this.x(selected.start + selected.length + worker.offset) - left - 1),
-        LANE - 1,
-      );
-      pen.lineWidth = 1;
-    }
-    return own.length + others.length;
   }
 
   private ruler(marks: number[]) {
@@ -329,12 +216,8 @@ class Painter {
     const { frame } = this;
     const marks = ticks(frame.view.from, frame.view.to, frame.width / 130);
     for (const mark of marks) this.box(frame.theme.sunken, Math.round(this.x(mark)), RULER, 1, frame.height);
-    const rows = rowsInSight(frame);
-    for (const row of rows) this.row(row);
-    const arrowCount = [...new Set(rows.map((row) => row.worker))].reduce(
-      (sum, worker) => sum + this.overlay(worker),
-      0,
-    );
+    for (const row of rowsInSight(frame)) this.row(row);
+    const arrowCount = paintArrows(this.pen, frame);
     this.ruler(marks);
     if (frame.range) this.range(frame.range);
     return arrowCount;

@@ -1,40 +1,12 @@
 // What the timeline says of a selected span, or of a range.
-import { firstAtLeast, type Details, type Stretch } from "../data/scene";
+import type { Details, Stretch } from "../data/scene";
 import { tableOf } from "../data/table";
-import { duration, instant } from "../format";
-import type { Route } from "../route";
+import { count, duration, instant, shortName } from "../format";
 import { Grid } from "../ui/grid";
-import { useLoaded } from "../ui/hooks";
 import { Await, Card } from "../ui/parts";
-import type { Selected } from "./paint";
+import { useRetried } from "./retry";
 import type { Shown } from "./rows";
-
-export const spanAddress = ({ strip, lane, index, start, worker }: Omit<Selected, "name" | "length">): string =>
-  [strip, lane, index, start, worker].join("_");
-
-/** The span that the address names, if it is still there. */
-export async function spanIn(route: Route, workers: Shown[]): Promise<Selected | undefined> {
-  const [, ...parts] = /^(\d+)_(\d+)_(\d+)_(-?\d+)_(.*)$/s.exec(route.get("span")) ?? [];
-  const [strip, lane, index, start] = parts.map(Number);
-  const worker = workers.find(({ name }) => name === parts[4]);
-  const layers =
-    (await worker?.tracks.layers({ from: start, to: start, grain: 0, firstStrip: strip, stripCount: 1 })) ?? [];
-  for (const { scene } of layers) {
-    const pieces = scene.strips[strip]?.at(lane);
-    const at = pieces ? firstAtLeast(pieces.indexes, index) : 0;
-    if (pieces?.indexes[at] === index)
-      return {
-        worker: parts[4],
-        strip,
-        lane,
-        index,
-        start,
-        length: pieces.ends[at] - start,
-        name: scene.names[pieces.names[at]],
-      };
-  }
-  return undefined;
-}
+import type { Link, Selection, Span } from "./spans";
 
 /** The members of an object as the trace spells them: parsing would round integers of more than 53 bits. */
 function membersOf(json: string): [string, string][] {
@@ -65,19 +37,61 @@ const pairsOf = ({ category, args }: Details): [string, string][] => [
   ...new Map(args.flatMap(membersOf)),
 ];
 
-export function SpanPanel({ span, worker, onZoom }: { span: Selected; worker: Shown; onZoom: () => void }) {
-  const details = useLoaded(async () => ({ found: await worker.tracks.details(span) }), [span]);
+function Links({ links, onGo }: { links: Link[]; onGo: (span: Span) => void }) {
+  const jump = (span: Span) => (
+    <button class="jump" title={span.name} onClick={() => onGo(span)}>
+      {shortName(span.name)}
+    </button>
+  );
+  return (
+    <>
+      {links.map(({ label, spans, around, moreCount }) => (
+        <div class="related">
+          <dt>{label}</dt>
+          <dd>
+            {spans.map((span, i) => [i > 0 && ", ", jump(span)])}
+            {around.map((span) => [" in ", jump(span)])}
+            {moreCount > 0 && ` and ${count(moreCount)} more`}
+          </dd>
+        </div>
+      ))}
+    </>
+  );
+}
+
+interface SpanPanelProps {
+  selection: Selection;
+  worker: Shown;
+  onZoom: () => void;
+  onGo: (span: Span) => void;
+  onClose: () => void;
+}
+
+export function SpanPanel({ selection: { span, links }, worker, onZoom, onGo, onClose }: SpanPanelProps) {
+  const details = useRetried(async () => ({ found: await worker.tracks.details(span) }), [span]);
   const own = [
     ["Worker", worker.name],
     ["Start", instant(span.start + worker.offset, 1)],
     ["Duration", duration(span.length)],
   ];
   return (
-    <Card title={span.name} class="selection" tools={<button onClick={onZoom}>Zoom to it</button>}>
+    <Card
+      title={span.name}
+      class="selection"
+      tools={
+        <>
+          <button onClick={onZoom}>Zoom to it</button>
+          <button aria-label="Close" onClick={onClose}>
+            ×
+          </button>
+        </>
+      }
+    >
       <Await loaded={details}>
         {({ found }) => (
           <>
             <dl class="pairs columns">
+              <Links links={links} onGo={onGo} />
               {[...own, ...(found ? pairsOf(found) : [])].map(([key, value]) => (
                 <div>
                   <dt>{key}</dt>
@@ -121,7 +135,7 @@ async function totalsIn(range: Stretch, workers: Shown[]) {
 }
 
 export function RangePanel({ range, workers }: { range: Stretch; workers: Shown[] }) {
-  const totals = useLoaded(() => totalsIn(range, workers), [range.from, range.to, workers]);
+  const totals = useRetried(() => totalsIn(range, workers), [range.from, range.to, workers]);
   return (
     <Await loaded={totals}>
       {({ table, isPartial }) => (

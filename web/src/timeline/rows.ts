@@ -1,8 +1,9 @@
 // What the timeline shows from top to bottom.
-import type { Strip } from "../data/scene";
+import type { Level, Strip } from "../data/scene";
 import type { Layer, Tracks } from "../data/tracks";
-import { count, counted } from "../format";
+import { count } from "../format";
 import { NEUTRAL, SERIES } from "../ui/theme";
+import type { Titled } from "./titles";
 
 export const RULER = 34;
 export const TITLE = 20;
@@ -25,87 +26,80 @@ export const PATH_KINDS: [name: string, colour: string][] = [
 
 export interface Shown {
   name: string;
+  title: string;
   tracks: Tracks;
+  strips: Titled[];
+  /** Add it to the worker's times to get those of tables. */
+  start: number;
   /** Add it to the worker's times to get the axis's. */
   offset: number;
-  /** What was last fetched, and for which viewport. */
+  /** What was last fetched. */
   layers: Layer[];
-  fetched: string;
-  isFetching: boolean;
 }
+
+/** By the key of a row, where the reader has changed how much it shows. */
+export type Folds = Map<string, "folded" | "unfolded">;
 
 interface Place {
   worker: Shown;
-  /** For what the reader has folded or unfolded. */
   key: string;
   title: string;
+  isOpen: boolean;
   top: number;
   height: number;
 }
 
-export type Row = Place &
-  ({ kind: "worker" } | { kind: "strip"; strip: Strip; laneCount: number } | { kind: "counter"; index: number });
+/** A strip that shows only its upper lanes has one more, which stands for the `foldedCount` others. */
+export type StripRow = Place & { kind: "strip"; strip: Strip; laneCount: number; foldedCount: number };
+export type Row = StripRow | (Place & ({ kind: "worker" } | { kind: "counter"; index: number }));
 
-function titleOf(strip: Strip, manyProcesses: boolean): string {
-  if (strip.kind === "path") return "Critical path";
-  const process = strip.process || (strip.pid && `process ${strip.pid}`);
-  if (strip.kind === "async") return `${process} · async`;
-  const thread = strip.thread.trim() || (/^\d+$/.test(strip.tid) ? `thread ${strip.tid}` : strip.tid || "thread");
-  const title = manyProcesses && process ? `${process} · ${thread}` : thread;
-  return strip.kind === "markers" ? `${title} · markers` : title;
-}
+export const workerKey = (worker: string): string => `w_${worker}`;
+export const stripKey = (worker: string, strip: number): string => `${strip}_${worker}`;
 
-/** The lanes that a strip shows: at first the upper ones, then by clicks all, and none. */
-export function lanesShown(strip: Strip, clicks: number): number {
-  const first = Math.min(strip.laneCount, FIRST_LANES[strip.kind]);
-  const states = first < strip.laneCount ? [first, strip.laneCount, 0] : [first, 0];
-  return states[clicks % states.length];
-}
+/** The lanes that a strip shows unless the reader has chosen. A lane that stood for a single other would save nothing. */
+export const firstLanes = ({ kind, laneCount }: Strip): number =>
+  laneCount > FIRST_LANES[kind] + 1 ? FIRST_LANES[kind] : laneCount;
 
-export const stripKey = (worker: Shown, strip: number): string => `${strip} ${worker.name}`;
-
-const placeOf = ({ kind, track }: Strip) => (kind === "path" ? -1 : track);
-
-export function layRows(workers: Shown[], clicks: Map<string, number>): Row[] {
+export function layRows(workers: Shown[], folds: Folds): Row[] {
   const rows: Row[] = [];
   let top = 0;
-  const place = (worker: Shown, key: string, title: string, height: number) => ({
-    worker,
-    key,
-    title,
-    height,
-    top: (top += height) - height,
-  });
-  const isFolded = (key: string) => (clicks.get(key) ?? 0) % 2 === 1;
+  const place = (worker: Shown, key: string, title: string, height: number, body: number) => {
+    const isOpen = folds.get(key) !== "folded";
+    const whole = height + (isOpen ? body : 0);
+    return { worker, key, title, isOpen, height: whole, top: (top += whole) - whole };
+  };
   for (const worker of workers) {
-    const { strips, counters } = worker.tracks.layout;
-    rows.push({ kind: "worker", ...place(worker, `w ${worker.name}`, worker.name, WORKER) });
-    if (isFolded(`w ${worker.name}`)) continue;
-    const manyProcesses = new Set(strips.map((strip) => strip.pid)).size > 1;
-    for (const strip of strips.filter((each) => each.laneCount).sort((a, b) => placeOf(a) - placeOf(b))) {
-      const key = stripKey(worker, strip.index);
-      const laneCount = lanesShown(strip, clicks.get(key) ?? 0);
-      const more =
-        laneCount && laneCount < strip.laneCount
-          ? `  (${counted(strip.laneCount - laneCount, "more level")}: click to show)`
-          : "";
-      const hidden = !more && strip.hiddenCount ? `  (${count(strip.hiddenCount)} spans lie too deep to draw)` : "";
-      rows.push({
-        kind: "strip",
-        strip,
-        laneCount,
-        ...place(
-          worker,
-          key,
-          titleOf(strip, manyProcesses) + more + hidden,
-          TITLE + laneCount * LANE + (laneCount && GAP),
-        ),
-      });
+    const head = place(worker, workerKey(worker.name), worker.title, WORKER, 0);
+    rows.push({ kind: "worker", ...head });
+    if (!head.isOpen) continue;
+    for (const { strip, title } of worker.strips) {
+      const key = stripKey(worker.name, strip.index);
+      const laneCount = { folded: 0, unfolded: strip.laneCount, first: firstLanes(strip) }[folds.get(key) ?? "first"];
+      const foldedCount = laneCount && strip.laneCount - laneCount;
+      const hidden = strip.hiddenCount ? `  (${count(strip.hiddenCount)} spans lie too deep to draw)` : "";
+      const body = (laneCount + Math.sign(foldedCount)) * LANE + GAP;
+      rows.push({ kind: "strip", strip, laneCount, foldedCount, ...place(worker, key, title + hidden, TITLE, body) });
     }
-    counters.forEach(({ name }, index) => {
-      const key = `c ${index} ${worker.name}`;
-      rows.push({ kind: "counter", index, ...place(worker, key, name, TITLE + (isFolded(key) ? 0 : COUNTER + GAP)) });
-    });
+    worker.tracks.layout.counters.forEach(({ name }, index) =>
+      rows.push({ kind: "counter", index, ...place(worker, `c${index}_${worker.name}`, name, TITLE, COUNTER + GAP) }),
+    );
   }
   return rows;
+}
+
+/**
+ * How far down the rows a lane's top is. What is folded lies on what stands for it: the strip's last lane, its title,
+ * or the worker's.
+ */
+export function laneTop(rows: Map<string, Row>, worker: string, { strip, lane }: Level): number {
+  const row = rows.get(stripKey(worker, strip)) ?? rows.get(workerKey(worker));
+  if (!row) return NaN;
+  if (row.kind === "strip" && row.isOpen) return row.top + TITLE + Math.min(lane, row.laneCount) * LANE;
+  return row.top + (row.height - LANE) / 2;
+}
+
+/** Whether the lane is drawn in its own place. */
+export function isUnfolded(rows: Map<string, Row>, worker: string, { strip, lane }: Level): boolean {
+  const row = rows.get(stripKey(worker, strip));
+  return row?.kind === "strip" && lane < row.laneCount;
 }

@@ -1,35 +1,41 @@
 // The timeline's canvas and what it shows. It draws at once from what it has, fetches what the viewport needs, and
 // draws again; it does not wait for the page to render.
-import { firstAtLeast, type Stretch } from "../data/scene";
-import { bytes, clamp, counted, duration, greatest, instant, least, real } from "../format";
+import type { Stretch } from "../data/scene";
+import { clamp, greatest, least } from "../format";
 import { startDrawing } from "../ui/canvas";
-import { messageOf } from "../ui/hooks";
 import type { Theme } from "../ui/theme";
-import type { Tip } from "../ui/tip";
-import { type Frame, GRAIN_PIXELS, paint, rowsInSight, type Selected } from "./paint";
-import { LANE, lanesShown, layRows, PATH_KINDS, type Row, RULER, type Shown, stripKey, TITLE } from "./rows";
+import { Fetcher } from "./fetcher";
+import { type Frame, rowsInSight, timeAt } from "./frame";
+import { paint } from "./paint";
+import {
+  firstLanes,
+  type Folds,
+  isUnfolded,
+  LANE,
+  laneTop,
+  layRows,
+  type Row,
+  RULER,
+  type Shown,
+  stripKey,
+  workerKey,
+} from "./rows";
+import type { Span } from "./spans";
 
 const NARROWEST_NS = 20;
-
-export interface Hit {
-  row: Row;
-  onTitle?: boolean;
-  /** With a count above 1 it is a fold of short spans. */
-  span?: Selected & { count: number };
-  tip?: Tip;
-}
 
 export interface StageEvents {
   /** The reader has moved the view. */
   onView: (view: Stretch) => void;
-  onHeight: (height: number) => void;
+  onFolds: (folds: Folds) => void;
+  /** With "" once it is over. */
   onProblem: (message: string) => void;
 }
 
 export class Stage {
   readonly frame: Frame;
-  private workers: Shown[] = [];
-  private readonly clicks = new Map<string, number>();
+  private folds: Folds = new Map();
+  private readonly fetcher: Fetcher;
   private request = 0;
 
   constructor(
@@ -39,39 +45,87 @@ export class Stage {
     private readonly events: StageEvents,
   ) {
     const whole = { from: 0, to: 1 };
-    this.frame = { theme, width: 0, height: 0, view: whole, extent: whole, scroll: 0, rows: [], allArrows: false };
+    this.frame = {
+      theme,
+      width: 0,
+      height: 0,
+      view: whole,
+      extent: whole,
+      scroll: 0,
+      workers: new Map(),
+      rows: new Map(),
+      allArrows: false,
+    };
+    this.fetcher = new Fetcher(this.frame, () => this.update({}), events.onProblem);
   }
 
   update(changes: Partial<Frame>): void {
     Object.assign(this.frame, changes);
     this.canvas.setAttribute("aria-busy", "true");
-    this.fetch();
+    this.fetcher.fetch();
     this.request ||= requestAnimationFrame(() => this.draw());
+  }
+
+  private draw() {
+    this.request = 0;
+    const pen = startDrawing(this.canvas, this.frame, this.frame.theme);
+    if (!pen) return;
+    this.canvas.dataset.arrows = String(paint(pen, this.frame));
+    const titles = rowsInSight(this.frame).map(({ title }) => title);
+    this.canvas.setAttribute("aria-description", titles.join("; "));
+    this.canvas.setAttribute("aria-busy", String(!this.fetcher.fetch()));
   }
 
   close(): void {
     cancelAnimationFrame(this.request);
     this.request = -1;
-    this.frame.rows = [];
+    this.frame.rows = new Map();
   }
 
+  // ---- The rows
+
   show(workers: Shown[]): void {
-    this.workers = workers;
     const from = least(workers.map(({ tracks, offset }) => tracks.layout.from + offset));
     const to = greatest(workers.map(({ tracks, offset }) => tracks.layout.to + offset));
     this.frame.extent = workers.length ? { from, to: Math.max(to, from + NARROWEST_NS) } : { from: 0, to: 1 };
+    this.frame.workers = new Map(workers.map((worker) => [worker.name, worker]));
     this.layOut();
   }
 
-  private layOut() {
-    const rows = layRows(this.workers, this.clicks);
-    this.events.onHeight(RULER + rows.reduce((sum, row) => sum + row.height, 0));
-    this.update({ rows });
+  layOut(folds = this.folds): void {
+    this.folds = folds;
+    const rows = layRows([...this.frame.workers.values()], folds);
+    const height = RULER + rows.reduce((sum, row) => sum + row.height, 0);
+    this.canvas.parentElement?.style.setProperty("height", `${Math.max(height, this.frame.height)}px`);
+    this.update({ rows: new Map(rows.map((row) => [row.key, row])), scroll: this.scroller.scrollTop });
   }
 
-  fold(key: string): void {
-    this.clicks.set(key, (this.clicks.get(key) ?? 0) + 1);
+  /** A selected span stays in sight when the stage shrinks, as it does for the span's panel. */
+  resize(width: number, height: number): void {
+    const span = this.frame.selection?.span;
+    const wasInSight = span && this.liesIn(span, this.rowsSeen());
+    Object.assign(this.frame, { width, height });
     this.layOut();
+    if (wasInSight) this.scrollToSpan(span);
+  }
+
+  /** From the upper lanes to all of them, to none, and back. */
+  toggle(row: Row): void {
+    if (!row.isOpen) this.folds.delete(row.key);
+    else this.folds.set(row.key, row.kind === "strip" && row.foldedCount ? "unfolded" : "folded");
+    this.layOut();
+    this.events.onFolds(this.folds);
+  }
+
+  private unfold(span: Span) {
+    const strip = this.frame.workers.get(span.worker)?.tracks.layout.strips.at(span.strip);
+    if (!strip || isUnfolded(this.frame.rows, span.worker, span)) return;
+    const key = stripKey(span.worker, span.strip);
+    this.folds.delete(workerKey(span.worker));
+    if (span.lane >= firstLanes(strip)) this.folds.set(key, "unfolded");
+    else if (this.folds.get(key) === "folded") this.folds.delete(key);
+    this.layOut();
+    this.events.onFolds(this.folds);
   }
 
   // ---- Moving
@@ -91,8 +145,7 @@ export class Stage {
   }
 
   timeAt(x: number): number {
-    const { view, width } = this.frame;
-    return view.from + (x / width) * (view.to - view.from);
+    return timeAt(this.frame, x);
   }
 
   pan(pixels: number): void {
@@ -107,128 +160,47 @@ export class Stage {
   }
 
   scrollBy(pixels: number): void {
-    this.scroller.scrollTop += pixels;
+    this.scrollTo(this.scroller.scrollTop + pixels);
   }
 
-  /** Brings the span into sight; with `closely`, it fills most of the width. */
-  reveal(span: Selected, closely: boolean): void {
-    const worker = this.workers.find(({ name }) => name === span.worker);
-    const strip = worker?.tracks.layout.strips.at(span.strip);
-    if (!worker || !strip) return;
-    const key = stripKey(worker, span.strip);
-    if (lanesShown(strip, this.clicks.get(key) ?? 0) <= span.lane) {
-      this.clicks.set(key, lanesShown(strip, 0) > span.lane ? 0 : 1);
-      this.layOut();
-    }
-    const { view, rows, height } = this.frame;
-    const [start, seen] = [span.start + worker.offset, view.to - view.from];
+  scrollTo(top: number): void {
+    this.scroller.scrollTop = top;
+    this.update({ scroll: this.scroller.scrollTop });
+  }
+
+  /** The pixels of the rows that are in sight, from the top of the first. */
+  rowsSeen(): Stretch {
+    return { from: this.frame.scroll, to: this.frame.scroll + this.frame.height - RULER };
+  }
+
+  liesIn(span: Span, rows: Stretch): boolean {
+    const top = laneTop(this.frame.rows, span.worker, span);
+    return top + LANE > rows.from && top < rows.to;
+  }
+
+  /** No further than it must if the span is near, so that the eye can follow. */
+  scrollToSpan(span: Span): void {
+    const [top, { from, to }] = [laneTop(this.frame.rows, span.worker, span), this.rowsSeen()];
+    if (top >= from && top + LANE <= to) return;
+    const isNear = top >= from && top < to + (to - from);
+    this.scrollTo(isNear ? top + 2 * LANE - (to - from) : top - (to - from) / 3);
+  }
+
+  scrollToWorker(worker: string): void {
+    this.scrollTo(this.frame.rows.get(workerKey(worker))?.top ?? 0);
+  }
+
+  /** Unfolds the span's level and scrolls to it. With `zoom` it moves to its time too: if need be, or to fill the width. */
+  reveal(span: Span, zoom?: "if needed" | "closely"): void {
+    const worker = this.frame.workers.get(span.worker);
+    if (!worker) return;
+    this.unfold(span);
+    this.scrollToSpan(span);
+    const { view } = this.frame;
+    const [start, seen, closely] = [span.start + worker.offset, view.to - view.from, zoom === "closely"];
     const isInSight =
       start >= view.from && start + span.length <= view.to && (span.length > seen / 100 || !span.length);
     const room = span.length ? span.length * (closely ? 0.15 : 4) : seen / (closely ? 8 : 2);
-    if (closely || !isInSight) this.move({ from: start - room, to: start + span.length + room });
-    const y = (rows.find((row) => row.key === key)?.top ?? 0) + TITLE + span.lane * LANE;
-    // The rows may just have grown, and the scroller with them only at the next frame.
-    requestAnimationFrame(() => {
-      if (y < this.scroller.scrollTop || y + LANE + RULER > this.scroller.scrollTop + height)
-        this.scroller.scrollTop = y - height / 3;
-    });
-  }
-
-  // ---- Fetching and drawing
-
-  /** At most one request is under way for a worker; when it ends, the next is for wherever the view is by then. */
-  private fetch(): boolean {
-    const { view, width } = this.frame;
-    const rows = width ? rowsInSight(this.frame).filter((row) => row.kind === "strip" || row.kind === "counter") : [];
-    let isCurrent = true;
-    for (const worker of new Set(rows.map((row) => row.worker))) {
-      const strips = rows.flatMap((row) =>
-        row.worker === worker && row.kind === "strip" && row.laneCount ? [row.strip.index] : [],
-      );
-      const firstStrip = strips.length && least(strips);
-      const viewport = {
-        from: view.from - worker.offset,
-        to: view.to - worker.offset,
-        grain: ((view.to - view.from) / width) * GRAIN_PIXELS,
-        firstStrip,
-        stripCount: greatest(strips, -1) + 1 - firstStrip,
-      };
-      const wanted = JSON.stringify(viewport);
-      if (worker.fetched === wanted) continue;
-      isCurrent = false;
-      if (worker.isFetching) continue;
-      worker.isFetching = true;
-      void worker.tracks
-        .layers(viewport)
-        .then((layers) => (worker.layers = layers))
-        .catch((error: unknown) => this.events.onProblem(messageOf(error)))
-        .finally(() => {
-          Object.assign(worker, { fetched: wanted, isFetching: false });
-          this.update({});
-        });
-    }
-    return isCurrent;
-  }
-
-  private draw() {
-    this.request = 0;
-    const pen = startDrawing(this.canvas, this.frame, this.frame.theme);
-    if (!pen) return;
-    this.canvas.dataset.arrows = String(paint(pen, this.frame));
-    this.canvas.setAttribute("aria-busy", String(!this.fetch()));
-  }
-
-  // ---- What lies under the pointer
-
-  private spanAt(row: Row & { kind: "strip" }, depth: number, time: number): Hit {
-    const scene = row.worker.layers.find((layer) => layer.from <= time && time <= layer.to)?.scene;
-    const lane = depth < row.laneCount ? scene?.strips[row.strip.index]?.at(depth) : undefined;
-    if (!scene || !lane) return { row };
-    const reach = this.timeAt(row.strip.kind === "markers" ? 5 : 2) - this.timeAt(0);
-    const next = firstAtLeast(lane.ends, time);
-    const i =
-      lane.starts[next] <= time || !(time - lane.ends[next - 1] < Math.min(reach, lane.starts[next] - time || reach))
-        ? next
-        : next - 1;
-    if (!(lane.starts[i] - reach <= time)) return { row };
-    const [start, length, count, name] = [
-      lane.starts[i],
-      lane.ends[i] - lane.starts[i],
-      lane.counts[i],
-      scene.names[lane.names[i]],
-    ];
-    const rows: Tip["rows"] = [["Start", instant(start + row.worker.offset, reach)]];
-    if (length) rows.unshift(["Duration", duration(length)]);
-    if (row.strip.kind === "path") rows.unshift(["On the path as", ...PATH_KINDS[lane.roles[i]]]);
-    return {
-      row,
-      span: {
-        worker: row.worker.name,
-        strip: row.strip.index,
-        lane: depth,
-        index: lane.indexes[i],
-        start,
-        length,
-        name,
-        count,
-      },
-      tip:
-        count > 1
-          ? { title: `${counted(count, "short span")}, such as ${name}`, rows, hint: "Click to zoom in" }
-          : { title: name, rows },
-    };
-  }
-
-  hit(x: number, y: number): Hit | undefined {
-    const down = y - RULER + this.frame.scroll;
-    const row = y < RULER ? undefined : this.frame.rows.find(({ top, height }) => down >= top && down < top + height);
-    if (!row) return undefined;
-    if (row.kind === "worker" || down < row.top + TITLE) return { row, onTitle: true };
-    const time = this.timeAt(x) - row.worker.offset;
-    if (row.kind === "strip") return this.spanAt(row, Math.floor((down - row.top - TITLE) / LANE), time);
-    const levels = row.worker.layers.find((layer) => layer.from <= time && time <= layer.to)?.scene.counters[row.index];
-    const value = levels?.values[firstAtLeast(levels.times, time) - 1];
-    const format = row.worker.tracks.layout.counters[row.index].isBytes ? bytes : real;
-    return { row, tip: value === undefined ? undefined : { title: row.title, rows: [["Value", format(value)]] } };
+    if (closely || (zoom && !isInSight)) this.move({ from: start - room, to: start + span.length + room });
   }
 }

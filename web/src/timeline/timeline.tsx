@@ -1,129 +1,134 @@
 // The timeline of some workers, with its tools. The address holds its window and selection.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Stretch } from "../data/scene";
 import { nameTest } from "../data/tracks";
-import { counted } from "../format";
-import { adjust, type Route, select, useRoute } from "../route";
-import { messageOf, useLoaded, useSize } from "../ui/hooks";
+import { count, counted } from "../format";
+import { adjust, useRoute } from "../route";
+import { messageOf } from "../ui/hooks";
 import { Problem, Search, Toggle } from "../ui/parts";
-import { useTheme } from "../ui/theme";
-import { listen } from "./gestures";
-import type { Selected } from "./paint";
-import { RangePanel, spanAddress, spanIn, SpanPanel } from "./panels";
+import { spanAddress, spanIn, type SpanKey, stretchIn } from "./address";
+import { RangePanel, SpanPanel } from "./panels";
+import { useRetried } from "./retry";
 import type { Shown } from "./rows";
-import { Stage } from "./stage";
+import { findNext, type Found, longestIn, selectionAt } from "./spans";
+import type { Stage } from "./stage";
+import "./timeline.css";
+import { useStage } from "./use_stage";
 
-const ADDRESS_DELAY_MS = 200;
+export { stretchAddress } from "./address";
 
-function stretchIn(route: Route, key: string): Stretch | undefined {
-  const [from, to] = route.get(key).split("_").map(Number);
-  return Number.isFinite(to - from) && to > from ? { from, to } : undefined;
-}
+/** The span that the address names, by its place or as `show=NAME`. */
+function useSelection(stage: Stage | undefined, workers: Shown[]) {
+  const route = useRoute();
+  /** The span to move to once it has been fetched. */
+  const sought = useRef("");
+  const selected = useRetried(async () => {
+    const key = spanIn(route);
+    const worker = workers.find(({ name }) => name === key?.worker);
+    return key && worker && selectionAt(worker, key);
+  }, [route.get("span"), workers]);
+  const selection = selected.value;
 
-export const stretchAddress = ({ from, to }: Stretch): string => `${Math.floor(from)}_${Math.ceil(to)}`;
+  const [name, picked, window] = [route.get("show"), route.get("worker"), stretchIn(route, "window")];
+  const searched = workers.filter((worker) => !picked || worker.name === picked);
+  const shown = useRetried(
+    async () => (name && searched.length ? { span: await longestIn(searched, name, window) } : undefined),
+    [name, picked, workers],
+  );
+  useEffect(() => {
+    if (!stage || !shown.value || shown.pending) return;
+    const span = shown.value.span && spanAddress(shown.value.span);
+    if (!span) stage.scrollToWorker(picked);
+    else if (!window) sought.current = span;
+    adjust({ show: undefined, span });
+  }, [stage, shown.value]);
 
-/** The nearest match in any of the workers, going round at the end, and how many there are in all. */
-async function findNext(workers: Shown[], text: string, time: number, backwards: boolean) {
-  const search = async (from: number) => {
-    const matches = await Promise.all(workers.map(({ tracks, offset }) => tracks.find(text, from - offset, backwards)));
-    const found = matches.flatMap(({ nearest }, i) =>
-      nearest
-        ? [{ span: { ...nearest, worker: workers[i].name, name: "" }, at: nearest.start + workers[i].offset }]
-        : [],
-    );
-    found.sort((a, b) => (backwards ? b.at - a.at : a.at - b.at));
-    return { span: found.at(0)?.span, count: matches.reduce((sum, match) => sum + match.count, 0) };
-  };
-  const first = await search(time);
-  return first.span || !first.count ? first : search(backwards ? 2 ** 52 : -(2 ** 52));
-}
-
-function useStage(onProblem: (message: string) => void) {
-  const theme = useTheme();
-  const [scroller, size] = useSize<HTMLDivElement>();
-  const canvas = useRef<HTMLCanvasElement>(null);
-  const [height, setHeight] = useState(0);
-  const [stage, setStage] = useState<Stage>();
-  /** The window that the stage itself last put in the address. */
-  const written = useRef<string>(undefined);
   useLayoutEffect(() => {
-    if (!canvas.current || !scroller.current) return;
-    let timer = 0;
-    const onView = (view: Stretch) => {
-      clearTimeout(timer);
-      timer = window.setTimeout(() => adjust({ window: (written.current = stretchAddress(view)) }), ADDRESS_DELAY_MS);
-    };
-    const made = new Stage(canvas.current, scroller.current, theme, { onView, onHeight: setHeight, onProblem });
-    const ending = new AbortController();
-    const onSelect = (span: Selected | undefined) => select({ span: span && spanAddress(span), range: undefined });
-    const onRange = (range: Stretch) => select({ range: stretchAddress(range), span: undefined });
-    listen(made, { onSelect, onRange }, ending.signal);
-    setStage(made);
-    return () => {
-      clearTimeout(timer);
-      ending.abort();
-      made.close();
-    };
-  }, []);
-  useLayoutEffect(() => stage?.update({ ...size, theme }), [stage, size, theme]);
-  return { stage, scroller, canvas, height, written, size };
+    stage?.update({ selection });
+    if (!stage || !selection) return;
+    const [{ span }, seen] = [selection, stretchIn(route, "down")];
+    if (sought.current === spanAddress(span)) {
+      sought.current = "";
+      stage.reveal(span, "if needed");
+    } else if (!seen) stage.reveal(span);
+    // The link may come from a taller screen.
+    else if (stage.liesIn(span, seen)) stage.scrollToSpan(span);
+  }, [stage, selection]);
+  return { selection, sought, isPending: selected.pending || shown.pending || Boolean(shown.value) };
+}
+
+function Finder({ workers, stage, onGo }: { workers: Shown[]; stage?: Stage; onGo: (span: SpanKey) => void }) {
+  const route = useRoute();
+  const text = route.get("find");
+  const [found, setFound] = useState<Found & { text: string; workers: Shown[] }>();
+  const [problem, setProblem] = useState("");
+  // Each search starts where the one before ends, however fast the key is pressed.
+  const searches = useRef(Promise.resolve());
+  const latest = useRef<SpanKey>(undefined);
+  useLayoutEffect(() => void (latest.current = spanIn(route)), [route.get("span")]);
+  const test = useMemo(() => (text ? nameTest(text) : undefined), [text]);
+  useEffect(() => stage?.update({ test }), [stage, test]);
+
+  const search = async (backwards: boolean) => {
+    if (!stage || !text) return;
+    const { view } = stage.frame;
+    const span = workers.some(({ name }) => name === latest.current?.worker) ? latest.current : undefined;
+    const match = await findNext(workers, text, span ?? (backwards ? view.to + 1 : view.from), backwards);
+    setFound({ ...match, text, workers });
+    setProblem("");
+    if (match.span) onGo((latest.current = match.span));
+  };
+  const next = (backwards: boolean) => {
+    searches.current = searches.current
+      .then(() => search(backwards))
+      .catch((error: unknown) => setProblem(messageOf(error)));
+  };
+  const status = () => {
+    if (found?.text !== text || found.workers !== workers) return "";
+    const isThere = found.span && spanAddress(found.span) === route.get("span");
+    return isThere ? `${count(found.number)} of ${count(found.count)}` : `${counted(found.count, "span")} found`;
+  };
+  return (
+    <div class="finder">
+      <span class="muted" role="status">
+        {problem || status()}
+      </span>
+      <Search label="Find spans" value={text} onEnter={next} onInput={(find) => adjust({ find })} />
+      <div class="segments">
+        <button aria-label="Previous match" disabled={!text} onClick={() => next(true)}>
+          ‹
+        </button>
+        <button aria-label="Next match" disabled={!text} onClick={() => next(false)}>
+          ›
+        </button>
+      </div>
+    </div>
+  );
 }
 
 export function Timeline({ workers, children }: { workers: Shown[]; children?: preact.ComponentChildren }) {
   const route = useRoute();
-  const [problem, setProblem] = useState("");
-  const [found, setFound] = useState<{ text: string; count: number }>();
-  const { stage, scroller, canvas, height, written, size } = useStage(setProblem);
-  const [text, allArrows] = [route.get("find"), Boolean(route.get("arrows"))];
+  const { stage, scroller, canvas, writer, problem } = useStage(route, workers);
+  const { selection, sought, isPending } = useSelection(stage, workers);
+  const allArrows = Boolean(route.get("arrows"));
   const range = useMemo(() => stretchIn(route, "range"), [route.get("range")]);
-  const selected = useLoaded(() => spanIn(route, workers), [route.get("span"), workers]).value;
-  const selectedWorker = workers.find(({ name }) => name === selected?.worker);
-  const test = useMemo(() => (text ? nameTest(text) : undefined), [text]);
+  const selectedWorker = workers.find(({ name }) => name === selection?.span.worker);
+  useEffect(() => stage?.update({ range, allArrows }), [stage, range, allArrows]);
 
-  useLayoutEffect(() => {
-    setProblem("");
-    stage?.show(workers);
-    stage?.look(stretchIn(route, "window"));
-  }, [stage, workers]);
-  useLayoutEffect(() => {
-    if (route.get("window") !== written.current) stage?.look(stretchIn(route, "window"));
-    written.current = undefined;
-  }, [route.get("window")]);
-  useEffect(() => stage?.update({ selected, range, test, allArrows }), [stage, selected, range, test, allArrows]);
-
-  const next = (backwards: boolean) => {
-    if (!stage || !text) return;
-    const { view } = stage.frame;
-    const time =
-      selected && selectedWorker ? selected.start + selectedWorker.offset : backwards ? view.to + 1 : view.from - 1;
-    findNext(workers, text, time, backwards).then(
-      ({ span, count }) => {
-        setFound({ text, count });
-        if (!span) return;
-        select({ span: spanAddress(span), range: undefined });
-        stage.reveal(span, false);
-      },
-      (error: unknown) => setProblem(messageOf(error)),
-    );
+  const goTo = (span: SpanKey) => {
+    const now = stage?.frame.selection?.span;
+    if (now && spanAddress(now) === spanAddress(span)) stage.reveal(now, "if needed");
+    else sought.current = spanAddress(span);
+    writer.select({ span: spanAddress(span), range: undefined });
   };
 
   return (
-    <div class="timeline">
+    <div class="timeline" aria-busy={isPending}>
       <div class="tools">
-        {children}
-        <span class="spacer" />
-        <span class="muted" role="status">
-          {found?.text === text && `${counted(found.count, "span")} found`}
-        </span>
-        <Search label="Find spans" value={text} onEnter={next} onInput={(find) => adjust({ find })} />
-        <div class="segments">
-          <button aria-label="Previous match" disabled={!text} onClick={() => next(true)}>
-            ‹
-          </button>
-          <button aria-label="Next match" disabled={!text} onClick={() => next(false)}>
-            ›
-          </button>
+        <div class="choices">
+          {children}
+          <Toggle label="All arrows" on={allArrows} onChange={(arrows) => adjust({ arrows })} />
         </div>
+        <Finder workers={workers} stage={stage} onGo={goTo} />
         <div class="segments">
           <button aria-label="Zoom out" onClick={() => stage?.zoom(2)}>
             −
@@ -133,11 +138,10 @@ export function Timeline({ workers, children }: { workers: Shown[]; children?: p
           </button>
           <button onClick={() => stage?.move()}>Fit</button>
         </div>
-        <Toggle label="All arrows" on={allArrows} onChange={(arrows) => adjust({ arrows })} />
       </div>
-      {problem && <Problem message={problem} />}
-      <div class="stage" ref={scroller} onScroll={(event) => stage?.update({ scroll: event.currentTarget.scrollTop })}>
-        <div style={{ height: `${Math.max(height, size.height)}px` }}>
+      {problem && <Problem message={`Part of the picture is missing. ${problem}`} />}
+      <div class="stage" ref={scroller}>
+        <div>
           <canvas
             ref={canvas}
             role="img"
@@ -148,8 +152,14 @@ export function Timeline({ workers, children }: { workers: Shown[]; children?: p
         </div>
       </div>
       <div class="panel">
-        {selected && selectedWorker ? (
-          <SpanPanel span={selected} worker={selectedWorker} onZoom={() => stage?.reveal(selected, true)} />
+        {selection && selectedWorker ? (
+          <SpanPanel
+            selection={selection}
+            worker={selectedWorker}
+            onZoom={() => stage?.reveal(selection.span, "closely")}
+            onGo={goTo}
+            onClose={() => writer.select({ span: undefined })}
+          />
         ) : range ? (
           <RangePanel range={range} workers={workers} />
         ) : (

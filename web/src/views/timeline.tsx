@@ -5,9 +5,10 @@ import { Recent } from "../data/source";
 import { loadTracks, type Tracks } from "../data/tracks";
 import { count, instant } from "../format";
 import { select } from "../route";
+import { useRetried } from "../timeline/retry";
 import type { Shown } from "../timeline/rows";
 import { Timeline } from "../timeline/timeline";
-import { useLoaded } from "../ui/hooks";
+import { arrange } from "../timeline/titles";
 import { Await, Toggle } from "../ui/parts";
 import type { ViewProps } from "./context";
 
@@ -22,12 +23,41 @@ async function firstWorkers(run: Run, available: Worker[]): Promise<Worker[]> {
   return available.filter((worker) => best.has(worker));
 }
 
-async function show(run: Run, worker: Worker, aligned: boolean): Promise<Shown> {
-  const start = run.workers.where("worker", worker.name).number("start_ns", 0) || 0;
-  const places = run.listing("layout")?.hasRows ? await run.rows("layout", worker.name) : undefined;
-  const clock = places?.number("clock_offset_ns", 0) || 0;
-  const tracks = await opened.get(`${worker.id} ${run.listed.version}`, () => loadTracks(worker));
-  return { name: worker.name, tracks, offset: aligned ? 0 : start + clock, layers: [], fetched: "", isFetching: false };
+/** By worker, its row of `layout`: its place in the job, and its clock. */
+async function placesIn(run: Run) {
+  const layout = run.listing("layout")?.hasRows ? await run.rows("layout") : undefined;
+  const rows = layout?.groups(["worker"]);
+  return (worker: string, column: string) => layout?.number(column, rows?.get(worker)?.[0] ?? -1) ?? NaN;
+}
+
+/** The axis has the clock of the worker that is picked, so that a window is in the times of its tables. */
+async function show(run: Run, chosen: Worker[], picked: string, aligned: boolean): Promise<Shown[]> {
+  const placeOf = await placesIn(run);
+  const clockOf = (worker: string) => placeOf(worker, "clock_offset_ns") || 0;
+  return Promise.all(
+    chosen.map(async (worker) => {
+      const { name } = worker;
+      const about = run.workers.where("worker", name);
+      const start = about.number("start_ns", 0) || 0;
+      const isPet = /esmf/i.test(about.text("format", 0));
+      const [rank, stage] = [about.number("rank", 0), placeOf(name, "stage")];
+      const tracks = await opened.get(`${worker.id} ${run.listed.version}`, () => loadTracks(worker));
+      const title = [
+        isPet && /^\d+$/.test(name) ? `PET ${name}` : name,
+        rank >= 0 && Number(/\d+$/.exec(name)?.[0]) !== rank && `${isPet ? "PET" : "rank"} ${rank}`,
+        stage >= 0 && `stage ${stage}`,
+      ];
+      return {
+        name,
+        title: title.filter(Boolean).join(" · "),
+        tracks,
+        strips: arrange(tracks.layout, isPet),
+        start,
+        offset: aligned ? 0 : start + clockOf(name) - clockOf(picked),
+        layers: [],
+      };
+    }),
+  );
 }
 
 function Omissions({ run, shown }: { run: Run; shown: Shown[] }) {
@@ -56,14 +86,14 @@ function Omissions({ run, shown }: { run: Run; shown: Shown[] }) {
 
 export function TimelineView({ run, worker, route }: ViewProps) {
   const available = useMemo(() => run.drawn.filter(({ timeline }) => timeline !== "left out"), [run]);
-  const named = route.all("with").length ? route.all("with") : worker ? [worker] : [];
+  const named = [...route.all("with"), ...(worker ? [worker] : [])];
   const aligned = Boolean(route.get("align"));
-  const loaded = useLoaded(async () => {
+  const loaded = useRetried(async () => {
     const chosen = named.length
       ? available.filter(({ name }) => named.includes(name))
       : await firstWorkers(run, available);
-    return Promise.all(chosen.map((each) => show(run, each, aligned)));
-  }, [run, named.join("\n"), aligned]);
+    return show(run, chosen, worker, aligned);
+  }, [run, named.join("\n"), worker, aligned]);
   const options = useMemo(() => available.map(({ name }) => <option value={name}>{name}</option>), [available]);
   return (
     <Await loaded={loaded}>
@@ -77,13 +107,15 @@ export function TimelineView({ run, worker, route }: ViewProps) {
               {available.length > 1 && (
                 <>
                   {names.length > 1 &&
-                    names.map((name) => (
+                    shown.map(({ name, title }) => (
                       <button
                         class="chip"
                         aria-label={`Remove ${name}`}
-                        onClick={() => select({ with: names.filter((each) => each !== name) })}
+                        onClick={() =>
+                          select({ with: names.filter((each) => each !== name), worker: name !== worker && worker })
+                        }
                       >
-                        <span>{name}</span> ×
+                        <span>{title.split(" · ")[0]}</span> ×
                       </button>
                     ))}
                   {names.length < available.length && (
