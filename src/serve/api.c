@@ -142,14 +142,18 @@ static bool answer_timeline(struct api_call *call, const struct timeline_layout 
         pack_layout(pack, layout);
     } else if (bytes_is(verb, "scene") && take_numbers(call, n, 5) && n[3] >= 0 && n[4] >= 0) {
         struct interval window = window_of(layout, n);
-        struct viewport viewport = {window, max_i64(n[2], interval_length(window) / MOST_COLUMNS_IN_SCENE + 1)};
+        int64_t finest_ns = (interval_length(window) + MOST_COLUMNS_IN_SCENE - 1) / MOST_COLUMNS_IN_SCENE;
+        struct viewport viewport = {window, max_i64(n[2], finest_ns)};
         pack_scene(pack, layout, (struct scene){viewport, (size_t)n[3], (size_t)n[4], MOST_ARROWS, MOST_PIECES});
     } else if (bytes_is(verb, "span") && take_numbers(call, n, 2)) {
         pack_span_details(pack, layout, (struct span_ref){(uint32_t)n[0], (uint32_t)n[1]});
     } else if (bytes_is(verb, "totals") && take_numbers(call, n, 2)) {
         pack_totals(pack, layout, window_of(layout, n));
-    } else if (bytes_is(verb, "find") && take_numbers(call, n, 2)) {
-        pack_match(pack, layout, (struct span_search){call->question.body.data, layout->origin_ns + n[0], n[1] != 0});
+    } else if (bytes_is(verb, "find") && take_numbers(call, n, 4)) {
+        struct search_place from = {layout->origin_ns + n[0], n[1], n[2]};
+        pack_match(pack, layout, (struct span_search){call->question.body.data, from, n[3] != 0});
+    } else if (bytes_is(verb, "longest") && take_numbers(call, n, 2)) {
+        pack_longest(pack, layout, call->question.body, window_of(layout, n));
     } else {
         return fail(call, STATUS_BAD_REQUEST, "That is not something to ask of a worker.");
     }

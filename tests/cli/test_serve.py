@@ -126,7 +126,7 @@ def test_viewports_totals_and_search_agree_with_a_naive_reading(tmp_path):
             }
             assert set(Pack(server.get(f"{worker}/totals/{low}/{high}")).list("text", "integer", "integer")) == totals
 
-            found = Pack(server.get(f"{worker}/find/{low}/0", "N3"))
+            found = Pack(server.get(f"{worker}/find/{low}/{2**32}/0/0", "N3"))
             assert (found.count(), found.count()) == (sum(s[2] == "n3" for s in spans), 1)
             found.count(), found.count(), found.integer()
             assert found.integer() == min(s[0] for s in spans if s[2] == "n3" and s[0] > low)
