@@ -35,7 +35,7 @@ struct packed_result {
     bool is_cut;
 };
 
-static struct error *begin(void *context, const char *const *names, size_t count)
+static struct error *begin(void *context, const char *const *names, const enum column_type *units, size_t count)
 {
     struct packed_result *result = context;
     *result = (struct packed_result){result->pack, count};
@@ -44,6 +44,8 @@ static struct error *begin(void *context, const char *const *names, size_t count
     pack_count(result->pack, count);
     for (size_t i = 0; i < count; i++)
         pack_string(result->pack, names[i]);
+    for (size_t i = 0; i < count; i++)
+        pack_count(result->pack, units[i] == COLUMN_DURATION ? 1 : units[i] == COLUMN_BYTES ? 2 : 0);
     return NULL;
 }
 
@@ -106,7 +108,7 @@ static void run_query(struct pack *pack, struct pipeline pipeline, const char *s
     struct itimerval left = {.it_value = {time_limit_ns / 1000000000, time_limit_ns % 1000000000 / 1000}};
     struct packed_result result = {pack};
     struct database *database = NULL;
-    struct error *err = begin(&result, NULL, 0);
+    struct error *err = begin(&result, NULL, NULL, 0);
     // The server's threads are not in this process, and one may have held the lock of its worker cache. So the query
     // has its own pool, and the database its own cache.
     err = err ? err : thread_pool_create(thread_pool_size(pipeline.read_options.pool), &pipeline.read_options.pool);

@@ -180,7 +180,7 @@ def test_sql_is_cut_at_its_limit_and_reaches_no_file(server, tmp_path):
     query = f"{workers_of(server)['rank0'].split('/')[0]}/query"
     endless = Pack(server.get(query, "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT i FROM n"))
     assert (endless.text(), endless.list("text")) == ("", [("i",)])
-    assert endless.data[endless.at :] == b"\x01\x01\x02" * 100_000 + b"\x02"
+    assert endless.data[endless.at :] == b"\x00" + b"\x01\x01\x02" * 100_000 + b"\x02"
     for sql in (f"ATTACH '{tmp_path}/a.db' AS a", f"VACUUM INTO '{tmp_path}/b.db'"):
         assert Pack(server.get(query, sql)).text()
     assert not list(tmp_path.iterdir())

@@ -129,6 +129,16 @@ test("SQL is kept, is not run by a link, holds up no other run and can be cancel
   await page.getByRole("cell", { name: "a & b?" }).waitFor();
 });
 
+test("a column of a result has the unit of its expression, whatever its name", async (session, input) => {
+  const page = await session.open(`${await session.serve(input("two-runs/plain"))}#sql`);
+  await start(
+    page,
+    "SELECT count(dur_ns), max(dur_ns) AS most, max(self_ns) / min(dur_ns), count(*) AS n_ns FROM events",
+  );
+  await settled(page);
+  assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["200", "9.00 µs", "9", "200"]);
+});
+
 test("on a phone the menu shows the current view, and unfolds to show all", async (session, input) => {
   const address = `${session.write("report", input("two-runs"), "--name", "A long title ".repeat(5))}#tables`;
   const page = await session.open(address, { viewport: { width: 360, height: 700 } });

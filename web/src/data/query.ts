@@ -4,11 +4,11 @@ import { getPack } from "./source";
 import { type ColumnType, type Table, tableOf } from "./table";
 
 const [ROW_FOLLOWS, ROWS_CUT] = [1, 2];
+const UNITS = [undefined, "duration", "bytes"] as const;
 
-function typeOf(name: string, cells: (string | number)[]): ColumnType {
+function typeOf(unit: ColumnType | undefined, cells: (string | number)[]): ColumnType {
   if (cells.some((cell) => typeof cell === "string")) return "text";
-  if (/_ns\)*$/.test(name)) return "duration";
-  if (/bytes\)*$/.test(name)) return "bytes";
+  if (unit) return unit;
   return cells.every((cell) => Number.isInteger(cell) || Number.isNaN(cell)) ? "number" : "real";
 }
 
@@ -22,13 +22,14 @@ export async function query(run: Run, sql: string, signal: AbortSignal): Promise
   const failure = pack.text();
   if (failure) throw new Error(failure);
   const names = pack.list(() => pack.text());
+  const units = names.map(() => UNITS[pack.count()]);
   const readers = [() => NaN, () => pack.integer(), () => pack.real(), () => pack.text()];
   const rows: (string | number)[][] = [];
   let next;
   while ((next = pack.count()) === ROW_FOLLOWS) rows.push(names.map(() => readers[pack.count()]()));
-  const types = names.map((name, i) =>
+  const types = units.map((unit, i) =>
     typeOf(
-      name,
+      unit,
       rows.map((row) => row[i]),
     ),
   );
