@@ -28,6 +28,7 @@ struct result_printer {
     struct row_writer writer;
     struct table_decl decl;
     struct column columns[MOST_COLUMNS];
+    enum column_type units[MOST_COLUMNS];
     size_t row_count;
     struct budget budget; // of the batch
     struct account account;
@@ -85,7 +86,7 @@ static void result_printer_deinit(struct result_printer *printer)
     printer->heap = (struct heap){0};
 }
 
-static struct error *begin_result(void *context, const char *const *names, size_t count)
+static struct error *begin_result(void *context, const char *const *names, const enum column_type *units, size_t count)
 {
     struct result_printer *printer = context;
     if (count > MOST_COLUMNS)
@@ -97,6 +98,7 @@ static struct error *begin_result(void *context, const char *const *names, size_
         for (size_t copy = 2; strpool_find(&used, bytes_of(name)); copy++)
             name = heap_format(&printer->heap, "%s_%zu", names[i], copy);
         printer->columns[i] = (struct column){strpool_get(&used, strpool_intern_valid(&used, bytes_of(name))).data};
+        printer->units[i] = units[i];
     }
     printer->decl = (struct table_decl){.name = "query", .columns = printer->columns, .column_count = count};
     printer->writer = printer->model;
@@ -104,19 +106,6 @@ static struct error *begin_result(void *context, const char *const *names, size_
     printer->writer.columns = all_columns(&printer->decl);
     printer->row_count = 0;
     return heap_failed(&printer->heap) ? error_no_memory() : NULL;
-}
-
-// Whether the name is that of a figure with this suffix, or of a sum, a bound or an average of one.
-static bool has_unit(const char *name, const char *suffix)
-{
-    static const char *const functions[] = {"sum", "total", "min", "max", "avg", "median"};
-    struct bytes rest = bytes_of(name), function = BYTES("sum");
-    if (bytes_drop_suffix(&rest, ")"))
-        bytes_split(&rest, '(', &function);
-    for (size_t i = 0; rest.data && i < COUNT_OF(functions); i++)
-        if (bytes_is_caseless(function, functions[i]))
-            return bytes_ends(rest, suffix) && strcspn(rest.data, " */+-(,") >= rest.size;
-    return false;
 }
 
 static enum column_type type_for(const struct result_printer *printer, size_t column)
@@ -132,11 +121,10 @@ static enum column_type type_for(const struct result_printer *printer, size_t co
                     (value->integer > -GREATEST_EXACT_REAL && value->integer < GREATEST_EXACT_REAL);
         are_small &= value->type != VALUE_REAL || fabs(value->real) < 0x1p62;
     }
-    const char *name = printer->columns[column].name;
     if (has_text || (has_real && !fit_real))
         return has_integer && fit_label ? COLUMN_LABEL : COLUMN_TEXT;
-    if (format_is_for_people(printer->writer.format) && are_small && (has_unit(name, "_ns") || has_unit(name, "bytes")))
-        return has_unit(name, "_ns") ? COLUMN_DURATION : COLUMN_BYTES;
+    if (format_is_for_people(printer->writer.format) && are_small && printer->units[column] != COLUMN_NUMBER)
+        return printer->units[column];
     return has_real ? COLUMN_REAL : COLUMN_NUMBER;
 }
 

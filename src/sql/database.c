@@ -4,6 +4,7 @@
 #include "base/regex.h"
 #include "base/text.h"
 #include "output/reference.h"
+#include "sql/units.h"
 #include "sql/virtual_table.h"
 
 #include <ctype.h>
@@ -326,12 +327,15 @@ static struct error *run_statement(struct database *database, sqlite3_stmt *stat
         return not_read_only();
     const char **names = HEAP_ARRAY(&heap, const char *, (size_t)count);
     struct value *values = HEAP_ARRAY(&heap, struct value, (size_t)count);
+    enum column_type *units = HEAP_ARRAY(&heap, enum column_type, (size_t)count);
     for (int i = 0; names && i < count; i++) {
         const char *name = sqlite3_column_name(statement, i);
         names[i] = heap_text(&heap, bytes_of(name ? name : ""));
     }
-    struct error *err =
-        !values || heap_failed(&heap) ? error_no_memory() : listener->begin(listener->context, names, (size_t)count);
+    if (names && units)
+        sql_find_units(&heap, sqlite3_sql(statement), names, (size_t)count, units);
+    struct error *err = !values || heap_failed(&heap) ? error_no_memory()
+                                                      : listener->begin(listener->context, names, units, (size_t)count);
     while (!err && values && (code = sqlite3_step(statement)) == SQLITE_ROW) {
         for (int i = 0; i < count; i++) {
             values[i] = column_value(statement, i);

@@ -24,7 +24,8 @@ size_t database_memory_bytes(const struct pipeline *pipeline);
 // Takes a statement's result. Names and values hold only during a call, and an error ends the statement.
 struct query_listener {
     void *context;
-    struct error *(*begin)(void *context, const char *const *names, size_t count);
+    // A column's unit is COLUMN_DURATION, COLUMN_BYTES, or COLUMN_NUMBER if it is not known to have either.
+    struct error *(*begin)(void *context, const char *const *names, const enum column_type *units, size_t count);
     struct error *(*row)(void *context, const struct value *values);
     struct error *(*end)(void *context);
 };

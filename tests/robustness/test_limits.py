@@ -154,7 +154,7 @@ def test_a_server_keeps_room_for_itself(folder, values):
         assert len(contents_of(server.get(f"{run_id}/contents"))[1]) == 48
         answer = Pack(server.get(f"{run_id}/query", "SELECT count(*) FROM workers"))
         assert (answer.text(), answer.list("text")) == ("", [("count(*)",)])
-        assert (answer.count(), answer.count(), answer.integer()) == (1, 1, 48)
+        assert (answer.count(), answer.count(), answer.count(), answer.integer()) == (0, 1, 1, 48)
 
 
 # ---- Patterns and SQL stay within their limits
