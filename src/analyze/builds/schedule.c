@@ -1,6 +1,8 @@
 // The tables of a build tool's log, which all follow from how many steps run at each instant.
 #include "analyze/builds/tables.h"
 
+#include "base/sort.h"
+
 #define NEEDS_LOG "Ninja's `.ninja_log`"
 
 // Running sums up to an instant at which a step starts or ends.
@@ -68,6 +70,38 @@ static void digest_build(struct worker_context *ctx, struct table *table)
     row->alone_ns = vec_last(&s->marks)->alone_ns;
 }
 
+static int64_t end_of(const struct build_steps_row *step) { return add_saturating(step->start_ns, step->total_ns); }
+
+// The latest end comes first, and of steps that end together the longest.
+static bool ends_later(const void *left, const void *right, const void *table)
+{
+    const struct build_steps_row *a = table_row(table, *(const uint32_t *)left);
+    const struct build_steps_row *b = table_row(table, *(const uint32_t *)right);
+    return end_of(a) != end_of(b) ? end_of(a) > end_of(b) : a->total_ns > b->total_ns;
+}
+
+// A log does not say what depends on what. But a step starts as soon as it has its inputs and a free job, so it waited
+// for the step that ended last before it.
+static void number_chain(struct heap *heap, struct table *table)
+{
+    VEC(uint32_t) order = {0};
+    for (uint32_t row = 0; row < table->row_count; row++)
+        vec_push(heap, &order, row);
+    vec_sort(heap, &order, ends_later, table);
+    int64_t count = 0, until_ns = INT64_MAX;
+    VEC_EACH (row, &order) {
+        struct build_steps_row *step = table_row(table, *row);
+        if (step->total_ns && end_of(step) <= until_ns) {
+            step->chain = count++;
+            until_ns = step->start_ns;
+        }
+    }
+    TABLE_EACH (struct build_steps_row, step, table)
+        if (step->chain != UNKNOWN)
+            step->chain = count - step->chain;
+    vec_free(heap, &order);
+}
+
 static void digest_steps(struct worker_context *ctx, struct table *table)
 {
     const struct schedule *s = context_schedule(ctx);
@@ -82,6 +116,7 @@ static void digest_steps(struct worker_context *ctx, struct table *table)
         row->alone_ns = end->alone_ns - start->alone_ns;
         row->weighted_ns = llround(end->weighted_ns - start->weighted_ns);
     }
+    number_chain(ctx->heap, table);
 }
 
 static void digest_curve(struct worker_context *ctx, struct table *table)
@@ -110,8 +145,10 @@ const struct analysis build_analysis = {
 };
 
 const struct analysis build_steps_analysis = {
-    .table = {"build_steps", "Each command of a build, and how long it ran alone.", TABLE_COLUMNS(steps_columns),
-              .largest_first = "weighted_ns", .when_empty = NEEDS_LOG},
+    .table = {"build_steps", "Each command of a build, and how long it ran alone.",
+              "The chain leads back from the step that ends last, each time to the step that ended last before it "
+              "started. The log does not say whether a step waited for that one's output or only for a free job.",
+              TABLE_COLUMNS(steps_columns), .largest_first = "weighted_ns", .when_empty = NEEDS_LOG},
     .digest = digest_steps,
 };
 

@@ -1,7 +1,8 @@
-// The tables of communication that need only one worker: time and bytes by operation (`collectives`), and how
-// computation and communication overlap in each step (`distributed`).
+// The tables of communication that need only one worker: time and bytes by operation (`collectives` and
+// `step_collectives`), and how computation and communication overlap in each step (`distributed`).
 #include "analyze/analysis.h"
 #include "analyze/collectives/calls.h"
+#include "analyze/kernels/counted.h"
 #include "analyze/steps/step_shares.h"
 #include "analyze/steps/step_windows.h"
 
@@ -26,6 +27,97 @@ static const struct intervals *context_computation(struct worker_context *ctx)
     return context_cached(ctx, &key);
 }
 
+// ---- The calls of each collective
+
+struct collective_totals {
+    struct bytes name;
+    uint32_t group;
+    int64_t calls, bytes;
+    struct intervals active;
+};
+
+struct collective_list {
+    struct worker_context *ctx;
+    const struct counted_steps *steps; // if not null, only calls in these count, and process groups are told apart
+    struct map numbers;
+    VEC(struct collective_totals) totals;
+};
+
+// Counts a call. Null if it is not wanted, or the heap fails. `name` is 0 for kernels that belong to no op.
+static struct collective_totals *count_call(struct collective_list *list, uint32_t name, uint32_t description,
+                                            struct interval time, int64_t bytes)
+{
+    const struct worker *worker = list->ctx->worker;
+    if (list->steps && !interval_sums_within(&list->steps->windows, time))
+        return NULL;
+    uint32_t group = list->steps ? worker_attr_text(worker, description, ATTR_GROUP_NAME) : 0;
+    struct collective_totals *totals =
+        map_item(&list->numbers, map_pair(name, group), &list->totals,
+                 (struct collective_totals){name ? worker_text(worker, name) : BYTES("(unattributed)"), group});
+    if (totals) {
+        totals->calls++;
+        accumulate(&totals->bytes, bytes);
+    }
+    return totals;
+}
+
+static void gather_ops(struct collective_list *list)
+{
+    struct worker_context *ctx = list->ctx;
+    const struct worker *worker = ctx->worker;
+    const struct exchanges *exchanges = context_exchanges(ctx);
+    if (!exchanges)
+        return;
+    // A batch's group is stated by its parts, which only its call knows.
+    CLEANUP(map_deinit) struct map descriptions = {.heap = ctx->heap};
+    const struct worker_calls *calls = list->steps ? context_calls(ctx) : NULL;
+    for (size_t i = 0; calls && i < calls->count; i++)
+        *map_at(&descriptions, map_pair(calls->items[i].first.track, calls->items[i].first.index)) =
+            calls->items[i].description;
+    VEC_EACH (exchange, &exchanges->of_ops) {
+        struct interval time = {worker_span(worker, exchange->first)->start_ns,
+                                worker_span(worker, exchange->last)->end_ns};
+        uint32_t description = (uint32_t)map_get(&descriptions, map_pair(exchange->first.track, exchange->first.index));
+        struct collective_totals *totals =
+            count_call(list, worker_span(worker, exchange->op)->name, description, time, exchange->bytes);
+        if (totals)
+            exchange_add_time(ctx, exchange, &totals->active);
+    }
+    VEC_EACH (ref, &exchanges->orphans) {
+        const struct span *kernel = worker_span(worker, *ref);
+        struct collective_totals *totals = count_call(list, list->steps ? kernel->name : 0, kernel->attrs,
+                                                      (struct interval){kernel->start_ns, kernel->end_ns}, 0);
+        if (totals)
+            intervals_add(ctx->heap, &totals->active, kernel->start_ns, kernel->end_ns);
+    }
+}
+
+// A compiled program has no ops around its collectives.
+static void gather_kernels(struct collective_list *list)
+{
+    const struct worker *worker = list->ctx->worker;
+    const struct worker_calls *calls = context_calls(list->ctx);
+    for (size_t i = 0; calls && i < calls->count; i++) {
+        const struct span *kernel = worker_span(worker, calls->items[i].first);
+        struct interval time = call_interval(worker, &calls->items[i]);
+        struct collective_totals *totals =
+            count_call(list, kernel->name, kernel->attrs, time,
+                       max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
+        if (totals)
+            intervals_add(list->ctx->heap, &totals->active, time.start_ns, time.end_ns);
+    }
+}
+
+static struct collective_list gather(struct worker_context *ctx, const struct counted_steps *steps)
+{
+    struct collective_list list = {ctx, steps, {.heap = ctx->heap}};
+    (ctx->worker->trace.conventions.ops_stated ? gather_kernels : gather_ops)(&list);
+    map_deinit(&list.numbers);
+    VEC_EACH (totals, &list.totals)
+        intervals_normalize(ctx->heap, &totals->active);
+    return list;
+}
+
 // ---- `collectives`
 
 #define COLLECTIVES_COLUMNS(X) \
@@ -42,83 +134,24 @@ struct collectives_row {
     COLLECTIVES_COLUMNS(ROW_FIELD)
 };
 
-struct collective_totals {
-    struct bytes name;
-    int64_t calls, bytes;
-    struct intervals active;
-};
-
-static void add_row(struct worker_context *ctx, struct table *table, struct collective_totals *totals)
-{
-    const struct intervals *computation = context_computation(ctx);
-    if (!computation)
-        return;
-    intervals_normalize(ctx->heap, &totals->active);
-    struct collectives_row *row = table_add(table);
-    row->name = table_intern(table, totals->name);
-    row->calls = totals->calls;
-    row->bytes = totals->bytes ? totals->bytes : UNKNOWN;
-    row->total_ns = intervals_length(&totals->active);
-    row->hidden_ns = 0;
-    VEC_EACH (interval, &totals->active)
-        row->hidden_ns += intervals_length_within(computation, *interval);
-    row->exposed_ns = row->total_ns - row->hidden_ns;
-    vec_free(ctx->heap, &totals->active);
-}
-
-static void digest_ops(struct worker_context *ctx, struct table *table)
-{
-    const struct worker *worker = ctx->worker;
-    const struct exchanges *exchanges = context_exchanges(ctx);
-    if (!exchanges)
-        return;
-    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
-    VEC(struct collective_totals) by_name = {0};
-    VEC_EACH (exchange, &exchanges->of_ops) {
-        uint32_t name = worker_span(worker, exchange->op)->name;
-        struct collective_totals *totals =
-            map_item(&numbers, name, &by_name, (struct collective_totals){.name = worker_text(worker, name)});
-        if (!totals)
-            return;
-        totals->calls++;
-        accumulate(&totals->bytes, exchange->bytes);
-        exchange_add_time(ctx, exchange, &totals->active);
-    }
-    VEC_EACH (totals, &by_name)
-        add_row(ctx, table, totals);
-
-    struct collective_totals orphans = {.name = BYTES("(unattributed)"), .calls = (int64_t)exchanges->orphans.count};
-    VEC_EACH (kernel, &exchanges->orphans)
-        intervals_add(ctx->heap, &orphans.active, worker_span(worker, *kernel)->start_ns,
-                      worker_span(worker, *kernel)->end_ns);
-    if (orphans.calls)
-        add_row(ctx, table, &orphans);
-}
-
-// A compiled program has no ops around its collectives.
-static void digest_kernels(struct worker_context *ctx, struct table *table)
-{
-    const struct worker *worker = ctx->worker;
-    CLEANUP(map_deinit) struct map numbers = {.heap = ctx->heap};
-    VEC(struct collective_totals) by_name = {0};
-    const struct worker_calls *calls = context_calls(ctx);
-    for (size_t i = 0; calls && i < calls->count; i++) {
-        const struct span *kernel = worker_span(worker, calls->items[i].first);
-        struct collective_totals *totals = map_item(
-            &numbers, kernel->name, &by_name, (struct collective_totals){.name = worker_text(worker, kernel->name)});
-        if (!totals)
-            return;
-        totals->calls++;
-        accumulate(&totals->bytes, max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
-        intervals_add(ctx->heap, &totals->active, kernel->start_ns, call_interval(worker, &calls->items[i]).end_ns);
-    }
-    VEC_EACH (totals, &by_name)
-        add_row(ctx, table, totals);
-}
-
 static void digest_collectives(struct worker_context *ctx, struct table *table)
 {
-    (ctx->worker->trace.conventions.ops_stated ? digest_kernels : digest_ops)(ctx, table);
+    struct collective_list list = gather(ctx, NULL);
+    const struct intervals *computation = list.totals.count ? context_computation(ctx) : NULL;
+    if (!computation)
+        return;
+    VEC_EACH (totals, &list.totals) {
+        struct collectives_row *row = table_add(table);
+        row->name = table_intern(table, totals->name);
+        row->calls = totals->calls;
+        row->bytes = totals->bytes ? totals->bytes : UNKNOWN;
+        row->total_ns = intervals_length(&totals->active);
+        row->hidden_ns = 0;
+        VEC_EACH (interval, &totals->active)
+            row->hidden_ns += intervals_length_within(computation, *interval);
+        row->exposed_ns = row->total_ns - row->hidden_ns;
+        vec_free(ctx->heap, &totals->active);
+    }
 }
 
 static const struct column collectives_columns[] = {COLLECTIVES_COLUMNS(COLUMN)};
@@ -129,6 +162,70 @@ const struct analysis collectives_analysis = {
               TABLE_COLUMNS(collectives_columns), .largest_first = "total_ns",
               .when_empty = "collective ops or communication kernels"},
     .digest = digest_collectives,
+};
+
+// ---- `step_collectives`
+
+#define STEP_COLLECTIVES_COLUMNS(X) \
+    WORKER_COLUMNS(X) \
+    X(name, TEXT, KEY, "The collective op, or a communication kernel that belongs to none.") \
+    X(process_group, TEXT, KEY, "The name of its group, as in `groups`, if the call states it.") \
+    X(step_ns, DURATION, SUM, "Its time in a step.") \
+    X(hidden_ns, DURATION, SUM, "The part of that in which computation ran.") \
+    X(exposed_ns, DURATION, SUM, "The rest.") \
+    X(hidden_pct, PERCENT, DERIVED, "`hidden_ns` as a share of `step_ns`.") \
+    X(calls, COUNT, SUM, "How often it ran in all the counted steps.") \
+    X(bytes, BYTES, SUM, "The size of those calls' inputs; null if the trace does not say.")
+
+struct step_collectives_row {
+    STEP_COLLECTIVES_COLUMNS(ROW_FIELD)
+};
+
+static int64_t counted_length(const struct counted_steps *steps, const struct intervals *set)
+{
+    int64_t length_ns = 0;
+    VEC_EACH (interval, set)
+        length_ns += interval_sums_within(&steps->windows, *interval);
+    return length_ns / steps->count;
+}
+
+static void digest_step_collectives(struct worker_context *ctx, struct table *table)
+{
+    const struct counted_steps *steps = worker_communicates(ctx->worker) ? context_steps_or_all(ctx) : NULL;
+    const struct intervals *computation = steps ? context_computation(ctx) : NULL;
+    if (!computation)
+        return;
+    struct collective_list list = gather(ctx, steps);
+    VEC_EACH (totals, &list.totals) {
+        struct intervals exposed = intervals_without(ctx->heap, &totals->active, computation);
+        struct step_collectives_row *row = table_add(table);
+        row->name = table_intern(table, totals->name);
+        row->process_group = totals->group ? context_text(ctx, table, totals->group) : UNKNOWN;
+        row->step_ns = counted_length(steps, &totals->active);
+        row->exposed_ns = counted_length(steps, &exposed);
+        row->hidden_ns = row->step_ns - row->exposed_ns;
+        row->calls = totals->calls;
+        row->bytes = totals->bytes ? totals->bytes : UNKNOWN;
+        vec_free(ctx->heap, &exposed);
+        vec_free(ctx->heap, &totals->active);
+    }
+}
+
+static void derive_step_collectives(void *cells)
+{
+    struct step_collectives_row *row = cells;
+    row->hidden_pct = percent_cell(row->hidden_ns, row->step_ns);
+}
+
+static const struct column step_collectives_columns[] = {STEP_COLLECTIVES_COLUMNS(COLUMN)};
+
+const struct analysis step_collectives_analysis = {
+    .table = {"step_collectives", "How much of each collective computation hides in a typical step.",
+              "Times are means over the counted `steps`, and a trace that marks none is one step. Merged, they are "
+              "summed over the workers. Collectives that run at the same time each count that time.",
+              TABLE_COLUMNS(step_collectives_columns), .largest_first = "exposed_ns",
+              .when_empty = "collective ops or communication kernels", .derive = derive_step_collectives},
+    .digest = digest_step_collectives,
 };
 
 // ---- `distributed`

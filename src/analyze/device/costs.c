@@ -16,6 +16,7 @@ struct costed_op {
     bool is_partial;            // some of its time is not in the trace, so it would seem fast
     const struct track *stream; // of its last device event
     int64_t total_ns, kernel_ns, counted_ns;
+    struct costed_kernel longest;
 };
 
 // What is kept beside each item of the result until its cost is known.
@@ -75,6 +76,12 @@ static void add_calls(struct costed_calls *sum, double calls, int64_t total_ns, 
     accumulate(&sum->counted_ns, counted_ns);
 }
 
+static void keep_longer(struct costed_kernel *longest, struct costed_kernel kernel)
+{
+    if (kernel.length_ns > longest->length_ns)
+        *longest = kernel;
+}
+
 // ---- The host's ops
 
 static void claim_launch(struct cost_finder *f, struct costed_op *op, const struct span *span)
@@ -126,8 +133,10 @@ static void sum_ops(struct cost_finder *f)
         int64_t total_ns = has_device ? op->total_ns : span_length(op->span);
         struct costed_calls *sum =
             total_ns && !op->is_partial ? calls_of(f, op->span->name, op->attrs, op->stream) : NULL;
-        if (sum)
-            add_calls(sum, 1, total_ns, op->kernel_ns, op->counted_ns);
+        if (!sum)
+            continue;
+        add_calls(sum, 1, total_ns, op->kernel_ns, op->counted_ns);
+        keep_longer(&sum->longest, op->longest);
     }
 }
 
@@ -160,6 +169,7 @@ static void add_stated(struct cost_finder *f, const struct track *stream, const 
         return;
     int64_t parts = f->tree ? worker_attr_integer(f->ctx->worker, kernel->attrs, ATTR_CAPTURED_PARTS) : 1;
     add_calls(&f->costs->ops.items[place - 1], 1 / (double)parts, span_length(kernel), span_length(kernel), counted_ns);
+    keep_longer(&f->costs->ops.items[place - 1].longest, (struct costed_kernel){stream, kernel, span_length(kernel)});
 }
 
 // Returns the time of its computing kernels in the counted steps.
@@ -182,6 +192,7 @@ static int64_t add_stream(struct cost_finder *f, const struct track *stream, con
             accumulate(&op->total_ns, span_length(event));
             accumulate(&op->kernel_ns, computes ? span_length(event) : 0);
             accumulate(&op->counted_ns, counted_ns);
+            keep_longer(&op->longest, (struct costed_kernel){stream, event, computes ? span_length(event) : 0});
         } else if (computes && event->attrs && (!f->tree || trace->has_captured_ops)) {
             add_stated(f, stream, event, counted_ns);
         }

@@ -3,6 +3,12 @@
 
 #include "analyze/context.h"
 
+struct costed_kernel {
+    const struct track *stream;
+    const struct span *span; // null if there is none
+    int64_t length_ns;
+};
+
 // The calls of one op that have the same inputs and the same device.
 struct costed_calls {
     uint32_t name;
@@ -13,6 +19,7 @@ struct costed_calls {
     int64_t total_ns;              // of their device events; in a trace without a device, their own
     double counted_calls;          // each by the share of its kernels' time that lies in the counted steps
     int64_t counted_ns;            // that time
+    struct costed_kernel longest;  // of their computing kernels
 };
 
 struct op_costs {

@@ -3,9 +3,19 @@
 // unfinished, and a rank waited for the members that issued fewer of the group's collectives.
 #include "analyze/hangs/last_calls.h"
 
+#include "analyze/findings/wording.h"
 #include "base/sort.h"
 #include "frameworks/pytorch/distributed.h"
 #include "frameworks/pytorch/flight_recorder.h"
+
+enum { MOST_MISSING = 64 };
+
+// The ranks that a call waits for.
+struct missing_ranks {
+    uint32_t first;
+    int64_t count;
+    const char *names;
+};
 
 // Ranks are known by their index plus 1, and 0 is none.
 struct job_rank {
@@ -13,7 +23,7 @@ struct job_rank {
     const struct call_progress_row *head, *call; // null without a dump. It waits at `call`, if it waits
     uint32_t waits_for, awaited_by;
     int64_t waits_for_count;
-    const char *verdict;
+    const char *missing, *verdict;
 };
 
 struct group_member {
@@ -106,15 +116,32 @@ static void gather(struct job *job)
 
 // ---- Waits
 
-static void set_wait(struct job *job, uint32_t waiter, const struct call_progress_row *call, uint32_t target,
-                     int64_t count)
+static struct bytes rank_name(const struct job *job, uint32_t number)
+{
+    const struct job_rank *rank = rank_at(job, number);
+    return rank->head ? table_text(job->progress, rank->head->worker)
+                      : bytes_of(heap_format(job->heap, "rank%lld", (long long)rank->rank));
+}
+
+// `ranks` has the first `listed` of the `count`, which are one or more and MOST_MISSING at most.
+static struct missing_ranks missing_of(const struct job *job, const uint32_t *ranks, size_t listed, size_t count)
+{
+    struct bytes names[MOST_MISSING];
+    for (size_t i = 0; i < listed; i++)
+        names[i] = rank_name(job, ranks[i]);
+    return (struct missing_ranks){ranks[0], (int64_t)count, say_workers(job->heap, names, &listed)};
+}
+
+static void set_wait(struct job *job, uint32_t waiter, const struct call_progress_row *call,
+                     struct missing_ranks missing)
 {
     struct job_rank *rank = rank_at(job, waiter);
     if (rank->waits_for && rank->call->order > call->order)
         return;
     rank->call = call;
-    rank->waits_for = target;
-    rank->waits_for_count = count;
+    rank->waits_for = missing.first;
+    rank->waits_for_count = missing.count;
+    rank->missing = missing.names;
 }
 
 static void set_awaited(struct job *job, uint32_t target, uint32_t waiter)
@@ -137,7 +164,7 @@ static void find_message_waits(struct job *job)
         else if (call->members == UNKNOWN && call->is_whole_group)
             target = rank_numbered(job, call->peer);
         if (target && target != waiter) {
-            set_wait(job, waiter, call, target, 1);
+            set_wait(job, waiter, call, missing_of(job, &target, 1, 1));
             set_awaited(job, target, waiter);
         }
     }
@@ -164,23 +191,26 @@ static bool calls_agree(const struct call_progress_row *a, const struct call_pro
 // For members that all stand at one number. Those whose call is not the majority's are at fault; without one, all are.
 static void find_mismatch(struct job *job, const struct group_member *members, size_t count)
 {
-    const struct group_member *usual = members, *odd = NULL;
+    const struct group_member *usual = members;
+    uint32_t odd_ranks[MOST_MISSING];
     size_t lead = 0, odd_count = 0;
     for (size_t i = 0; i < count; i++) { // Boyer and Moore's vote
         usual = lead ? usual : &members[i];
         lead = calls_agree(usual->call, members[i].call) ? lead + 1 : lead - 1;
     }
-    for (size_t i = count; i-- > 0;) {
-        odd = calls_agree(usual->call, members[i].call) ? odd : &members[i];
-        odd_count += !calls_agree(usual->call, members[i].call);
-    }
-    for (size_t i = 0; odd && i < count; i++) {
+    for (size_t i = 0; i < count; i++)
+        if (!calls_agree(usual->call, members[i].call) && odd_count++ < MOST_MISSING)
+            odd_ranks[odd_count - 1] = members[i].rank;
+    if (!odd_count)
+        return;
+    struct missing_ranks odd = missing_of(job, odd_ranks, min_size(odd_count, MOST_MISSING), odd_count);
+    for (size_t i = 0; i < count; i++) {
         bool is_usual = calls_agree(usual->call, members[i].call);
         if (is_usual && 2 * odd_count < count) {
-            set_wait(job, members[i].rank, members[i].call, odd->rank, (int64_t)odd_count);
+            set_wait(job, members[i].rank, members[i].call, odd);
         } else {
             rank_at(job, members[i].rank)->verdict = VERDICT_MISMATCHED;
-            rank_at(job, members[i].rank)->awaited_by = is_usual ? odd->rank : usual->rank;
+            rank_at(job, members[i].rank)->awaited_by = is_usual ? odd.first : usual->rank;
         }
     }
 }
@@ -201,7 +231,7 @@ static void find_group_waits(struct job *job, const struct job_group *group)
     size_t behind_count = 0, previous_count = 0, previous_start = 0;
     for (size_t start = 0, end = 0; start < count; start = end) {
         int64_t number = by_number[start].number;
-        size_t exempt_count = 0, first = 0;
+        size_t exempt_count = 0, listed = 0;
         for (; end < count && by_number[end].number == number; end++)
             exempt_count += by_number[end].level < number;
         if (number == UNKNOWN)
@@ -212,13 +242,17 @@ static void find_group_waits(struct job *job, const struct job_group *group)
         for (; behind_count < count && by_level[behind_count].level < number; behind_count++)
             if (by_level[behind_count].number != number)
                 set_awaited(job, by_level[behind_count].rank, by_number[start].rank);
-        while (first < behind_count && by_level[first].number == number)
-            first++;
-        for (size_t i = start; first < behind_count && i < end; i++)
-            set_wait(job, by_number[i].rank, by_number[i].call, by_level[first].rank,
-                     (int64_t)(behind_count - exempt_count));
-        if (first == behind_count && exempt_count)
+        uint32_t behind[MOST_MISSING];
+        for (size_t i = 0; i < behind_count && listed < MOST_MISSING; i++)
+            if (by_level[i].number != number)
+                behind[listed++] = by_level[i].rank;
+        if (listed) {
+            struct missing_ranks missing = missing_of(job, behind, listed, behind_count - exempt_count);
+            for (size_t i = start; i < end; i++)
+                set_wait(job, by_number[i].rank, by_number[i].call, missing);
+        } else if (exempt_count) {
             find_mismatch(job, by_number + start, end - start);
+        }
         previous_start = start;
         previous_count = end - start;
     }
@@ -274,11 +308,7 @@ static void judge(struct job *job)
 
 static int64_t name_cell(const struct job *job, struct table *table, uint32_t number)
 {
-    if (!number)
-        return UNKNOWN;
-    const struct job_rank *rank = rank_at(job, number);
-    return rank->head ? table_intern(table, table_text(job->progress, rank->head->worker))
-                      : table_intern_text(table, heap_format(job->heap, "rank%lld", (long long)rank->rank));
+    return number ? table_intern(table, rank_name(job, number)) : UNKNOWN;
 }
 
 static void add_row(const struct job *job, struct table *table, uint32_t number)
@@ -292,6 +322,7 @@ static void add_row(const struct job *job, struct table *table, uint32_t number)
     row->verdict = table_intern_text(table, rank->verdict);
     row->waits_for = name_cell(job, table, rank->waits_for);
     row->waits_for_ranks = rank->waits_for_count;
+    row->missing = table_intern_text(table, rank->missing);
     row->awaited_by = name_cell(job, table, rank->awaited_by);
     row->has_dump = call != NULL;
     if (!call)

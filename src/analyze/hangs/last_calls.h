@@ -13,7 +13,8 @@
     X(waits_for_ranks, COUNT, SAME, "How many ranks it waits for.") \
     LOGGED_CALL_COLUMNS(X) \
     X(awaited_by, TEXT, SAME, "A rank that waits for it.") \
-    X(has_dump, FLAG, SAME, "Whether its dump was read.")
+    X(has_dump, FLAG, SAME, "Whether its dump was read.") \
+    X(missing, TEXT, SAME, "The ranks that it waits for, as in `rank4-5,rank9`: up to 64, those furthest behind.")
 
 struct last_calls_row {
     LAST_CALLS_COLUMNS(ROW_FIELD)
