@@ -32,6 +32,9 @@ export const CHARTS = new Map<string, Chart>([
   ["steps", { kind: "steps", parts: STEP_PARTS }],
   ["step_means", { kind: "stack", parts: STEP_PARTS }],
   ["step_operators", OP_TIMES],
+  ["step_collectives", { kind: "ranking", figures: ["exposed_ns", "hidden_ns"] }],
+  ["class_kernels", { kind: "ranking", label: ["name"] }],
+  ["class_throughput", { kind: "ranking", figures: ["roofline_pct", "tflops"] }],
   ["serving", { kind: "none" }],
   ["serving_phases", { kind: "ranking", figures: ["total_ns", "p50_ns", "p99_ns"], label: ["phase"] }],
   ["serving_batches", { kind: "ranking", figures: ["p50_ns", "p99_ns", "total_ns"], label: ["phase", "up_to"] }],
@@ -94,7 +97,7 @@ export const CHARTS = new Map<string, Chart>([
 export interface Topic {
   id: string;
   name: string;
-  /** Each table, and what its tab is called. */
+  /** Each table, and what its tab is called. A view of the topic's own, from subjects/subjects.tsx, comes first. */
   tabs: Record<string, string>;
 }
 
@@ -175,6 +178,7 @@ export const TOPICS: Topic[] = [
       waits: "Wait and transfer",
       stragglers: "Stragglers",
       collectives: "Collectives",
+      step_collectives: "Collectives in a step",
       transfers: "Bandwidth",
     },
   },

@@ -1,0 +1,83 @@
+// The largest rows of the whole trace: spans, functions, regions and the like.
+import { useMemo } from "preact/hooks";
+import { FigureTable, type Line } from "../../charts/figure_table";
+import { figuresOf, formatFor } from "../../charts/ranking";
+import { keysOf, labelOf } from "../../charts/stacks";
+import { sorted } from "../../data/order";
+import type { Run } from "../../data/run";
+import { sumOf } from "../../data/sums";
+import type { Table } from "../../data/table";
+import { count, heading, share, shortName } from "../../format";
+import { Card } from "../../ui/parts";
+import { SERIES } from "../../ui/theme";
+import { tableAddress } from "../context";
+import type { CardProps } from "../subjects/tables";
+import { known } from "../subjects/wording";
+import { CHARTS } from "../topics";
+
+const TOP_ROWS = 8;
+
+const TITLES: Record<string, string> = {
+  kernels: "Top kernels",
+  operators: "Top operators",
+  functions: "Top functions",
+  threads: "Threads",
+  run_regions: "Top regions of the run phase",
+  spans: "Top spans",
+  balance: "Top regions",
+};
+
+/** With those of a step there are two lists or more. A build and a snapshot have cards of their own instead. */
+export function topTablesOf(run: Run): string[] {
+  if (run.has("build", "compilations", "segments")) return [];
+  const ofStep = ["step_kernels", "step_operators"].filter((name) => run.has(name));
+  const names = Object.keys(TITLES).filter((name) => run.has(name) && !ofStep.includes(`step_${name}`));
+  return names.filter((name, place) => place + ofStep.length < 2 || (name === "spans" && !run.has("kernels")));
+}
+
+export function Top({ table, run, route, worker }: CardProps & { table: Table }) {
+  const { name } = table.about;
+  const chart = CHARTS.get(name);
+  const figure = useMemo(() => figuresOf(table, chart?.kind === "ranking" ? chart.figures : []).at(0), [table]);
+  const rows = useMemo(
+    () =>
+      figure &&
+      sorted(
+        table,
+        table.rows((row) => figure.cells[row] > 0),
+        figure,
+        true,
+      ).slice(0, TOP_ROWS),
+    [table],
+  );
+  if (!figure || !rows) return null;
+  const format = formatFor(table, figure);
+  // Only self times, and the weights of threads, add up to a whole.
+  const isSelf = figure.name.includes("self");
+  const whole = isSelf || ["kernels", "threads"].includes(name) ? sumOf(table, figure.name) : NaN;
+  const lines = rows.map((row): Line => {
+    const text = table.text("name", row) || labelOf(table, keysOf(table), row);
+    return {
+      label: shortName(text),
+      title: text,
+      href: tableAddress(route, name, { filter: table.text("name", row).slice(0, 300) }),
+      bar: [[figure.cells[row], SERIES[0]]],
+      figures: [
+        format(figure.cells[row]),
+        known(figure.cells[row] / whole, share),
+        isSelf ? known(table.number(figure.name.replace("self", "total"), row), format) : "",
+        known(table.number("calls", row), count),
+      ],
+    };
+  });
+  const isSum = !worker && run.listing(name)?.hasMerged;
+  return (
+    <Card
+      title={TITLES[name]}
+      about={`By ${heading(figure.name).toLowerCase()} ${figure.type === "duration" ? "time" : "weight"}${run.has("step_means") ? " in the whole trace" : ""}${isSum ? ", summed over the workers" : ""}.`}
+      tools={<a href={tableAddress(route, name)}>All</a>}
+    >
+      <FigureTable heads={[heading(figure.name), "Share", "Total", "Calls"]} lines={lines} />
+    </Card>
+  );
+}
