@@ -25,6 +25,7 @@
     X(step_operators) \
     X(step_categories) \
     X(step_kernels) \
+    X(step_collectives) \
     X(step_gpu) \
     SUBJECT("Inference servers") \
     X(serving) \
@@ -42,6 +43,8 @@
     SUBJECT("Kernels and copies") \
     X(kernels) \
     X(kernel_classes) \
+    X(class_kernels) \
+    X(class_throughput) \
     X(kernel_details) \
     X(kernel_types) \
     X(kernel_sequences) \

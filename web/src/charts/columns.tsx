@@ -17,7 +17,7 @@ interface Props {
   zoom?: Zoom;
   onZoom: (zoom: Zoom | undefined) => void;
   onPick?: (column: number, series: Series | undefined) => void;
-  hint?: (series: Series | undefined) => string | undefined;
+  hint?: (series: Series | undefined, column: number) => string | undefined;
   logarithmic?: boolean;
   swapped?: boolean;
   canvasRef?: RefObject<HTMLCanvasElement | null>;
@@ -68,7 +68,7 @@ export function Columns({
     const kept = stacks.series
       .filter((series) => series.values[column])
       .map((series) => series === under || series.values[column] >= largest);
-    return { ...tip, rows: tip.rows?.filter((_, i) => kept[i]).reverse(), hint: hint?.(under) };
+    return { ...tip, rows: tip.rows?.filter((_, i) => kept[i]).reverse(), hint: hint?.(under, column) };
   };
   const zoomTo = (from: number, to: number) => {
     const [low, high] = [clamp(Math.floor(from), 0, total - 1), clamp(Math.ceil(to), 1, total)];

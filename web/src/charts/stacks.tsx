@@ -16,10 +16,10 @@ const MOST_BARS = 24;
 const COLOURS = new Map<string, string>(
   Object.entries({
     "kernel compute busy work transfer": SERIES[0],
-    "communication non_compute wait waiting caused": SERIES[1],
+    "communication non_compute wait waiting caused exposed": SERIES[1],
     "cpu host host_wait": SERIES[2],
     "runtime launch_delay kernel_wait": SERIES[3],
-    "memcpy copy overlap": SERIES[4],
+    "memcpy copy overlap hidden": SERIES[4],
     dataloader: SERIES[5],
     memset: SERIES[6],
     "other idle gap unmatched": NEUTRAL,

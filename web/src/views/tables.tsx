@@ -2,6 +2,7 @@
 import { counted } from "../format";
 import { Prose, Tabs } from "../ui/parts";
 import type { ViewProps } from "./context";
+import { subjectOf, SubjectView } from "./subjects/subjects";
 import { TableView } from "./table_view";
 import type { Topic } from "./topics";
 
@@ -10,11 +11,13 @@ export function TopicView({ topic, ...props }: ViewProps & { topic: Topic }) {
   const tabs = Object.entries(topic.tabs).flatMap(([id, name]) =>
     run.has(id) ? [{ id, name, href: route.to(topic.id, { table: id }) }] : [],
   );
+  const subject = subjectOf(topic, run);
+  if (subject) tabs.unshift({ id: "", name: subject.name, href: route.to(topic.id, { filter: route.get("filter") }) });
   const { id } = tabs.find((tab) => tab.id === route.get("table")) ?? tabs[0];
   return (
     <>
       <Tabs tabs={tabs} current={id} />
-      <TableView {...props} name={id} />
+      {subject && !id ? <SubjectView {...props} subject={subject} /> : <TableView {...props} name={id} />}
     </>
   );
 }
