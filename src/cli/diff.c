@@ -43,10 +43,10 @@ static const char *damage_of(struct named_sides sides)
         if (side->unread_count)
             return heap_format(heap, "part of %s could not be read", path);
         if (side->warning_counts[NOTICE_stream_incomplete])
-            return heap_format(heap, "a process of %s was killed, which makes it look quick", path);
+            return heap_format(heap, "a process of %s was killed, which makes the run look faster", path);
         for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++)
             if (side->warning_counts[kind] && loses_time(kind))
-                return heap_format(heap, "%s is damaged [%s], and what was lost is in no figure", path,
+                return heap_format(heap, "%s is damaged [%s], and the figures lack what was lost", path,
                                    notice_types[kind].word);
     }
     return NULL;
@@ -82,12 +82,13 @@ static const char *blind_spot(struct named_sides sides, const struct diff *diff)
         size_t run_count = sessions[i].discovery.runs.count;
         if (run_count > 1 && (!diff->summed || diff->per_step)) // a build has a folder for each target
             return heap_format(heap,
-                               "%s holds %zu runs, among which a change could hide; choose one with --run, or join "
-                               "them with --one-run",
+                               "%s holds %zu runs, and a change in one could go unnoticed; choose one with --run, or "
+                               "join them with --one-run",
                                path, run_count);
         if (diff_leaves_out(diff, i ? after : before))
             return heap_format(
-                heap, "%s holds several kinds of input, of which one is compared; choose with --worker or --exclude",
+                heap,
+                "%s holds several kinds of input, and only one kind is compared; choose with --worker or --exclude",
                 path);
     }
     if (before->world_size > 0 && after->world_size == before->world_size &&
@@ -314,7 +315,7 @@ static const struct option higher_option = {
     "higher-is-better", 0, "GLOB",
     "These metrics get worse when they fall, whatever their names suggest. May be repeated.", true};
 static const struct option lower_option = {"lower-is-better", 0, "GLOB",
-                                           "These get worse when they rise. May be repeated.", true};
+                                           "These metrics get worse when they rise. May be repeated.", true};
 
 static const struct option_group metric_options = {
     "Experiments", (const struct option *const[]){&metric_option, &higher_option, &lower_option, NULL}};
@@ -440,21 +441,22 @@ static struct choice choose_compared(const struct call *call, size_t index)
 static const struct option table_option = {"table",
                                            't',
                                            "NAME",
-                                           "Only the rows of operators, kernels, device_operators, device_shapes, "
-                                           "kernel_classes, spans, regions or functions.",
+                                           "Show only one kind of row: operators, kernels, device_operators, "
+                                           "device_shapes, kernel_classes, spans, regions or functions.",
                                            false,
                                            choose_compared};
-static const struct option gate_option = {"fail-above", 0, "PCT",
-                                          "Exit with 3 if the whole grew by more than this and by more than the "
-                                          "baseline's noise; of experiments, if a metric got that much worse.",
-                                          false};
+static const struct option gate_option = {
+    "fail-above", 0, "PCT",
+    "Exit with 3 if the step time, or the total without steps, grew by more than PCT percent and by more than the "
+    "baseline's noise. For experiments, if a metric got that much worse.",
+    false};
 static const struct option shares_option = {
     "shares", 0, NULL,
-    "Compare the functions' shares of the stack samples, for recordings of different lengths. --fail-above is then in "
-    "points of any function's share.",
+    "Compare the functions' shares of the stack samples, for recordings of different lengths. --fail-above then limits "
+    "the growth of any function's share, in percentage points.",
     false};
-static const struct option page_option = {"output", 'o', "FILE",
-                                          "Write a page there, as --format html does to standard output.", false};
+static const struct option page_option = {
+    "output", 'o', "FILE", "Write the comparison to this file as an HTML page. Implies --format html.", false};
 static const struct option_group own_options = {"Comparing",
                                                 (const struct option *const[]){&table_option, &gate_option,
                                                                                &shares_option, &page_option,
@@ -584,10 +586,9 @@ static struct error *compare(struct diff_job *job)
         return err;
     bool gates = call_value(call, &gate_option), shares = call_value(call, &shares_option);
     if (are_experiments(job->sessions))
-        return page || job->table || shares
-                   ? error_usage(
-                         "two experiments are compared by their metrics, so without --table, --shares or a page")
-                   : diff_experiments(job->sessions, gates ? &job->threshold_pct : NULL);
+        return page || job->table || shares ? error_usage("two experiments are compared by their metrics, so --table, "
+                                                          "--shares and HTML output do not apply")
+                                            : diff_experiments(job->sessions, gates ? &job->threshold_pct : NULL);
     for (const struct option *const *option = metric_options.options; *option; option++)
         if (call_value(call, *option))
             return error_usage("--%s is for comparing two experiments", (*option)->name);
@@ -626,11 +627,10 @@ static struct error *run(struct call *call)
 const struct command diff_command = {
     .name = "diff",
     .operands = "BEFORE AFTER",
-    .purpose = "Shows what changed between two runs, and tells change from noise.",
-    .about =
-        "The runs may differ in their numbers of steps and workers. Where both mark steps, figures are means for a "
-        "step, and a change within three standard errors is noise. Stack samples are compared by weight, and "
-        "experiments by their metrics.",
+    .purpose = "Shows what changed between two runs, and whether that is more than noise.",
+    .about = "The runs may differ in their numbers of steps and workers. Where both mark steps, figures are means per "
+             "step, and a change within three standard errors is noise. Stack samples are compared by weight, and "
+             "experiments by their metrics.",
     .groups = {&own_options, &row_options, &read_session_options},
     .examples = {{"tracelode diff runs/before runs/after", "Whether a change helped, and where."},
                  {"tracelode diff baseline runs/new --fail-above 5 --format markdown",

@@ -5,7 +5,8 @@
 enum { DEFAULT_QUERY_S = 30, MOST_QUERY_S = 86400 };
 
 static const struct option query_option = {
-    "query-seconds", 0, "N", "Stop SQL from the page after this long, not counting reading. Default: 30.", false};
+    "query-seconds", 0, "N",
+    "Stop the page's SQL queries after this long, not counting the time to read traces. Default: 30.", false};
 static const struct option_group own_options = {
     "Serving", (const struct option *const[]){&host_option, &port_option, &name_option, &query_option, NULL}};
 
@@ -28,10 +29,10 @@ const struct command serve_command = {
     .name = "serve",
     .operands = "PATH...",
     .purpose = "Serves the report's page at full detail, and follows runs as they appear and grow.",
-    .about = "It prints an address with a random token, without which nothing is sent: other users of the machine can "
-             "reach its port too. Runs and workers are read when the page asks for them, within --memory.",
+    .about = "It prints an address with a random token. Other users of the machine can reach the port, so requests "
+             "without the token are refused. Runs and workers are read when the page asks for them, within --memory.",
     .groups = {&own_options, &read_session_options},
-    .examples = {{"tracelode serve runs", "Every run in that folder, also those that are yet to come."},
+    .examples = {{"tracelode serve runs", "Every run in that folder, including runs that are added later."},
                  {"tracelode serve runs --port 0", "On any free port."}},
     .least_operands = 1,
     .run = run,

@@ -26,29 +26,29 @@ struct step_alignment {
     DIFF_NAME_COLUMNS(X) \
     X(before_ns, DURATION, SAME, "Its time before.") \
     X(after_ns, DURATION, SAME, "Its time after.") \
-    X(change_ns, DURATION, SAME, "After less before.") \
+    X(change_ns, DURATION, SAME, "After minus before.") \
     X(noise_ns, DURATION, SAME, "A change no greater than this may be chance; null if that cannot be judged.") \
     X(calls_before, REAL, SAME, "How often it ran before.") \
     X(calls_after, REAL, SAME, "How often it ran after.") \
     DIFF_VERDICT_COLUMN(X) \
-    X(shape_before, TEXT, SAME, "An op's commonest input shapes before, if they changed.") \
+    X(shape_before, TEXT, SAME, "An op's most common input shapes before, if they changed.") \
     X(shape_after, TEXT, SAME, "And after.") \
-    X(baseline_noise_ns, DURATION, SAME, "The noise if both sides had the spread of the one before.")
+    X(baseline_noise_ns, DURATION, SAME, "The noise if both runs varied as much as the run before.")
 // The type of the weights follows their unit.
 #define DIFF_STACK_COLUMNS(X, WEIGHT) \
     DIFF_NAME_COLUMNS(X) \
     X(before_pct, PERCENT, SAME, "Its share of all self weight before.") \
     X(after_pct, PERCENT, SAME, "Its share after.") \
-    X(change_pct, PERCENT, SAME, "After less before, in percentage points.") \
+    X(change_pct, PERCENT, SAME, "The share after minus the share before, in percentage points.") \
     X(noise_pct, PERCENT, SAME, "A change no greater than this may be chance; null if that cannot be judged.") \
     DIFF_VERDICT_COLUMN(X) \
     X(self_before, WEIGHT, SAME, "Its own weight before.") \
     X(self_after, WEIGHT, SAME, "Its own weight after.") \
-    X(self_change, WEIGHT, SAME, "After less before.") \
+    X(self_change, WEIGHT, SAME, "After minus before.") \
     X(self_noise, WEIGHT, SAME, "A change no greater than this may be chance; null if that cannot be judged.") \
     X(total_before, WEIGHT, SAME, "Its weight with that of its callees, before.") \
-    X(total_after, WEIGHT, SAME, "The same after.") \
-    X(total_change, WEIGHT, SAME, "After less before.") \
+    X(total_after, WEIGHT, SAME, "Its weight with that of its callees, after.") \
+    X(total_change, WEIGHT, SAME, "After minus before.") \
     X(total_noise, WEIGHT, SAME, "The noise of that change.") \
     X(unit, TEXT, SAME, "What the weights count: ns, samples, bytes or count.")
 

@@ -171,7 +171,7 @@ void experiment_diff_compare(struct experiment_diff *diff, struct table *compari
     SERIES_COLUMNS(X) \
     X(before, REAL, SAME, "The median before.") \
     X(after, REAL, SAME, "The median after.") \
-    X(ratio, REAL, SAME, "After over before.") \
+    X(ratio, REAL, SAME, "The median after divided by the median before.") \
     X(ratio_low, REAL, SAME, "The lower end of its 95% interval.") \
     X(ratio_high, REAL, SAME, "Its upper end.") \
     X(p_adjusted, REAL, SAME, "As in `comparisons`.") \

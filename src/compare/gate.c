@@ -52,9 +52,9 @@ struct error *gate_judge(const struct diff *diff, double threshold_pct, bool ste
     const struct movement *whole = &diff->whole.figure;
     *result = (struct gate_result){GATE_PASSES};
     if (!(whole->before > 0 && whole->after > 0))
-        return error_new("--fail-above has no figure to judge by: one of the sides took no time");
+        return error_new("--fail-above has nothing to compare: one of the sides took no time");
     if (diff->kind == DIFF_FUNCTIONS && losses_could_decide(diff, threshold_pct))
-        return error_new("--fail-above cannot judge, as the recorder lost enough samples to turn the outcome");
+        return error_new("--fail-above cannot judge, as the recorder lost enough samples to change the outcome");
     if (diff->shares)
         *result = judge_shares(diff, threshold_pct);
     else if (exceeds_pct(whole, threshold_pct))
@@ -141,8 +141,8 @@ static void judge_direction(struct gate_state *j, const struct paired_series *se
         return;
     if (series->direction != DIRECTION_LOWER && series->direction != DIRECTION_HIGHER)
         doubt(j, heap_format(heap,
-                             "%s %s, and whether that is worse is not known; say so with --higher-is-better or "
-                             "--lower-is-better, or choose others with --metric",
+                             "%s %s, and it is not known whether that is worse; say which way is better with "
+                             "--higher-is-better or --lower-is-better, or choose others with --metric",
                              name_of(j->diff, series), verb));
     else if (!j->regression)
         j->regression = heap_format(heap, "%s%s %s by more than --fail-above %g%s", by_median ? "" : "the mean ",

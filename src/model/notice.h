@@ -13,33 +13,33 @@ enum severity {
 
 #define NOTICES(X) \
     X(input_unreadable, LOSS, "Nothing could be read from the file.") \
-    X(input_cut_short, LOSS, "What came before the cut was kept.") \
+    X(input_cut_short, LOSS, "Everything before the cut was kept.") \
     X(input_damaged, LOSS, "What came before the damage was kept.") \
     X(input_capped, LOSS, "XLA keeps only the earliest events in its JSON; the capture's .xplane.pb has them all.") \
     X(profiler_warning, LOSS, "The profiler reported this while it recorded, so events may be missing.") \
-    X(packets_lost, LOSS, "Packets were lost, or rely on lost ones. Record with a larger buffer.") \
-    X(clock_unknown, REPAIR, "No snapshot relates one of its clocks to the others, so its times were left alone.") \
+    X(packets_lost, LOSS, "Packets were lost, or depend on packets that were. Record with a larger buffer.") \
+    X(clock_unknown, REPAIR, "No snapshot relates one clock to the others, so its times were not converted.") \
     X(event_malformed, LOSS, "An event without a valid phase or time was skipped.") \
     X(duration_negative, LOSS, "An event with a negative duration was skipped.") \
     X(end_without_begin, LOSS, "The end of a span that never began was skipped.") \
-    X(arguments_lost, LOSS, "An event was kept, but arguments of it could not be read, such as its link to a launch.") \
+    X(arguments_lost, LOSS, "An event was kept, but some arguments, such as its link to a launch, were unreadable.") \
     X(time_missing, LOSS, "A device event or call has the time 0, far from all the others, so it was left out.") \
     X(kernel_overrun, LOSS, "A device event outlasts later ones of its stream, so it was cut where the next starts.") \
     X(device_event_unknown, LOSS, "An event that seems to be work on a device counts only as a span.") \
-    X(capture_damaged, LOSS, "The trace of a graph's capture is not whole, so kernels may lack their ops.") \
-    X(launch_ambiguous, LOSS, "The file holds several ranks, and does not tell which launched a device event.") \
-    X(entry_malformed, LOSS, "An entry that lacks a part that it needs was skipped.") \
+    X(capture_damaged, LOSS, "The trace of a graph's capture is incomplete, so kernels may lack their ops.") \
+    X(launch_ambiguous, LOSS, "The file holds several ranks, and it is unclear which launched a device event.") \
+    X(entry_malformed, LOSS, "An entry that lacks a required field was skipped.") \
     X(history_incomplete, LOSS, \
-      "The history of allocations does not lead to the state at the end, so levels are off.") \
+      "The allocation history does not add up to the final state, so memory usage over time is off.") \
     X(rank_unknown, LOSS, \
-      "A dump's name must end in its rank. This one's does not, so the search for a hang lacks it.") \
+      "The dump's file name does not end in its rank, so it was left out of the search for a hang.") \
     X(times_missing, REPAIR, "The history has no times, so each entry is shown one microsecond after the last.") \
-    X(stack_malformed, LOSS, "A line or record that is no valid sample was skipped.") \
+    X(stack_malformed, LOSS, "A line or record that is not a valid sample was skipped.") \
     X(stack_incomplete, LOSS, "The recorder could not follow a whole stack, so some of its frames are missing.") \
     X(name_missing, LOSS, "The file lacks the name of a frame, which reads as [unknown].") \
     X(event_name_missing, LOSS, "The file lacks the name of an event, which reads as [unknown].") \
     X(samples_lost, LOSS, "The recorder lost samples.") \
-    X(other_events_skipped, LOSS, "Only the samples of one event count; --event chooses which.") \
+    X(other_events_skipped, LOSS, "Only the samples of one event were read; --event chooses which.") \
     X(process_unknown, LOSS, \
       "The file has no process ids, so --pid took only the main thread. Use `perf script -F +pid`.") \
     X(counts_scaled, REPAIR, "Its counts are fractions that rounding would distort, so each was multiplied by 10^9.") \
@@ -51,7 +51,7 @@ enum severity {
     X(worker_twice, LOSS, "An earlier file has the same worker, so this one was not read.") \
     X(duration_wrapped, REPAIR, "A duration below zero, from a missed exit or a clock that stepped back, reads as 0.") \
     X(region_never_left, REPAIR, "A region had no exit; it was closed with the one around it.") \
-    X(metadata_missing, REPAIR, "There is no file `metadata` beside it, so its uuid told its version.") \
+    X(metadata_missing, REPAIR, "It has no `metadata` file, so its version was inferred from its uuid.") \
     X(table_superseded, REPAIR, "The file holds timings of earlier runs too; only the last table was read.") \
     X(row_malformed, LOSS, "A row of an experiment's results was skipped.") \
     X(run_files_unmatched, LOSS, "A profiler's files are matched with runs by their order, so values may be missing.") \
@@ -67,12 +67,12 @@ enum severity {
     X(span_never_ended, REPAIR, "A span had no end; it ends with the span around it, or else with its track.") \
     X(end_before_begin, REPAIR, "An end came before a begin of the same time; the two are a span of no length.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
-    X(input_replaced, REPAIR, "The file is not whole, so another with the same worker was read.") \
+    X(input_replaced, REPAIR, "The file is incomplete, so another file of the same worker was read.") \
     X(input_duplicate, NOTE, "Another file has the same worker; it was not read.") \
     X(launched_earlier, NOTE, "Work that was launched before --from has its op only in the tables of operators.") \
-    X(graph_unmatched, NOTE, "No one captured graph fits a graph's launch, so its kernels lack their ops.") \
+    X(graph_unmatched, NOTE, "A graph launch matches no single captured graph, so its kernels lack their ops.") \
     X(span_overlap, NOTE, "A span partly overlaps an earlier one; it keeps its whole duration and is not its child.") \
-    X(phase_skipped, NOTE, "An event of a phase that has no time to show was skipped.") \
+    X(phase_skipped, NOTE, "An event of a type that tracelode does not use was skipped.") \
     X(timeline_event_skipped, NOTE, "A marker, counter, async or flow event without a time or a partner was skipped.") \
     X(build_superseded, NOTE, "The log holds an earlier build too; only the last was read.") \
     X(summary_skipped, NOTE, "One of clang's totals was skipped, as it would count its passes twice.")

@@ -46,6 +46,6 @@ const char *say_more_notices(struct heap *heap, enum notice_kind kind, size_t fi
 const char *say_saved_is_narrowed(struct heap *heap, const char *run_name)
 {
     return heap_format(
-        heap, "%s is a saved run, so its findings and other tables across workers are still those of all its workers",
+        heap, "%s is a saved run, so findings and other tables that combine workers still cover all its workers",
         run_name);
 }

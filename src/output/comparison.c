@@ -84,7 +84,7 @@ static void describe_stacks(struct notes_builder *n)
             buffer_add_text(&n->text, " Noise could not be judged, as the weights are not samples.");
     } else {
         buffer_add_text(&n->text, " Figures are totals, so both recordings must cover the same work; if they do not, "
-                                  "use --shares. The noise of the whole could not be judged.");
+                                  "use --shares. The noise of the total could not be judged.");
     }
 }
 
@@ -92,22 +92,24 @@ static void describe_spans(struct notes_builder *n)
 {
     const struct diff *diff = n->diff;
     if (diff->per_step) {
-        buffer_add_text(&n->text, "Figures are means for a step: ");
+        buffer_add_text(&n->text, "Figures are means per step: ");
         add_sizes(n);
     } else {
         buffer_add_text(&n->text, "Figures are totals, so both runs must do the same work.");
     }
     if (diff->of_compiler)
-        buffer_add_text(&n->text, " They are summed over the compiled files, and a header's calls are its files.");
+        buffer_add_text(
+            &n->text, " They are summed over the compiled files, and a header's calls are the files that include it.");
     else if (diff->summed && diff->kind != DIFF_BUILDS)
         buffer_format(&n->text, " The workers are separate jobs, and are summed: %zu before, and %zu after.",
                       diff->before.workers, diff->after.workers);
     else if (!diff->summed && (diff->before.workers > 1 || diff->after.workers > 1))
-        buffer_add_text(&n->text, " Each is that of the slowest worker or, for waiting, of the one that waits least.");
+        buffer_add_text(&n->text,
+                        " Each figure is from the slowest worker; waiting time is from the worker that waits least.");
     if (isnan(diff->whole.figure.noise))
         buffer_add_text(&n->text, diff->kind == DIFF_REGIONS || diff->kind == DIFF_BUILDS
                                       ? " Noise could not be judged."
-                                      : " Noise could not be judged: that takes 3 steps or more on each side.");
+                                      : " Noise could not be judged: that needs at least 3 steps on each side.");
 }
 
 static void note_warm_up(struct notes_builder *n, bool is_after)
@@ -121,10 +123,10 @@ static void note_warm_up(struct notes_builder *n, bool is_after)
     else
         buffer_format(&n->text, "steps %s to %s (", steps->first, steps->last);
     add_diff_amount(&n->text, n->style, n->diff, steps->length_ns);
-    buffer_format(&n->text, ") %s like warm-up, and the run %s has no match for that. ",
+    buffer_format(&n->text, ") %s like warm-up, and the run %s has nothing like it. ",
                   steps->count == 1 ? "looks" : "look", is_after ? "before" : "after");
     buffer_add_text(&n->text, is_after && n->diff->alignment.whole_after.steps
-                                  ? "That time counts in the whole, but not in the rows."
+                                  ? "That time counts in the total, but not in the rows."
                                   : "That time is left out.");
     end_caution(n);
 }
@@ -135,8 +137,8 @@ static void note_steps(struct notes_builder *n)
     note_warm_up(n, false);
     note_warm_up(n, true);
     if (diff->alignment.whole_after.steps && !diff->alignment.after.count) {
-        buffer_add_text(&n->text,
-                        "After, what remains of the warm-up is left out of the whole too, but counts in the rows.");
+        buffer_add_text(
+            &n->text, "In the run after, the remaining warm-up is left out of the total too, but counts in the rows.");
         end_caution(n);
     }
     if (diff->has_cycle) {
@@ -157,7 +159,7 @@ static void note_lone_jobs(struct notes_builder *n, const struct diff_side *side
         if (strpool_find(&other->jobs.names, *name) || count++ >= MOST_JOBS_NAMED)
             continue;
         if (count == 1)
-            buffer_format(&n->text, "Only the sum %s has ", when);
+            buffer_format(&n->text, "Only the total %s includes ", when);
         buffer_format(&n->text, "%s%.*s", count > 1 ? ", " : "", BYTES_ARG(*name));
     }
     if (count > MOST_JOBS_NAMED)
@@ -173,16 +175,16 @@ static void note_weights(struct notes_builder *n)
     const struct diff *diff = n->diff;
     const struct side_profiles *before = &diff->before.side->profiles, *after = &diff->after.side->profiles;
     if (strcmp(diff->unit, "samples") == 0 && (before->period_ns > 0 || after->period_ns > 0)) {
-        buffer_add_text(&n->text, "Only some of the profiles state their period, so all are taken to have the same.");
+        buffer_add_text(&n->text,
+                        "Only some of the profiles state their sampling period, so all are assumed to have the same.");
         end_caution(n);
     } else if ((before->mixed_periods && diff->before.scale != 1) || (after->mixed_periods && diff->after.scale != 1)) {
-        buffer_add_text(
-            &n->text,
-            "The profiles of one side differ in their periods. The whole is exact, and the rows use the mean period.");
+        buffer_add_text(&n->text, "The profiles of one side have different sampling periods. The total is exact, and "
+                                  "the rows use the mean period.");
         end_caution(n);
     }
     if (diff->before.idle || diff->after.idle) {
-        buffer_add_text(&n->text, "Idle samples are left out of the whole: ");
+        buffer_add_text(&n->text, "Idle samples are left out of the total: ");
         add_diff_amount(&n->text, n->style, diff, diff->before.idle);
         buffer_add_text(&n->text, " before, and ");
         add_diff_amount(&n->text, n->style, diff, diff->after.idle);

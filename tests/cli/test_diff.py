@@ -62,7 +62,7 @@ def test_the_gate_needs_both_the_threshold_and_the_noise(tmp_path, after, thresh
 
 def test_the_gate_never_passes_on_nothing(tmp_path):
     paths = sides(tmp_path, [[span("a", 0, 0)]], [[span("a", 0, 0)]])
-    assert "no figure" in run("diff", *paths, "--fail-above", 5, status=1).err
+    assert "has nothing to compare" in run("diff", *paths, "--fail-above", 5, status=1).err
     paths = sides(tmp_path, [training([100])], [training([100])])
     write(tmp_path / "after/rank1.pt.trace.json", "")
     assert "could not be read" in run("diff", *paths, "--fail-above", 5, status=1).err
@@ -155,7 +155,7 @@ def test_growth_within_the_baselines_noise_passes_with_a_warning(tmp_path):
         ([900], [900, 900], 3, "After, step 1 (910 µs) looks like warm-up"),
         ([400], [9000], 3, "After, step 0 (9.01 ms) looks like warm-up"),
         ([900], [], 0, "Before, step 0 (910 µs) looks like warm-up"),
-        ([900], [300], 0, "what remains of the warm-up"),
+        ([900], [300], 0, "the remaining warm-up"),
         ([300], [330], 0, "After, step 0 (340 µs) looks like warm-up"),
         ([900], [1200], 0, None),
     ],
@@ -171,7 +171,7 @@ def test_warm_up_is_dropped_alike_on_both_sides(tmp_path, before, after, status,
 
 def test_a_shorter_warm_up_of_more_steps_passes(tmp_path):
     paths = sides(tmp_path, [training([3000] + [100] * 19)], [training([400, 400] + [100] * 18)])
-    assert "counts in the whole" not in gate(paths, 0).out
+    assert "counts in the total" not in gate(paths, 0).out
 
 
 def test_time_between_steps_cannot_hide_a_slowdown(tmp_path):
@@ -220,7 +220,7 @@ def test_the_files_of_a_build_are_summed(tmp_path, names):
 
 def test_a_file_that_is_split_is_no_faster_and_is_named(tmp_path):
     paths = jobs(tmp_path, ("a", "b", "c"), [900], [400, 400, 400])
-    assert "Only the sum after has b, c." in gate(paths, 3).out
+    assert "Only the total after includes b, c." in gate(paths, 3).out
 
 
 @pytest.mark.parametrize(

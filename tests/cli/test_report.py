@@ -54,7 +54,7 @@ def test_beyond_the_size_whole_steps_are_kept_from_the_slowest(tmp_path):
         write(tmp_path / f"rank{rank}.json", training(rank))
     result = run("report", tmp_path, "-o", "-", "--max-size", "800K")
     assert len(result.raw) <= 800 * 1024
-    assert "whole for 0 of 2 workers and has some steps of 2" in result.err
+    assert "complete for 0 of 2 workers and has only some steps of 2" in result.err
     packs = packs_of(result.out)
     for worker in "01":
         parts = Pack(packs[f"0/{worker}/parts"]).list("integer", "integer", "count")

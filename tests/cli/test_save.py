@@ -65,7 +65,7 @@ def test_losses_are_remembered(saved):
 def test_workers_can_be_selected(saved, name, options):
     words = ["table", name, "logs", "-f", "csv", "--run", "gpu", "--rank", "0,3", *options]
     from_traces, from_file = (run(*words, cwd=folder) for folder in saved)
-    assert from_file.out == from_traces.out and "those of all its workers" in from_file.err
+    assert from_file.out == from_traces.out and "still cover all its workers" in from_file.err
 
 
 @pytest.mark.parametrize("words", [["export", "-f", "chrome"], ["--step", 1], ["table", "launch_events"]])

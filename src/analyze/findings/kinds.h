@@ -11,28 +11,31 @@
     X(ramp, "Uneven split", "A region's time rises or falls with the worker's number.") \
     X(slow_component, "Slow component", "One component of a coupled model holds back the others.") \
     X(data_loader, "Slow data loader", "Steps wait for their input.") \
-    X(communication, "Exposed communication", "Transfers take time that no computation hides.") \
+    X(communication, "Exposed communication", "Transfers take time that does not overlap computation.") \
     X(pageable_copy, "Pageable copies", "The device waits for copies from or to memory that is not pinned.") \
-    X(host_sync, "Host syncs", "The host stops to fetch results, and the device then runs dry.") \
+    X(host_sync, "Host syncs", "The host waits for results from the device, which is then left idle.") \
     X(gpu_idle, "Idle device", "The device waits for its host to launch work.") \
     X(no_tensor_cores, "No tensor cores", "Matrix products and convolutions run without the device's tensor cores.") \
     X(unfused_elementwise, "Unfused elementwise", "Chains of small kernels each read and write whole tensors.") \
-    X(unfused_attention, "Unfused attention", "Attention is written out as products and a softmax.") \
-    X(misaligned_matmul, "Misaligned product", "A size that is no multiple of 8 puts products on slow kernels.") \
+    X(unfused_attention, "Unfused attention", "Attention runs as separate matrix products and a softmax.") \
+    X(misaligned_matmul, "Misaligned matmul", \
+      "A dimension that is not a multiple of 8 forces matrix products onto slow kernels.") \
     X(layout_changes, "Layout changes", "Tensors are converted between layouts around convolutions.") \
-    X(exposed_copy, "Exposed copies", "The device waits for copies that no computation hides.") \
+    X(exposed_copy, "Exposed copies", "The device waits for copies that do not overlap computation.") \
     X(memory_full, "Memory nearly full", "The peak is close to all of the device's memory.") \
-    X(wrong_wrapper, "Wrong wrapper", "The job is parallel in a way that is known to be slow on GPUs.") \
-    X(incomplete_trace, "Incomplete trace", "Many kernels lack a launch or precede it, so some figures are off.") \
+    X(wrong_wrapper, "Wrong wrapper", "The job uses a parallel wrapper or backend that is known to be slow on GPUs.") \
+    X(incomplete_trace, "Incomplete trace", \
+      "Many kernels have no recorded launch or start before it, so some figures are off.") \
     X(dominant_function, "Dominant function", "One function has a large share of a profile's samples.") \
     X(thin_profile, "Thin profile", "A profile has too few samples to trust.") \
     X(broken_stacks, "Broken stacks", "Many of a profile's stacks are cut short or have no names.") \
-    X(uneven_work, "Uneven work", "Another worker has the most work at each meeting, and the rest wait for it.") \
+    X(uneven_work, "Uneven work", "A different worker is slowest each time, and the rest wait for it.") \
     X(stage_imbalance, "Stage imbalance", "One stage of a pipeline has more work than the others.") \
-    X(pipeline_bubble, "Pipeline bubble", "Too few micro-batches keep the stages of a pipeline busy.") \
-    X(slow_link, "Slow link", "One group's transfers are slower than those of like groups.") \
-    X(small_collectives, "Small collectives", "Many calls are each bound by latency.") \
-    X(host_work, "Host work", "The device idles during one label, module or frame that launches nothing.") \
+    X(pipeline_bubble, "Pipeline bubble", "There are too few micro-batches to keep the stages of a pipeline busy.") \
+    X(slow_link, "Slow link", "One group's transfers are slower than those of similar groups.") \
+    X(small_collectives, "Small collectives", "Many collectives are so small that latency dominates their time.") \
+    X(host_work, "Host work", \
+      "The device idles while the host runs a label, module or function that launches no work.") \
     X(recompilation, "Recompilation", "The program is compiled within the counted steps.") \
     X(startup, "Start-up", "The device's runtime is set up within the counted steps.") \
     X(unfused_optimizer, "Unfused optimizer", "The optimizer runs many small ops for each tensor.") \
@@ -47,7 +50,7 @@
     X(costly_template, "Costly template", "Instantiating one template takes much of the compiler's time.") \
     X(costly_function, "Costly function", "Optimising one function takes much of the compiler's time.") \
     X(serial_build, "Serial build", "For much of a build only one step runs.") \
-    X(long_task, "Long tasks", "A page cannot answer input while one function runs.")
+    X(long_task, "Long tasks", "A web page cannot respond to input while one function runs.")
 
 enum finding_kind {
 #define X(word, title, explanation) FINDING_##word,

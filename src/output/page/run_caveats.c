@@ -106,7 +106,7 @@ static void gather_incomplete_pets(const struct gatherer *g)
 {
     struct table table = shown_table(g, &stages_analysis);
     const struct stages_row *run = table_first_row(&table);
-    const char *text = run->partial > 0    ? "No PET's timings are whole, so the figures are partial."
+    const char *text = run->partial > 0    ? "No PET was recorded completely, so the figures are partial."
                        : run->left_out > 0 ? heap_format(g->heap, "The stages, components and findings are without %s.",
                                                          say_counted(g->heap, run->left_out, "incomplete PET"))
                                            : NULL;

@@ -146,13 +146,11 @@ static void add_omissions(struct report *report)
                     (struct caveat){CAVEAT_WARNING, heap_format(heap, "%s: %s", lack, report->unread)});
         report_add_caveat(report, CAVEAT_WARNING, as_sentence(heap, lack)); // without the file's path
     } else if (report->whole_count < report->timeline_count) {
-        add_omission(
-            report, CAVEAT_NOTE,
-            heap_format(
-                heap,
-                "to stay within --max-size, the timeline is whole for %zu of %zu workers and has some steps of %zu; "
-                "`tracelode serve` shows all of it",
-                report->whole_count, report->timeline_count, report->part_count));
+        add_omission(report, CAVEAT_NOTE,
+                     heap_format(heap,
+                                 "to stay within --max-size, the timeline is complete for %zu of %zu workers and has "
+                                 "only some steps of %zu; `tracelode serve` shows all of it",
+                                 report->whole_count, report->timeline_count, report->part_count));
     }
 }
 
@@ -649,8 +647,9 @@ struct error *report_finish(struct report *report)
     size_t input_count = report->pipeline ? report->pipeline->discovery->inputs.count : 0;
     size_t bytes = cut_tables(report, fit_tables(report, report_bytes(report) + input_count + OMISSIONS_BYTES));
     if (bytes > report->most_bytes && !heap_failed(&report->heap))
-        return error_new("the page takes %.2f MB with the least of its tables, which is more than --max-size",
-                         (double)bytes / 1e6);
+        return error_new(
+            "the page takes %.2f MB even with its tables cut to the minimum, which is more than --max-size",
+            (double)bytes / 1e6);
     size_t room_bytes = report->most_bytes - min_size(bytes, report->most_bytes);
     struct detail_requests candidates = fit_outlines(report, &room_bytes);
     fit_details(report, &candidates, room_bytes);

@@ -23,7 +23,7 @@
     X(cause, TEXT, SAME, "The function or operator that changed most the same way, if any did beyond its noise.") \
     X(cause_baseline_ns, DURATION, SAME, "Its own time in the baseline.") \
     X(cause_subject_ns, DURATION, SAME, "Its own time in the subject.") \
-    X(cause_change_ns, DURATION, SAME, "The second less the first.")
+    X(cause_change_ns, DURATION, SAME, "Its time in the subject minus that in the baseline.")
 
 struct verdicts_row {
     VERDICTS_COLUMNS(ROW_FIELD)
