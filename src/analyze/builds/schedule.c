@@ -146,8 +146,9 @@ const struct analysis build_analysis = {
 
 const struct analysis build_steps_analysis = {
     .table = {"build_steps", "Each command of a build, and how long it ran alone.",
-              "The chain leads back from the step that ends last, each time to the step that ended last before it "
-              "started. The log does not say whether a step waited for that one's output or only for a free job.",
+              "The chain is traced back from the last step: each step's predecessor is the last one to end before it "
+              "started. The log does not say whether a step waited for its predecessor's output or only for a free job "
+              "slot.",
               TABLE_COLUMNS(steps_columns), .largest_first = "weighted_ns", .when_empty = NEEDS_LOG},
     .digest = digest_steps,
 };

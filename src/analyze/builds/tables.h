@@ -58,7 +58,8 @@
     X(total_ns, DURATION, SUM, "Its duration.") \
     X(alone_ns, DURATION, SUM, "The part of its duration in which no other step ran.") \
     X(weighted_ns, DURATION, SUM, "Its part of the build's length: each instant is divided among the steps that run.") \
-    X(chain, NUMBER, SAME, "Its place, from 1, in the chain of steps that set the build's length; else null.")
+    X(chain, NUMBER, SAME, \
+      "Its place, from 1, in the chain of steps that set the build's length. Null if it is not in the chain.")
 
 #define BUILD_CURVE_COLUMNS(X) \
     CURVE_COLUMNS(X) \

@@ -170,8 +170,8 @@ const struct analysis collectives_analysis = {
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The collective op, or a communication kernel that belongs to none.") \
     X(process_group, TEXT, KEY, "The name of its group, as in `groups`, if the call states it.") \
-    X(step_ns, DURATION, SUM, "Its time in a step.") \
-    X(hidden_ns, DURATION, SUM, "The part of that in which computation ran.") \
+    X(step_ns, DURATION, SUM, "Its time per step.") \
+    X(hidden_ns, DURATION, SUM, "The part of `step_ns` that overlapped computation.") \
     X(exposed_ns, DURATION, SUM, "The rest.") \
     X(hidden_pct, PERCENT, DERIVED, "`hidden_ns` as a share of `step_ns`.") \
     X(calls, COUNT, SUM, "How often it ran in all the counted steps.") \
@@ -220,9 +220,9 @@ static void derive_step_collectives(void *cells)
 static const struct column step_collectives_columns[] = {STEP_COLLECTIVES_COLUMNS(COLUMN)};
 
 const struct analysis step_collectives_analysis = {
-    .table = {"step_collectives", "How much of each collective computation hides in a typical step.",
-              "Times are means over the counted `steps`, and a trace that marks none is one step. Merged, they are "
-              "summed over the workers. Collectives that run at the same time each count that time.",
+    .table = {"step_collectives", "How much of each collective overlaps computation in an average step.",
+              "Times are means over the counted steps (see `steps`). A trace without step markers counts as one step. "
+              "Merged rows are sums over the workers. Collectives that run at the same time each count that time.",
               TABLE_COLUMNS(step_collectives_columns), .largest_first = "exposed_ns",
               .when_empty = "collective ops or communication kernels", .derive = derive_step_collectives},
     .digest = digest_step_collectives,

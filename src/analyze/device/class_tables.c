@@ -58,7 +58,7 @@ static const struct class_times *context_class_times(struct worker_context *ctx)
     WORKER_COLUMNS(X) \
     X(class, TEXT, KEY, "As in `kernel_classes`.") \
     X(name, TEXT, KEY, "The kernel's full name.") \
-    X(step_ns, DURATION, SUM, "Its time in a step.") \
+    X(step_ns, DURATION, SUM, "Its time per step.") \
     X(calls, COUNT, SUM, "How often it ran in all the counted steps.")
 
 struct class_kernels_row {
@@ -81,9 +81,9 @@ static void digest_kernels(struct worker_context *ctx, struct table *table)
 static const struct column kernels_columns[] = {CLASS_KERNELS_COLUMNS(COLUMN)};
 
 const struct analysis class_kernels_analysis = {
-    .table = {"class_kernels", "The kernels of each class in a typical step.",
-              "Times are means over the counted `steps`, and a trace that marks none is one step. Merged, they are "
-              "summed over the workers. A kernel whose class depends on its op has a row for each class.",
+    .table = {"class_kernels", "The kernels of each class in an average step.",
+              "Times are means over the counted steps (see `steps`). A trace without step markers counts as one step. "
+              "Merged rows are sums over the workers. A kernel whose class depends on its op has a row for each class.",
               TABLE_COLUMNS(kernels_columns), .largest_first = "step_ns",
               .when_empty = "kernels: record with ProfilerActivity.CUDA"},
     .digest = digest_kernels,
@@ -97,12 +97,13 @@ const struct analysis class_kernels_analysis = {
     X(roofline_pct, PERCENT, DERIVED, "How near the device's peak it runs: `ideal_ns` as a share of `total_ns`.") \
     X(tflops, REAL, DERIVED, "`flops` over `total_ns`, in TFLOP/s.") \
     X(covered_pct, PERCENT, DERIVED, \
-      "The share of the class that these figures are about: `total_ns` over `class_ns`, up to 100%.") \
+      "The share of the class's time that these figures cover: `total_ns` as a share of `class_ns`, up to 100%.") \
     X(flops, REAL, SUM, "The floating-point operations of its ops in `throughput`, in the counted steps.") \
-    X(total_ns, DURATION, SUM, "The time of those ops' kernels there.") \
-    X(ideal_ns, DURATION, SUM, "The least time that the peaks of computation and memory allow; null without a peak.") \
-    X(class_ns, DURATION, SUM, "The time of all kernels of the class there.") \
-    X(unrated_ns, DURATION, SUM, "The part of `total_ns` whose device or type of number has no known peak.")
+    X(total_ns, DURATION, SUM, "The time of those ops' kernels in the counted steps.") \
+    X(ideal_ns, DURATION, SUM, \
+      "The time that those ops would take at the device's peak rates. Null if no peak is known.") \
+    X(class_ns, DURATION, SUM, "The time of all kernels of the class in the counted steps.") \
+    X(unrated_ns, DURATION, SUM, "The part of `total_ns` whose device or dtype has no known peak.")
 
 struct class_throughput_row {
     CLASS_THROUGHPUT_COLUMNS(ROW_FIELD)
@@ -161,8 +162,8 @@ static const struct column throughput_columns[] = {CLASS_THROUGHPUT_COLUMNS(COLU
 
 const struct analysis class_throughput_analysis = {
     .table = {"class_throughput", "How near the device's peak each class of kernel runs, in the counted steps.",
-              "It sums the ops of `throughput`, with its peaks. An op counts, with all its kernels, for the class of "
-              "its longest kernel.",
+              "It sums the ops of `throughput`, and uses the same peak rates. An op counts, with all its kernels, for "
+              "the class of its longest kernel.",
               TABLE_COLUMNS(throughput_columns), .largest_first = "total_ns",
               .when_empty = "kernels of matrix products, convolutions or attention with their shapes: record with "
                             "ProfilerActivity.CUDA and record_shapes=True",

@@ -14,7 +14,8 @@
     LOGGED_CALL_COLUMNS(X) \
     X(awaited_by, TEXT, SAME, "A rank that waits for it.") \
     X(has_dump, FLAG, SAME, "Whether its dump was read.") \
-    X(missing, TEXT, SAME, "The ranks that it waits for, as in `rank4-5,rank9`: up to 64, those furthest behind.")
+    X(missing, TEXT, SAME, \
+      "The ranks that it waits for, as in `rank4-5,rank9`: the 64 furthest behind, if there are more.")
 
 struct last_calls_row {
     LAST_CALLS_COLUMNS(ROW_FIELD)
