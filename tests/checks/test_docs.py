@@ -27,6 +27,21 @@ def test_links_lead_somewhere():
     assert [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []
 
 
+def anchors_of(page):
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    return {re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in re.findall(r"^#+ (.*)", prose, re.M)}
+
+
+def test_links_to_sections_lead_to_a_heading():
+    links = [(page, *link) for page in PAGES for link in re.findall(r"\]\(([^:)#]*)#([^)]+)", page.read_text())]
+    assert links
+    assert [
+        (page.name, path, anchor)
+        for page, path, anchor in links
+        if anchor not in anchors_of(page.parent / path if path else page)
+    ] == []
+
+
 def test_paths_of_the_source_exist():
     paths = [path for page in PAGES for path in re.findall(r"`((?:src|tests|web)/[\w./]*)`", page.read_text())]
     tour = (ROOT / "docs/architecture.md").read_text()

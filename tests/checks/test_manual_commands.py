@@ -11,7 +11,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from support import esmf, live, stacks, xspace
+from support import esmf, live, pickles, seeds, stacks, xspace
 from support.archives import members_of, tar_of, zip_of
 from support.experiments import write_config
 from support.mixed import gpu_rank
@@ -105,6 +105,15 @@ def stage(tmp_path_factory):
     }
     for name, writer in profiles.items():
         write(folder / name, writer([(("main", "parse"), 2)]).replace(b"app 7", b"io 7"))
+    for name, make in {
+        "release/.ninja_log": seeds.ninja,
+        "job.prof": seeds.cprofile,
+        "rank0.pickle": seeds.memory_snapshot,
+        "train.sqlite": seeds.gpu_database,
+        "app.pftrace": seeds.perfetto,
+    }.items():
+        write(folder / name, make()[0])
+    pickles.write_job(folder / "dumps", [[pickles.collective("0", 1)]] * 2)
     write(folder / "import.rb", "2_000_000.times { }\n")
     write(folder / "numbers.txt", "1\n2\n")
     write(folder / "Makefile", "all clean:\n")
