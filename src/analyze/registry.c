@@ -8,6 +8,9 @@
     X(workers) \
     X(notices) \
     X(findings) \
+    X(finding_path) \
+    X(finding_workers) \
+    X(whatif_curves) \
     SUBJECT("Spans and call paths") \
     X(spans) \
     X(regions) \
@@ -71,6 +74,8 @@
     X(waits) \
     X(transfers) \
     X(stragglers) \
+    X(delays) \
+    X(schedule) \
     SUBJECT("Idle time and the critical path") \
     X(idle) \
     X(critical_path) \

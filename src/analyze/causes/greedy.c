@@ -1,4 +1,6 @@
 // The greedy search for a job's causes, and the findings that come of it.
+#include "analyze/causes/greedy.h"
+
 #include "analyze/causes/blame.h"
 
 // Of two causes that gain about the same, the one whose rule comes first says more, and is taken.
@@ -15,7 +17,8 @@ enum { MOST_CAUSES = 8 };
 // ---- Findings
 
 struct findings_so_far {
-    struct table *table;
+    struct replayed_causes *causes;
+    struct snapshot measured; // taken when the first cause is found
 
     VEC(struct finding) findings;
     bool host_keeps_up;                     // the host's time has been taken out, though it is no finding
@@ -96,7 +99,7 @@ static void add_finding(struct search *search, struct findings_so_far *so_far, b
     VEC_EACH (earlier, &so_far->findings)
         finding.repeats += earlier->kind == finding.kind && bytes_equal(earlier->subject, finding.subject);
     vec_push(search->heap, &so_far->findings, finding);
-    finding_add(so_far->table, &finding);
+    finding_add(&so_far->causes->candidates, &finding);
     search->found[cause->kind] = true;
 }
 
@@ -124,7 +127,27 @@ static void mend_best(struct search *search)
         replay_run(&search->replay, NULL);
         take_stock(search);
     }
-    proposal_deinit(search, &search->best);
+}
+
+static void keep_measured(const struct search *search, struct findings_so_far *so_far)
+{
+    if (!so_far->measured.own_ns)
+        so_far->measured = snapshot_take(search);
+}
+
+static void mend_with_evidence(struct search *search, struct findings_so_far *so_far)
+{
+    keep_measured(search, so_far);
+    struct snapshot before = snapshot_take(search);
+    const struct model_step *step = telling_step(search, &search->best);
+    mend_best(search);
+    struct snapshot after = snapshot_take(search);
+    evidence_add(&so_far->causes->evidence, search,
+                 &(struct mended_cause){&search->best, vec_last(&so_far->findings)->subject,
+                                        (int64_t)so_far->causes->candidates.row_count - 1, step, &so_far->measured,
+                                        &before, &after});
+    snapshot_deinit(search, &before);
+    snapshot_deinit(search, &after);
 }
 
 static void find_causes(struct search *search, struct findings_so_far *so_far, void (*const *rules)(struct search *))
@@ -135,7 +158,9 @@ static void find_causes(struct search *search, struct findings_so_far *so_far, v
         if (!search->best.describe || heap_failed(search->heap))
             return;
         add_finding(search, so_far, rules == general_rules);
-        mend_best(search);
+        if (!heap_failed(search->heap))
+            mend_with_evidence(search, so_far);
+        proposal_deinit(search, &search->best);
     }
 }
 
@@ -164,19 +189,21 @@ static double gain_without_host(struct search *search)
     return search->measured_ns - replay_step_ns(&search->replay);
 }
 
-static bool let_host_keep_up(struct search *search)
+static bool let_host_keep_up(struct search *search, struct findings_so_far *so_far)
 {
+    keep_measured(search, so_far);
     remove_host_time(search->model, &search->best.change);
     if (heap_failed(search->heap))
         return false;
     mend_best(search);
+    proposal_deinit(search, &search->best);
     search->step_ns = replay_step_ns(&search->replay);
     return true;
 }
 
 struct search_output {
     const struct run_context *run;
-    struct table *table;
+    struct replayed_causes *causes;
 };
 
 static void search_job(void *context, struct model *model)
@@ -191,7 +218,7 @@ static void search_job(void *context, struct model *model)
         search.framework = member->counted_steps ? member->framework : search.framework;
     }
     search.measured_ns = search.step_ns = replay_step_ns(&search.replay);
-    struct findings_so_far so_far = {output->table, .least_gain_ns = INFINITY, .least_general_ns = INFINITY};
+    struct findings_so_far so_far = {output->causes, .least_gain_ns = INFINITY, .least_general_ns = INFINITY};
     bool is_busy = is_device_mostly_busy(&search);
     search.measured_host_ns = gain_without_host(&search);
     search.measured_transfers_ns = search_transfers_ns(&search);
@@ -201,14 +228,31 @@ static void search_job(void *context, struct model *model)
         return;
     if (search.found[FINDING_gpu_idle])
         so_far.least_gain_ns = fmin(so_far.least_gain_ns, so_far.least_general_ns);
-    else if (!(so_far.host_keeps_up = has_remedies_left(&search) && let_host_keep_up(&search)))
+    else if (!(so_far.host_keeps_up = has_remedies_left(&search) && let_host_keep_up(&search, &so_far)))
         return;
     find_causes(&search, &so_far, (void (*const[])(struct search *)){offer_remedies, NULL});
 }
 
+static void build_causes(const struct run_context *run, void *value)
+{
+    struct replayed_causes *causes = value;
+    table_init(&causes->candidates, &replayed_causes_rule.table, run->heap);
+    table_init(&causes->evidence.path, &finding_path_analysis.table, run->heap);
+    table_init(&causes->evidence.workers, &finding_workers_analysis.table, run->heap);
+    each_model(run, search_job, &(struct search_output){run, causes});
+}
+
+const struct replayed_causes *run_causes(const struct run_context *run)
+{
+    static const struct run_cached key = {sizeof(struct replayed_causes), build_causes};
+    return run_cached(run, &key);
+}
+
 static void conclude(const struct run_context *run, struct table *table)
 {
-    each_model(run, search_job, &(struct search_output){run, table});
+    const struct replayed_causes *causes = run_causes(run);
+    if (causes)
+        table_append(table, &causes->candidates, NULL);
 }
 
 #define LIST(name) &name##_rule,

@@ -2,43 +2,7 @@
 // micro-batches keep the stages busy.
 #include "analyze/causes/blame.h"
 #include "analyze/causes/medians.h"
-#include "stats/distribution.h"
-
-static bool is_pipeline(const struct model *model) { return model->job && model->job->stage_count > 1; }
-
-// The work of a stage is its device's or, without one, its host's.
-static bool is_work(const struct member *member, enum work_kind kind)
-{
-    return member->flags & SKELETON_DEVICE ? kind == WORK_KERNEL || kind == WORK_COPY : work_is_on_host(kind);
-}
-
-static double work_of(const struct model *model, const struct member *member)
-{
-    double work_ns = 0;
-    for (uint32_t use = member->first_use; use < member->end_use; use++)
-        work_ns += is_work(member, path_of_use(model, use)->kind) ? model->uses.items[use].own_ns : 0;
-    return work_ns;
-}
-
-// By stage: the median work of its members, so that one slow rank does not make it heavy; 0 if none was read. Null when
-// the heap fails.
-static double *work_of_stages(const struct model *model)
-{
-    uint32_t count = model->job->stage_count;
-    double *stages_ns = HEAP_ARRAY(model->heap, double, count);
-    VEC(int64_t) *values = heap_alloc(model->heap, count, sizeof *values);
-    if (!stages_ns || !values)
-        return NULL;
-    VEC_EACH (member, &model->members)
-        if (member->counted_steps && member->stage < count)
-            vec_push(model->heap, &values[member->stage], duration_cell(work_of(model, member)));
-    for (uint32_t stage = 0; stage < count; stage++) {
-        stages_ns[stage] = (double)median_of(model->heap, values[stage].items, values[stage].count);
-        vec_free(model->heap, &values[stage]);
-    }
-    heap_free(model->heap, values);
-    return stages_ns;
-}
+#include "analyze/causes/stages.h"
 
 // ---- A heavy stage
 
@@ -83,7 +47,7 @@ static const char *describe_imbalance(const struct search *search, struct propos
     finding->message = buffer_text(&message);
     finding->advice = "Move layers from that stage to the others. The first stage also runs the embedding, and the "
                       "last the output layer and the loss, so those two need fewer layers.";
-    finding->evidence.table = "step_means";
+    finding->evidence = (struct evidence){"finding_workers", .match = finding->subject};
     finding->whatif = finding->subject.size && subject.share > 0.85 ? NULL : "--even";
     return "With the work spread evenly";
 }

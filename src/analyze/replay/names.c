@@ -1,6 +1,8 @@
 // Each question is answered for all paths in one pass, as parents come before their children.
 #include "analyze/replay/names.h"
 
+#include "frameworks/kernels/short_names.h"
+
 struct bytes family_name(struct bytes name, enum work_kind kind)
 {
     struct module_mark module = module_mark_of(name);
@@ -28,6 +30,31 @@ bool *paths_within(const struct model *model, enum name_class class)
     for (size_t path = 1; marks && path < model->paths.count; path++)
         marks[path] = is_named[model->paths.items[path].name] && work_is_on_host(model->paths.items[path].kind);
     heap_free(model->heap, is_named);
+    return mark_subtrees(model, marks);
+}
+
+static bool has_name(const struct model *model, const struct model_path *path, struct bytes wanted, bool exactly)
+{
+    struct bytes name = model_name(model, path->name);
+    if (exactly)
+        return path->name && bytes_equal(name, wanted);
+    if (!work_is_on_host(path->kind)) { // as the summary shortens it
+        CLEANUP(buffer_deinit) struct buffer gist = {.heap = model->heap};
+        name_add_gist(&gist, name, wanted.size, "...");
+        return path->name && bytes_equal(buffer_bytes(&gist), wanted);
+    }
+    struct module_mark module = module_mark_of(name);
+    return path->name &&
+           (bytes_equal(family_name(name, path->kind), wanted) || (module.kind && bytes_equal(module.name, wanted)));
+}
+
+bool *paths_within_name(const struct model *model, struct bytes name, bool *found)
+{
+    bool *marks = HEAP_ARRAY(model->heap, bool, model->paths.count);
+    *found = false;
+    for (int exactly = 1; marks && !*found && exactly >= 0; exactly--)
+        for (size_t path = 0; path < model->paths.count; path++)
+            *found |= marks[path] = has_name(model, &model->paths.items[path], name, exactly);
     return mark_subtrees(model, marks);
 }
 

@@ -13,6 +13,8 @@ struct bytes family_name(struct bytes name, enum work_kind kind);
 bool *mark_subtrees(const struct model *model, bool *marks);
 // By path: whether it lies in a span with a name of this class. Null when the heap fails.
 bool *paths_within(const struct model *model, enum name_class class);
+// By path: whether it lies in a span of that name or, if none has it, of that family. Null when the heap fails.
+bool *paths_within_name(const struct model *model, struct bytes name, bool *found);
 
 // How the critical path calls a path's time: by the innermost op or call, or the device event; 0 for a gap.
 struct segment_name {

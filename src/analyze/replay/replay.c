@@ -40,12 +40,6 @@ void change_deinit(const struct model *model, struct change *change)
     *change = (struct change){0};
 }
 
-static ALWAYS_INLINE double part_factor(const struct model *model, const struct change *change, uint32_t part)
-{
-    return (double)(change->by_use ? change->by_use[model->part_uses[part]] : 1) *
-           (change->by_part ? change->by_part[part] : 1);
-}
-
 static bool touches(const struct change *change, const struct member *member)
 {
     for (uint32_t use = member->first_use; change->by_use && use < member->end_use; use++)
@@ -274,4 +268,16 @@ bool replay_criticality(const struct replay *replay, struct criticality *critica
         criticality->by_use_ns[use] = fmax(criticality->by_use_ns[use], 0);
     heap_free(model->heap, weights);
     return true;
+}
+
+void criticality_clip(const struct model *model, struct criticality *criticality, double step_ns)
+{
+    double gaps_ns = 0, work_ns = 0;
+    for (uint32_t use = 0; use < model->uses.count; use++)
+        *(path_of_use(model, use)->kind == WORK_GAP ? &gaps_ns : &work_ns) += criticality->by_use_ns[use];
+    for (uint32_t use = 0; gaps_ns + work_ns > step_ns && use < model->uses.count; use++)
+        if (criticality->by_use_ns[use] > 0)
+            criticality->by_use_ns[use] *= path_of_use(model, use)->kind == WORK_GAP
+                                               ? fmax(step_ns - work_ns, 0) / gaps_ns
+                                               : fmin(step_ns / work_ns, 1);
 }

@@ -17,6 +17,12 @@ float *change_hosts(const struct model *model, struct change *change);
 bool *change_edges(const struct model *model, struct change *change);
 void change_deinit(const struct model *model, struct change *change);
 
+static ALWAYS_INLINE double part_factor(const struct model *model, const struct change *change, uint32_t part)
+{
+    return (double)(change->by_use ? change->by_use[model->part_uses[part]] : 1) *
+           (change->by_part ? change->by_part[part] : 1);
+}
+
 // Makes the change a lasting part of the model.
 void model_apply(struct model *model, const struct change *change);
 
@@ -58,3 +64,5 @@ struct criticality {
 
 // After a replay without a change on top. It lives on the model's heap. Returns false when that has failed.
 bool replay_criticality(const struct replay *replay, struct criticality *criticality);
+// A path can reach back before its step's start, mostly into a wait for a backlog. This cuts it to the step's length.
+void criticality_clip(const struct model *model, struct criticality *criticality, double step_ns);

@@ -1,10 +1,9 @@
-// Turns the user's changes into factors on each job's model, and sums the replayed steps over the jobs.
+// Replays each job's model with the user's changes, and sums the replayed steps over the jobs.
 #include "analyze/replay/whatif.h"
 
-#include "analyze/replay/even.h"
 #include "analyze/replay/names.h"
+#include "analyze/replay/whatif_change.h"
 #include "base/sort.h"
-#include "frameworks/kernels/short_names.h"
 
 struct step_sum {
     uint32_t label;
@@ -35,22 +34,7 @@ struct answer {
     double workers, counted_steps, crossings, inferred;
 };
 
-// ---- The change
-
-static bool has_name(const struct model *model, const struct model_path *path, struct bytes wanted, bool exactly)
-{
-    struct bytes name = model_name(model, path->name);
-    if (exactly)
-        return path->name && bytes_equal(name, wanted);
-    if (!work_is_on_host(path->kind)) { // as the summary shortens it
-        CLEANUP(buffer_deinit) struct buffer gist = {.heap = model->heap};
-        name_add_gist(&gist, name, wanted.size, "...");
-        return path->name && bytes_equal(buffer_bytes(&gist), wanted);
-    }
-    struct module_mark module = module_mark_of(name);
-    return path->name &&
-           (bytes_equal(family_name(name, path->kind), wanted) || (module.kind && bytes_equal(module.name, wanted)));
-}
+// ---- Names that match nothing
 
 static void offer_names(struct answer *answer, const struct model *model, struct nearest *nearest)
 {
@@ -70,46 +54,11 @@ static void offer_names(struct answer *answer, const struct model *model, struct
     }
 }
 
-// By path: whether it lies in a span of that name or, if none has it, of that family. Null when the heap fails.
-static bool *paths_named(struct answer *answer, const struct model *model, size_t index)
+static void match_names(struct answer *answer, const struct model *model, const bool *found)
 {
-    struct bytes wanted = answer->whatif->scales[index].name;
-    struct scale_match *match = &answer->matches[index];
-    bool *marks = HEAP_ARRAY(model->heap, bool, model->paths.count), found = false;
-    for (int exactly = 1; marks && !found && exactly >= 0; exactly--)
-        for (size_t path = 0; path < model->paths.count; path++)
-            found |= marks[path] = has_name(model, &model->paths.items[path], wanted, exactly);
-    if (!(match->found |= found))
-        offer_names(answer, model, &match->nearest);
-    return mark_subtrees(model, marks);
-}
-
-static double factor_of_kind(const struct whatif *whatif, enum work_kind kind)
-{
-    return work_is_on_host(kind)   ? whatif->host
-           : kind == WORK_KERNEL   ? whatif->device
-           : kind == WORK_TRANSFER ? whatif->network
-                                   : 1;
-}
-
-static void make_change(struct answer *answer, const struct model *model, const bool *selected, struct change *change)
-{
-    const struct whatif *whatif = answer->whatif;
-    float *factors = change_uses(model, change);
-    for (uint32_t use = 0; factors && use < model->uses.count; use++)
-        if (selected[model->uses.items[use].member])
-            factors[use] = (float)factor_of_kind(whatif, path_of_use(model, use)->kind);
-    for (size_t i = 0; factors && i < whatif->scale_count; i++) {
-        const bool *named = paths_named(answer, model, i);
-        for (uint32_t use = 0; named && use < model->uses.count; use++)
-            if (named[model->uses.items[use].path] && selected[model->uses.items[use].member])
-                factors[use] = (float)fmin(factors[use] * whatif->scales[i].factor, WHATIF_MOST_FACTOR);
-    }
-    float *hosts = whatif->host != 1 ? change_hosts(model, change) : NULL;
-    for (size_t i = 0; hosts && i < model->members.count; i++)
-        hosts[i] = selected[i] ? (float)whatif->host : 1;
-    if (whatif->even)
-        even_all(model, selected, change);
+    for (size_t i = 0; i < answer->whatif->scale_count; i++)
+        if (!(answer->matches[i].found |= found[i]))
+            offer_names(answer, model, &answer->matches[i].nearest);
 }
 
 // ---- What it gives
@@ -178,19 +127,6 @@ static bool is_mostly_on_one(const struct answer *answer, const struct limit *li
     return 2 * limit->worker_ns > limit->ns && limit->worker_work_ns >= 1.5 * others_ns;
 }
 
-// A path can reach back before its step's start, mostly into a wait for a backlog.
-static void clip_to_steps(const struct model *model, struct criticality *criticality, double step_ns)
-{
-    double gaps_ns = 0, work_ns = 0;
-    for (uint32_t use = 0; use < model->uses.count; use++)
-        *(path_of_use(model, use)->kind == WORK_GAP ? &gaps_ns : &work_ns) += criticality->by_use_ns[use];
-    for (uint32_t use = 0; gaps_ns + work_ns > step_ns && use < model->uses.count; use++)
-        if (criticality->by_use_ns[use] > 0)
-            criticality->by_use_ns[use] *= path_of_use(model, use)->kind == WORK_GAP
-                                               ? fmax(step_ns - work_ns, 0) / gaps_ns
-                                               : fmin(step_ns / work_ns, 1);
-}
-
 static void add_caveat(struct answer *answer, const char *caveat)
 {
     VEC_EACH (known, &answer->caveats)
@@ -202,18 +138,14 @@ static void add_caveat(struct answer *answer, const char *caveat)
 static void replay_job(void *context, struct model *model)
 {
     struct answer *answer = context;
-    bool *selected = HEAP_ARRAY(model->heap, bool, model->members.count);
-    for (size_t i = 0; selected && i < model->members.count; i++) {
-        int64_t rank = model->members.items[i].rank;
-        selected[i] = !answer->whatif->ranks.count || (rank != UNKNOWN && ranges_hold(&answer->whatif->ranks, rank));
-        answer->selects_any |= selected[i];
-    }
+    bool *found = HEAP_ARRAY(model->heap, bool, answer->whatif->scale_count);
     struct change change = {0};
     struct replay replay;
     struct criticality criticality;
-    if (!selected || !replay_init(&replay, model))
+    if (!found || !replay_init(&replay, model))
         return;
-    make_change(answer, model, selected, &change);
+    answer->selects_any |= whatif_change(answer->whatif, model, &change, found);
+    match_names(answer, model, found);
     model_apply(model, &change);
     if (heap_failed(model->heap))
         return;
@@ -221,7 +153,7 @@ static void replay_job(void *context, struct model *model)
     add_steps(answer, &replay);
     if (!replay_criticality(&replay, &criticality))
         return;
-    clip_to_steps(model, &criticality, replay_step_ns(&replay));
+    criticality_clip(model, &criticality, replay_step_ns(&replay));
     add_limits(answer, model, &criticality);
     answer->counted_steps += model->counted_steps;
     answer->crossings += criticality.crossings * model->counted_steps;
