@@ -175,36 +175,6 @@ struct whatif_job {
     size_t answered_count;
 };
 
-static struct error *unknown_name(const struct table *facts, const struct whatif_facts_row *row)
-{
-    struct nearest nearest = {.typed = table_text(facts, row->name)};
-    if (row->text == UNKNOWN)
-        return error_new("nothing in the steps is named '%.*s'", BYTES_ARG(nearest.typed));
-    nearest_consider(&nearest, table_text(facts, row->text).data);
-    return error_new(nearest_is_close(&nearest) ? "nothing in the steps is named '%.*s'; did you mean '%s'?"
-                                                : "nothing in the steps is named '%.*s'. The nearest is '%s'; "
-                                                  "`tracelode table spans` lists the names",
-                     BYTES_ARG(nearest.typed), nearest.word);
-}
-
-// Null if the run has an answer.
-static struct error *why_unanswered(struct whatif_result result)
-{
-    TABLE_EACH (const struct whatif_facts_row, row, result.facts)
-        if (!result.steps->row_count && row->fact == FACT_CAVEAT)
-            return error_new("there is nothing to replay. %s", table_text(result.facts, row->text).data);
-    if (!result.steps->row_count)
-        return error_new("there is nothing to replay: whatif needs a trace with ops, kernels or calls between ranks. "
-                         "For a coupled model, give --total or --pets");
-    TABLE_EACH (const struct whatif_facts_row, row, result.facts) {
-        if (row->fact == FACT_UNKNOWN_NAME)
-            return unknown_name(result.facts, row);
-        if (row->fact == FACT_UNKNOWN_RANKS)
-            return error_new("--on selects none of the workers; `tracelode table workers` lists their ranks");
-    }
-    return NULL;
-}
-
 static void warn_of_caveats(struct console *console, struct whatif_result result)
 {
     TABLE_EACH (const struct whatif_facts_row, row, result.facts)
@@ -257,7 +227,7 @@ static struct error *replay_done(void *context, const struct run_result *run)
     struct whatif_job *job = context;
     struct console *console = job->session.call->console;
     struct whatif_result result = {run->run->name, run->tables[0], run->tables[1]};
-    struct error *err = why_unanswered(result);
+    struct error *err = whatif_check(result);
     if (err)
         return leave_out(job, result.run_name, err);
     job->answered_count++;

@@ -10,12 +10,36 @@
 
 enum { WIDEST = 120, WIDTH_IN_A_FILE = 100, MOST_LIMITS = 5, INDENT = 2 };
 
-struct mean_step {
-    int64_t before_ns, after_ns, most_workers;
-};
+static struct error *unknown_name(const struct table *facts, const struct whatif_facts_row *row)
+{
+    struct nearest nearest = {.typed = table_text(facts, row->name)};
+    if (row->text == UNKNOWN)
+        return error_new("nothing in the steps is named '%.*s'", BYTES_ARG(nearest.typed));
+    nearest_consider(&nearest, table_text(facts, row->text).data);
+    return error_new(nearest_is_close(&nearest) ? "nothing in the steps is named '%.*s'; did you mean '%s'?"
+                                                : "nothing in the steps is named '%.*s'. The nearest is '%s'; "
+                                                  "`tracelode table spans` lists the names",
+                     BYTES_ARG(nearest.typed), nearest.word);
+}
 
-// Over the counted steps of all workers, as the findings take it.
-static struct mean_step mean_step_of(const struct table *steps)
+struct error *whatif_check(struct whatif_result result)
+{
+    TABLE_EACH (const struct whatif_facts_row, row, result.facts)
+        if (!result.steps->row_count && row->fact == FACT_CAVEAT)
+            return error_new("there is nothing to replay. %s", table_text(result.facts, row->text).data);
+    if (!result.steps->row_count)
+        return error_new("there is nothing to replay: whatif needs a trace with ops, kernels or calls between ranks. "
+                         "For a coupled model, give --total or --pets");
+    TABLE_EACH (const struct whatif_facts_row, row, result.facts) {
+        if (row->fact == FACT_UNKNOWN_NAME)
+            return unknown_name(result.facts, row);
+        if (row->fact == FACT_UNKNOWN_RANKS)
+            return error_new("--on selects none of the workers; `tracelode table workers` lists their ranks");
+    }
+    return NULL;
+}
+
+struct mean_step whatif_mean_step(const struct table *steps)
 {
     double before_ns = 0, after_ns = 0, count = 0;
     int64_t most_workers = 0;
@@ -189,7 +213,7 @@ void whatif_write(struct whatif_result result, struct style style, struct buffer
 {
     CLEANUP(heap_deinit) struct heap heap = {0};
     style.width = style.width ? min_size(style.width, WIDEST) : WIDTH_IN_A_FILE;
-    struct mean_step step = mean_step_of(result.steps);
+    struct mean_step step = whatif_mean_step(result.steps);
     write_headline(&heap, result, step, style, out);
     write_gain(&heap, "A step", step, style, out);
     write_limits(&heap, result.facts, step, style, out);
@@ -285,7 +309,7 @@ void whatif_start_list(struct grid *grid)
 void whatif_add_to_list(struct grid *grid, struct whatif_result result)
 {
     CLEANUP(buffer_deinit) struct buffer cell = {.heap = grid->heap};
-    struct mean_step step = mean_step_of(result.steps);
+    struct mean_step step = whatif_mean_step(result.steps);
     grid_add_cell(grid, bytes_of(result.run_name));
     add_duration(&cell, grid->style, step.before_ns);
     grid_take_cell(grid, &cell);

@@ -5,11 +5,21 @@
 #include "output/grid.h"
 #include "table/table.h"
 
-// One run's rows of the tables in analyze/replay/whatif.h. There is at least one step.
+// One run's rows of the tables in analyze/replay/whatif.h.
 struct whatif_result {
     const char *run_name;
     const struct table *steps, *facts;
 };
+
+// Why it is no answer. All that follows needs a result that has passed this.
+MUST_USE struct error *whatif_check(struct whatif_result result);
+
+struct mean_step {
+    int64_t before_ns, after_ns, most_workers;
+};
+
+// Over the counted steps of all workers, as the findings take it.
+struct mean_step whatif_mean_step(const struct table *steps);
 
 void whatif_write(struct whatif_result result, struct style style, struct buffer *out);
 

@@ -183,6 +183,40 @@ static bool answer_query(struct api_call *call, const struct run *run)
     return true;
 }
 
+// The path has the factors in hundredths: for the host, the devices, the network and the name. The body has the ranks,
+// which may be none, and on a second line that name.
+static bool read_whatif(struct api_call *call, struct whatif *whatif, struct whatif_scale *scale)
+{
+    struct heap *heap = call->pack.out.heap;
+    struct bytes name = call->question.body, ranks = BYTES("");
+    int64_t n[4];
+    if (!take_numbers(call, n, COUNT_OF(n)) || !bytes_split(&name, '\n', &ranks) || !name.data)
+        return false;
+    for (size_t i = 0; i < COUNT_OF(n); i++)
+        if (n[i] < 0 || n[i] / 100 >= WHATIF_MOST_FACTOR)
+            return false;
+    *scale = (struct whatif_scale){bytes_of(heap_text(heap, name)), (double)n[3] / 100};
+    *whatif = (struct whatif){scale, name.size > 0, (double)n[0] / 100, (double)n[1] / 100, (double)n[2] / 100};
+    return !ranks.size || ranges_read(heap, &whatif->ranks, heap_text(heap, ranks));
+}
+
+static bool answer_whatif(struct api_call *call, const struct run *run)
+{
+    struct whatif whatif;
+    struct whatif_scale scale;
+    if (!read_whatif(call, &whatif, &scale))
+        return fail(call, STATUS_BAD_REQUEST, "A change needs its factors, and ranks as a list such as 0-7,64.");
+    if (!call->may_wait)
+        return false;
+    struct error *err = pin_cached(call, catalog_run_key(call->catalog, run), false)
+                            ? NULL
+                            : run_store_read_run(call->store, run, &call->pinned);
+    err = err ? err
+              : pack_whatif(&call->pack, &((const struct served_run *)call->pinned->value)->graphs, &whatif,
+                            call->store->pipeline.read_options.pool);
+    return err ? fail_with(call, err) : send_pack(call);
+}
+
 static bool route(struct api_call *call)
 {
     if (!call->rest.size) {
@@ -200,6 +234,8 @@ static bool route(struct api_call *call)
         return answer_table(call, run, name);
     if (bytes_is(name, "query"))
         return answer_query(call, run);
+    if (bytes_drop_prefix(&call->rest, "whatif/"))
+        return answer_whatif(call, run);
     const struct worker_input *input = catalog_find_input(call->catalog, run, id_of(take_word(call)));
     return input ? answer_worker(call, run, input) : not_found(call);
 }

@@ -71,7 +71,8 @@ static struct error *run_done(void *context, const struct run_result *result)
     struct run_packer *packer = context;
     struct served_run *served = packer->served;
     packed_run_fill(&packer->packed, result, NULL, packer->store->pipeline.read_options.pool);
-    served->start_ns = result->start_ns;
+    served->graphs = (struct run_graphs){.worker_count = result->worker_count, .start_ns = result->start_ns};
+    served->size_bytes = run_graphs_keep(&served->graphs, &served->heap, result->tables + page_request_count());
     packed_run_bundle(&packer->packed, "", &served->bundle);
     CLEANUP(pack_deinit) struct pack pack = {.out.heap = &served->heap};
     pack_contents(&pack, &packer->packed, result->run->input_count);
@@ -82,7 +83,7 @@ static struct error *run_done(void *context, const struct run_result *result)
     }
     bundle_add(&served->bundle, "/contents", pack_finish(&pack, &served->heap));
     VEC_EACH (entry, &served->bundle)
-        served->packed_bytes += entry->packed.size;
+        served->size_bytes += entry->packed.size;
     return NULL;
 }
 
@@ -90,6 +91,19 @@ static void served_run_destroy(void *served)
 {
     heap_deinit(&((struct served_run *)served)->heap);
     free(served);
+}
+
+// The page's, and then those for `whatif`.
+static const struct request *served_requests(struct heap *heap, size_t *count)
+{
+    const struct request *tables = page_requests(heap, count);
+    struct request *requests = HEAP_ARRAY(heap, struct request, *count + GRAPH_TABLE_COUNT);
+    if (!tables || !requests)
+        return NULL;
+    memcpy(requests, tables, *count * sizeof *tables);
+    for (size_t i = 0; i < GRAPH_TABLE_COUNT; i++)
+        requests[(*count)++] = (struct request){graph_analyses[i], DELIVER_ROWS};
+    return requests;
 }
 
 struct error *run_store_read_run(struct run_store *store, const struct run *run, struct cache_entry **entry)
@@ -101,7 +115,7 @@ struct error *run_store_read_run(struct run_store *store, const struct run *run,
     struct run_packer packer = {store, run, served, {.heap = heap}, HEAP_ARRAY(heap, bool, run->input_count)};
     struct discovery view;
     struct pipeline pipeline = run_store_pipeline(store, run, &view);
-    pipeline.requests = page_requests(heap, &pipeline.request_count);
+    pipeline.requests = served_requests(heap, &pipeline.request_count);
     pipeline.listener =
         (struct listener){&packer, worker_done, run_done, .needs = NEED_SPANS, .worker_analysed = worker_analysed};
     struct error *err = heap_failed(heap) ? NULL : pipeline_run(&pipeline);
@@ -113,7 +127,7 @@ struct error *run_store_read_run(struct run_store *store, const struct run *run,
         served_run_destroy(served);
         return err;
     }
-    *entry = worker_cache_put(&store->cache, catalog_run_key(&store->catalog, run), served->packed_bytes, served,
+    *entry = worker_cache_put(&store->cache, catalog_run_key(&store->catalog, run), served->size_bytes, served,
                               served_run_destroy);
     return *entry ? NULL : error_no_memory();
 }
@@ -127,7 +141,7 @@ static struct error *find_run_start(struct run_store *store, const struct run *r
     struct cache_entry *entry = worker_cache_find(&store->cache, catalog_run_key(&store->catalog, run).id, 0);
     struct error *err =
         !entry && (settings->has_from || settings->has_to) ? run_store_read_run(store, run, &entry) : NULL;
-    *start_ns = entry ? ((const struct served_run *)entry->value)->start_ns : UNKNOWN;
+    *start_ns = entry ? ((const struct served_run *)entry->value)->graphs.start_ns : UNKNOWN;
     worker_cache_release(&store->cache, entry);
     return err;
 }

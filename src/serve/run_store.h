@@ -6,6 +6,7 @@
 
 #include "output/page/tables.h"
 #include "serve/catalog.h"
+#include "serve/whatif.h"
 #include "timeline/layout.h"
 
 struct run_store {
@@ -19,8 +20,8 @@ struct run_store {
 struct served_run {
     struct heap heap;
     struct bundle bundle; // the names start with a slash
-    size_t packed_bytes;
-    int64_t start_ns;
+    struct run_graphs graphs;
+    size_t size_bytes;
 };
 
 // Borrows what the pipeline points to, and the paths. The store must not move afterwards; start it zeroed.

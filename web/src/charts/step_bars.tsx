@@ -1,0 +1,76 @@
+// A step before and after a fix, on one scale: the rows of `finding_path` for one finding.
+import type { Table } from "../data/table";
+import { duration, greatest, share, shortName } from "../format";
+import { Legend, type LegendItem } from "../ui/parts";
+import { hideTip, showTip } from "../ui/tip";
+import "../style/causes.css";
+
+const CAUSE = { name: "The cause", colour: "#f2a65a" };
+const OTHER = { name: "Other", colour: "#c9d0da" };
+const KINDS: Partial<Record<string, LegendItem>> = {
+  host: { name: "Host", colour: "#a5d8f3" },
+  compute: { name: "Kernels", colour: "#8fb8f0" },
+  communication: { name: "Communication", colour: "#bcaaec" },
+  copy: { name: "Copies", colour: "#7fd1b9" },
+};
+const UNNAMED: Partial<Record<string, string>> = {
+  gap: "Code that no op covers",
+  bubble: "Waiting while the pipeline fills and drains",
+};
+
+function partOf(path: Table, row: number): { label: string; series: LegendItem } {
+  const [kind, worker] = [path.text("kind", row), path.text("on_worker", row)];
+  const isCause = path.number("is_cause", row) === 1;
+  const name = shortName(path.text("name", row)) || (UNNAMED[kind] ?? (isCause ? "More of the cause" : "The rest"));
+  return { label: worker ? `${name} on ${worker}` : name, series: isCause ? CAUSE : (KINDS[kind] ?? OTHER) };
+}
+
+export function StepBars({ path }: { path: Table }) {
+  const totalOf = (column: string) => path.rows().reduce((sum, row) => sum + path.number(column, row), 0);
+  const [measured, before, after] = ["measured_ns", "before_ns", "after_ns"].map(totalOf);
+  const isEstimate = path.where("kind", "bubble").rowCount > 0;
+  const bars = [
+    ["As measured", "measured_ns"],
+    ...(before === measured ? [] : [["Other fixes first", "before_ns"]]),
+    [isEstimate ? "Mended, estimated" : "Mended, replayed", "after_ns"],
+  ];
+  const longest = greatest([measured, before, after], 1);
+  const width = (ns: number) => ({ width: `${(100 * ns) / longest}%` });
+  const parts = path.rows().map((row) => partOf(path, row));
+  return (
+    <figure class="step-bars" aria-label="A step before and after the fix" onPointerLeave={hideTip}>
+      {bars.map(([title, column]) => (
+        <div>
+          <span>{title}</span>
+          <div class="track">
+            {parts.map(({ label, series }, row) => {
+              const ns = path.number(column, row);
+              const figure = `${duration(ns)} · ${share(ns / totalOf(column))}`;
+              return (
+                ns > longest / 2000 && (
+                  <span
+                    style={{ ...width(ns), background: series.colour }}
+                    onPointerMove={(event) => showTip(event, { title: label, rows: [[title, figure, series.colour]] })}
+                  >
+                    <span>
+                      {label} <b>{duration(ns)}</b>
+                    </span>
+                  </span>
+                )
+              );
+            })}
+            {column === "after_ns" && (
+              <span class="gain" style={width(before - after)}>
+                <span>
+                  gain <b>{duration(before - after)}</b>
+                </span>
+              </span>
+            )}
+          </div>
+          <b>{duration(totalOf(column))}</b>
+        </div>
+      ))}
+      <Legend items={[...new Set(parts.map(({ series }) => series))]} />
+    </figure>
+  );
+}
