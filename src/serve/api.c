@@ -234,9 +234,10 @@ static bool route(struct api_call *call)
         return answer_table(call, run, name);
     if (bytes_is(name, "query"))
         return answer_query(call, run);
-    if (bytes_drop_prefix(&call->rest, "whatif/"))
+    struct bytes word = take_word(call);
+    if (bytes_is(word, "whatif"))
         return answer_whatif(call, run);
-    const struct worker_input *input = catalog_find_input(call->catalog, run, id_of(take_word(call)));
+    const struct worker_input *input = catalog_find_input(call->catalog, run, id_of(word));
     return input ? answer_worker(call, run, input) : not_found(call);
 }
 

@@ -23,7 +23,7 @@ struct delays_row {
     WORKER_COLUMNS(X) \
     X(stage, NUMBER, KEY, "As in `layout`.") \
     X(step, LABEL, KEY, "As in `steps`.") \
-    X(name, TEXT, KEY, "The outermost label of most of this work, or `backward` for gradients; null if it has none.") \
+    X(name, TEXT, KEY, "`backward` for gradients; else the outermost label of most of the work, or `forward` for other ops.") \
     X(start_ns, TIME, KEY, "When it starts, on the aligned clock: with `clock_offset_ns` of `layout` added.") \
     X(dur_ns, DURATION, MEAN, "How long the stage works without a pause.") \
     X(cycle, NUMBER, KEY, "The recording cycle, as in `balance`.")

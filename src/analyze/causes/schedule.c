@@ -115,13 +115,14 @@ static struct bytes *names_of_work(const struct model *model)
 {
     const bool *is_gradient = paths_within(model, NAME_GRADIENT_OP);
     struct bytes *names = is_gradient ? HEAP_ARRAY(model->heap, struct bytes, model->paths.count) : NULL;
+    bool has_gradients = names && memchr(is_gradient, true, model->paths.count);
     for (size_t i = 0; names && i < model->paths.count; i++) {
         const struct model_path *path = &model->paths.items[i];
-        names[i] = is_gradient[i]             ? BYTES("backward")
-                   : !i                       ? BYTES("")
-                   : names[path->parent].size ? names[path->parent]
-                   : path->kind == WORK_LABEL ? family_name(model_name(model, path->name), path->kind)
-                                              : BYTES("");
+        names[i] = is_gradient[i] ? BYTES("backward") : i ? names[path->parent] : BYTES("");
+        if (!names[i].size && path->kind == WORK_LABEL)
+            names[i] = family_name(model_name(model, path->name), path->kind);
+        else if (!names[i].size && path->kind == WORK_OP && has_gradients)
+            names[i] = BYTES("forward");
     }
     return names;
 }

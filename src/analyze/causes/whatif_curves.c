@@ -12,7 +12,8 @@
     X(ranks, TEXT, KEY, "The ranks that change, as for `--on`; null for all.") \
     X(factor, REAL, KEY, "How many times as long that work takes.") \
     X(step_ns, DURATION, SAME, "The mean step then. With a factor of 1 it is the measured one.") \
-    X(gain_pct, PERCENT, SAME, "How much shorter that is, as a share of the measured step.")
+    X(gain_pct, PERCENT, SAME, "How much shorter that is, as a share of the measured step.") \
+    X(priority, NUMBER, KEY, "The finding whose cause this work is, as in `findings`; null if there is none.")
 
 struct whatif_curves_row {
     WHATIF_CURVES_COLUMNS(ROW_FIELD)
@@ -171,6 +172,7 @@ static void conclude(const struct run_context *run, struct table *table)
             row->change = table_intern_text(table, words[target->kind]);
             row->name = table_intern(table, target->name);
             row->ranks = table_intern_text(table, target->ranks);
+            row->priority = target->priority;
             row->factor = real_cell((double)point / UNCHANGED);
             row->step_ns = duration_cell(curve->sums_ns[point] / curves.counted_steps);
             row->gain_pct = percent_cell(measured_ns - row->step_ns, measured_ns);
@@ -183,7 +185,7 @@ static const struct column columns[] = {WHATIF_CURVES_COLUMNS(COLUMN)};
 const struct analysis whatif_curves_analysis = {
     .table = {"whatif_curves", "The length of a step if some work took from no time to twice as long.",
               "These are the answers of `whatif` for the fixes of the findings, the network, and the ops and ranks "
-              "that are most on the critical path: 40 changes at most, and 4 for the largest runs. At factors that "
+              "that are most on the critical path: up to 40 changes, and as few as 4 for a large run. At factors that "
               "are multiples of 0.05, the step lies on the straight line between the nearest rows, to within 0.5% of "
               "the measured step.",
               TABLE_COLUMNS(columns), .when_empty = "ops or device events"},

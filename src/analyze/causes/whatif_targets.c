@@ -11,13 +11,19 @@ struct target_list {
     size_t most;
 };
 
+static void push_target(struct target_list *list, struct target target)
+{
+    target.name = bytes_of(heap_text(list->heap, target.name));
+    vec_push(list->heap, &list->targets, target);
+}
+
 static void add_target(struct target_list *list, enum target_kind kind, struct bytes name, const char *ranks)
 {
     VEC_EACH (known, &list->targets)
         if (known->kind == kind && bytes_equal(known->name, name) && strcmp(known->ranks, ranks) == 0)
             return;
     if (list->targets.count < list->most)
-        vec_push(list->heap, &list->targets, (struct target){kind, bytes_of(heap_text(list->heap, name)), ranks});
+        push_target(list, (struct target){kind, name, ranks, UNKNOWN});
 }
 
 // ---- From the findings
@@ -47,7 +53,7 @@ static void add_fixes(struct target_list *list, const struct table *blamed)
                                 : bytes_is(side, "device") ? TARGET_DEVICE
                                                            : TARGET_NETWORK;
         if (side.size)
-            add_target(list, kind, table_text(blamed, rows->name), ranks_of(list->heap, rows, end - first));
+            push_target(list, (struct target){kind, table_text(blamed, rows->name), ranks_of(list->heap, rows, end - first), rows->priority});
     }
 }
 

@@ -17,7 +17,7 @@ export function FactorCurve({ points, mark, measuredNs }: { points: Point[]; mar
   return (
     <div ref={box} class="factor-curve">
       <svg width={width} height={HEIGHT} role="img" aria-label="The length of a step for each factor">
-        {ticks(0, highest, 4).map((ns) => (
+        {ticks(0, highest, 6).map((ns) => (
           <g>
             <line x1={x(0)} x2={x(2)} y1={y(ns)} y2={y(ns)} />
             <text x={LEFT - 8} y={y(ns) + 4} text-anchor="end">

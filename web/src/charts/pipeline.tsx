@@ -17,14 +17,16 @@ interface Props {
 const MOST_NAMES = 6;
 const HATCHED = "repeating-linear-gradient(135deg, var(--line) 0 2px, var(--surface) 2px 5px)";
 
-export function Schedule({ schedule, hrefOf, noteOf }: Props) {
+export function PipelineStages({ schedule, hrefOf, noteOf }: Props) {
   const [startOf, lengthOf] = ["start_ns", "dur_ns"].map((name) => (row: number) => schedule.number(name, row));
   const from = least(schedule.rows().map(startOf));
   const length = greatest(schedule.rows().map((row) => startOf(row) + lengthOf(row))) - from;
   const percent = (ns: number) => `${(100 * ns) / length}%`;
   const named = [...schedule.groups(["name"]).keys()].filter(Boolean).slice(0, MOST_NAMES);
   const seriesOf = (name: string) =>
-    named.includes(name) ? { name, colour: seriesColour(named.indexOf(name)) } : { name: "Other work", colour: NEUTRAL };
+    named.includes(name)
+      ? { name, colour: seriesColour(named.indexOf(name)) }
+      : { name: "Other work", colour: NEUTRAL };
   const block = (row: number) => {
     const name = schedule.text("name", row);
     const rows: [string, string][] = [

@@ -18,20 +18,21 @@ const UNNAMED: Partial<Record<string, string>> = {
   bubble: "Waiting while the pipeline fills and drains",
 };
 
-function partOf(path: Table, row: number): { label: string; series: LegendItem } {
+function partOf(path: Table, row: number): { name: string; worker: string; series: LegendItem } {
   const [kind, worker] = [path.text("kind", row), path.text("on_worker", row)];
   const isCause = path.number("is_cause", row) === 1;
   const name = shortName(path.text("name", row)) || (UNNAMED[kind] ?? (isCause ? "More of the cause" : "The rest"));
-  return { label: worker ? `${name} on ${worker}` : name, series: isCause ? CAUSE : (KINDS[kind] ?? OTHER) };
+  return { name, worker, series: isCause ? CAUSE : (KINDS[kind] ?? OTHER) };
 }
 
 export function StepBars({ path }: { path: Table }) {
   const totalOf = (column: string) => path.rows().reduce((sum, row) => sum + path.number(column, row), 0);
   const [measured, before, after] = ["measured_ns", "before_ns", "after_ns"].map(totalOf);
   const isEstimate = path.where("kind", "bubble").rowCount > 0;
+  const startColumn = before === measured ? "measured_ns" : "before_ns";
   const bars = [
     ["As measured", "measured_ns"],
-    ...(before === measured ? [] : [["Other fixes first", "before_ns"]]),
+    ...(before === measured ? [] : [["Other fixes first", startColumn]]),
     [isEstimate ? "Mended, estimated" : "Mended, replayed", "after_ns"],
   ];
   const longest = greatest([measured, before, after], 1);
@@ -43,8 +44,10 @@ export function StepBars({ path }: { path: Table }) {
         <div>
           <span>{title}</span>
           <div class="track">
-            {parts.map(({ label, series }, row) => {
+            {parts.map(({ name, worker, series }, row) => {
               const ns = path.number(column, row);
+              // In the other steps the path may run through another worker.
+              const label = worker && column === startColumn ? `${name} on ${worker}` : name;
               const figure = `${duration(ns)} · ${share(ns / totalOf(column))}`;
               return (
                 ns > longest / 2000 && (
@@ -53,7 +56,7 @@ export function StepBars({ path }: { path: Table }) {
                     onPointerMove={(event) => showTip(event, { title: label, rows: [[title, figure, series.colour]] })}
                   >
                     <span>
-                      {label} <b>{duration(ns)}</b>
+                      <span>{label}</span> <b>{duration(ns)}</b>
                     </span>
                   </span>
                 )
@@ -62,7 +65,7 @@ export function StepBars({ path }: { path: Table }) {
             {column === "after_ns" && (
               <span class="gain" style={width(before - after)}>
                 <span>
-                  gain <b>{duration(before - after)}</b>
+                  <span>gain</span> <b>{duration(before - after)}</b>
                 </span>
               </span>
             )}

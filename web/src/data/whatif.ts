@@ -12,6 +12,8 @@ export interface Target {
 }
 
 export interface Curve extends Target {
+  /** The finding that it mends, if any. */
+  finding: string;
   /** By rising factor. */
   points: [factor: number, stepNs: number][];
 }
@@ -20,10 +22,11 @@ export const isSameTarget = (a: Target, b: Target): boolean =>
   a.change === b.change && a.name === b.name && a.ranks === b.ranks;
 
 export function curvesOf(table: Table): Curve[] {
-  return [...table.groups(["change", "name", "ranks"]).values()].map((rows) => ({
+  return [...table.groups(["change", "name", "ranks", "priority"]).values()].map((rows) => ({
     change: table.text("change", rows[0]),
     name: table.text("name", rows[0]),
     ranks: table.text("ranks", rows[0]),
+    finding: table.text("priority", rows[0]),
     points: rows.map((row) => [table.number("factor", row), table.number("step_ns", row)]),
   }));
 }

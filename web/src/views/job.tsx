@@ -1,6 +1,6 @@
 // A job at a glance: its ranks by the delay that they cause, and the stages of its pipeline.
 import { type RankCell, RankGrid } from "../charts/rank_grid";
-import { Schedule } from "../charts/schedule";
+import { PipelineStages } from "../charts/pipeline";
 import type { Run } from "../data/run";
 import type { Table } from "../data/table";
 import { duration, greatest, share } from "../format";
@@ -104,7 +104,7 @@ function Pipeline({ layout, delays, schedule, ...props }: ViewProps & Required<J
       about={`Step ${schedule.text("step", 0)} on one rank of each stage${batches && `, with ${batches} micro-batches`}. The idle shares are means over the counted steps.`}
       tools={<a href={tableAddress(props.route, "schedule", { worker: "" })}>Table</a>}
     >
-      <Schedule schedule={schedule} hrefOf={hrefOf} noteOf={noteOf} />
+      <PipelineStages schedule={schedule} hrefOf={hrefOf} noteOf={noteOf} />
     </Card>
   );
 }

@@ -18,6 +18,8 @@ export function placeAddress({ run, route }: ViewProps, worker: string, place: P
   const drawn = [...new Set([worker, ...others])].filter((each) => run.drawn.some(({ name }) => name === each));
   if (drawn[0] !== worker) return undefined;
   const margin = length * 0.03;
-  const window = Number.isNaN(start + length) ? "" : stretchAddress({ from: start - margin, to: start + length + margin });
+  const window = Number.isNaN(start + length)
+    ? ""
+    : stretchAddress({ from: start - margin, to: start + length + margin });
   return route.to("timeline", { worker, with: drawn.length > 1 ? drawn : [], window, show });
 }

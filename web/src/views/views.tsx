@@ -6,13 +6,16 @@ import type { Route } from "../route";
 import { Balance } from "./balance";
 import type { ViewProps } from "./context";
 import { Diff } from "./diff";
+import { Evidence } from "./evidence";
 import { Experiment } from "./experiment";
 import { Flame } from "./flame";
+import { Job } from "./job";
 import { Overview } from "./overview";
 import { Sql } from "./sql";
 import { AllTables, TopicView } from "./tables";
 import { TimelineView } from "./timeline";
 import { TOPICS } from "./topics";
+import { Whatif } from "./whatif";
 
 export interface View {
   id: string;
@@ -35,6 +38,23 @@ export const VIEWS: View[] = [
     Body: Experiment,
   },
   { id: "overview", name: "Overview", group: "", applies: () => true, Body: Overview },
+  {
+    id: "evidence",
+    name: "Evidence",
+    group: "",
+    applies: (run) => run.has("finding_path"),
+    ignoresWorker: true,
+    Body: Evidence,
+  },
+  {
+    id: "whatif",
+    name: "What if",
+    group: "",
+    applies: (run) => run.has("whatif_curves"),
+    ignoresWorker: true,
+    Body: Whatif,
+  },
+  { id: "job", name: "Job", group: "", applies: (run) => run.has("delays") && run.has("layout"), Body: Job },
   { id: "timeline", name: "Timeline", group: "", applies: (run) => run.drawn.length > 0, Body: TimelineView },
   { id: "flame", name: "Flame graph", group: "", applies: (run) => run.has("stacks", "regions"), Body: Flame },
   {

@@ -3,7 +3,16 @@ import { useMemo } from "preact/hooks";
 import { Bars } from "../charts/bars";
 import { AXIS_MARGINS, FactorCurve } from "../charts/factor_curve";
 import { isServed } from "../data/source";
-import { commandOf, type Curve, curvesOf, isSameTarget, replay, type Replayed, stepAt, type Target } from "../data/whatif";
+import {
+  commandOf,
+  type Curve,
+  curvesOf,
+  isSameTarget,
+  replay,
+  type Replayed,
+  stepAt,
+  type Target,
+} from "../data/whatif";
 import { clamp, duration, share, shortName } from "../format";
 import { adjust, type Route, select } from "../route";
 import { useLoaded } from "../ui/hooks";
@@ -26,7 +35,7 @@ function titleOf({ change, name, ranks }: Target): string {
   return ranks ? `${what} on ${/^\d+$/.test(ranks) ? "rank" : "ranks"} ${ranks}` : what;
 }
 
-export const whatifAddress = (route: Route, { change, name, ranks }: Target, factor?: number): string =>
+const whatifAddress = (route: Route, { change, name, ranks }: Target, factor?: number): string =>
   route.to("whatif", { change, name, ranks, factor });
 
 /** Under a server any change can be asked for. */
@@ -93,10 +102,12 @@ function Outcome({ beforeNs, afterNs, isRough }: { beforeNs: number; afterNs: nu
 }
 
 function Limits({ replayed: { limits, trust } }: { replayed: Replayed }) {
-  const bars = limits.slice(0, 6).map(({ name, kind, worker, ns }) => ({
-    label: `${shortName(name) || "Code that no op covers"} · ${kind}${worker && ` · mostly on ${worker}`}`,
-    values: [ns],
-  }));
+  const bars = limits
+    .slice(0, 6)
+    .map(({ name, kind, worker, ns }) => ({
+      label: `${shortName(name) || "Code that no op covers"} · ${kind}${worker && ` · mostly on ${worker}`}`,
+      values: [ns],
+    }));
   return (
     <Card title="What limits it then" about={`The longest parts of the replayed critical path. ${trust}`}>
       <Bars bars={bars} series={[{ name: "In a step", colour: SERIES[0] }]} format={duration} />
@@ -154,7 +165,7 @@ function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
   const { run, route } = props;
   const { change, name, ranks } = Object.hasOwn(CHANGES, route.get("change"))
     ? { change: route.get("change"), name: route.get("name"), ranks: route.get("ranks") }
-    : curves[0];
+    : (curves.find(({ finding }) => finding && finding === route.get("finding")) ?? curves[0]);
   const target = { change, name: change === "op" ? name : "", ranks };
   const asked = Number.isNaN(route.number("factor")) ? 0.5 : route.number("factor");
   const factor = Math.round(clamp(asked, 0, 2) * FACTOR_STEPS) / FACTOR_STEPS;
@@ -172,7 +183,8 @@ function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
   return (
     <div class="whatif" aria-busy={live.pending}>
       <div>
-        <Card title={titleOf(target)} tools={isServed && <TargetForm {...props} target={target} />}>
+        <Card title={titleOf(target)}>
+          {isServed && <TargetForm {...props} target={target} />}
           {live.error !== undefined && <Problem message={live.error} />}
           {afterNs !== undefined ? (
             <Outcome beforeNs={measuredNs} afterNs={afterNs} isRough={isRough} />
