@@ -143,10 +143,11 @@ const struct analysis delays_analysis = {
 };
 
 const struct analysis schedule_analysis = {
-    .table = {"schedule", "When each stage of a pipeline works, in one typical step. The pauses are its bubbles.",
-              "It has one rank of each stage: the one with the greatest delay, and those that it exchanges "
-              "micro-batches with. The step is the one of median length.",
-              TABLE_COLUMNS(schedule_columns), .when_empty = "the sends and receives of a pipeline's stages"},
+    .table =
+        {"schedule", "When each stage of a pipeline works, in one typical step. The pauses are its bubbles.",
+         "It has one rank of each stage: the one with the greatest delay, and those that it exchanges "
+         "micro-batches with. The step is the one of median length. Work and pauses under 0.1% of it are left out.",
+         TABLE_COLUMNS(schedule_columns), .when_empty = "the sends and receives of a pipeline's stages"},
     .conclude = conclude,
     .inputs = inputs,
 };

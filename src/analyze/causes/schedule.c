@@ -5,7 +5,7 @@
 #include "analyze/replay/names.h"
 #include "base/sort.h"
 
-// A pause shorter than this part of a step is no bubble.
+// Pauses and blocks that are shorter than this part of a step are left out.
 enum { PAUSES_IN_A_STEP = 1000 };
 
 // ---- Which members, and which step
@@ -192,7 +192,7 @@ void schedule_add(struct table *table, const struct model *model, uint32_t membe
         struct blocks blocks = pieces_of(model, &model->members.items[chain[stage]], step.index, ready_ns, names);
         join_pieces(&blocks, least_ns);
         VEC_EACH (block, &blocks) {
-            if (block->end_ns - block->start_ns < least_ns / 10)
+            if (block->end_ns - block->start_ns < least_ns)
                 continue;
             struct schedule_row *row = table_add(table);
             row->worker = table_intern(table, model->members.items[chain[stage]].name);

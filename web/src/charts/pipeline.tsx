@@ -45,7 +45,7 @@ export function PipelineStages({ schedule, hrefOf, noteOf }: Props) {
   const hasOthers = schedule.rows().some((row) => !named.includes(schedule.text("name", row)));
   return (
     <>
-      <div class="schedule" onPointerLeave={hideTip}>
+      <div class="stages" onPointerLeave={hideTip}>
         {[...schedule.groups(["stage"])].map(([stage, rows]) => (
           <div>
             <span class="label">

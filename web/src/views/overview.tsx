@@ -19,7 +19,7 @@ import { type CardProps, type Wanted, WithTables } from "./subjects/tables";
 import { STEP_TABLES } from "./subjects/wording";
 
 const TABLES = [
-  ...["findings", "notices", "layout", "profiles", "memory", "components", "stages"],
+  ...["notices", "layout", "profiles", "memory", "components", "stages"],
   ...[
     "steps",
     ...STEP_TABLES,
@@ -43,7 +43,7 @@ function Cards(props: CardProps) {
   const { run, route, tables } = props;
   return (
     <>
-      {(tables.findings ?? !run.has("metrics")) && <Findings {...props} findings={tables.findings} />}
+      {(run.has("findings") || !run.has("metrics")) && <Findings {...props} />}
       <Tiles tiles={tilesOf(props)} />
       <Stops {...props} isBrief />
       <Phases {...props} isBrief />
