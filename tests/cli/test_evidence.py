@@ -148,5 +148,5 @@ def test_a_schedule_has_each_micro_batch_after_the_stage_before_though_clocks_di
         for name, earlier, later in (("forward", stage - 1, stage), ("backward", stage, stage - 1)):
             assert len(blocks[earlier, name]) == len(blocks[later, name]) == planned.microbatches
             pauses = [start - end for (_, end), (start, _) in zip(blocks[earlier, name], blocks[later, name])]
-            assert 0 <= min(pauses) and pauses[0] < 1e6
+            assert min(pauses) >= 0 and pauses[0] < 1e6
     assert table("schedule", job("slow-op")) == []

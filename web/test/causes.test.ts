@@ -23,7 +23,7 @@ test("a finding shows its cause in the step, on each worker and in the timeline"
   const page = await session.open(session.write("report", input("straggler")));
   assert.match(
     await textOf(page, ".step-bars"),
-    /^As measured augment on rank1 150 ms .*172 ms Mended, replayed .*gain 148 ms 24\.7 ms/,
+    /^As measured augment on rank1 150 ms .*172 ms Fixed, replayed .*gain 148 ms 24\.7 ms/,
   );
   await click(link(page, "See the evidence"));
   assert.match(await textOf(page, ".card:has(> .bars)"), /^augment on each worker .* rank1 150 ms rank0 4\.19 ms/);
@@ -98,7 +98,7 @@ test("the job's grid has each rank in its place, and the slow one stands out", a
   assert.equal(await page.locator(".stages .track a").count(), blocks.length);
   assert.ok((await textOf(page, ".stages")).includes(`Stage 1 ${String(worst.worker)}`));
   // The link is in the worker's own times, which are 50 ms ahead.
-  const last = blocks.findLastIndex(({ name }) => name === "backward");
+  const last = blocks.map(({ name }) => name).lastIndexOf("backward");
   await click(page.locator(".stages .track a").nth(last));
   const [from, to] = param(page, "window")[0].split("_").map(Number);
   assert.ok(Math.abs((from + to) / 2 - Number(blocks[last].start_ns) - Number(blocks[last].dur_ns) / 2 - 50e6) < 1e6);

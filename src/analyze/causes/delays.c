@@ -135,7 +135,7 @@ const struct analysis delays_analysis = {
     .table = {"delays", "How much each rank holds the job up, and how much of a step it works.",
               "A rank is compared with those that do the same work, and a pipeline's stage with the mean stage. Unlike "
               "in `stragglers`, a rank that is late only because it waited for another gets no blame. Delays do not "
-              "add up: with two slow ranks, both must be mended. Ranks that are slow by turns have little delay here.",
+              "add up: with two slow ranks, both must be fixed. Ranks that are slow by turns have little delay here.",
               TABLE_COLUMNS(delays_columns), .largest_first = "delay_ns",
               .when_empty = "steps of several ranks that communicate"},
     .conclude = conclude,

@@ -7,7 +7,7 @@
 #define DELAYS_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(delay_ns, DURATION, MAX, "About how much longer it makes a mean step, by being slower than the other ranks.") \
-    X(delay_pct, PERCENT, MAX, "That as a share of the step.") \
+    X(delay_pct, PERCENT, MAX, "The delay as a share of the step.") \
     X(step_ns, DURATION, MEAN, "Its mean step.") \
     X(work_ns, DURATION, MEAN, "The time of its kernels and copies in that step or, without a device, of its host.") \
     X(idle_ns, DURATION, MEAN, "The rest of the step: transfers, waiting and, in a pipeline, the bubbles.") \
@@ -23,7 +23,8 @@ struct delays_row {
     WORKER_COLUMNS(X) \
     X(stage, NUMBER, KEY, "As in `layout`.") \
     X(step, LABEL, KEY, "As in `steps`.") \
-    X(name, TEXT, KEY, "`backward` for gradients; else the outermost label of most of the work, or `forward` for other ops.") \
+    X(name, TEXT, KEY, \
+      "`backward` for gradients; else the outermost label of most of the work, or `forward` for other ops.") \
     X(start_ns, TIME, KEY, "When it starts, on the aligned clock: with `clock_offset_ns` of `layout` added.") \
     X(dur_ns, DURATION, MEAN, "How long the stage works without a pause.") \
     X(cycle, NUMBER, KEY, "The recording cycle, as in `balance`.")

@@ -15,8 +15,8 @@
     X(is_cause, FLAG, KEY, "Whether this is what the fix shortens.") \
     X(on_worker, TEXT, SAME, "For a cause that only some workers have, the one that runs most of it.") \
     X(measured_ns, DURATION, SAME, "Its time on the critical path of a mean step, as measured.") \
-    X(before_ns, DURATION, SAME, "The same once the findings that were replayed before this one are mended.") \
-    X(after_ns, DURATION, SAME, "The same once this finding is mended too.")
+    X(before_ns, DURATION, SAME, "Its time on that path once the findings that were replayed earlier are fixed.") \
+    X(after_ns, DURATION, SAME, "Its time on that path once this finding is fixed too.")
 
 struct finding_path_row {
     FINDING_PATH_COLUMNS(ROW_FIELD)
@@ -28,7 +28,7 @@ struct finding_path_row {
     X(kind, TEXT, KEY, "Which time is counted: that of the `host`, of the `device`, or of `transfers` between ranks.") \
     X(name, TEXT, KEY, "The finding's subject; null if all time of that kind is counted.") \
     X(before_ns, DURATION, MEAN, "Its time in a mean step of this worker, without waiting.") \
-    X(after_ns, DURATION, MEAN, "The same once the finding is mended.") \
+    X(after_ns, DURATION, MEAN, "Its time in a mean step once the finding is fixed.") \
     X(is_cause, FLAG, MAX, "Whether the finding names this worker.") \
     X(rank, NUMBER, SAME, "As in `workers`.") \
     X(step, LABEL, SAME, "For the worst worker, a step in which the cause shows well.") \

@@ -11,8 +11,8 @@
     X(name, TEXT, KEY, "The op, label or kernel that `--scale` names.") \
     X(ranks, TEXT, KEY, "The ranks that change, as for `--on`; null for all.") \
     X(factor, REAL, KEY, "How many times as long that work takes.") \
-    X(step_ns, DURATION, SAME, "The mean step then. With a factor of 1 it is the measured one.") \
-    X(gain_pct, PERCENT, SAME, "How much shorter that is, as a share of the measured step.") \
+    X(step_ns, DURATION, SAME, "The mean step with that change. With a factor of 1 it is the measured one.") \
+    X(gain_pct, PERCENT, SAME, "How much shorter the step gets, as a share of the measured step.") \
     X(priority, NUMBER, KEY, "The finding whose cause this work is, as in `findings`; null if there is none.")
 
 struct whatif_curves_row {

@@ -53,7 +53,8 @@ static void add_fixes(struct target_list *list, const struct table *blamed)
                                 : bytes_is(side, "device") ? TARGET_DEVICE
                                                            : TARGET_NETWORK;
         if (side.size)
-            push_target(list, (struct target){kind, table_text(blamed, rows->name), ranks_of(list->heap, rows, end - first), rows->priority});
+            push_target(list, (struct target){kind, table_text(blamed, rows->name),
+                                              ranks_of(list->heap, rows, end - first), rows->priority});
     }
 }
 

@@ -11,7 +11,7 @@ struct target {
     enum target_kind kind;
     struct bytes name; // of an op
     const char *ranks; // as for `--on`; empty for all
-    int64_t priority; // of the finding that it mends, or UNKNOWN
+    int64_t priority;  // of the finding that it mends, or UNKNOWN
 };
 
 struct targets {
@@ -19,6 +19,7 @@ struct targets {
     size_t count, capacity;
 };
 
-// One for each finding, and then the most telling others until they are so many. `blamed` is the table `finding_workers`. They live on `heap`.
+// One for each finding, and then the most telling others until they are so many. `blamed` is the table
+// `finding_workers`. They live on `heap`.
 struct targets choose_targets(struct heap *heap, const struct replay *measured, const struct table *blamed,
                               size_t most);

@@ -33,7 +33,7 @@ export function StepBars({ path }: { path: Table }) {
   const bars = [
     ["As measured", "measured_ns"],
     ...(before === measured ? [] : [["Other fixes first", startColumn]]),
-    [isEstimate ? "Mended, estimated" : "Mended, replayed", "after_ns"],
+    [isEstimate ? "Fixed, estimated" : "Fixed, replayed", "after_ns"],
   ];
   const longest = greatest([measured, before, after], 1);
   const width = (ns: number) => ({ width: `${(100 * ns) / longest}%` });
