@@ -3,6 +3,7 @@
 #include "analyze/analysis.h"
 #include "analyze/collectives/calls.h"
 #include "analyze/kernels/counted.h"
+#include "analyze/operators/row_groups.h"
 #include "analyze/steps/step_shares.h"
 #include "analyze/steps/step_windows.h"
 
@@ -29,8 +30,12 @@ static const struct intervals *context_computation(struct worker_context *ctx)
 
 // ---- The calls of each collective
 
+// In place of a name, for the communication kernels that belong to no op.
+#define UNATTRIBUTED UINT32_MAX
+
 struct collective_totals {
     struct bytes name;
+    const char *type;
     uint32_t group;
     int64_t calls, bytes;
     struct intervals active;
@@ -38,26 +43,38 @@ struct collective_totals {
 
 struct collective_list {
     struct worker_context *ctx;
-    const struct counted_steps *steps; // if not null, only calls in these count, and process groups are told apart
-    struct map numbers;
+    const struct counted_steps *steps; // if not null, only calls in these count, and types and groups are told apart
+    const struct worker_calls *calls;  // null if they are not needed
+    struct map calls_by_first;         // with `steps`: places in `calls`, from 1
+    struct strpool keys;
     VEC(struct collective_totals) totals;
 };
 
-// Counts a call. Null if it is not wanted, or the heap fails. `name` is 0 for kernels that belong to no op.
-static struct collective_totals *count_call(struct collective_list *list, uint32_t name, uint32_t description,
-                                            struct interval time, int64_t bytes)
+// Counts a call, given its first and last span. Null if it is not wanted, or the heap fails.
+static struct collective_totals *count_call(struct collective_list *list, uint32_t name, struct span_ref first,
+                                            struct span_ref last, int64_t bytes)
 {
     const struct worker *worker = list->ctx->worker;
+    struct interval time = {worker_span(worker, first)->start_ns, worker_span(worker, last)->end_ns};
     if (list->steps && !interval_sums_within(&list->steps->windows, time))
         return NULL;
-    uint32_t group = list->steps ? worker_attr_text(worker, description, ATTR_GROUP_NAME) : 0;
-    struct collective_totals *totals =
-        map_item(&list->numbers, map_pair(name, group), &list->totals,
-                 (struct collective_totals){name ? worker_text(worker, name) : BYTES("(unattributed)"), group});
-    if (totals) {
-        totals->calls++;
-        accumulate(&totals->bytes, bytes);
+    struct collective_totals added = {name == UNATTRIBUTED ? BYTES("(unattributed)") : worker_text(worker, name)};
+    uint64_t place = map_get(&list->calls_by_first, map_pair(first.track, first.index));
+    if (place) {
+        const struct worker_call *call = &list->calls->items[place - 1];
+        added.type = call->pattern->type;
+        added.group = worker_attr_text(worker, call->description, ATTR_GROUP_NAME);
+        bytes = call->bytes; // only the call knows the parts of a batch
     }
+    const uint64_t key[] = {name, added.group, (uintptr_t)added.type};
+    uint32_t number = strpool_intern(&list->keys, KEY_OF(key));
+    if (number > list->totals.count)
+        vec_push(list->ctx->heap, &list->totals, added);
+    if (!number || number > list->totals.count)
+        return NULL;
+    struct collective_totals *totals = &list->totals.items[number - 1];
+    totals->calls++;
+    accumulate(&totals->bytes, bytes);
     return totals;
 }
 
@@ -68,25 +85,15 @@ static void gather_ops(struct collective_list *list)
     const struct exchanges *exchanges = context_exchanges(ctx);
     if (!exchanges)
         return;
-    // A batch's group is stated by its parts, which only its call knows.
-    CLEANUP(map_deinit) struct map descriptions = {.heap = ctx->heap};
-    const struct worker_calls *calls = list->steps ? context_calls(ctx) : NULL;
-    for (size_t i = 0; calls && i < calls->count; i++)
-        *map_at(&descriptions, map_pair(calls->items[i].first.track, calls->items[i].first.index)) =
-            calls->items[i].description;
     VEC_EACH (exchange, &exchanges->of_ops) {
-        struct interval time = {worker_span(worker, exchange->first)->start_ns,
-                                worker_span(worker, exchange->last)->end_ns};
-        uint32_t description = (uint32_t)map_get(&descriptions, map_pair(exchange->first.track, exchange->first.index));
         struct collective_totals *totals =
-            count_call(list, worker_span(worker, exchange->op)->name, description, time, exchange->bytes);
+            count_call(list, worker_span(worker, exchange->op)->name, exchange->first, exchange->last, exchange->bytes);
         if (totals)
             exchange_add_time(ctx, exchange, &totals->active);
     }
     VEC_EACH (ref, &exchanges->orphans) {
         const struct span *kernel = worker_span(worker, *ref);
-        struct collective_totals *totals = count_call(list, list->steps ? kernel->name : 0, kernel->attrs,
-                                                      (struct interval){kernel->start_ns, kernel->end_ns}, 0);
+        struct collective_totals *totals = count_call(list, list->steps ? kernel->name : UNATTRIBUTED, *ref, *ref, 0);
         if (totals)
             intervals_add(ctx->heap, &totals->active, kernel->start_ns, kernel->end_ns);
     }
@@ -96,23 +103,28 @@ static void gather_ops(struct collective_list *list)
 static void gather_kernels(struct collective_list *list)
 {
     const struct worker *worker = list->ctx->worker;
-    const struct worker_calls *calls = context_calls(list->ctx);
-    for (size_t i = 0; calls && i < calls->count; i++) {
-        const struct span *kernel = worker_span(worker, calls->items[i].first);
-        struct interval time = call_interval(worker, &calls->items[i]);
+    for (size_t i = 0; list->calls && i < list->calls->count; i++) {
+        const struct worker_call *call = &list->calls->items[i];
+        const struct span *kernel = worker_span(worker, call->first);
         struct collective_totals *totals =
-            count_call(list, kernel->name, kernel->attrs, time,
+            count_call(list, kernel->name, call->first, call->last,
                        max_i64(worker_attr_integer(worker, kernel->attrs, ATTR_BYTES), 0));
         if (totals)
-            intervals_add(list->ctx->heap, &totals->active, time.start_ns, time.end_ns);
+            intervals_add(list->ctx->heap, &totals->active, kernel->start_ns, call_interval(worker, call).end_ns);
     }
 }
 
 static struct collective_list gather(struct worker_context *ctx, const struct counted_steps *steps)
 {
-    struct collective_list list = {ctx, steps, {.heap = ctx->heap}};
-    (ctx->worker->trace.conventions.ops_stated ? gather_kernels : gather_ops)(&list);
-    map_deinit(&list.numbers);
+    bool is_compiled = ctx->worker->trace.conventions.ops_stated;
+    struct collective_list list = {
+        ctx, steps, steps || is_compiled ? context_calls(ctx) : NULL, {.heap = ctx->heap}, {.heap = ctx->heap}};
+    for (size_t i = 0; steps && list.calls && i < list.calls->count; i++) {
+        struct span_ref first = list.calls->items[i].first;
+        *map_at(&list.calls_by_first, map_pair(first.track, first.index)) = i + 1;
+    }
+    (is_compiled ? gather_kernels : gather_ops)(&list);
+    map_deinit(&list.calls_by_first);
     VEC_EACH (totals, &list.totals)
         intervals_normalize(ctx->heap, &totals->active);
     return list;
@@ -169,6 +181,7 @@ const struct analysis collectives_analysis = {
 #define STEP_COLLECTIVES_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(name, TEXT, KEY, "The collective op, or a communication kernel that belongs to none.") \
+    X(type, TEXT, KEY, "Such as `all_reduce` or `send_recv`, if it is known.") \
     X(process_group, TEXT, KEY, "The name of its group, as in `groups`, if the call states it.") \
     X(step_ns, DURATION, SUM, "Its time per step.") \
     X(hidden_ns, DURATION, SUM, "The part of `step_ns` that overlapped computation.") \
@@ -200,6 +213,7 @@ static void digest_step_collectives(struct worker_context *ctx, struct table *ta
         struct intervals exposed = intervals_without(ctx->heap, &totals->active, computation);
         struct step_collectives_row *row = table_add(table);
         row->name = table_intern(table, totals->name);
+        row->type = table_intern_text(table, totals->type);
         row->process_group = totals->group ? context_text(ctx, table, totals->group) : UNKNOWN;
         row->step_ns = counted_length(steps, &totals->active);
         row->exposed_ns = counted_length(steps, &exposed);
