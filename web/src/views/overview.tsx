@@ -4,6 +4,7 @@ import type { Run } from "../data/run";
 import { Card, Tiles } from "../ui/parts";
 import type { ViewProps } from "./context";
 import { Findings } from "./findings";
+import { LongTasks } from "./overview/long_tasks";
 import { Notices } from "./overview/notices";
 import { STEP_TOP_TABLES, StepTops } from "./overview/step_tops";
 import { Steps } from "./overview/steps";
@@ -19,7 +20,7 @@ import { type CardProps, type Wanted, WithTables } from "./subjects/tables";
 import { STEP_TABLES } from "./subjects/wording";
 
 const TABLES = [
-  ...["notices", "layout", "profiles", "memory", "components", "stages"],
+  ...["notices", "layout", "profiles", "memory", "components", "stages", "devices", "long_tasks"],
   ...[
     "steps",
     ...STEP_TABLES,
@@ -65,6 +66,7 @@ function Cards(props: CardProps) {
       <Collectives {...props} isBrief />
       <SnapshotCards {...props} />
       <BuildCards {...props} isBrief />
+      {tables.long_tasks && <LongTasks {...props} tasks={tables.long_tasks} />}
       <div class="cards">
         <StepTops {...props} />
         {topTablesOf(run).map((name) => tables[name] && <Top {...props} table={tables[name]} />)}

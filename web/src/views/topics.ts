@@ -26,7 +26,7 @@ export const STEP_PARTS = [
   "other_ns",
 ];
 const OP_TIMES: Chart = { kind: "ranking", figures: ["device_self_ns", "host_self_ns"] };
-const BUSY = ["compute_ns", "non_compute_ns", "idle_ns"];
+export const BUSY = ["compute_ns", "non_compute_ns", "idle_ns"];
 
 export const CHARTS = new Map<string, Chart>([
   ["steps", { kind: "steps", parts: STEP_PARTS }],

@@ -1,12 +1,12 @@
 // The largest kernels, operators and kinds of op of a typical step, on one worker or device.
 import { FigureTable, type Line } from "../../charts/figure_table";
 import { sumOf, sumsBy, totalOf } from "../../data/sums";
-import type { Table } from "../../data/table";
 import { duration, share, shortName } from "../../format";
 import { Card } from "../../ui/parts";
 import { SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
-import type { CardProps } from "../subjects/tables";
+import { launcherOf } from "../subjects/classes";
+import type { CardProps, Tables } from "../subjects/tables";
 import { joined, known, rate, stepScope } from "../subjects/wording";
 
 const TOP_ROWS = 8;
@@ -17,18 +17,31 @@ interface List {
   key: string;
   /** The first of these that has any time gives the order. */
   figures: string[];
+  noteOf?: (tables: Tables, text: string) => string;
 }
 
 const LISTS: List[] = [
-  { title: "Top operators", name: "step_operators", key: "name", figures: ["device_self_ns", "host_self_ns"] },
+  {
+    title: "Top operators",
+    name: "step_operators",
+    key: "name",
+    figures: ["device_self_ns", "host_self_ns"],
+    noteOf: originOf,
+  },
   { title: "Top kinds of op", name: "step_categories", key: "category", figures: ["self_ns"] },
-  { title: "Top kernels", name: "step_kernels", key: "name", figures: ["step_ns"] },
+  {
+    title: "Top kernels",
+    name: "step_kernels",
+    key: "name",
+    figures: ["step_ns"],
+    noteOf: (tables, kernel) => launcherOf(tables.kernel_details, kernel),
+  },
 ];
 
-export const STEP_TOP_TABLES = [...LISTS.map(({ name }) => name), "hlo_ops", "scopes"];
+export const STEP_TOP_TABLES = [...LISTS.map(({ name }) => name), "hlo_ops", "scopes", "kernel_details"];
 
 /** What a compiled op such as `fusion.123` is, and where in the program it comes from. */
-function originOf(ops: Table | undefined, name: string): string {
+function originOf({ hlo_ops: ops }: Tables, name: string): string {
   const op = ops?.where("name", name);
   return op?.rowCount
     ? joined(op.text("source", 0).replace(/.*\//, ""), op.text("scope", 0) || op.text("category", 0))
@@ -46,7 +59,7 @@ function repeatsOperators({
     .every(({ key }) => ops.has(key));
 }
 
-function Top({ list: { title, name, key, figures }, ...props }: CardProps & { list: List }) {
+function Top({ list: { title, name, key, figures, noteOf }, ...props }: CardProps & { list: List }) {
   const { route, tables } = props;
   const table = tables[name];
   const figure = figures.find((each) => sumOf(table, each) > 0);
@@ -61,7 +74,7 @@ function Top({ list: { title, name, key, figures }, ...props }: CardProps & { li
     return {
       label: shortName(text),
       title: text,
-      note: name === "step_operators" ? originOf(tables.hlo_ops, text) : "",
+      note: noteOf?.(tables, text),
       href: tableAddress(route, name, { filter: text.slice(0, 300) }),
       bar: [[sum, SERIES[isHost ? 2 : 0]]],
       figures: [

@@ -1,4 +1,4 @@
-// Where the time of a step goes: in a typical one, step by step, and worker by worker.
+// Where the time of a step goes: in a typical one, step by step, and by worker or device.
 import { FigureTable, type Line } from "../../charts/figure_table";
 import { GroupedChart, partsOf, StackChart } from "../../charts/stacks";
 import { meanOf, rowOfGreatest } from "../../data/sums";
@@ -9,7 +9,7 @@ import { Card } from "../../ui/parts";
 import { tableAddress } from "../context";
 import type { CardProps } from "../subjects/tables";
 import { stepScope, stretchOnTimeline } from "../subjects/wording";
-import { STEP_PARTS } from "../topics";
+import { BUSY, STEP_PARTS } from "../topics";
 
 /** A part that no worker spends this much of a step on gets no line. */
 const LEAST_SHARE = 0.001;
@@ -80,6 +80,15 @@ export function Steps(props: CardProps) {
             tools={<a href={tableAddress(route, "step_means")}>Table</a>}
           >
             <StackChart table={each.step_means} parts={STEP_PARTS} />
+          </Card>
+        )}
+        {(!isMany || worker) && tables.devices && tables.devices.rowCount > 1 && (
+          <Card
+            title="By device"
+            about="From its first event to its last."
+            tools={<a href={tableAddress(route, "devices")}>Table</a>}
+          >
+            <StackChart table={tables.devices} parts={BUSY} />
           </Card>
         )}
       </div>

@@ -10,7 +10,6 @@ export const BUILD_TABLES: Wanted = { tables: COMPILER_TABLES, each: [...LOG_TAB
 export const buildTiles = (props: CardProps): Tile[] => [...logTiles(props), ...compilerTiles(props)];
 
 export function BuildCards({ isBrief = false, ...props }: CardProps & { isBrief?: boolean }) {
-  const most = isBrief ? 5 : 10;
   return (
     <>
       <JobsOverTime {...props} isBrief={isBrief} />
@@ -18,11 +17,11 @@ export function BuildCards({ isBrief = false, ...props }: CardProps & { isBrief?
         {!isBrief && <Chain {...props} />}
         <CostlySteps {...props} />
       </div>
-      <Files {...props} most={most} />
+      <Files {...props} isBrief={isBrief} />
       <div class="cards">
-        <Costly {...props} name="headers" most={most} />
-        <Costly {...props} name="template_families" most={most} />
-        <Costly {...props} name="compiled_functions" most={most} />
+        <Costly {...props} name="headers" isBrief={isBrief} />
+        <Costly {...props} name="template_families" isBrief={isBrief} />
+        <Costly {...props} name="compiled_functions" isBrief={isBrief} />
       </div>
     </>
   );

@@ -20,7 +20,9 @@ const REST = { name: "Other", colour: NEUTRAL };
 /** All but the first are of the whole build, whichever file is picked. */
 export const COMPILER_TABLES = ["compilations", "headers", "include_chains", "template_families", "compiled_functions"];
 
-type ListProps = CardProps & { most: number };
+type ListProps = CardProps & { isBrief: boolean };
+
+const mostOf = (isBrief: boolean) => (isBrief ? 5 : 10);
 
 export function compilerTiles({ tables: { compilations } }: CardProps): Tile[] {
   return tile(
@@ -41,10 +43,16 @@ function fileLine(table: Table, rows: number[], whole: number): Pick<Line, "bar"
   };
 }
 
-export function Files({ route, worker, tables: { compilations: own }, each: { compilations: all }, most }: ListProps) {
+export function Files({
+  route,
+  worker,
+  tables: { compilations: own },
+  each: { compilations: all },
+  isBrief,
+}: ListProps) {
   if (!own) return null;
   const whole = sumOf(own, "total_ns");
-  const files = all && !worker && all.rowCount > 1 ? sumsBy(all, "worker", "total_ns").slice(0, most) : [];
+  const files = all && !worker && all.rowCount > 1 ? sumsBy(all, "worker", "total_ns").slice(0, mostOf(isBrief)) : [];
   const lines: Line[] = [
     { label: worker || "All files", ...fileLine(own, own.rows(), whole) },
     ...files.flatMap(({ key, rows }) =>
@@ -61,12 +69,24 @@ export function Files({ route, worker, tables: { compilations: own }, each: { co
     <Card
       title="Compiler time"
       about={files.length ? "Of all files, and of the costliest." : undefined}
-      tools={<a href={tableAddress(route, "compilations")}>All</a>}
+      tools={
+        isBrief ? (
+          <a href={route.to("build")}>The whole build</a>
+        ) : (
+          <a href={tableAddress(route, "compilations")}>All</a>
+        )
+      }
     >
       <FigureTable heads={["Total", "Share", "Headers", "Templates", "Back end"]} lines={lines} />
       <Legend items={[...shares, REST]} />
     </Card>
   );
+}
+
+/** As an #include has it, if it is in a folder of that name; or else with its last folder. */
+function headerName(path: string): string {
+  const included = /.*\/include\/(?:c\+\+\/[^/]+\/|[^/]*-linux-[^/]*\/)*(.+)/.exec(path)?.[1];
+  return included ? `<${included}>` : path.split("/").slice(-2).join("/");
 }
 
 /** The headers through which most time reaches this one. */
@@ -75,9 +95,7 @@ function chainTo(chains: Table | undefined, header: string): string {
   const rows = chains?.rows((row) => paths[row] > 0 && chains.leafName(paths[row]) === header);
   if (!chains || !rows?.length) return "";
   const above = chains.pathNames(paths[rowOfGreatest(chains, "self_ns", rows)]).slice(0, -1);
-  return above.length
-    ? `through ${above.map((name) => namesOfPath(name).label).join(" › ")}`
-    : "included by the source file";
+  return above.length ? `through ${above.map(headerName).join(" › ")}` : "";
 }
 
 const LISTS = {
@@ -101,16 +119,16 @@ const LISTS = {
   },
 };
 
-export function Costly({ name, route, worker, tables, each, most }: ListProps & { name: keyof typeof LISTS }) {
+export function Costly({ name, route, worker, tables, each, isBrief }: ListProps & { name: keyof typeof LISTS }) {
   const { title, figure, colour, about } = LISTS[name];
   const table = tables[name];
   if (!table) return null;
   const whole = sumOf(worker ? each.compilations : tables.compilations, "total_ns");
   const lines = sumsBy(table, "name", figure)
-    .slice(0, most)
+    .slice(0, mostOf(isBrief))
     .map(({ key, rows, sum }): Line => ({
       ...(name === "headers"
-        ? { ...namesOfPath(key), note: chainTo(tables.include_chains, key) }
+        ? { label: headerName(key), title: key, note: chainTo(tables.include_chains, key) }
         : { label: shortName(key), title: key }),
       href: tableAddress(route, name, { filter: key.slice(0, 300) }),
       bar: [[sum, colour]],

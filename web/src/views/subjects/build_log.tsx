@@ -148,7 +148,7 @@ export function Chain(props: CardProps) {
         [start, "transparent"],
         [took, MARKED],
       ],
-      figures: [formatOf("time")(start), duration(took), share(took / length)],
+      figures: [duration(start), duration(took), share(took / length)],
     };
   });
   const shown = rows.length < chain.length ? `, of which these are the longest ${rows.length}` : "";
@@ -159,8 +159,8 @@ export function Chain(props: CardProps) {
     >
       <FigureTable heads={["Started", "Took", "Share"]} lines={lines} full={length} />
       <p class="remark">
-        Each started when the one before it ended. The log does not say whether it waited for that one's output or only
-        for a free job.
+        Each step of the chain started when the one before it ended. The log does not say whether it waited for that
+        one's output or only for a free job.
       </p>
     </Card>
   );

@@ -2,12 +2,13 @@
 import { Bars } from "../../charts/bars";
 import { FigureTable } from "../../charts/figure_table";
 import { meanOf, sumOf, sumsBy, totalOf } from "../../data/sums";
+import type { Table } from "../../data/table";
 import { counted, duration, heading, share, shortName } from "../../format";
 import { Card, Legend, Tiles } from "../../ui/parts";
 import { NEUTRAL, SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
 import { type CardProps, Nothing, type Wanted } from "./tables";
-import { firstOf, joined, known, rate, STEP_TABLES, stepScope, type Tile, tile } from "./wording";
+import { joined, known, rate, STEP_TABLES, stepScope, type Tile, tile } from "./wording";
 
 /** In the order of their colours, so that communication has the one of the charts of a step. The rest are grey. */
 const COLOURED = [
@@ -24,7 +25,7 @@ const COLOURED = [
 const TOP_KERNELS = 5;
 
 export const CLASS_TABLES: Wanted = {
-  tables: [...STEP_TABLES, "kernel_classes", "class_kernels", "class_throughput", "utilisation"],
+  tables: [...STEP_TABLES, "kernel_classes", "class_kernels", "class_throughput", "kernel_details", "utilisation"],
   each: ["step_means"],
 };
 
@@ -108,23 +109,30 @@ function ClassTable({ classes, ...props }: CardProps & { classes: KernelClass[] 
         {!tables.class_throughput
           ? "How near the device's peak they run is not known, as this run has no FLOPs. PyTorch gives them with record_shapes=True, and JAX on a TPU."
           : classes.some(({ nearPeak }) => nearPeak >= 0)
-            ? "At 100% of the peak, a class runs as fast as the device's arithmetic or its memory allows. Speeds are known for the ops that have FLOPs, which take that share of the class's time."
+            ? "At 100% of the peak, a class runs as fast as the device's arithmetic or its memory allows. The last column is the part of the class whose FLOPs are known, on which its speed rests."
             : "The device's peak is not known. Give it with --peak-tflops and --peak-gbps."}
       </p>
     </Card>
   );
 }
 
+/** The op behind most of a kernel's time. Many kernels differ in nothing else that can be read. */
+export function launcherOf(details: Table | undefined, kernel: string): string {
+  return (details && sumsBy(details.where("name", kernel), "op", "total_ns").at(0)?.key) ?? "";
+}
+
 function TopKernels({ of, ...props }: CardProps & { of: KernelClass }) {
   const table = props.tables.class_kernels?.where("class", of.id);
   if (!table?.rowCount) return null;
   const kernels = sumsBy(table, "name", "step_ns");
+  const details = props.tables.kernel_details?.where("class", of.id);
   const { workers, steps } = stepScope(props);
   const lines = kernels
     .slice(0, TOP_KERNELS)
     .map(({ key, rows, sum }) => ({
       label: shortName(key),
       title: key,
+      note: launcherOf(details, key),
       href: tableAddress(props.route, "kernel_details", { filter: key.slice(0, 300) }),
       bar: [[sum, of.colour]] as [number, string][],
       figures: [
@@ -136,10 +144,10 @@ function TopKernels({ of, ...props }: CardProps & { of: KernelClass }) {
   const about = joined(
     `${share(of.part)} of kernel time`,
     of.covered >= 0.5 && of.nearPeak >= 0 && `${share(of.nearPeak)} of the peak`,
-    counted(kernels.length, "kernel"),
+    `${lines.length < kernels.length ? `the largest ${lines.length} of ` : ""}${counted(kernels.length, "kernel")}`,
   );
   return (
-    <Card title={of.name} about={`${about}.${firstOf(lines.length, kernels.length)}`}>
+    <Card title={of.name} about={about}>
       <FigureTable heads={["Time", "Of the class", "Calls"]} lines={lines} full={totalOf(kernels)} />
     </Card>
   );

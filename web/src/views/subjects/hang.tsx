@@ -8,6 +8,8 @@ import type { CardProps, Wanted } from "./tables";
 import { firstOf, joined, known, type Tile, tile } from "./wording";
 
 const DEEPEST_INDENT = 5;
+/** The column `missing` lists no more ranks. */
+const MOST_MISSING = 64;
 /** Ranks that agree in these have stopped at one place. */
 const PLACE = ["verdict", "waits_for", "missing", "call", "process_group", "number", "finished", "has_dump"];
 
@@ -65,7 +67,7 @@ function stopsOf(calls: Table): Stop[] {
 function State({ calls, row, depth }: { calls: Table; row: number; depth: number }) {
   const verdict = calls.text("verdict", row);
   const awaited = calls.number("waits_for_ranks", row);
-  const isListed = calls.text("missing", row) !== "" && awaited <= 64;
+  const isListed = calls.text("missing", row) !== "" && awaited <= MOST_MISSING;
   const missing = isListed
     ? calls.text("missing", row)
     : calls.text("waits_for", row) + (awaited > 1 ? ` and ${count(awaited - 1)} more` : "");

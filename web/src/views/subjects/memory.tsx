@@ -6,20 +6,16 @@ import { rowOfGreatest, sumOf, sumsBy, totalOf } from "../../data/sums";
 import type { Table } from "../../data/table";
 import { FlameGraph } from "../../flame/graph";
 import { Tree } from "../../flame/tree";
-import { bytes, count, counted, formatOf, greatest, share, shortName } from "../../format";
+import { bytes, count, counted, duration, formatOf, share, shortName } from "../../format";
 import { select } from "../../route";
-import { Card, Legend, Tiles } from "../../ui/parts";
-import { GREW, NEUTRAL, SERIES } from "../../ui/theme";
+import { Card, Tiles } from "../../ui/parts";
+import { NEUTRAL, SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
+import { Segments } from "./segments";
 import { type CardProps, Nothing, type Wanted } from "./tables";
 import { firstOf, joined, known, tile } from "./wording";
 
 const MOST_LINES = 8;
-const [IN_USE, STRANDED, FREE] = [
-  { name: "In use", colour: SERIES[0] },
-  { name: "Stranded", colour: GREW },
-  { name: "Free", colour: NEUTRAL },
-];
 
 export const MEMORY_TABLES: Wanted = {
   tables: ["profiles", "lines"],
@@ -84,8 +80,8 @@ function Peaks({ run, route, each: { memory }, device }: DeviceProps) {
       note: worker === device.worker && id === device.id ? "shown here" : "",
       href: route.to("memory", { worker: isMany ? worker : "", device: id }),
       bar: [
-        [peak, IN_USE.colour],
-        [reserved - peak, FREE.colour],
+        [peak, SERIES[0]],
+        [reserved - peak, NEUTRAL],
       ],
       figures: [bytes(peak), known(reserved, bytes)],
     };
@@ -105,7 +101,7 @@ function OverTime({ device: { name, curve, live } }: DeviceProps) {
   const curves = useMemo(
     () =>
       [
-        { name: "Allocated", colour: IN_USE.colour, column: "allocated_bytes" },
+        { name: "Allocated", colour: SERIES[0], column: "allocated_bytes" },
         { name: "Reserved", colour: SERIES[1], column: "reserved_bytes", dashed: true },
       ].flatMap(({ column, ...look }): Curve[] =>
         curve?.column(column)?.cells.some(Boolean)
@@ -115,18 +111,17 @@ function OverTime({ device: { name, curve, live } }: DeviceProps) {
     [curve],
   );
   if (!curve || curve.rowCount < 2) return null;
-  const time = formatOf("time");
   const failures = curve.rows((row) => curve.number("out_of_memory", row) === 1);
   const about = [
     `On ${name}.`,
-    known(live?.number("peak_time_ns", 0) ?? NaN, (at) => `The peak is at ${time(at)}.`),
+    known(live?.number("peak_time_ns", 0) ?? NaN, (at) => `The peak is at ${duration(at)}.`),
     failures.length
-      ? `An allocation ${failures.length > 1 ? "first " : ""}failed at ${time(curve.number("time_ns", failures[0]))}.`
+      ? `An allocation ${failures.length > 1 ? "first " : ""}failed at ${duration(curve.number("time_ns", failures[0]))}.`
       : "",
   ];
   return (
     <Card title={curves.length > 1 ? "Reserved and allocated" : "Allocated"} about={about.filter(Boolean).join(" ")}>
-      <Curves curves={curves} levels formatX={time} formatY={bytes} />
+      <Curves curves={curves} levels formatX={formatOf("time")} formatY={bytes} />
     </Card>
   );
 }
@@ -147,12 +142,11 @@ function holdersOf(props: CardProps, live: Table): { lines: Line[]; all: number;
       title: names.join(" › "),
       note: byFunction
         ? names
-            .slice(0, -1)
-            .reverse()
-            .map((name) => `‹ ${name}`)
-            .join(" ")
+            .slice(-2, -1)
+            .map((caller) => `called by ${shortName(caller)}`)
+            .join()
         : names.slice(2).join(" › "),
-      bar: [[sum, IN_USE.colour]],
+      bar: [[sum, SERIES[0]]],
       figures: [bytes(sum), share(sum / totalOf(sums)), known(sumOf(live, "allocations", rows), count)],
     };
   });
@@ -198,51 +192,6 @@ function Stacks({ route, device: { live, name } }: DeviceProps) {
   ) : null;
 }
 
-function segmentLine(segments: Table, rows: number[], label: string): Line {
-  const [size, free, stranded] = ["size_bytes", "free_bytes", "stranded_bytes"].map((name) =>
-    sumOf(segments, name, rows),
-  );
-  const largest = greatest(
-    rows.map((row) => segments.number("largest_free_bytes", row)),
-    0,
-  );
-  return {
-    label,
-    bar: [
-      [size - free, IN_USE.colour],
-      [stranded, STRANDED.colour],
-      [free - stranded, FREE.colour],
-    ],
-    figures: [count(rows.length), bytes(size), bytes(size - free), bytes(stranded), bytes(largest)],
-  };
-}
-
-function Segments({ route, device: { segments, name, worker, id } }: DeviceProps) {
-  if (!segments) return null;
-  const holders = sumsBy(segments, "held_by", "stranded_bytes");
-  const parts = holders.slice(0, MOST_LINES).map(({ key, rows }) => ({
-    ...segmentLine(
-      segments,
-      rows.filter((row) => segments.number("stranded_bytes", row) > 0),
-      `Held by ${key || "a block without a stack"}`,
-    ),
-    isPart: true,
-  }));
-  return (
-    <Card
-      title="Segments at the end"
-      about={`On ${name}. Free memory is stranded if its segment also has a block in use: it cannot be returned, and serves only requests that fit.`}
-      tools={<a href={tableAddress(route, "segments", { worker, filter: id })}>Each segment</a>}
-    >
-      <FigureTable
-        heads={["Segments", "Size", "In use", "Stranded", "Largest free"]}
-        lines={[segmentLine(segments, segments.rows(), "All"), ...parts]}
-      />
-      <Legend items={[IN_USE, STRANDED, FREE]} />
-    </Card>
-  );
-}
-
 /** The cards of a snapshot's overview. */
 export function SnapshotCards(props: CardProps) {
   const device = useDevice(props);
@@ -250,7 +199,7 @@ export function SnapshotCards(props: CardProps) {
     <>
       <Holders {...props} device={device} isBrief />
       <Stacks {...props} device={device} />
-      <Segments {...props} device={device} />
+      {device.segments && <Segments segments={device.segments} name={device.name} route={props.route} isBrief />}
       <Peaks {...props} device={device} />
     </>
   ) : null;
@@ -283,7 +232,7 @@ export function Memory(props: CardProps) {
       />
       <Holders {...props} device={device} />
       <OverTime {...props} device={device} />
-      <Segments {...props} device={device} />
+      {segments && <Segments segments={segments} name={name} route={props.route} />}
       <Stacks {...props} device={device} />
       <Peaks {...props} device={device} />
     </>

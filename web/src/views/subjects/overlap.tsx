@@ -8,7 +8,7 @@ import { Card, Legend, Tiles } from "../../ui/parts";
 import { SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
 import { type CardProps, Nothing, type Wanted } from "./tables";
-import { firstOf, known, rate, STEP_TABLES, stepScope, type Tile, tile } from "./wording";
+import { firstOf, joined, known, rate, STEP_TABLES, stepScope, type Tile, tile } from "./wording";
 
 const [EXPOSED, HIDDEN] = [
   { name: "Exposed", colour: SERIES[1] },
@@ -31,9 +31,11 @@ function purposesOf(groups: Table | undefined): Map<string, string> {
   return purposes;
 }
 
+const lettersOf = (name: string) => name.toLowerCase().replace(/[^a-z]/g, "");
+
 export function hiddenTile({ tables: { step_gpu: gpu } }: CardProps): Tile[] {
   const all = meanOf(gpu, "communication_ns");
-  return tile("Communication hidden", meanOf(gpu, "hidden_ns") / all, share, `of ${duration(all)}, by computation`);
+  return tile("Overlap", meanOf(gpu, "hidden_ns") / all, share, `of ${duration(all)} of communication is hidden`);
 }
 
 export function Collectives({ isBrief, ...props }: CardProps & { isBrief?: boolean }) {
@@ -41,7 +43,11 @@ export function Collectives({ isBrief, ...props }: CardProps & { isBrief?: boole
   const table = tables.step_collectives;
   if (!table) return null;
   const purposes = purposesOf(tables.groups);
-  const purposeOf = (row: number) => purposes.get(table.text("process_group", row)) ?? "";
+  const purposeOf = (row: number) => {
+    const [name, type] = [table.text("name", row), table.text("type", row)];
+    const isNamed = lettersOf(name).includes(lettersOf(type));
+    return joined(!isNamed && type, purposes.get(table.text("process_group", row)));
+  };
   const { workers, steps, words } = stepScope(props);
   const all = sumsBy(table, (row) => `${table.text("name", row)}\n${purposeOf(row)}`, "step_ns")
     .map((each) => ({ ...each, exposed: sumOf(table, "exposed_ns", each.rows) }))
@@ -68,7 +74,7 @@ export function Collectives({ isBrief, ...props }: CardProps & { isBrief?: boole
   return (
     <Card
       title="Overlap by collective"
-      about={`Their time ${words(workers)}. It is exposed while nothing is computed.${firstOf(lines.length, all.length)}`}
+      about={`Their time ${words(workers)}. It is hidden while the worker computes, and exposed otherwise.${firstOf(lines.length, all.length)}`}
       tools={
         isBrief ? (
           <a href={route.to("distributed")}>By step and worker</a>
@@ -77,7 +83,7 @@ export function Collectives({ isBrief, ...props }: CardProps & { isBrief?: boole
         )
       }
     >
-      <FigureTable heads={["Exposed", "Hidden", "Hidden %", "Calls", "Each"]} lines={lines} />
+      <FigureTable heads={["Exposed", "Hidden", "Hidden %", "Calls", "Size"]} lines={lines} />
       <Legend items={[EXPOSED, HIDDEN]} />
     </Card>
   );

@@ -23,10 +23,10 @@ export interface Subject {
 /** By the topic's id. */
 const SUBJECTS: Partial<Record<string, Subject>> = {
   serving: { name: "Summary", needs: ["serving"], wanted: SERVING_TABLES, Body: Serving },
-  kernels: { name: "Classes", needs: ["kernel_classes"], wanted: CLASS_TABLES, Body: Classes },
+  kernels: { name: "Summary", needs: ["kernel_classes"], wanted: CLASS_TABLES, Body: Classes },
   memory: { name: "Summary", needs: ["memory"], wanted: MEMORY_TABLES, Body: Memory },
   hang: { name: "Who waits for whom", needs: ["last_calls"], wanted: HANG_TABLES, Body: Hang },
-  distributed: { name: "Hidden and exposed", needs: ["step_collectives"], wanted: OVERLAP_TABLES, Body: Overlap },
+  distributed: { name: "Summary", needs: ["step_collectives"], wanted: OVERLAP_TABLES, Body: Overlap },
   build: { name: "Summary", needs: ["build", "compilations"], wanted: BUILD_TABLES, Body: Build },
 };
 
