@@ -6,7 +6,7 @@ from support.pickles import MB, Allocator, as_pickle, collective, frames, snapsh
 from support.servers import serve, vllm
 from support.traces import call, kernel, kineto, op, step, write
 from support.views import inputs
-from support.xspace import gpu_capture, write_xspace
+from support.xspace import Line, Plane, event, gpu_capture, write_xspace
 
 
 def busy_device(slowness):
@@ -43,6 +43,17 @@ def fragmented():
     return allocator
 
 
+def cpu_capture():
+    """JAX without a device: two steps, each of which loads a batch and then runs two ops."""
+    steps, ops = [], []
+    for number in range(2):
+        start = 1000 * number
+        steps += [event("train", start, 900, step_num=number), event("load_batch", start + 10, 370)]
+        for name, at, length in (("dot.1", 400, 310), ("tanh.2", 720, 130)):
+            ops.append(event(name, start + at, length, hlo_module="jit_f", hlo_op=name))
+    return [Plane("/host:CPU", [Line("python", steps, id=1), Line("tf_XLAEigen", ops, id=2)])]
+
+
 def write_inputs(folder):
     folder /= "subjects"
     for rank in range(2):
@@ -52,6 +63,7 @@ def write_inputs(folder):
     load += [(vllm(decodes=size), length) for size, length in ((3, 6000), (4, 8000), (4, 12_000))]
     write(folder / "server/t.json", kineto(serve(load)))
     write(folder / "snapshot/s.pickle", as_pickle(snapshot(training(), fragmented())))
+    write(folder / "one-device/s.pickle", as_pickle(snapshot(fragmented())))
     done, stuck = collective("0", 1, done=True), collective("0", 2)
     calls = [[done, stuck], [done], [done, stuck], [done, stuck], None, [done, collective("7", 1, "broadcast")]]
     write_job(folder / "hang", calls, {"0": range(5), "7": [3, 5]})
@@ -59,3 +71,4 @@ def write_inputs(folder):
     write(folder / "build/a.json", compilation(UNIT))
     write(folder / "build/b.json", compilation(unit(header("/app/src/small.h", 50))))
     write_xspace(folder / "jax-gpu", gpu_capture())
+    write_xspace(folder / "jax-cpu", cpu_capture())

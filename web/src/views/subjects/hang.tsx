@@ -35,8 +35,30 @@ function ranges(names: string[]): string {
   return runs.map(({ first, last, length }) => (length > 1 ? `${first}-${last}` : first)).join(",");
 }
 
-/** Text that may break after its commas. */
-const Ranks = ({ text }: { text: string }) => <>{text.split(/(?<=,)/).flatMap((part) => [part, <wbr />])}</>;
+/** Whether all of a range such as "rank2-3" are among the names. */
+function isAmong(range: string, names: Set<string>): boolean {
+  const [, stem = "", first = "", last = ""] = /^(.*?)(\d+)-(\d+)$/.exec(range) ?? [];
+  if (names.has(range) || !last) return names.has(range);
+  for (let number = Number(first); number <= Number(last); number++) if (!names.has(`${stem}${number}`)) return false;
+  return true;
+}
+
+/** It may break after its commas. */
+function Ranks({ text, blamed = new Set() }: { text: string; blamed?: Set<string> }) {
+  return (
+    <>
+      {text.split(",").map((range, i) => (
+        <>
+          {i > 0 && ","}
+          <wbr />
+          <span class={isAmong(range, blamed) ? "blamed" : ""}>{range}</span>
+        </>
+      ))}
+    </>
+  );
+}
+
+const causesOf = (calls: Table) => calls.rows((row) => isCause(calls, row)).map((row) => calls.text("worker", row));
 
 /** The causes first, each followed by those that wait for it. */
 function stopsOf(calls: Table): Stop[] {
@@ -64,7 +86,7 @@ function stopsOf(calls: Table): Stop[] {
   return [...stops.values()];
 }
 
-function State({ calls, row, depth }: { calls: Table; row: number; depth: number }) {
+function State({ calls, row, causes }: { calls: Table; row: number; causes: Set<string> }) {
   const verdict = calls.text("verdict", row);
   const awaited = calls.number("waits_for_ranks", row);
   const isListed = calls.text("missing", row) !== "" && awaited <= MOST_MISSING;
@@ -75,9 +97,7 @@ function State({ calls, row, depth }: { calls: Table; row: number; depth: number
     return (
       <span class="state">
         {verdict === "deadlocked" ? "Deadlocked with " : calls.number("finished", row) ? "Waited for " : "Waiting for "}
-        <span class={depth === 1 ? "blamed" : ""}>
-          <Ranks text={missing} />
-        </span>
+        <Ranks text={missing} blamed={causes} />
       </span>
     );
   const words = { culprit: "Culprit", mismatched: `Call differs from ${calls.text("awaited_by", row)}'s` }[verdict];
@@ -103,7 +123,7 @@ function Call({ calls, rows }: { calls: Table; rows: number[] }) {
 
 export function hangTiles({ each: { last_calls: calls } }: CardProps): Tile[] {
   if (!calls) return [];
-  const causes = calls.rows((row) => isCause(calls, row)).map((row) => calls.text("worker", row));
+  const causes = causesOf(calls);
   const tally = (name: string, text: string) => calls.where(name, text).rowCount || NaN;
   return [
     ...tile("Holding up the job", causes.length || NaN, (ranks) =>
@@ -117,6 +137,7 @@ export function hangTiles({ each: { last_calls: calls } }: CardProps): Tile[] {
 export function Stops({ isBrief, route, worker, each: { last_calls: calls } }: CardProps & { isBrief?: boolean }) {
   const all = useMemo(() => (calls ? stopsOf(calls) : []), [calls]);
   if (!calls) return null;
+  const causes = new Set(causesOf(calls));
   // Where not all fit, those nearest to a cause stay.
   const kept = new Set([...all].sort((a, b) => a.depth - b.depth).slice(0, isBrief ? 12 : 300));
   const about = all.some(({ rows }) => calls.text("verdict", rows[0]))
@@ -150,7 +171,7 @@ export function Stops({ isBrief, route, worker, each: { last_calls: calls } }: C
                 <b class={depth ? "ranks held" : "ranks"}>
                   <Ranks text={ranges(names)} />
                 </b>
-                <State calls={calls} row={rows[0]} depth={depth} />
+                <State calls={calls} row={rows[0]} causes={causes} />
                 <Call calls={calls} rows={rows} />
               </li>
             );
