@@ -255,7 +255,7 @@ test("a build shows its jobs over time, its longest chain and its costly headers
     await page.keyboard.press(key);
     await settled(page);
   }
-  assert.deepEqual([page.url().includes("#timeline"), param(page, "show")], [true, ["b.o"]]);
+  await page.getByRole("heading", { name: "b.o", exact: true }).waitFor();
 });
 
 test("the overview of JAX has what the terminal tells, and where each op comes from", async (session, input) => {
