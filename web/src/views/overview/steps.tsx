@@ -11,8 +11,8 @@ import type { CardProps } from "../subjects/tables";
 import { stepScope, stretchOnTimeline } from "../subjects/wording";
 import { BUSY, STEP_PARTS } from "../topics";
 
-/** A part that no worker spends this much of a step on gets no line. */
-const LEAST_SHARE = 0.001;
+/** A part whose share rounds to under 0.10% on every worker gets no line. */
+const LEAST_SHARE = 0.00095;
 
 function Parts({ means, all, ...props }: CardProps & { means: Table; all?: Table }) {
   const total = meanOf(means, "total_ns");

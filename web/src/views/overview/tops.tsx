@@ -53,8 +53,7 @@ export function Top({ table, run, route, worker }: CardProps & { table: Table })
   if (!figure || !rows) return null;
   const format = formatFor(table, figure);
   // Only self times, and the weights of threads, add up to a whole.
-  const isSelf = figure.name.includes("self");
-  const whole = isSelf || ["kernels", "threads"].includes(name) ? sumOf(table, figure.name) : NaN;
+  const whole = figure.name.includes("self") || ["kernels", "threads"].includes(name) ? sumOf(table, figure.name) : NaN;
   const lines = rows.map((row): Line => {
     const text = table.text("name", row) || labelOf(table, keysOf(table), row);
     return {
@@ -65,7 +64,8 @@ export function Top({ table, run, route, worker }: CardProps & { table: Table })
       figures: [
         format(figure.cells[row]),
         known(figure.cells[row] / whole, share),
-        isSelf ? known(table.number(figure.name.replace("self", "total"), row), format) : "",
+        figure.name === "self_ns" ? known(table.number("total_ns", row), format) : "",
+        known(table.number("total_pct", row) / 1e4, share),
         known(table.number("calls", row), count),
       ],
     };
@@ -77,7 +77,7 @@ export function Top({ table, run, route, worker }: CardProps & { table: Table })
       about={`By ${heading(figure.name).toLowerCase()} ${figure.type === "duration" ? "time" : "weight"}${run.has("step_means") ? " in the whole trace" : ""}${isSum ? ", summed over the workers" : ""}.`}
       tools={<a href={tableAddress(route, name)}>All</a>}
     >
-      <FigureTable heads={[heading(figure.name), "Share", "Total", "Calls"]} lines={lines} />
+      <FigureTable heads={[heading(figure.name), "Share", "Total", "With callees", "Calls"]} lines={lines} />
     </Card>
   );
 }
