@@ -1,4 +1,5 @@
 // Figures and names for people.
+import { blankName } from "./data/meaning";
 import type { Column, ColumnType, Table } from "./data/table";
 
 function scaled(value: number, units: string[]): string {
@@ -67,10 +68,24 @@ const DEEPEST_SHOWN = 40;
 
 export function cellText(table: Table, column: Column, row: number): string {
   const cell = column.cells[row];
-  if (Number.isNaN(cell)) return "–";
+  if (Number.isNaN(cell)) return blankName(table, column) ?? "–";
   if (column.type === "path") return table.pathNames(cell, DEEPEST_SHOWN).join(" › ");
   if (column.type === "flag") return cell ? "yes" : "no";
   return ["text", "date", "label"].includes(column.type) ? table.exact(column, row) : formatOf(column.type)(cell);
+}
+
+/** As `cellText`, with long C++ names made short. Of a path it has the last `most` names. */
+export function shownText(table: Table, column: Column, row: number, most = DEEPEST_SHOWN): string {
+  const cell = column.cells[row];
+  return column.type === "path" && !Number.isNaN(cell)
+    ? table.pathNames(cell, most).map(shortName).join(" › ")
+    : shortName(cellText(table, column, row));
+}
+
+/** What goes before a cell that would say nothing alone, as in "stream 7". */
+export function prefixOf({ name, type }: Column): string {
+  if (name === "process_group") return "group ";
+  return ["label", "number", "count"].includes(type) ? `${name.replaceAll("_", " ")} ` : "";
 }
 
 const WORDS: Record<string, string | undefined> = {

@@ -1,5 +1,7 @@
 // A few labelled bars, each perhaps a stack.
 import { type Format, greatest, share, shortName } from "../format";
+import { fitNames, measurer } from "../ui/fit";
+import { useSize } from "../ui/hooks";
 import type { LegendItem } from "../ui/parts";
 import { hideTip, showTip, type Tip } from "../ui/tip";
 
@@ -24,19 +26,37 @@ export function stackTip(title: string, series: LegendItem[], values: number[], 
   return { title, rows: rows.filter((_, i) => values[i]) };
 }
 
-export function Bars({ bars, series, format }: { bars: Bar[]; series: LegendItem[]; format: Format }) {
-  const longest = greatest(bars.map(sumOf), 0) || 1;
+/** The most of the width that labels take beside their bars, as in charts.css. */
+const LABEL_SHARE = 0.42;
+/** In less than this, long labels go above their bars. */
+const NARROW = 420;
+/** What the figure then takes of a label's line. */
+const FIGURE_ROOM = 84;
+
+interface Props {
+  bars: Bar[];
+  series: LegendItem[];
+  format: Format;
+  /** What a full bar is, if the figures are shares of something. */
+  whole?: number;
+}
+
+export function Bars({ bars, series, format, whole = 0 }: Props) {
+  const [box, { width }] = useSize<HTMLDivElement>();
+  const longest = greatest(bars.map(sumOf), whole) || 1;
+  const names = bars.map(({ label }) => (/ [·›] /.test(label) ? label : shortName(label)) || "(no name)");
+  const measure = measurer(13);
+  const isStacked = width > 0 && width < NARROW && greatest(names.map(measure)) > width * LABEL_SHARE;
+  const labels = width ? fitNames(names, isStacked ? width - FIGURE_ROOM : width * LABEL_SHARE - 2, measure) : names;
   return (
-    <div class="bars" onPointerLeave={hideTip}>
-      {bars.map((bar) => {
+    <div ref={box} class={`bars ${isStacked ? "stacked" : ""} ${whole ? "shares" : ""}`} onPointerLeave={hideTip}>
+      {bars.map((bar, place) => {
         const Row = bar.href ? "a" : "div";
         const total = bar.total ?? (series.length > 1 ? sumOf(bar) : bar.values[0]);
+        const tell = (event: MouseEvent) => showTip(event, stackTip(bar.label, series, bar.values, format));
         return (
-          <Row
-            href={bar.href}
-            onPointerMove={(event: PointerEvent) => showTip(event, stackTip(bar.label, series, bar.values, format))}
-          >
-            <span class="label">{shortName(bar.label) || "–"}</span>
+          <Row href={bar.href} onPointerMove={tell} onClick={bar.href ? undefined : tell}>
+            <span class="label">{labels[place]}</span>
             <span class="track">
               {bar.values.map(
                 (value, i) =>

@@ -42,6 +42,8 @@ export function Columns({
   const canvas = canvasRef ?? ownCanvas;
   const [drag, setDrag] = useState<[number, number]>();
   const [lit, setLit] = useState<number>();
+  /** Whether the last press zoomed or opened something. */
+  const opened = useRef(false);
   const total = stacks.labels.length;
   const first = clamp(zoom?.[0] ?? 0, 0, total - 1);
   const end = clamp(zoom?.[1] ?? total, first + 1, total);
@@ -83,9 +85,16 @@ export function Columns({
   const onUp = (event: PointerEvent) => {
     const hit = plot.hit(pointIn(event));
     const columnAt = (along: number) => first + (along / plot.length) * (end - first);
-    if (drag && Math.abs(drag[1] - drag[0]) > 5) zoomTo(columnAt(Math.min(...drag)), columnAt(Math.max(...drag)));
+    const isDrag = drag !== undefined && Math.abs(drag[1] - drag[0]) > 5;
+    opened.current = isDrag || Boolean(hit && hint?.(hit.series, hit.column));
+    if (isDrag) zoomTo(columnAt(Math.min(...drag)), columnAt(Math.max(...drag)));
     else if (drag && hit) onPick?.(hit.column, hit.series);
     setDrag(undefined);
+  };
+  // A finger cannot hover, so a tap that opens nothing reads the column.
+  const onClick = (event: MouseEvent) => {
+    const hit = plot.hit(pointIn(event));
+    if (hit && !opened.current) showTip(event, tipOf(hit.column, hit.series));
   };
   const onKey = (event: KeyboardEvent) => {
     const step = { ArrowLeft: -1, ArrowUp: -1, ArrowRight: 1, ArrowDown: 1 }[event.key];
@@ -123,6 +132,7 @@ export function Columns({
         }}
         onPointerMove={onMove}
         onPointerUp={onUp}
+        onClick={onClick}
         onPointerCancel={() => setDrag(undefined)}
         onPointerLeave={() => {
           setLit(undefined);

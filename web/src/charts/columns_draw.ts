@@ -1,6 +1,7 @@
 // The geometry and the drawing of stacked columns, however many there are.
 import { type Format, greatest, ticks, tickText } from "../format";
-import { fitted, type Pen } from "../ui/canvas";
+import type { Pen } from "../ui/canvas";
+import { fitNames, measurer } from "../ui/fit";
 import type { Size } from "../ui/hooks";
 import type { Theme } from "../ui/theme";
 
@@ -132,11 +133,11 @@ export class ColumnPlot {
       1,
     );
     const every = Math.ceil((swapped ? 16 : Math.min(longest * 6.5 + 16, 130)) / pitch);
-    for (let slot = 0; slot < this.slots.length; slot += every) {
-      const label = fitted(pen, this.stacks.labels[this.slots[slot]], swapped ? this.left - 10 : pitch * every - 6);
-      const [x, y] = this.box((slot + 0.5) * pitch, 0, 0, 0);
+    const labels = this.slots.filter((_, slot) => slot % every === 0).map((column) => this.stacks.labels[column]);
+    fitNames(labels, swapped ? this.left - 10 : pitch * every - 6, measurer(11)).forEach((label, i) => {
+      const [x, y] = this.box((i * every + 0.5) * pitch, 0, 0, 0);
       pen.fillText(label, swapped ? x - 8 : x, swapped ? y : y + 14);
-    }
+    });
     pen.textAlign = "left";
   }
 

@@ -1,15 +1,17 @@
-// The largest rows of a table by one figure, and the same rows worker by worker.
+// The first rows of a table as bars of one figure, and the same rows worker by worker.
 import { useMemo } from "preact/hooks";
 import { sorted } from "../data/order";
 import { type Column, isFigure, type Table } from "../data/table";
-import { type Format, formatOf, formatOfUnit, heading, shortName } from "../format";
+import { type Format, formatOf, formatOfUnit, heading } from "../format";
 import { select } from "../route";
 import { SERIES } from "../ui/theme";
 import { Bars } from "./bars";
 import { HeatMap } from "./heatmap";
-import { keysOf, labelOf } from "./stacks";
+import { keysOf, labelsOf } from "./labels";
 
-const TOP_ROWS = 12;
+export const TOP_ROWS = 12;
+/** In the hundredths of a percentage. */
+const WHOLE = 10_000;
 
 /** The figures that say anything, the preferred ones first. */
 export function figuresOf(table: Table, preferred: string[] = []): Column[] {
@@ -25,55 +27,58 @@ export function figuresOf(table: Table, preferred: string[] = []): Column[] {
 export const formatFor = (table: Table, { type }: Column): Format =>
   type === "count" ? formatOfUnit(table.text("unit", 0)) : formatOf(type);
 
-const topRows = (table: Table, figure: Column) =>
-  sorted(
-    table,
-    table.rows((row) => figure.cells[row] > 0),
-    figure,
-    true,
-  ).slice(0, TOP_ROWS);
-
 interface Props {
   table: Table;
   figure: Column;
   label?: string[];
+  /** Those to choose from, in order. Without them the largest come first. */
+  rows?: number[];
 }
 
-function nameOf({ table, label }: Props, row: number): string {
-  const names = label ?? keysOf(table);
-  return names.length === 1
-    ? labelOf(table, names, row)
-    : names
-        .map((name) => shortName(labelOf(table, [name], row)))
-        .filter(Boolean)
-        .join(" · ") || table.text("worker", row);
+function orderOf({ table, figure, rows }: Props): number[] {
+  const largest = () => table.rows((row) => figure.cells[row] > 0);
+  return rows ?? sorted(table, largest(), figure, true);
 }
 
 export function Ranking(props: Props & { most?: number; hrefOf?: (row: number) => string }) {
-  const { table, figure, most, hrefOf } = props;
-  const rows = useMemo(() => topRows(table, figure).slice(0, most), [table, figure]);
-  const bars = rows.map((row) => ({ label: nameOf(props, row), values: [figure.cells[row]], href: hrefOf?.(row) }));
+  const { table, figure, label, most = TOP_ROWS, hrefOf } = props;
+  const rows = useMemo(() => orderOf(props).slice(0, most), [table, figure, props.rows]);
+  const own = label ?? keysOf(table);
+  const names = (table.isOfSeveral && !own.includes("worker")) || !own.length ? ["worker", ...own] : own;
+  const bars = labelsOf(table, names, rows).map((name, i) => ({
+    label: name || (table.isMerged && !own.length ? "All workers" : ""),
+    values: [figure.cells[rows[i]]],
+    href: hrefOf?.(rows[i]),
+  }));
   return (
-    <Bars bars={bars} series={[{ name: heading(figure.name), colour: SERIES[0] }]} format={formatFor(table, figure)} />
+    <Bars
+      bars={bars}
+      series={[{ name: heading(figure.name), colour: SERIES[0] }]}
+      format={formatFor(table, figure)}
+      whole={figure.type === "percent" ? WHOLE : undefined}
+    />
   );
 }
 
-/** `table` is the merged one, which picks the rows, and `each` has every worker's. */
-export function RankingByWorker(props: Props & { each: Table; workers: string[] }) {
-  const { table, figure, each, workers } = props;
-  const rows = useMemo(() => {
-    const keys = keysOf(table).filter((name) => name !== "worker");
-    const groups = each.groups(keys);
+/** `table` has every worker's rows. Those that differ only in their worker are one line of the map. */
+export function RankingByWorker(props: Props & { workers: string[] }) {
+  const { table, figure, label, workers } = props;
+  const lines = useMemo(() => {
+    const keys = table.columns.filter(({ isKey }) => isKey);
     const places = new Map(workers.map((name, place) => [name, place]));
-    const cells = each.column(figure.name)?.cells ?? [];
-    return topRows(table, figure).map((top) => {
-      const values = new Float64Array(workers.length).fill(NaN);
-      const [key] = table.pick([top]).groups(keys).keys();
-      for (const row of groups.get(key) ?? []) values[places.get(each.text("worker", row)) ?? -1] = cells[row];
-      return { name: nameOf(props, top), values };
-    });
-  }, [table, figure, each]);
+    const found: { first: number; values: Float64Array }[] = [];
+    const isLike = (a: number, b: number) => keys.every(({ cells }) => Object.is(cells[a], cells[b]));
+    for (const row of orderOf(props)) {
+      let line = found.find(({ first }) => isLike(first, row));
+      if (!line && found.length < TOP_ROWS)
+        found.push((line = { first: row, values: new Float64Array(workers.length).fill(NaN) }));
+      if (line) line.values[places.get(table.text("worker", row)) ?? -1] = figure.cells[row];
+    }
+    const firsts = found.map(({ first }) => first);
+    const names = labelsOf(table, label ?? keysOf(table), firsts);
+    return found.map(({ values }, i) => ({ name: names[i] || heading(figure.name), values }));
+  }, [table, figure, props.rows]);
   return (
-    <HeatMap workers={workers} rows={rows} format={formatFor(table, figure)} onPick={(worker) => select({ worker })} />
+    <HeatMap workers={workers} rows={lines} format={formatFor(table, figure)} onPick={(worker) => select({ worker })} />
   );
 }

@@ -1,27 +1,7 @@
-// Filtering, sorting and saving a table's rows.
+// Sorting and saving a table's rows.
 import { type Column, isText, type Table } from "./table";
 
 export const naturally = new Intl.Collator("en", { numeric: true }).compare;
-
-/** The rows in which some text has `query` in it, in any case. */
-export function matching(table: Table, query: string): number[] {
-  const wanted = query.trim().toLowerCase();
-  if (!wanted) return table.rows();
-  const texts = table.texts.map((text) => text.toLowerCase().includes(wanted));
-  const { parents, names } = table.paths;
-  const paths = new Uint8Array(parents.length);
-  for (let path = 1; path < parents.length; path++) paths[path] = +texts[names[path]] | paths[parents[path]];
-  const columns = table.columns.filter(
-    (column) => column.name !== "run" && (isText(column) || column.type === "label"),
-  );
-  const matches = (column: Column, row: number) => {
-    const cell = column.cells[row];
-    if (column.type === "label") return table.exact(column, row).toLowerCase() === wanted;
-    if (column.type !== "path") return texts[cell];
-    return wanted.includes(";") ? table.exact(column, row).toLowerCase().includes(wanted) : paths[cell] === 1;
-  };
-  return table.rows((row) => columns.some((column) => matches(column, row)));
-}
 
 function ranksOf(order: number[]): Uint32Array {
   const ranks = new Uint32Array(order.length);

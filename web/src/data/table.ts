@@ -4,10 +4,16 @@ import { type Pack, unzigzag } from "./pack";
 const FIGURES = ["count", "duration", "bytes", "percent", "real"] as const;
 export type ColumnType = (typeof FIGURES)[number] | "text" | "path" | "label" | "number" | "time" | "date" | "flag";
 
+/** How workers combine in a column, in the order of `enum merge_rule`. */
+const MERGES = ["key", "sum", "mean", "min", "max", "follows", "same", "derived", "none"] as const;
+export type Merge = (typeof MERGES)[number];
+
 export interface Column {
   name: string;
   type: ColumnType;
   isKey: boolean;
+  /** A table of the page's own has none. */
+  merge?: Merge;
   help: string;
   /** NaN is null. Texts and paths are numbers in the table's lists, and a percentage is in hundredths. */
   cells: Float64Array;
@@ -43,6 +49,22 @@ export class Table {
 
   column(name: string): Column | undefined {
     return this.columns.find((column) => column.name === name);
+  }
+
+  /** Its column `worker`, if each row is of one worker until they are merged. */
+  get workerColumn(): Column | undefined {
+    return this.columns.find(({ name }, i) => name === "worker" && i === 1);
+  }
+
+  /** Whether its rows combine those of several workers. */
+  get isMerged(): boolean {
+    const column = this.workerColumn;
+    return column?.merge === "none" && Number.isNaN(column.cells[0]);
+  }
+
+  /** Whether some rows are of one worker and some of another. */
+  get isOfSeveral(): boolean {
+    return this.workerColumn?.cells.some((cell, _, cells) => !Object.is(cell, cells[0])) ?? false;
   }
 
   /** NaN if the cell is null, or there is no such column. */
@@ -113,7 +135,7 @@ export class Table {
 }
 
 function readColumn(pack: Pack, rowCount: number): Column {
-  const column = { name: pack.text(), type: pack.text() as ColumnType, isKey: pack.flag(), help: pack.text() };
+  const column = { name: pack.text(), type: pack.text() as ColumnType, merge: MERGES[pack.count()], help: pack.text() };
   const cells = new Float64Array(rowCount);
   if (column.type === "real") {
     for (let row = 0; row < rowCount; row++) cells[row] = pack.real();
@@ -123,7 +145,7 @@ function readColumn(pack: Pack, rowCount: number): Column {
       cells[row] = code ? unzigzag(code - 1) : NaN;
     }
   }
-  return { ...column, cells };
+  return { ...column, isKey: column.merge === "key", cells };
 }
 
 export function readTable(pack: Pack): Table {

@@ -1,129 +1,22 @@
-// Any table: sorted, filtered, explained and saved. Only the rows in sight are in the document.
+// Any table: sorted, filtered, explained and saved.
 import type { ComponentChildren } from "preact";
 import { useMemo, useState } from "preact/hooks";
-import { csvOf, matching, sorted } from "../data/order";
-import { type Column, isFigure, isText, type Table } from "../data/table";
-import { cellText, clamp, count, counted, heading, shortName } from "../format";
-import { adjust, useRoute } from "../route";
+import { blankNotes, blankReason } from "../data/meaning";
+import { csvOf } from "../data/order";
+import type { Column, Table } from "../data/table";
+import { count, counted } from "../format";
+import { type Arrangement, useArrangement } from "./arrangement";
 import { download } from "./canvas";
-import { useSize } from "./hooks";
+import { Rows } from "./grid_rows";
 import { Card, Prose, Search, Toggle } from "./parts";
-
-const ROW = 30;
-const SPARE_ROWS = 6;
-/** Browsers cannot make an element much taller. Past it, a pixel of scrolling is more than a pixel of rows. */
-const TALLEST = 8_000_000;
-
-/** Less those that tell a reader nothing. */
-function tellingColumns(table: Table): Column[] {
-  const isDull = ({ name, cells }: Column) =>
-    name === "run" ||
-    cells.every(Number.isNaN) ||
-    (name === "cycle" && cells.every((cell) => cell === 1)) ||
-    (name === "worker" && table.about.name !== "workers" && cells.every((cell) => cell === cells[0]));
-  const telling = table.columns.filter((column) => !isDull(column));
-  return table.rowCount && telling.length && table.about.name !== "query" ? telling : table.columns;
-}
-
-function widthsOf(table: Table, columns: Column[], room: number): number[] {
-  const sample = Array.from({ length: Math.min(table.rowCount, 60) }, (_, i) =>
-    Math.floor((i * table.rowCount) / Math.min(table.rowCount, 60)),
-  );
-  const wanted = columns.map((column) => {
-    const longest = Math.max(0, ...sample.map((row) => shortName(cellText(table, column, row)).length));
-    return Math.max(heading(column.name).length * 7.4 + 38, longest * 7.6 + 26);
-  });
-  const narrow = wanted.map((width, i) => (isText(columns[i]) ? Math.min(width, room < 600 ? 190 : 250) : width));
-  const sum = (widths: number[]) => widths.reduce((a, b) => a + b, 0);
-  const spare = Math.max(0, room - sum(narrow));
-  const given = Math.min(1, spare / (sum(wanted) - sum(narrow) || 1));
-  const widths = narrow.map((width, i) => width + (wanted[i] - width) * given);
-  return widths.map((width) => Math.floor(width * Math.max(1, room / sum(widths))));
-}
-
-function Cell({ table, column, row }: { table: Table; column: Column; row: number }) {
-  const text = cellText(table, column, row);
-  const kind = Number.isNaN(column.cells[row]) ? "null" : "";
-  if (!isText(column))
-    return (
-      <div role="cell" class={`figure ${kind}`} title={table.exact(column, row)}>
-        {text}
-      </div>
-    );
-  // A path loses its start rather than its end.
-  return (
-    <div role="cell" class={`${column.type} ${kind}`} title={text}>
-      <bdi>{column.type === "path" ? text : shortName(text)}</bdi>
-    </div>
-  );
-}
-
-interface RowsProps {
-  table: Table;
-  rows: number[];
-  sort: string;
-  onSort: (sort: string) => void;
-  mostRows: number;
-}
-
-function Rows({ table, rows, sort, onSort, mostRows }: RowsProps) {
-  const [box, { width }] = useSize<HTMLDivElement>();
-  const [scrolled, setScrolled] = useState(0);
-  const columns = useMemo(() => tellingColumns(table), [table]);
-  const widths = useMemo(() => widthsOf(table, columns, width), [table, width]);
-  const shown = Math.min(rows.length, mostRows);
-  const height = Math.min(rows.length * ROW, TALLEST);
-  const top = clamp(scrolled, 0, height - shown * ROW);
-  const place = (top / (height - shown * ROW || 1)) * (rows.length - shown);
-  const first = Math.max(0, Math.floor(place) - SPARE_ROWS);
-  const template = { gridTemplateColumns: widths.map((each) => `${each}px`).join(" ") };
-  return (
-    <div
-      ref={box}
-      class="grid"
-      role="table"
-      tabIndex={0}
-      aria-label={table.about.name}
-      aria-rowcount={rows.length + 1}
-      style={{ maxHeight: `${(mostRows + 1) * ROW + 18}px` }}
-      onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}
-    >
-      <div role="row" class="head" style={template}>
-        {columns.map((column) => {
-          const order = sort === column.name ? "ascending" : sort === `-${column.name}` ? "descending" : undefined;
-          const falling = order ? order === "ascending" : isFigure(column);
-          return (
-            <div role="columnheader" aria-sort={order} class={isText(column) ? "" : "figure"}>
-              <button
-                title={`${column.name}: ${column.help}`}
-                onClick={() => onSort(`${falling ? "-" : ""}${column.name}`)}
-              >
-                {heading(column.name)}
-              </button>
-            </div>
-          );
-        })}
-      </div>
-      <div role="rowgroup" style={{ height: `${height}px` }}>
-        {rows.slice(first, Math.ceil(place) + shown + SPARE_ROWS).map((row, i) => (
-          <div
-            key={row}
-            role="row"
-            aria-rowindex={first + i + 2}
-            style={{ ...template, top: `${Math.round(top + (first + i - place) * ROW)}px` }}
-          >
-            {columns.map((column) => (
-              <Cell table={table} column={column} row={row} />
-            ))}
-          </div>
-        ))}
-      </div>
-      {!rows.length && <p class="waiting">No rows.</p>}
-    </div>
-  );
-}
+import { Steady } from "./steady";
 
 function ColumnHelp({ table }: { table: Table }) {
+  const gaps = (column: Column) => {
+    if (!column.cells.some(Number.isNaN)) return "";
+    const reason = blankReason(table, column).replace(column.help, "");
+    return `${column.cells.every(Number.isNaN) ? "Empty in every row." : "Empty in some rows."} ${reason}`;
+  };
   return (
     <div class="help">
       {table.about.details && (
@@ -138,7 +31,7 @@ function ColumnHelp({ table }: { table: Table }) {
               <code>{column.name}</code>
             </dt>
             <dd>
-              <Prose text={column.help} />
+              <Prose text={column.help} /> <span class="muted">{gaps(column)}</span>
             </dd>
           </>
         ))}
@@ -147,56 +40,61 @@ function ColumnHelp({ table }: { table: Table }) {
   );
 }
 
-interface GridProps {
-  table: Table;
+interface Options {
   title?: string;
+  /** Says whose the figures are. */
+  about?: string;
   tools?: ComponentChildren;
-  /** Starts its keys in the address, where a view has several tables. */
-  prefix?: string;
   mostRows?: number;
 }
 
-export function Grid({ table, title, tools, prefix = "", mostRows = 16 }: GridProps) {
-  const route = useRoute();
+/** For a table whose order and filter a chart shares. */
+export function ArrangedGrid({
+  arrangement,
+  title,
+  about,
+  tools,
+  mostRows = 16,
+}: Options & { arrangement: Arrangement }) {
+  const { table, rows, filter, setFilter } = arrangement;
   const [explained, setExplained] = useState(false);
-  const filter = route.get(`${prefix}filter`);
-  const sort = route.get(`${prefix}sort`) || (table.about.largestFirst && `-${table.about.largestFirst}`);
-  const ordered = useMemo(() => {
-    const column = table.column(sort.replace(/^-/, ""));
-    return column ? sorted(table, table.rows(), column, sort.startsWith("-")) : table.rows();
-  }, [table, sort]);
-  const rows = useMemo(() => {
-    if (!filter) return ordered;
-    const wanted = new Uint8Array(table.rowCount);
-    for (const row of matching(table, filter)) wanted[row] = 1;
-    return ordered.filter((row) => wanted[row]);
-  }, [ordered, filter]);
+  const notes = useMemo(() => blankNotes(table, rows), [rows]);
   const kept = table.about.cut && " (cut short by --max-size)";
   const rowTotal = `${filter ? `${count(rows.length)} of ` : ""}${counted(table.rowCount, "row")}${kept}`;
+  const scope = about ?? (table.isMerged ? "The workers are merged, as each heading says." : "");
   const save = () => download(`${table.about.name}.csv`, new Blob([csvOf(table, rows)], { type: "text/csv" }));
   return (
     <Card
       class="flush"
       title={title ?? rowTotal}
-      about={title && rowTotal}
+      about={[title && rowTotal, scope].filter(Boolean).join(". ")}
       tools={
         <>
           {tools}
-          <Search label="Filter rows" value={filter} onInput={(text) => adjust({ [`${prefix}filter`]: text })} />
+          <Search label="Filter rows" value={filter} onInput={setFilter} />
           <Toggle label="Column help" on={explained} onChange={setExplained} />
           <button onClick={save}>Download CSV</button>
         </>
       }
     >
       {explained && <ColumnHelp table={table} />}
-      <Rows
-        key={`${table.about.name} ${sort}`}
-        table={table}
-        rows={rows}
-        sort={sort}
-        mostRows={mostRows}
-        onSort={(order) => adjust({ [`${prefix}sort`]: order })}
-      />
+      <Steady arrangement={arrangement}>
+        <Rows key={table.about.name} arrangement={arrangement} mostRows={mostRows} />
+        {!rows.length && (
+          <p class="waiting">
+            {filter ? `No row has “${filter}”. ` : "No rows."}
+            {filter && <button onClick={() => setFilter("")}>Clear the filter</button>}
+          </p>
+        )}
+        {notes.map((note) => (
+          <p class="footnote">{note}</p>
+        ))}
+      </Steady>
     </Card>
   );
+}
+
+/** `prefix` starts its keys in the address, where a view has several tables. */
+export function Grid({ table, prefix, ...options }: Options & { table: Table; prefix?: string }) {
+  return <ArrangedGrid {...options} arrangement={useArrangement(table, prefix)} />;
 }

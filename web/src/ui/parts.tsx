@@ -1,5 +1,6 @@
 // The small parts that views are built of.
 import type { ComponentChildren } from "preact";
+import { fitNames, measurer } from "./fit";
 import type { Loaded } from "./hooks";
 
 /** Goes above whatever is drawn from a table that may have been cut short. */
@@ -148,16 +149,24 @@ interface LegendProps {
   onChange?: (hidden: string[]) => void;
 }
 
+/** For one name. It fits a phone. */
+const LEGEND_ROOM = 300;
+
 export function Legend({ items, hidden = [], onChange }: LegendProps) {
   const toggled = (name: string) =>
     hidden.includes(name) ? hidden.filter((each) => each !== name) : [...hidden, name];
+  const names = fitNames(
+    items.map(({ name }) => name),
+    LEGEND_ROOM,
+    measurer(12),
+  );
   return (
     <div class="legend">
-      {items.map(({ name, colour }) => {
+      {items.map(({ name, colour }, i) => {
         const label = (
           <>
             <i class="swatch" style={{ background: colour }} />
-            <span title={name}>{name}</span>
+            <span title={name}>{names[i]}</span>
           </>
         );
         return onChange ? (

@@ -45,8 +45,13 @@ export function nameColour(name: string): string {
   return SPAN_COLOURS[(hash >>> 8) % SPAN_COLOURS.length];
 }
 
+const channel = (colour: string, at: number) => parseInt(colour.slice(at, at + 2), 16);
+
+/** Dark or white, whichever can be read on the colour. */
+export const inkOn = (colour: string): string =>
+  0.3 * channel(colour, 1) + 0.59 * channel(colour, 3) + 0.11 * channel(colour, 5) > 130 ? SPAN_INK : "#ffffff";
+
 export function mix(from: string, to: string, amount: number): string {
-  const channel = (colour: string, at: number) => parseInt(colour.slice(at, at + 2), 16);
   const channels = [1, 3, 5].map((at) =>
     Math.round(channel(from, at) + (channel(to, at) - channel(from, at)) * amount),
   );

@@ -1,11 +1,14 @@
 // The page's one tooltip.
 import { render } from "preact";
 import { clamp } from "../format";
+import { Prose } from "./parts";
 
 export interface Tip {
   title: string;
   /** A label, a figure and perhaps a colour. */
   rows?: [string, string, string?][];
+  /** A sentence that explains it. */
+  note?: string;
   hint?: string;
 }
 
@@ -29,6 +32,11 @@ export function showTip({ clientX, clientY }: { clientX: number; clientY: number
           <span>{figure}</span>
         </p>
       ))}
+      {tip.note && (
+        <div class="muted">
+          <Prose text={tip.note} />
+        </div>
+      )}
       {tip.hint && <small>{tip.hint}</small>}
     </>,
     box,

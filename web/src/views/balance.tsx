@@ -6,10 +6,13 @@ import { zoomIn } from "../charts/stacks";
 import type { Table } from "../data/table";
 import { duration } from "../format";
 import { adjust, select } from "../route";
-import { download, fitted, startDrawing } from "../ui/canvas";
-import { Grid } from "../ui/grid";
+import { useArrangement } from "../ui/arrangement";
+import { download, startDrawing } from "../ui/canvas";
+import { fitNames, measurer } from "../ui/fit";
+import { ArrangedGrid } from "../ui/grid";
 import { useLoaded } from "../ui/hooks";
 import { Await, Card, CutBanner, Legend, Tabs, Toggle } from "../ui/parts";
+import { Steady } from "../ui/steady";
 import { type Theme, useTheme } from "../ui/theme";
 import { Regions, type RegionSeries } from "./balance_data";
 import type { ViewProps } from "./context";
@@ -40,12 +43,17 @@ function saveImage(chart: HTMLCanvasElement, title: string, series: Series[], th
   );
   if (!pen) return;
   pen.drawImage(chart, margin, 2 * margin, width, height);
-  series.forEach(({ name, colour }, i) => {
+  const names = fitNames(
+    series.map(({ name }) => name),
+    columnWidth - 24,
+    measurer(11),
+  );
+  series.forEach(({ colour }, i) => {
     const [x, y] = [margin + (i % across) * columnWidth, height + 3 * margin + Math.floor(i / across) * line];
     pen.fillStyle = colour;
     pen.fillRect(x, y - 5, 10, 10);
     pen.fillStyle = theme.text;
-    pen.fillText(fitted(pen, name, columnWidth - 24), x + 16, y);
+    pen.fillText(names[i], x + 16, y);
   });
   pen.font = `600 13px ${theme.font}`;
   pen.fillText(title, margin, margin + 4, width);
@@ -56,10 +64,12 @@ interface ChartProps extends ViewProps {
   regions: Regions;
   series: RegionSeries[];
   title: preact.ComponentChildren;
+  /** For the saved image. */
   caption: string;
+  filter?: string;
 }
 
-function BalanceChart({ regions, series, title, caption, run, route }: ChartProps) {
+function BalanceChart({ regions, series, title, caption, filter, run, route }: ChartProps) {
   const theme = useTheme();
   const canvas = useRef<HTMLCanvasElement>(null);
   const hidden = route.all("hide");
@@ -123,6 +133,10 @@ function BalanceChart({ regions, series, title, caption, run, route }: ChartProp
           </select>
         )}
       </div>
+      <p class="caption">
+        Each column is the time of one {noun === "PET" ? noun : "worker"}, summed over its calls and threads.
+        {filter && ` Only the regions with “${filter}”.`}
+      </p>
     </Card>
   );
 }
@@ -131,7 +145,6 @@ function Drill({ regions, balance, ...props }: ViewProps & { regions: Regions; b
   const { route } = props;
   const path = route.all("at").length ? regions.find(route.all("at")) : route.get("root") ? 0 : regions.top();
   const names = regions.table.pathNames(path);
-  const series = useMemo(() => regions.inside(path), [regions, path]);
   const inside = useMemo(() => {
     const { parents } = balance.paths;
     const own = names.reduce(
@@ -140,6 +153,12 @@ function Drill({ regions, balance, ...props }: ViewProps & { regions: Regions; b
     );
     return balance.pick(balance.rows((row) => parents[balance.number("path", row)] === own));
   }, [balance, path]);
+  const arrangement = useArrangement(inside);
+  const { rows, filter } = arrangement;
+  const series = useMemo(() => {
+    const order = new Set(rows.map((row) => inside.leafName(inside.number("path", row))));
+    return regions.inside(path, [...order], Boolean(filter));
+  }, [regions, rows]);
   const crumbs = (
     <nav class="crumbs" aria-label="Regions">
       {["All", ...names].map((name, depth) =>
@@ -153,14 +172,17 @@ function Drill({ regions, balance, ...props }: ViewProps & { regions: Regions; b
   );
   return (
     <>
-      <BalanceChart
-        {...props}
-        regions={regions}
-        series={series}
-        title={crumbs}
-        caption={names.join(" › ") || "all regions"}
-      />
-      <Grid table={inside} title="The regions inside it" mostRows={10} />
+      <Steady arrangement={arrangement} of={route.get("large")}>
+        <BalanceChart
+          {...props}
+          regions={regions}
+          series={series}
+          title={crumbs}
+          caption={names.join(" › ") || "all regions"}
+          filter={filter}
+        />
+      </Steady>
+      <ArrangedGrid arrangement={arrangement} title="The regions inside it" mostRows={10} />
     </>
   );
 }
@@ -186,7 +208,7 @@ export function Balance(props: ViewProps) {
       {({ regions, kinds, balance }) => {
         const tables = TABLES.filter(([id]) => run.has(id)).map(([id, name]) => ({ id, name }));
         const tabs = [...(regions ? [{ id: "chart", name: "By region" }] : []), ...tables, ...kinds].map(
-          ({ id, name }) => ({ id, name, href: route.to("balance", { tab: id }) }),
+          ({ id, name }) => ({ id, name, href: route.to("balance", { tab: id, filter: route.get("filter") }) }),
         );
         const { id } = tabs.find((tab) => tab.id === route.get("tab")) ?? tabs[0];
         const kind = kinds.find((each) => each.id === id);

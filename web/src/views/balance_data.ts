@@ -83,13 +83,17 @@ export class Regions {
     return series;
   }
 
-  /** The children of a path, the largest first, and then its own time: together they are its total. */
-  inside(path: number): RegionSeries[] {
-    const series = this.ranked(
-      this.children[path].map((child) => [this.table.leafName(child), [child]]),
-      "total_ns",
-    );
-    return path ? [...series, { name: SELF, colour: NEUTRAL, values: this.valuesOf([path], "self_ns") }] : series;
+  /**
+   * The children of a path in the order of these names, and then its own time: together they are its total.
+   * With `only`, it is just those that are named.
+   */
+  inside(path: number, names: string[], only: boolean): RegionSeries[] {
+    const places = new Map(names.map((name, place) => [name, place]));
+    const children = this.children[path].map((child): [string, number[]] => [this.table.leafName(child), [child]]);
+    const series = this.ranked(only ? children.filter(([name]) => places.has(name)) : children, "total_ns");
+    series.sort((a, b) => (places.get(a.name) ?? names.length) - (places.get(b.name) ?? names.length));
+    const self = () => ({ name: SELF, colour: NEUTRAL, values: this.valuesOf([path], "self_ns") });
+    return path && !only ? [...series, self()] : series;
   }
 
   /** The self time of the regions with a matching name, wherever they are. */

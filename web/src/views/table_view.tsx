@@ -1,190 +1,110 @@
 // A table with the chart that fits it.
+import type { ComponentChildren } from "preact";
 import { useMemo } from "preact/hooks";
-import { ComponentsChart } from "../charts/components";
-import { Curves } from "../charts/curves";
-import { figuresOf, formatFor, Ranking, RankingByWorker } from "../charts/ranking";
-import { GroupedChart, keysOf, labelOf, StackChart } from "../charts/stacks";
-import type { Column, Table } from "../data/table";
-import { FlameGraph } from "../flame/graph";
-import { Tree } from "../flame/tree";
-import { formatOf, heading } from "../format";
+import { keysOf } from "../charts/labels";
+import { figuresOf } from "../charts/ranking";
+import type { Table } from "../data/table";
+import { counted, heading } from "../format";
 import { adjust, select } from "../route";
-import { Grid } from "../ui/grid";
+import { useArrangement } from "../ui/arrangement";
+import { ArrangedGrid } from "../ui/grid";
 import { useLoaded } from "../ui/hooks";
-import { Await, Card, CutBanner, Picker, Segments } from "../ui/parts";
-import { seriesColour } from "../ui/theme";
+import { Await, Card, CutBanner, Segments } from "../ui/parts";
+import { Steady } from "../ui/steady";
 import type { ViewProps } from "./context";
+import { type ChartProps, needsEach, TableChart } from "./table_chart";
 import { type Chart, CHARTS } from "./topics";
 
-const MOST_CURVES = 10;
+/** Whether it opens with each worker's rows: as it does if merging would leave its chart without them. */
+const opensSplit = (table: Table, { kind }: Chart) =>
+  ["workers", "notices", "steps", "memory_at_peak"].includes(table.about.name) ||
+  kind === "stack" ||
+  (kind === "ranking" && !keysOf(table).length);
 
-function CurvesChart({ table, figures }: { table: Table; figures: string[] }) {
-  const columns = useMemo(() => figuresOf(table, figures).filter(({ name }) => figures.includes(name)), [table]);
-  const curves = useMemo(() => {
-    const keys = keysOf(table).filter((name) => name !== "worker" && name !== "time_ns");
-    const times = table.column("time_ns")?.cells ?? [];
-    return [...table.groups(keys).values()]
-      .slice(0, MOST_CURVES)
-      .flatMap((rows, group) =>
-        columns
-          .filter(({ cells }) => rows.some((row) => cells[row] > 0))
-          .map(({ name, cells }, i) => ({
-            name: `${labelOf(table, keys, rows[0])} ${heading(name.replace(/_bytes$/, "")).toLowerCase()}`,
-            colour: seriesColour(group),
-            dashed: i > 0,
-            points: rows.map((row): [number, number] => [times[row], cells[row]]),
-          })),
-      );
-  }, [table]);
-  return columns.length ? (
-    <Curves curves={curves} levels formatX={formatOf("time")} formatY={formatOf(columns[0].type)} />
-  ) : null;
+interface BodyProps extends ViewProps, Pick<ChartProps, "chart" | "combined" | "each"> {
+  /** The one of the two that the grid has. */
+  table: Table;
+  tools: ComponentChildren;
 }
 
-function TreeChart({ table, figure, zoom }: { table: Table; figure: Column; zoom: string[] }) {
-  const tree = useMemo(() => {
-    const made = new Tree("all");
-    made.add(table, figure.name, made.self);
-    return made.sum();
-  }, [table, figure]);
+function aboutRows({ table, run, worker }: BodyProps): string {
+  const workers = counted(run.workerNames.length, "worker");
+  if (table.isMerged) return `${workers} merged, as each heading says.`;
+  if (table.workerColumn || run.workerNames.length < 2) return "";
+  return `Of all ${workers}${worker ? ", whichever is picked" : ""}.`;
+}
+
+function Body(props: BodyProps) {
+  const { chart, table, route, tools } = props;
+  const preferred = "figures" in chart ? chart.figures : undefined;
+  const figures = useMemo(() => figuresOf(table, preferred), [table]);
+  const named = (name = "") => figures.find((column) => column.name === name);
+  const chosen = named(route.get("by")) ?? figures.at(0);
+  const isRanking = chart.kind === "ranking";
+  const opensRanked = isRanking && Boolean(preferred ?? (table.about.largestFirst || route.get("by")));
+  const own = useArrangement(table, "", opensRanked ? chosen?.name : undefined);
+  const figure = named(own.sortedBy?.name) ?? chosen;
+  // Sorting by a name keeps the bars' figure.
+  const setSort = (sort: string) => adjust({ sort, by: (named(sort.replace(/^-/, "")) ?? figure)?.name });
+  const arrangement = isRanking ? { ...own, setSort } : own;
   return (
-    <div class="scrolls">
-      <FlameGraph
-        label={table.about.help}
-        tree={tree}
-        format={formatFor(table, figure)}
-        zoomed={tree.find(zoom)}
-        onZoom={(node) => select({ at: tree.pathTo(node) })}
-      />
-    </div>
-  );
-}
-
-interface Tables {
-  /** The picked worker's rows, or the merged ones. */
-  combined: Table;
-  /** Every worker's own, where the chart or the reader wants those. */
-  each?: Table;
-}
-
-function ChartCard({ chart, tables: { combined, each }, run, route }: ViewProps & { chart: Chart; tables: Tables }) {
-  const { name, help } = combined.about;
-  const figures = useMemo(() => figuresOf(combined, "figures" in chart ? chart.figures : []), [combined]);
-  const figure = figures.find((column) => column.name === route.get("by")) ?? figures.at(0);
-  const first = useMemo(
-    () => (chart.kind === "curves" ? combined.where("worker", combined.text("worker", 0)) : combined),
-    [combined],
-  );
-  const card = { title: heading(name), about: help };
-  if (chart.kind === "none" || !figure) return <Card {...card} class="bare" />;
-  if (chart.kind === "components")
-    return (
-      <Card {...card}>
-        <ComponentsChart table={combined} />
-      </Card>
-    );
-  if (chart.kind === "stack")
-    return (
-      <Card {...card}>
-        <StackChart table={each ?? combined} parts={chart.parts} label={chart.label} />
-      </Card>
-    );
-  if (chart.kind === "steps")
-    return (
-      <div class={each ? "pair" : ""}>
-        <Card {...card}>
-          <GroupedChart table={combined} parts={chart.parts} by="step" />
-        </Card>
-        {each && (
-          <Card title="By worker" about="All steps together.">
-            <GroupedChart table={each} parts={chart.parts} by="worker" />
-          </Card>
-        )}
-      </div>
-    );
-  if (chart.kind === "curves")
-    return (
-      <Card
-        {...card}
-        tools={
-          first.rowCount < combined.rowCount && (
-            <span class="muted">{first.text("worker", 0)}; pick a worker for another</span>
-          )
-        }
-      >
-        <CurvesChart table={first} figures={chart.figures} />
-      </Card>
-    );
-  if (chart.kind === "tree")
-    return (
-      <Card {...card}>
-        <TreeChart table={combined} figure={figures[0]} zoom={route.all("at")} />
-      </Card>
-    );
-  const options = figures.map((column) => [column.name, heading(column.name)] as const);
-  return (
-    <Card
-      {...card}
-      tools={
-        options.length > 1 && (
-          <Picker
-            label="Largest by"
-            value={figure.name}
-            options={options}
-            onChange={(by) => adjust({ by, sort: `-${by}` })}
-          />
-        )
-      }
-    >
-      {each ? (
-        <RankingByWorker table={combined} each={each} workers={run.workerNames} figure={figure} label={chart.label} />
+    <>
+      {chart.kind === "none" || !figure ? (
+        <Card title={heading(table.about.name)} about={table.about.help} class="bare" />
       ) : (
-        <Ranking table={combined} figure={figure} label={chart.label} />
+        <Steady arrangement={arrangement}>
+          <TableChart {...props} arrangement={arrangement} figures={figures} figure={figure} />
+        </Steady>
       )}
-    </Card>
+      <ArrangedGrid
+        arrangement={arrangement}
+        about={aboutRows(props)}
+        tools={tools}
+        mostRows={chart.kind === "none" ? 22 : 14}
+      />
+    </>
   );
 }
 
 export function TableView(props: ViewProps & { name: string }) {
   const { run, worker, route, name } = props;
   const listing = run.listing(name);
-  const canSplit = !worker && listing?.hasMerged === true && listing.hasRows;
-  const isSplit =
-    canSplit && (route.get("rows") ? route.get("rows") === "each" : ["workers", "notices", "steps"].includes(name));
+  const asked = route.get("rows");
   const loaded = useLoaded(async () => {
     const chart: Chart = CHARTS.get(name) ?? { kind: "ranking" };
-    const wantsEach = isSplit || (canSplit && (chart.kind === "stack" || chart.kind === "steps"));
-    return {
-      chart,
-      isSplit,
-      combined: await run.combined(name, worker),
-      each: wantsEach ? await run.rows(name) : undefined,
-    };
-  }, [run, name, worker, isSplit]);
-  const choice = canSplit && (
-    <Segments
-      label="Rows"
-      value={isSplit ? "each" : "merged"}
-      options={[
-        ["merged", "Merged"],
-        ["each", "Each worker"],
-      ]}
-      onChange={(rows) => select({ rows })}
-    />
-  );
+    const combined = await run.combined(name, worker);
+    const canSplit = combined.isMerged && listing?.hasRows === true;
+    const isSplit = canSplit && (asked ? asked === "each" : opensSplit(combined, chart));
+    // A table that is worked out from all workers is never merged.
+    const wantsEach = isSplit || combined.isOfSeveral || (canSplit && needsEach(chart, combined));
+    const each = wantsEach ? await run.rows(name) : undefined;
+    return { chart, combined, each, table: (isSplit ? each : undefined) ?? combined, canSplit };
+  }, [run, name, worker, asked]);
   return (
     <Await loaded={loaded}>
-      {(tables) => (
+      {({ canSplit, ...tables }) => (
         <>
           {listing?.hasRows === false && (
             <p class="banner">This report had room only for the merged rows of this table.</p>
           )}
           <CutBanner cut={tables.combined.about.cut} />
-          <ChartCard key={tables.combined.about.name} {...props} chart={tables.chart} tables={tables} />
-          <Grid
-            table={(tables.isSplit ? tables.each : undefined) ?? tables.combined}
-            tools={choice}
-            mostRows={tables.chart.kind === "none" ? 22 : 14}
+          <Body
+            key={tables.combined.about.name}
+            {...props}
+            {...tables}
+            tools={
+              canSplit && (
+                <Segments
+                  label="Rows"
+                  value={tables.table.isMerged ? "merged" : "each"}
+                  options={[
+                    ["merged", "Merged"],
+                    ["each", "Each worker"],
+                  ]}
+                  onChange={(rows) => select({ rows })}
+                />
+              )
+            }
           />
         </>
       )}

@@ -9,7 +9,7 @@ import type { Topic } from "./topics";
 export function TopicView({ topic, ...props }: ViewProps & { topic: Topic }) {
   const { run, route } = props;
   const tabs = Object.entries(topic.tabs).flatMap(([id, name]) =>
-    run.has(id) ? [{ id, name, href: route.to(topic.id, { table: id }) }] : [],
+    run.has(id) ? [{ id, name, href: route.to(topic.id, { table: id, filter: route.get("filter") }) }] : [],
   );
   const subject = subjectOf(topic, run);
   if (subject) tabs.unshift({ id: "", name: subject.name, href: route.to(topic.id, { filter: route.get("filter") }) });
