@@ -35,7 +35,7 @@ export async function sweep(session: Session, path: string, views: string[]): Pr
       const expected = session.table(
         grid.name,
         path,
-        ...(isMany && (await page.getByText("Merged", { exact: true }).count()) ? ["--merge"] : []),
+        ...(isMany && (await page.locator("[aria-pressed=true]", { hasText: /^Merged$/ }).count()) ? ["--merge"] : []),
       );
       const isPart = tab === "#balance" || grid.name === "metrics";
       assert.ok(isPart ? grid.rowCount > 0 : grid.rowCount === expected.length, `${tab} has ${grid.rowCount} rows`);

@@ -79,7 +79,8 @@ static void pack_column(struct pack *pack, struct table_dictionary *dictionary, 
     bool is_private_file = dictionary->renaming && column_names_input(table->decl, column);
     pack_string(pack, column->name);
     pack_string(pack, types[column->type]);
-    pack_count(pack, column->merge == MERGE_KEY);
+    _Static_assert(MERGE_NONE == 8, "the page must know every rule");
+    pack_count(pack, column->merge);
     pack_string(pack, column->help);
     for (size_t row = 0; row < table->row_count; row++) {
         int64_t cell = ((const int64_t *)table_row(table, row))[index];
