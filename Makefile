@@ -8,7 +8,7 @@ export PATH := $(CONDA)/bin:$(PATH):$(CURDIR)/build/tools/bin
 export CMAKE_PREFIX_PATH := $(CONDA):$(CMAKE_PREFIX_PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all deps demo check test test-pythons test-rubies test-spark asan tsan fuzz sweep lint format docs screenshot bench clean
+.PHONY: all deps demo check test test-pythons test-rubies test-spark asan tsan fuzz sweep lint format docs guides bench clean
 .PHONY: install tarball wheel source conda deb test-packages
 
 all: build/CMakeCache.txt
@@ -82,8 +82,10 @@ docs: all
 	build/tracelode tables --format markdown >docs/tables.md
 	PYTHONPATH=tests $(PYTHON) -m support.surface
 
-screenshot: all
-	scripts/drive-page screenshot build/tracelode examples/straggler docs/report.png
+# The output and the pictures in the README and docs/guides.
+guides: all
+	PYTHONPATH=tests $(PYTHON) -m support.guides
+	scripts/drive-page pictures build/tracelode
 
 bench:
 	@scripts/install-deps build bench
