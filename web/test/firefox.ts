@@ -54,7 +54,9 @@ function mendGoto(page: Page) {
 /** Playwright misses a download that a script starts, so the folder is watched. It gives only `path` and the name. */
 function mendDownloads(page: Page, folder: string, patienceMs: number) {
   async function downloaded() {
-    for (const end = Date.now() + patienceMs; Date.now() < end; await sleep(20)) {
+    const end = Date.now() + patienceMs;
+    while (Date.now() < end) {
+      await sleep(20);
       // The file is empty until its ".part" takes its place.
       const [name, ...others] = readdirSync(folder);
       if (!name || others.length || name.endsWith(".part") || !statSync(join(folder, name)).size) continue;
