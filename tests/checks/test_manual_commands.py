@@ -19,7 +19,9 @@ from support.program import ENVIRONMENT, EXAMPLES, RELEASE, ROOT, run
 from support.stores import WEED, seaweed
 from support.traces import write
 
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# test_guides.py runs the walk-throughs, whose commands build on each other.
+MANUAL = [page for page in sorted((ROOT / "docs").rglob("*.md")) if page.parent.name != "guides"]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *MANUAL]
 PLACEHOLDERS = {
     r"^build/": "",
     r"git@example.org:team/reports.git": "site.git",
