@@ -224,16 +224,21 @@ static void add_whole(struct report *report, struct report_run *run, const struc
     report_add_table(report, run, &table);
 }
 
-static void add_basis(struct report *report, struct report_run *run, const char *basis)
+static void add_basis(struct report *report, struct report_run *run, const struct diff *diff, const char *basis)
 {
-#define NOTE_COLUMNS(X) X(note, TEXT, KEY, "What the figures are.")
+#define NOTE_COLUMNS(X) \
+    X(note, TEXT, KEY, "What the figures are.") \
+    X(summed, FLAG, SAME, "Whether the workers are separate jobs, whose times add up.")
     static const struct column columns[] = {NOTE_COLUMNS(COLUMN)};
-#undef NOTE_COLUMNS
     static const struct table_decl decl = {"diff_notes", "How to read the diff.", TABLE_COLUMNS(columns)};
     struct table table;
     table_init(&table, &decl, &report->heap);
     int64_t note = table_intern_text(&table, basis);
-    *(int64_t *)table_add(&table) = note;
+    struct note_row {
+        NOTE_COLUMNS(ROW_FIELD)
+    };
+#undef NOTE_COLUMNS
+    *(struct note_row *)table_add(&table) = (struct note_row){note, diff->summed};
     report_add_table(report, run, &table);
 }
 
@@ -292,10 +297,11 @@ static struct error *diff_page_write(struct read_session sessions[2], const stru
         diff_add_row(diff, change, &changes);
     report_add_table(&report, after, &changes);
     struct comparison_notes notes = comparison_notes_of(&report.heap, diff, (struct style){.unicode = true});
-    add_basis(&report, after, notes.basis);
+    add_basis(&report, after, diff, notes.basis);
     add_doubts(&report, sessions, diff, threshold_pct);
     VEC_EACH (caution, &notes.cautions)
         report_add_caveat(&report, CAVEAT_NOTE, *caution);
+    report_add_caveat(&report, CAVEAT_NOTE, read_session_selection(sessions));
     report_share_caveats(&report);
     if (diff->has_whole)
         add_whole(&report, after, diff, &whole_decl);

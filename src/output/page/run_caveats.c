@@ -71,8 +71,12 @@ static void gather_notices(const struct gatherer *g)
                                                 .table = "notices"});
     TABLE_EACH (const struct notices_row, row, &table) {
         enum notice_kind kind = kind_named(table_text(&table, row->kind));
-        if (kind < NOTICE_KINDS && notice_types[kind].severity != SEVERITY_NOTE &&
-            ++counts[kind] <= notice_most_warnings(kind))
+        if (kind == NOTICE_run_warned) // `summary` leaves it out, as it follows those warnings at the end of `run`
+            caveats_add(g->caveats,
+                        (struct caveat){CAVEAT_WARNING, heap_text(g->heap, table_text(&table, row->message)),
+                                        .table = "notices"});
+        else if (kind < NOTICE_KINDS && notice_types[kind].severity != SEVERITY_NOTE &&
+                 ++counts[kind] <= notice_most_warnings(kind))
             add_notice(g, &table, row, kind);
     }
     for (enum notice_kind kind = 0; kind < NOTICE_KINDS; kind++) {

@@ -73,7 +73,8 @@ static const char *last_part(const char *path)
 
 void report_add_caveat(struct report *report, enum caveat_level level, const char *text)
 {
-    caveats_add(&report->caveats, (struct caveat){level, shown_prose(report, text)});
+    if (text)
+        caveats_add(&report->caveats, (struct caveat){level, shown_prose(report, text)});
 }
 
 void report_note_worker(struct report *report, const struct worker_result *result)

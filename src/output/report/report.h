@@ -70,7 +70,7 @@ struct report_run *report_add_run(struct report *report, const char *side, const
                                   struct thread_pool *pool);
 // Call it with each worker before its run is added, so that the page can name a run of which nothing was read.
 void report_note_worker(struct report *report, const struct worker_result *result);
-// Adds a caveat to the whole page, with a redacted copy of its text.
+// Adds a caveat to the whole page, with a redacted copy of its text. A null text adds none.
 void report_add_caveat(struct report *report, enum caveat_level level, const char *text);
 // Shows the warnings of every run so far above all of them, as the page compares them.
 void report_share_caveats(struct report *report);
