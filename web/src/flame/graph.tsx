@@ -1,6 +1,6 @@
 // A tree as nested boxes. Click or Enter zooms; arrow keys move between boxes.
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { clamp, type Format, greatest, share, shortName, signed } from "../format";
+import { type Format, greatest, share, shortName } from "../format";
 import { fitted, pointIn, startDrawing } from "../ui/canvas";
 import { useSize } from "../ui/hooks";
 import { mix, nameColour, SPAN_INK, useTheme } from "../ui/theme";
@@ -19,26 +19,16 @@ interface Props {
   onZoom: (node: number) => void;
   /** Boxes whose names fail it are dimmed. */
   test?: (name: string) => boolean;
-  /** What to multiply the other profile's weights by, if there is one to compare with. */
-  scaleBefore?: number;
-  /** Whether that compares weights rather than shares. */
-  byWeight?: boolean;
+  /** For a comparison: from -1 for a box that vanished to 1 for one that is new. */
+  changeOf?: (node: number) => number;
+  /** In place of the total and the self weight. */
+  describe?: (node: number) => Tip;
   /** It grows from the bottom. */
   rising?: boolean;
   label: string;
 }
 
-export function FlameGraph({
-  tree,
-  format,
-  zoomed,
-  onZoom,
-  test,
-  scaleBefore,
-  byWeight,
-  rising = false,
-  label,
-}: Props) {
+export function FlameGraph({ tree, format, zoomed, onZoom, test, changeOf, describe, rising = false, label }: Props) {
   const theme = useTheme();
   const [frame, { width }] = useSize<HTMLDivElement>();
   const canvas = useRef<HTMLCanvasElement>(null);
@@ -46,42 +36,31 @@ export function FlameGraph({
   const boxes = useMemo(() => layOut(tree, zoomed, width, MOST_ROWS), [tree, zoomed, width]);
   const height = (greatest(boxes.map((box) => box.depth)) + 1) * ROW;
   const topOf = (box: Box) => (rising ? height - (box.depth + 1) * ROW : box.depth * ROW);
-  const changeOf = (node: number) => tree.total[node] - tree.totalBefore[node] * (scaleBefore ?? 0);
 
   useLayoutEffect(() => {
     const pen = startDrawing(canvas.current, { width, height }, theme);
     if (!pen) return;
     for (const box of boxes) {
       const name = tree.names[box.node];
-      const change = clamp(changeOf(box.node) / tree.total[box.node] || 0, -1, 1);
+      const change = changeOf?.(box.node) ?? 0;
       const own =
-        scaleBefore === undefined
-          ? box.node
-            ? nameColour(name)
-            : SAME
-          : mix(SAME, change > 0 ? MORE : LESS, Math.abs(change) ** 0.7);
+        box.node && !changeOf ? nameColour(name) : mix(SAME, change > 0 ? MORE : LESS, Math.abs(change) ** 0.7);
       const isDim = test ? !test(name) : false;
       pen.fillStyle = isDim ? mix(theme.surface, own, 0.22) : own;
       pen.fillRect(box.x, topOf(box), Math.max(box.width - 1, box.width / 2), ROW - 1);
       pen.fillStyle = isDim ? theme.muted : SPAN_INK;
       if (box.width > 24) pen.fillText(fitted(pen, shortName(name), box.width - 9), box.x + 4, topOf(box) + ROW / 2);
     }
-  }, [boxes, test, scaleBefore, theme]);
+  }, [boxes, test, changeOf, theme]);
 
-  const tipOf = ({ node }: Box): Tip => {
-    const rows: Tip["rows"] = [
-      ["Total", `${format(tree.total[node])} · ${share(tree.total[node] / tree.total[0])}`],
-      ["Self", format(tree.self[node])],
-    ];
-    if (scaleBefore !== undefined)
-      rows.push(
-        ["In the other", format(tree.totalBefore[node] * (byWeight ? scaleBefore : 1))],
-        byWeight
-          ? ["Change", signed(format(changeOf(node)), changeOf(node))]
-          : ["Change of share", signed(share(changeOf(node) / tree.total[0]), changeOf(node))],
-      );
-    return { title: tree.names[node], rows };
-  };
+  const tipOf = ({ node }: Box): Tip =>
+    describe?.(node) ?? {
+      title: tree.names[node],
+      rows: [
+        ["Total", `${format(tree.total[node])} · ${share(tree.total[node] / tree.total[0])}`],
+        ["Self", format(tree.self[node])],
+      ],
+    };
   const boxAt = (event: MouseEvent) => {
     const { x, y } = pointIn(event);
     return boxes.find((box) => y >= topOf(box) && y < topOf(box) + ROW && x >= box.x && x < box.x + box.width);

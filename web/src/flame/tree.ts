@@ -4,18 +4,26 @@ import type { Table } from "../data/table";
 /** Turning a tree follows no stack further than this. */
 const DEEPEST_TURNED = 400;
 
-/** Node 0 is the root, and a parent comes before its children. Each weight has a twin in the profile compared with. */
+/** A figure for each node: that of the function itself, and that with its callees. */
+export interface Weights {
+  self: number[];
+  total: number[];
+}
+
+/** Node 0 is the root, and a parent comes before its children. */
 export class Tree {
   readonly parents = [0];
   readonly names: string[];
-  readonly self = [0];
-  readonly selfBefore = [0];
   readonly children: (Map<string, number> | undefined)[] = [undefined];
-  total: number[] = [];
-  totalBefore: number[] = [];
+  /** The first gives the widths. Two profiles that are compared have one more each, which need not add up. */
+  readonly layers: Weights[];
+  readonly self: number[];
+  readonly total: number[];
 
-  constructor(root: string) {
+  constructor(root: string, layerCount = 1) {
     this.names = [root];
+    this.layers = Array.from({ length: layerCount }, () => ({ self: [0], total: [0] }));
+    ({ self: this.self, total: this.total } = this.layers[0]);
   }
 
   child(parent: number, name: string): number {
@@ -25,8 +33,7 @@ export class Tree {
       known.set(name, (node = this.names.length));
       this.parents.push(parent);
       this.names.push(name);
-      this.self.push(0);
-      this.selfBefore.push(0);
+      for (const { self, total } of this.layers) self[node] = total[node] = 0;
       this.children.push(undefined);
     }
     return node;
@@ -39,15 +46,19 @@ export class Tree {
       nodes.push(this.child(nodes[table.paths.parents[path]], table.leafName(path)));
     const [paths, weights] = [table.column("path"), table.column(weight)];
     for (let row = 0; paths && weights && row < table.rowCount; row++)
-      if (weights.cells[row] > 0) into[nodes[paths.cells[row] || 0]] += weights.cells[row];
+      if (weights.cells[row] > 0) {
+        const node = nodes[paths.cells[row] || 0];
+        into[node] = (into[node] || 0) + weights.cells[row];
+      }
   }
 
   /** Sets the totals, once all is added. */
   sum(): this {
-    [this.total, this.totalBefore] = [[...this.self], [...this.selfBefore]];
-    for (let node = this.names.length - 1; node > 0; node--) {
-      this.total[this.parents[node]] += this.total[node];
-      this.totalBefore[this.parents[node]] += this.totalBefore[node];
+    for (const { self, total } of this.layers) {
+      for (let node = this.names.length - 1; node >= 0; node--) {
+        total[node] += self[node];
+        if (node) total[this.parents[node]] += total[node];
+      }
     }
     return this;
   }
@@ -87,41 +98,65 @@ export class Tree {
   }
 }
 
-function addUpwards(to: Tree, from: Tree, node: number, weight: number, weightBefore: number) {
+/** Adds a function's figures, one for each layer, to the root of `to` and to the stack from `node` up. */
+function addUpwards(to: Tree, from: Tree, node: number, selves: number[], totals: number[]) {
   let at = 0;
-  for (let depth = 0; node && depth < DEEPEST_TURNED; node = from.parents[node], depth++)
+  for (let depth = 0; depth <= DEEPEST_TURNED; depth++, node = from.parents[node]) {
+    for (let layer = 0; layer < selves.length; layer++) {
+      to.layers[layer].self[at] += selves[layer];
+      to.layers[layer].total[at] += totals[layer];
+    }
+    if (!node) break;
     at = to.child(at, from.names[node]);
-  to.self[at] += weight;
-  to.selfBefore[at] += weightBefore;
+  }
 }
 
-/** Where time is spent first, and then who called that. */
+/** Where time is spent first, and then who called that. Every figure is the self weight of the topmost function. */
 export function inverted(tree: Tree): Tree {
-  const turned = new Tree(tree.names[0]);
-  tree.self.forEach((weight, node) => {
-    if (weight || tree.selfBefore[node]) addUpwards(turned, tree, node, weight, tree.selfBefore[node]);
-  });
-  return turned.sum();
+  const turned = new Tree(tree.names[0], tree.layers.length);
+  for (let node = 0; node < tree.names.length; node++) {
+    const selves = tree.layers.map(({ self }) => self[node]);
+    if (selves.some(Boolean)) addUpwards(turned, tree, node, selves, selves);
+  }
+  turned.layers.forEach(({ total }, layer) => (total[0] = tree.layers[layer].total[0]));
+  return turned;
 }
 
+/** Every figure is that of the function, when it is called by way of the node. */
 export function callers(tree: Tree, name: string): Tree {
-  const turned = new Tree(name);
-  for (const node of tree.outermost((each) => each === name))
-    addUpwards(turned, tree, tree.parents[node], tree.total[node], tree.totalBefore[node]);
-  return turned.sum();
+  const turned = new Tree(name, tree.layers.length);
+  // A call of the function within itself counts for the outermost one.
+  const outermost = new Int32Array(tree.names.length);
+  const selves = new Map<number, number[]>();
+  for (let node = 1; node < tree.names.length; node++) {
+    outermost[node] = outermost[tree.parents[node]];
+    if (tree.names[node] !== name) continue;
+    const known = selves.get((outermost[node] ||= node));
+    selves.set(
+      outermost[node],
+      tree.layers.map(({ self }, layer) => self[node] + (known?.[layer] ?? 0)),
+    );
+  }
+  for (const [node, own] of selves) {
+    const totals = tree.layers.map(({ total }) => total[node]);
+    addUpwards(turned, tree, tree.parents[node], own, totals);
+  }
+  return turned;
 }
 
 export function callees(tree: Tree, name: string): Tree {
-  const merged = new Tree(name);
+  const merged = new Tree(name, tree.layers.length);
   const places = new Int32Array(tree.names.length).fill(-1);
   for (let node = 1; node < tree.names.length; node++) {
     const above = places[tree.parents[node]];
     if (above < 0 && tree.names[node] !== name) continue;
     places[node] = above < 0 ? 0 : merged.child(above, tree.names[node]);
-    merged.self[places[node]] += tree.self[node];
-    merged.selfBefore[places[node]] += tree.selfBefore[node];
+    tree.layers.forEach(({ self, total }, layer) => {
+      merged.layers[layer].self[places[node]] += self[node];
+      merged.layers[layer].total[places[node]] += total[node];
+    });
   }
-  return merged.sum();
+  return merged;
 }
 
 export interface Box {

@@ -1,7 +1,8 @@
-// An experiment: each subject's distribution with its points and interval, drift over the order of runs, and verdicts.
+// An experiment: its verdicts, and for one metric each subject's distribution, the comparisons and the drift.
 import { useMemo } from "preact/hooks";
 import { Curves } from "../charts/curves";
-import type { Table } from "../data/table";
+import type { Run } from "../data/run";
+import { type Column, Table } from "../data/table";
 import { counted, duration, type Format, greatest, least, real, ticks, tickText } from "../format";
 import { select } from "../route";
 import { Grid } from "../ui/grid";
@@ -9,8 +10,9 @@ import { useLoaded, useSize } from "../ui/hooks";
 import { Await, Card, Picker } from "../ui/parts";
 import { seriesColour } from "../ui/theme";
 import { hideTip, showTip } from "../ui/tip";
+import { ChangeBars } from "./change_bars";
 import type { ViewProps } from "./context";
-import { ChangeBars } from "./diff";
+import { formatIn, isCounted, Scope, VerdictChip, Verdicts } from "./verdicts";
 
 const MEASURE = ["profiler", "metric"];
 const SUBJECT = ["worker", "device", "subject", "browser"];
@@ -26,9 +28,20 @@ interface Subject {
 
 const ofMeasure = (table: Table, measure: string) => table.pick(table.groups(MEASURE).get(measure) ?? []);
 
-function formatIn(unit: string): Format {
-  const ns = { s: 1e9, ms: 1e6, us: 1e3, ns: 1 }[unit];
-  return typeof ns === "number" ? (value) => duration(value * ns) : (value) => `${real(value)} ${unit}`.trim();
+/** Such a run has nothing for the overview of traces. */
+export const isOnlyExperiment = (run: Run): boolean =>
+  run.has("runs") &&
+  [...run.workers.groups(["format"]).keys()].every((format) => ["experiment", "android-runner"].includes(format));
+
+/** The columns of `metrics` that are in the metric's unit. */
+const IN_UNIT = /^(median|mean.*|stddev|min|max|q\d+|mad)$/;
+
+/** The rows of one metric, whose values can then be shown as times or sizes. */
+function withUnits(metrics: Table): Table {
+  const unit = metrics.text("unit", 0);
+  const type = unit === "ns" ? "duration" : unit === "bytes" ? "bytes" : "real";
+  const columns = metrics.columns.map((column): Column => (IN_UNIT.test(column.name) ? { ...column, type } : column));
+  return new Table(metrics.about, metrics.rowCount, columns, metrics.texts);
 }
 
 function subjectsOf(metrics: Table, runs: Table): Subject[] {
@@ -39,7 +52,7 @@ function subjectsOf(metrics: Table, runs: Table): Subject[] {
     colour: seriesColour(i),
     row,
     points: (rowsOf.get(key) ?? [])
-      .filter((each) => ["ok", "nonzero"].includes(runs.text("status", each)))
+      .filter((each) => isCounted(runs, each))
       .filter((each) => !Number.isNaN(runs.number("value", each)))
       .map((each, place) => ({
         position: runs.number("position", each) || place + 1,
@@ -85,6 +98,10 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
             ["Quartiles", `${format(q25)} to ${format(q75)}`],
             ["Mean", format(mean)],
           ];
+          const failed = metrics.number("failed", row);
+          const figures = points.length
+            ? `median ${format(median)} · ${counted(points.length, "run")}${failed ? `, and ${failed} failed` : ""}`
+            : "no run succeeded";
           if (from <= to) rows.push(["Its 95% interval", `${format(from)} to ${format(to)}`]);
           return (
             <g
@@ -95,10 +112,7 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
             >
               <rect width={width} height={ROW} fill="transparent" />
               <text y={13}>
-                {name}{" "}
-                <tspan>
-                  {points.length ? `median ${format(median)} · ${counted(points.length, "run")}` : "no run succeeded"}
-                </tspan>
+                {name} <tspan>{figures}</tspan>
               </text>
               {q25 <= q75 && (
                 <rect x={x(q25)} y={20} width={x(q75) - x(q25)} height={24} rx={3} fill={colour} opacity={0.2} />
@@ -123,12 +137,15 @@ function Distributions({ subjects, metrics, format }: { subjects: Subject[]; met
   );
 }
 
-function Verdicts({ table }: { table: Table }) {
+/** No more digits than runs can give, and enough to tell it from 1. */
+const rough = (ratio: number) => real(Number(ratio.toPrecision(Math.abs(ratio - 1) < 0.1 ? 4 : 3)));
+
+function Comparisons({ table }: { table: Table }) {
   const direction = { higher: " Higher is better.", lower: " Lower is better." }[table.text("better", 0)] ?? "";
   return (
     <Card
-      title="Verdicts"
-      about={`Against the baseline. A ratio is of the medians, with its 95% interval.${direction}`}
+      title="Comparisons"
+      about={`Of ${table.text("metric", 0)}. A ratio is of the medians, with its 95% interval; p allows for the number of comparisons.${direction}`}
     >
       <ul class="notices">
         {table.rows().map((row) => {
@@ -136,17 +153,16 @@ function Verdicts({ table }: { table: Table }) {
             table.number(name, row),
           );
           const figures = [
-            ratio > 0 && `${real(ratio)}×`,
-            low <= high && `(${real(low)} to ${real(high)})`,
+            ratio > 0 && `${rough(ratio)}×`,
+            low <= high && `(${rough(low)} to ${rough(high)})`,
             p >= 0 && `p = ${p.toPrecision(2)}`,
           ];
           return (
             <li>
-              <span class="chip">{table.text("verdict", row).replaceAll("_", " ")}</span>
+              <VerdictChip table={table} row={row} />
               <span>
                 <b>
-                  {["device", "subject", "browser"]
-                    .filter((name) => name === table.text("varies", row) || table.groups([name]).size > 1)
+                  {SUBJECT.filter((name) => name === table.text("varies", row) || table.groups([name]).size > 1)
                     .map((name) => table.text(name, row))
                     .join(" · ")}
                 </b>{" "}
@@ -164,18 +180,28 @@ function Verdicts({ table }: { table: Table }) {
 function Causes({ table }: { table: Table }) {
   return (
     <>
-      {[...table.groups(["subject", "baseline"]).values()].map((rows) => {
+      {[...table.groups(["worker", "subject", "baseline", "profiler"]).values()].map((rows) => {
+        const [subject, baseline, profiler] = ["subject", "baseline", "profiler"].map((name) =>
+          table.text(name, rows[0]),
+        );
+        const isMixed = rows.some((row) => table.text("kind", row) !== table.text("kind", rows[0]));
         const changes = rows.map((row) => {
           const [before, after, change, noise] = ["baseline_ns", "subject_ns", "change_ns", "noise_ns"].map((name) =>
             table.number(name, row),
           );
-          return { name: table.text("name", row), before, after, change, noise };
+          const kind = isMixed ? table.text("kind", row) : undefined;
+          return { name: table.text("name", row), kind, before, after, change, noise };
         });
         return (
           <Card
-            title={`What accounts for it: ${table.text("subject", rows[0])} against ${table.text("baseline", rows[0])}`}
+            title={`Where the time differs: ${subject} against ${baseline}`}
+            about={
+              profiler === "stacks"
+                ? "Each function's own time in a run, from the sampled stacks."
+                : "Self time in a run or, where the traces mark steps, in a step."
+            }
           >
-            <ChangeBars changes={changes} format={duration} />
+            <ChangeBars changes={changes} format={duration} sides={[baseline, subject]} />
           </Card>
         );
       })}
@@ -183,14 +209,13 @@ function Causes({ table }: { table: Table }) {
   );
 }
 
-function Measure({
-  tables,
-  route,
-}: ViewProps & { tables: Partial<Record<string, Table>> & { metrics: Table; runs: Table } }) {
+type Tables = Partial<Record<string, Table>> & { runs: Table };
+
+function Measure({ tables, route }: ViewProps & { tables: Tables & { metrics: Table } }) {
   const measures = [...tables.metrics.groups(MEASURE).keys()];
   const measure = measures.find((each) => each === route.get("metric")) ?? measures[0];
   const { metrics, subjects, curves } = useMemo(() => {
-    const metrics = ofMeasure(tables.metrics, measure);
+    const metrics = withUnits(ofMeasure(tables.metrics, measure));
     const subjects = subjectsOf(metrics, ofMeasure(tables.runs, measure));
     return {
       metrics,
@@ -213,6 +238,9 @@ function Measure({
   );
   return (
     <>
+      {route.get("metric") && route.get("metric") !== measure && (
+        <p class="banner">This experiment has no metric {route.get("metric")}, so the first is shown.</p>
+      )}
       <Card
         title="Distributions"
         about="A point for each run, hollow for an outlier. The box spans the quartiles around the median; the bracket is the mean's 95% interval."
@@ -220,8 +248,7 @@ function Measure({
       >
         <Distributions subjects={subjects} metrics={metrics} format={format} />
       </Card>
-      {comparisons?.rowCount ? <Verdicts table={comparisons} /> : null}
-      {tables.causes && <Causes table={tables.causes} />}
+      {comparisons?.rowCount ? <Comparisons table={comparisons} /> : null}
       <Card
         title="Drift"
         about="Each value in the order in which the runs were made. A trend means that something else changed meanwhile."
@@ -240,10 +267,24 @@ function Measure({
 export function Experiment(props: ViewProps) {
   const { run, worker } = props;
   const loaded = useLoaded(async () => {
-    const [comparisons, causes] = await Promise.all(
-      ["comparisons", "causes"].map(async (name) => (run.has(name) ? run.rows(name, worker) : undefined)),
+    const [metrics, comparisons, causes, verdicts] = await Promise.all(
+      ["metrics", "comparisons", "causes", "verdicts"].map(async (name) =>
+        run.has(name) ? run.rows(name, worker) : undefined,
+      ),
     );
-    return { metrics: await run.rows("metrics", worker), runs: await run.rows("runs", worker), comparisons, causes };
+    const tables = { runs: await run.rows("runs", worker), comparisons, causes, verdicts };
+    return { ...tables, measured: metrics?.rowCount ? { ...tables, metrics } : undefined };
   }, [run, worker]);
-  return <Await loaded={loaded}>{(tables) => <Measure {...props} tables={tables} />}</Await>;
+  return (
+    <Await loaded={loaded}>
+      {({ runs, causes, verdicts, measured }) => (
+        <>
+          <Verdicts table={verdicts} hasCauses={Boolean(causes)} />
+          <Scope runs={runs} />
+          {causes && <Causes table={causes} />}
+          {measured && <Measure {...props} tables={measured} />}
+        </>
+      )}
+    </Await>
+  );
 }
