@@ -22,7 +22,9 @@ static struct error *run(struct call *call)
         return err;
     if (!session.discovery.runs.count)
         console_warn(call->console, "no trace was found yet; the page will show runs as they appear");
-    return page_serve(call, api_service(&(struct api){&library, page_title(&session), {query_s * 1000000000}}));
+    return page_serve(call,
+                      api_service(&(struct api){
+                          &library, page_title(&session), {query_s * 1000000000}, read_session_selection(&session)}));
 }
 
 const struct command serve_command = {

@@ -68,6 +68,7 @@ enum severity {
     X(end_before_begin, REPAIR, "An end came before a begin of the same time; the two are a span of no length.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \
     X(input_replaced, REPAIR, "The file is incomplete, so another file of the same worker was read.") \
+    X(run_warned, NOTE, "`run` warned of this while it made the experiment.") \
     X(input_duplicate, NOTE, "Another file has the same worker; it was not read.") \
     X(launched_earlier, NOTE, "Work that was launched before --from has its op only in the tables of operators.") \
     X(graph_unmatched, NOTE, "A graph launch matches no single captured graph, so its kernels lack their ops.") \

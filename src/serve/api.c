@@ -93,7 +93,11 @@ static bool answer_index(struct api_call *call)
                  (struct page_index_run){run->name, heap_format(heap, "%" PRIx64, key.id),
                                          heap_format(heap, "%" PRIx64, key.version)});
     }
-    pack_index(&call->pack, (struct page_index){call->api->title, NULL, true, runs.items, runs.count});
+    struct caveats caveats = {.heap = heap};
+    if (call->api->note)
+        caveats_add(&caveats, (struct caveat){CAVEAT_NOTE, call->api->note});
+    pack_index(&call->pack,
+               (struct page_index){call->api->title, NULL, true, runs.items, runs.count, .caveats = &caveats});
     return send_pack(call);
 }
 

@@ -9,6 +9,7 @@ struct api {
     struct run_store *store;
     const char *title;
     struct query_limits query_limits;
+    const char *note; // may be null: it qualifies the figures of every run
 };
 
 // Borrows the api.

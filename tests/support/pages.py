@@ -61,6 +61,18 @@ def contents_of(contents):
     return tables, {name: (worker, DEPTHS[depth]) for name, worker, depth in pack.list("text", "text", "count")}
 
 
+def caveats_of(index, contents=None):
+    """The caveats of the whole page, and then those of a run: each one's text, and what it is about."""
+    pack = Pack(index)
+    pack.count(), pack.text(), pack.text(), pack.count(), pack.count(), pack.list("text", "text", "text")
+    found = pack.list("count", "text", "text", "text")
+    if contents:
+        pack = Pack(contents)
+        pack.count(), pack.list("text", "text", "count", "count", "count")
+        found += pack.list("count", "text", "text", "text")
+    return [(text, about) for _, text, about, _ in found]
+
+
 def lanes_of(scene):
     """The lanes of all strips, each a list of (start, end, name, count)."""
     pack, names, lanes = Pack(scene), [], []

@@ -82,7 +82,7 @@ test("the flame graph zooms, searches, inverts and shows callers", async (sessio
     new RegExp(`^alloc Total ${String(weights.get("alloc")?.self)} `),
   );
   await click(link(page, "Callers and callees"));
-  assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.1, 30)), /^parse Total 40 /);
+  assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.1, 30)), /^alloc, called through parse Total 40 /);
   await page.getByLabel("Function", { exact: true }).selectOption("draw");
   await settled(page);
   assert.match(await tipAt(page, await pointOn(canvasOf(page, 1), 0.1, 30)), /^alloc Total 20 /);
@@ -101,7 +101,7 @@ test("a flame graph is compared with another run's", async (session, input) => {
   await settled(page);
   assert.match(
     await tipAt(page, await pointOn(canvasOf(page), 0.1, 50)),
-    /^draw Total 130 .* In the other 30 Change of share \+35.0%/,
+    /^draw Other 30 .* This 130 .* Change of share \+35.0 points/,
   );
 });
 
@@ -123,7 +123,7 @@ test("a diff has the command line's changes", async (session, input) => {
   assert.deepEqual([shown?.name, shown?.change_ns], [first.name, String(first.change_ns)]);
   assert.equal(await page.locator(".bars .figure").first().innerText(), `+${duration(first.change_ns)}`);
   assert.match(await page.locator(".tiles").innerText(), /beyond its noise/);
-  await page.getByText("Larger share").waitFor();
+  await page.getByText("Colour is the change in time").waitFor();
 });
 
 test("a diff of stacks is of weights, and leads with the fix", async (session, input) => {

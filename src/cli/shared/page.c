@@ -56,6 +56,7 @@ struct error *page_report_read(struct report *report, struct read_session *sessi
     const struct request *requests = report_requests(report, &count);
     struct error *err =
         heap_failed(&report->heap) ? error_no_memory() : read_session_run(session, requests, count, listener);
+    report_add_caveat(report, CAVEAT_NOTE, read_session_selection(session));
     if (!err && !(err = report_finish(report)))
         page_note_omissions(report, session->call->console);
     return err;

@@ -405,6 +405,26 @@ const char *read_session_selector(const struct read_session *session, const stru
     return buffer_text(&words);
 }
 
+const char *read_session_selection(const struct read_session *session)
+{
+    // The values of the others are patterns, in which private text could not be recognised.
+    enum { SHOWN_WITH_VALUES = 5 };
+    static const struct option *const options[] = {&step_option, &from_option,   &to_option,     &rank_option,
+                                                   &pid_option,  &worker_option, &thread_option, &focus_option,
+                                                   &hide_option, &exclude_option};
+    struct buffer words = {.heap = session->call->heap};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        struct texts values = call_values(session->call, options[i]);
+        if (values.count)
+            buffer_format(&words, "%s--%s", words.count ? ", " : "", options[i]->name);
+        for (size_t k = 0; i < SHOWN_WITH_VALUES && k < values.count; k++)
+            buffer_format(&words, "%c%s", k ? ',' : ' ', values.items[k]);
+    }
+    return words.count ? heap_format(words.heap, "The figures are only of the part that these options select: %s.",
+                                     buffer_text(&words))
+                       : NULL;
+}
+
 const struct analysis *const *read_session_unlisted_analyses(struct heap *heap)
 {
     VEC(const struct analysis *) analyses = {0};

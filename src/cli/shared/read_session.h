@@ -42,6 +42,10 @@ void read_session_judge_losses(struct read_session *session);
 // The PATHs and the options that select among them, as words for a shell. `run`, if set, is selected too.
 const char *read_session_selector(const struct read_session *session, const struct run *run);
 
+// For a page, whose readers did not type the command: a sentence on the options that leave part of the input out. Null
+// if there are none.
+const char *read_session_selection(const struct read_session *session);
+
 // The internal tables that commands request, which a saved run must hold too. It ends in null, or is null without
 // memory.
 const struct analysis *const *read_session_unlisted_analyses(struct heap *heap);

@@ -36,7 +36,7 @@ void experiment_warn(struct experiment *experiment, const char *format, ...)
     if (strpool_find(&experiment->warnings, buffer_bytes(&message)))
         return;
     strpool_intern(&experiment->warnings, buffer_bytes(&message));
-    experiment_log(experiment, "warning: %s", buffer_text(&message));
+    experiment_log(experiment, LOG_WARNING "%s", buffer_text(&message));
     experiment->observer.warn(experiment->observer.context, buffer_text(&message));
 }
 

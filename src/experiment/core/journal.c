@@ -295,7 +295,7 @@ void journal_deinit(struct journal *journal)
 // The lock is taken before the progress is read, so that nobody can make a run in between.
 static struct error *open_log(struct journal *journal, int flags)
 {
-    const char *path = journal_path(journal, journal->heap, "experiment.log");
+    const char *path = journal_path(journal, journal->heap, EXPERIMENT_LOG_FILE);
     int fd = open(path, O_WRONLY | O_APPEND | O_CLOEXEC | flags, 0666);
     if (fd < 0)
         return flags ? error_system(errno, "cannot write to %s", path) : NULL;

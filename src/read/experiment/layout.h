@@ -16,6 +16,8 @@
 #define CAUSES_FILE "causes.csv"
 #define CAUSES_HEADER "baseline,subject,profiler,kind,name,baseline_ns,subject_ns,noise_ns"
 #define PROGRESS_FILE "progress.xml"
+#define EXPERIMENT_LOG_FILE "experiment.log"
+#define LOG_WARNING "warning: " // starts such a message in it
 #define DATA_FOLDER "data"
 
 // Gives each subject the name of its folder. Start as `{.taken.heap = heap, .tries.heap = heap}`.

@@ -4,6 +4,7 @@
 #include "io/csv.h"
 #include "io/source.h"
 #include "read/experiment/layout.h"
+#include "read/experiment/log.h"
 #include "read/experiment/results.h"
 
 enum { FROM_RUNS_FILE, FROM_PROGRESS_FILE, FROM_CAUSES_FILE, FROM_SUBJECTS_FILE };
@@ -100,6 +101,11 @@ static struct error *read_experiment(const struct input_file *input, const struc
     worker->event_count = (int64_t)worker->trials.measurements.count;
     if (!worker->event_count)
         return error_new(worker->notices.count ? "none of its rows is valid" : "no run of the experiment has finished");
+    CLEANUP(heap_deinit) struct heap scratch = {0};
+    if (input->position == FROM_RUNS_FILE)
+        experiment_log_read(file_beside(&scratch, input->file, EXPERIMENT_LOG_FILE), worker);
+    if (heap_failed(&scratch))
+        heap_fail(&worker->heap);
     return NULL;
 }
 

@@ -7,8 +7,8 @@ import { Balance } from "./balance";
 import type { ViewProps } from "./context";
 import { Diff } from "./diff";
 import { Evidence } from "./evidence";
-import { Experiment } from "./experiment";
-import { Flame } from "./flame";
+import { Experiment, isOnlyExperiment } from "./experiment";
+import { Flame, showsSamples } from "./flame";
 import { Job } from "./job";
 import { Overview } from "./overview";
 import { Sql } from "./sql";
@@ -30,14 +30,8 @@ export interface View {
 
 export const VIEWS: View[] = [
   { id: "diff", name: "Diff", group: "", applies: (run) => run.has("diff"), ignoresWorker: true, Body: Diff },
-  {
-    id: "experiment",
-    name: "Experiment",
-    group: "",
-    applies: (run) => run.has("metrics") && run.has("runs"),
-    Body: Experiment,
-  },
-  { id: "overview", name: "Overview", group: "", applies: () => true, Body: Overview },
+  { id: "experiment", name: "Experiment", group: "", applies: (run) => run.has("runs"), Body: Experiment },
+  { id: "overview", name: "Overview", group: "", applies: (run) => !isOnlyExperiment(run), Body: Overview },
   {
     id: "evidence",
     name: "Evidence",
@@ -56,7 +50,14 @@ export const VIEWS: View[] = [
   },
   { id: "job", name: "Job", group: "", applies: (run) => run.has("delays") && run.has("layout"), Body: Job },
   { id: "timeline", name: "Timeline", group: "", applies: (run) => run.drawn.length > 0, Body: TimelineView },
-  { id: "flame", name: "Flame graph", group: "", applies: (run) => run.has("stacks", "regions"), Body: Flame },
+  {
+    id: "flame",
+    name: "Flame graph",
+    group: "",
+    applies: (run) => run.has("stacks", "regions"),
+    ignoresWorker: showsSamples,
+    Body: Flame,
+  },
   {
     id: "balance",
     name: "Load balance",
