@@ -1,15 +1,19 @@
-"""`publish` and `compat esmf-profiler`, against local bare repositories."""
+"""`publish` and `compat esmf-profiler`, against bare repositories: local ones, and ones behind HTTP on loopback."""
 
+import fcntl
 import json
 import os
+import pty
 import re
 import select
 import signal
 import subprocess
+import termios
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from support.git_server import serving_git
 from support.pages import packs_of, serving
 from support.program import ASAN, ENVIRONMENT, run
 from support.traces import span, write
@@ -89,6 +93,20 @@ def test_no_index_hides_a_page_that_the_host_makes(tmp_path, repo, publish, page
     commit_from_elsewhere(tmp_path, repo, make)
     assert publish("a").out == "reports/a-2/index.html\n"
     assert [name for name in files_in(repo) if name.endswith("index.html")] == ["reports/a-2/index.html"]
+
+
+@pytest.mark.parametrize(
+    ("own", "index"),
+    [
+        ([], "../index.html"),
+        (["reports/README.md"], "../../index.html"),
+        (["reports/README.md", "README.md"], "../"),
+    ],
+)
+def test_a_report_links_to_the_index_that_lists_it(tmp_path, repo, publish, own, index):
+    commit_from_elsewhere(tmp_path, repo, lambda copy: [write(copy / name, "mine") for name in ("LICENSE", *own)])
+    page = git(repo, "show", f"HEAD:{publish('a').out.strip()}")
+    assert re.findall('<link rel="index" href="(.*)">', page) == [index]
 
 
 def test_our_index_stays_current_beside_a_later_readme(tmp_path, repo, publish):
@@ -192,6 +210,84 @@ def test_a_link_in_the_repository_is_not_followed(tmp_path, repo, publish):
 def test_a_list_of_a_later_version_is_left_alone(tmp_path, repo, publish):
     commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "reports/list.tsv", "tracelode reports 2\n"))
     assert "a newer tracelode" in publish("a", status=1).err
+
+
+# ---- Over HTTP
+
+LOGIN = "someone:open sesame"
+
+
+def test_a_site_grows_over_http(tmp_path, repo, publish):
+    with serving_git(tmp_path) as host:
+        for name, *args in (
+            ["a"],
+            ["b"],
+            ["c", "--branch=gh-pages"],
+            ["d", "--branch=gh-pages"],
+            ["e", "--branch=main"],
+        ):
+            publish(name, *args, to=f"http://{host}/site.git")
+        assert "not found" in publish("f", to=f"http://{host}/other.git", status=1).err
+    for branch, names in (("main", "eba"), ("gh-pages", "dc")):
+        assert re.findall(r">(\w)</a>", git(repo, "show", f"{branch}:index.html")) == list(names)
+
+
+def test_a_password_comes_from_the_address_or_a_helper(tmp_path, repo, publish):
+    script(tmp_path / "helper", "echo username=someone; echo 'password=open sesame'")
+    env = {"GIT_CONFIG_COUNT": 1, "GIT_CONFIG_KEY_0": "credential.helper", "GIT_CONFIG_VALUE_0": tmp_path / "helper"}
+    with serving_git(tmp_path, LOGIN) as host:
+        publish("a", to=f"http://someone:open%20sesame@{host}/site.git")
+        publish("b", to=f"http://{host}/site.git", env=env)
+    assert {"reports/a/index.html", "reports/b/index.html"} < set(files_in(repo))
+    assert "sesame" not in git(repo, "log", "--patch")
+
+
+@pytest.mark.parametrize(
+    ("address", "said"),
+    [
+        ("http://someone:sesame@{host}/site.git", "Authentication failed"),
+        ("http://sesame@{host}/site.git", "could not read Password"),
+        ("http://someone:open%20sesame@{host}/site.git", "You may not push here"),
+        ("http://someone:sesame%0a@{host}/site.git", "cannot be parsed"),
+    ],
+)
+def test_a_refusal_is_told_without_the_credentials(tmp_path, repo, publish, address, said):
+    with serving_git(tmp_path, LOGIN, is_read_only=True) as host:
+        err = publish("a", to=address.format(host=host), status=1).err
+    assert said in err and "sesame" not in err and not git(repo, "for-each-ref")
+
+
+@pytest.fixture
+def terminal():
+    """Both ends of a terminal, and the options of a process whose own terminal it is."""
+    ours, theirs = pty.openpty()
+    yield ours, theirs, {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(theirs, termios.TIOCSCTTY, 0)}
+    os.close(ours)
+    os.close(theirs)
+
+
+def test_a_script_does_not_wait_for_a_password(tmp_path, publish, terminal):
+    _, _, options = terminal
+    with serving_git(tmp_path, LOGIN) as host:
+        assert "credential helper" in publish("a", to=f"http://{host}/site.git", status=1, **options).err
+
+
+def test_a_person_is_asked_for_the_password_only_to_clone_and_to_push(tmp_path, repo, publish, terminal):
+    publish("a")
+    ours, theirs, options = terminal
+    with serving_git(tmp_path, LOGIN) as host:
+        command = [ASAN, "publish", tmp_path / "w.json", "--name=b", f"--repo=http://someone@{host}/site.git"]
+        with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=ENVIRONMENT, **options) as asker:
+            shown, answered = b"", 0
+            while asker.poll() is None:
+                shown += os.read(ours, 4096) if select.select([ours], [], [], 0.05)[0] else b""
+                if shown.count(b"Password for") > answered:
+                    os.write(ours, b"open sesame\n")
+                    answered += 1
+    assert (asker.returncode, answered) == (0, 2) and "reports/b/index.html" in files_in(repo)
+
+
+# ---- compat esmf-profiler
 
 
 @pytest.fixture

@@ -1,6 +1,8 @@
 // The frame: links, Back, the pickers, the menu on a phone, SQL and published reports.
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { cpSync, mkdtempSync } from "node:fs";
+import { pathToFileURL } from "node:url";
 import type { Page } from "playwright-core";
 import { button, click, gridOf, link, param, settled, test } from "./harness";
 
@@ -137,6 +139,19 @@ test("a column of a result has the unit of its expression, whatever its name", a
   );
   await settled(page);
   assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["200", "9.00 µs", "9", "200"]);
+});
+
+test("a published report links back to its index", async (session, input) => {
+  const folder = mkdtempSync(input("site-"));
+  execFileSync("git", ["init", "--quiet", "--bare", "--initial-branch=main", `${folder}/site.git`]);
+  const path = session.run("publish", input("two-runs/plain"), "--repo", `${folder}/site.git`, "--name", "First");
+  execFileSync("git", ["clone", "--quiet", `${folder}/site.git`, `${folder}/site`]);
+  const site = pathToFileURL(`${folder}/site/`).href;
+  const page = await session.blank(site);
+  await page.goto(site + path.trim());
+  await link(page, "All reports").click();
+  await link(page, "First").click();
+  await page.getByRole("heading", { name: "First" }).waitFor();
 });
 
 test("on a phone the menu shows the current view, and unfolds to show all", async (session, input) => {

@@ -70,3 +70,12 @@ void html_write_page(struct buffer *out, struct sink *sink, const char *title, c
     }
     buffer_add_text(out, "</body>\n</html>\n");
 }
+
+void html_add_with_index(struct buffer *out, struct bytes page, const char *address)
+{
+    const char *title = bytes_find(page, "<title>");
+    struct bytes head = {page.data, title ? (size_t)(title - page.data) : page.size};
+    buffer_add(out, head);
+    buffer_format(out, "<link rel=\"index\" href=\"%s\">\n", address);
+    buffer_add(out, bytes_after(page, head.size));
+}

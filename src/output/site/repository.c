@@ -4,6 +4,7 @@
 #include "base/child.h"
 #include "base/machine.h"
 #include "base/outfile.h"
+#include "pipeline/redact/redactor.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -88,6 +89,19 @@ struct push_attempt {
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+static bool is_attended(void)
+{
+    const char *ci = getenv("CI");
+    return !(ci && *ci) && (isatty(STDIN_FILENO) || isatty(STDOUT_FILENO) || isatty(STDERR_FILENO));
+}
+
+// Git and ssh ask for a password on the process's terminal even if nobody is there, and then wait for ever.
+static bool must_leave_terminal(void)
+{
+    int terminal = is_attended() ? -1 : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    return terminal >= 0 && close(terminal) == 0;
+}
+
 // An error only if git could not be run.
 static struct error *try_git(struct push_attempt *attempt, const char *folder, const char *const *words)
 {
@@ -110,15 +124,36 @@ static struct error *try_git(struct push_attempt *attempt, const char *folder, c
     interrupt_hold(); // so that nothing is started after a signal
     interrupt_release();
     attempt->result = (struct child_result){.output.heap = &attempt->heap, .errors.heap = &attempt->heap};
-    return child_run((struct child_plan){argv.items, environment, folder}, BYTES(""), 0, &attempt->result);
+    return child_run((struct child_plan){argv.items, environment, folder, .own_session = must_leave_terminal()},
+                     BYTES(""), 0, &attempt->result);
+}
+
+// Git hides the credentials of an address in only some of its messages. A token may stand where the user's name does,
+// and a password that was not escaped may hold anything, so all goes up to the line's last @.
+static void add_without_credentials(struct buffer *said, struct bytes line)
+{
+    const char *scheme_end = bytes_find(line, "://"), *end = line.data + line.size, *host = end;
+    while (scheme_end && host > scheme_end && host[-1] != '@')
+        host--;
+    if (scheme_end && host > scheme_end)
+        buffer_format(said, "\n  %.*s://" REDACTED_SECRET "@%.*s", BYTES_ARG(bytes_between(line.data, scheme_end)),
+                      BYTES_ARG(bytes_between(host, end)));
+    else
+        buffer_format(said, "\n  %.*s", BYTES_ARG(line));
 }
 
 static struct error *git_failed(struct push_attempt *attempt, const char *verb)
 {
     struct buffer said = {.heap = &attempt->heap};
-    for (struct bytes rest = buffer_bytes(&attempt->result.errors), line; bytes_split(&rest, '\n', &line);)
+    struct bytes errors = buffer_bytes(&attempt->result.errors);
+    for (struct bytes rest = errors, line; bytes_split(&rest, '\n', &line);)
         if ((line = bytes_trim(line)).size)
-            buffer_format(&said, "\n  %.*s", BYTES_ARG(line));
+            add_without_credentials(&said, line);
+    bool would_ask = bytes_find(errors, "could not read Username") || bytes_find(errors, "could not read Password") ||
+                     bytes_find(errors, "Permission denied (") || bytes_find(errors, "Host key verification failed");
+    if (would_ask && !is_attended())
+        buffer_add_text(&said, "\n  Without a terminal, git cannot ask. Give it a credential helper, or an SSH key "
+                               "and a known host.");
     return error_new("git %s failed:%s", verb, buffer_text(&said));
 }
 
@@ -158,6 +193,10 @@ static struct error *check_out(struct push_attempt *attempt, const char **ref, c
         *ref = first_word(attempt);
     }
     err = err ? err : git(attempt, copy, WORDS("symbolic-ref", "HEAD", *ref));
+    // Each connection may ask for a password, so the branch that came with the clone is not fetched again.
+    err = err ? err : try_git(attempt, copy, WORDS("rev-parse", "--quiet", "--verify", *ref));
+    if (!err && *(*base = first_word(attempt)))
+        return git(attempt, copy, WORDS("reset", "--quiet", "--hard"));
     err = err ? err : remote_tip(attempt, *ref, base);
     if (err || !**base)
         return err;

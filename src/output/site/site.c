@@ -90,9 +90,9 @@ static struct error *has_front_page(struct working_copy *copy, const char *folde
     return err;
 }
 
-// Renews our index in the folder, or adds one if the folder has no front page.
+// Renews our index in the folder, or adds one if the folder has no front page. `*is_ours` tells whether it did.
 static struct error *write_index(struct heap *heap, struct working_copy *copy, const char *folder,
-                                 const char *to_reports, const struct site_reports *reports)
+                                 const char *to_reports, const struct site_reports *reports, bool *is_ours)
 {
     const char *path = heap_format(heap, "%sindex.html", folder);
     struct bytes present;
@@ -100,6 +100,7 @@ static struct error *write_index(struct heap *heap, struct working_copy *copy, c
     struct error *err = repository_read(heap, copy, path, &present);
     if (!err && !bytes_find(present, INDEX_MARK))
         err = has_front_page(copy, folder, &is_taken);
+    *is_ours = !is_taken;
     if (err || is_taken)
         return err;
     struct buffer page = {.heap = heap};
@@ -133,8 +134,12 @@ struct error *site_add(void *context, struct working_copy *copy)
     struct buffer name = {.heap = heap};
     text_add_printable(&name, bytes_of(entry->name));
     vec_push(heap, &reports, (struct site_report){bytes_of(folder), bytes_of(entry->date), buffer_bytes(&name)});
-    err = err ? err : repository_write(copy, entry->path, entry->page);
+    bool is_beside = false, is_at_top = false;
     err = err ? err : write_list(heap, copy, &reports);
-    err = err ? err : write_index(heap, copy, "reports/", "", &reports);
-    return err ? err : write_index(heap, copy, "", "reports/", &reports);
+    err = err ? err : write_index(heap, copy, "reports/", "", &reports, &is_beside);
+    err = err ? err : write_index(heap, copy, "", "reports/", &reports, &is_at_top);
+    // Where both front pages are the user's own, only the host knows what it serves for a folder.
+    struct buffer page = {.heap = heap};
+    html_add_with_index(&page, entry->page, is_beside ? "../index.html" : is_at_top ? "../../index.html" : "../");
+    return err ? err : heap_failed(heap) ? error_no_memory() : repository_write(copy, entry->path, buffer_bytes(&page));
 }
