@@ -37,11 +37,14 @@ static struct error *run(struct call *call)
     struct site_entry entry = {call->heap, report.title, report.date};
     if (err || call->status != EXIT_DONE || (err = page_report_text(&report, call, &entry.page)))
         return err;
-    struct buffer message = {.heap = call->heap};
+    struct buffer message = {.heap = call->heap}, made_branch = {.heap = call->heap};
     buffer_add_text(&message, "Add the report ");
     text_add_printable(&message, bytes_of(entry.name));
     err = repository_push(&(struct repository_change){address, call_value(call, &branch_option), buffer_text(&message),
-                                                      site_add, &entry});
+                                                      site_add, &entry, &made_branch});
+    // Not every server can tell the default branch of an empty repository, and git then takes its own.
+    if (made_branch.count)
+        console_note(call->console, "the report is on the new branch '%s'", buffer_text(&made_branch));
     if (!err)
         buffer_format(&call->console->out.text, "%s\n", entry.path);
     return err;

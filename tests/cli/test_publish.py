@@ -160,7 +160,8 @@ def test_an_interrupted_publish_leaves_nothing_and_pushes_nothing(tmp_path, repo
 def test_a_branch_is_made_and_then_added_to(tmp_path, repo, publish):
     commit_from_elsewhere(tmp_path, repo, lambda copy: write(copy / "code.c", ""))
     for name in "ab":
-        publish(name, "--branch", "gh-pages", to=f"file://{repo}")
+        said = publish(name, "--branch", "gh-pages", to=f"file://{repo}").err
+        assert ("on the new branch 'gh-pages'" in said) == (name == "a")
     assert files_in(repo) == ["code.c"]
     assert {"reports/a/index.html", "reports/b/index.html"} < set(
         files_in(repo, "gh-pages")

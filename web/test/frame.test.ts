@@ -35,7 +35,7 @@ test("a link names its run, and still opens it when there are more", async (sess
 });
 
 test("what a link names and is not there is said, as is a picker that does nothing", async (session, input) => {
-  const page = await session.open(`${session.write("report", input("two-runs"))}#kernels?run=gone`);
+  const page = await session.open(`${session.write("report", input("two-runs"))}#kernels?run=gone&table=kernels`);
   assert.match(await alertsOf(page), /no run named “gone”/);
   assert.equal(await gridOf(page), undefined);
   await click(link(page, "gpu"));
@@ -46,7 +46,7 @@ test("what a link names and is not there is said, as is a picker that does nothi
     ["#sql", /SQL needs tracelode serve/],
     ["#kernels?run=plain", /nothing for the view “Kernels”/],
     ["#tables?run=gpu&table=nothing", /no table “nothing”/],
-    ["#kernels?table=nothing", /no table “nothing”. “kernels” is shown/],
+    ["#kernels?table=nothing", /no table “nothing”. The first tab is shown/],
     ["#kernels?table=operators", /“operators” is in another view/],
     ["#kernels?worker=rank7", /no worker “rank7”/],
   ] as const) {
@@ -167,8 +167,8 @@ test("on a phone the menu shows the current view, and unfolds to show all", asyn
   assert.deepEqual(await outOfSight(".menu [aria-current], .top :is(h1, select, button, small, .picker span)"), []);
   await click(button(page, "All views"));
   assert.deepEqual(await outOfSight(".menu a"), []);
-  await click(link(page, "Kernels"));
-  assert.equal((await gridOf(page))?.name, "kernels");
+  await click(link(page, "Operators"));
+  assert.equal((await gridOf(page))?.name, "operators");
   assert.equal(await button(page, "All views").getAttribute("aria-expanded"), "false");
   assert.deepEqual(await outOfSight(".menu [aria-current]"), []);
 });

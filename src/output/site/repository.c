@@ -242,8 +242,11 @@ static struct error *push_once(struct push_attempt *attempt, bool *lost_race)
         return err;
     set_farewell(attempt, "interrupted while pushing; a server that had already received the commit may keep it");
     if (!(err = git(attempt, attempt->copy.folder,
-                    WORDS("push", "--quiet", "origin", heap_format(&attempt->heap, "HEAD:%s", ref)))))
+                    WORDS("push", "--quiet", "origin", heap_format(&attempt->heap, "HEAD:%s", ref))))) {
+        if (!*base && attempt->change->made_branch && bytes_starts(bytes_of(ref), "refs/heads/"))
+            buffer_add_text(attempt->change->made_branch, ref + strlen("refs/heads/"));
         return NULL;
+    }
     // The other push may still hold the branch's lock, and not have moved it yet. Git has no exit status for that, and
     // says so only in what the server prints.
     bool was_locked = bytes_find(buffer_bytes(&attempt->result.errors), "cannot lock ref");

@@ -1,6 +1,7 @@
 // Changing a git repository that others may be changing too, through the user's own git.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
 #include "base/vec.h"
 
@@ -18,6 +19,7 @@ struct repository_change {
     // Writes the change into a fresh copy. It is called again, with another, whenever someone else has pushed first.
     struct error *(*apply)(void *context, struct working_copy *copy);
     void *context;
+    struct buffer *made_branch; // may be null: it gets the branch's name if the push made it
 };
 
 // It never forces, and makes no commit if nothing changed. A signal that ends us ends git too, and removes the clone.

@@ -36,7 +36,7 @@ function WorkerPicker({ view, run, worker, route }: Omit<ViewProps, "index"> & {
         label="Worker"
         value={worker}
         options={options}
-        onChange={(picked) => select({ worker: picked, with: undefined, span: undefined })}
+        onChange={(picked) => select({ worker: picked, with: undefined, span: undefined, show: undefined })}
       />
     );
   }, [run, worker]);

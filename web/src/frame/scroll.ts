@@ -3,7 +3,7 @@
 import { currentEntry, type Move, onMove } from "../route";
 
 /** The timeline keeps its own place, in the address. */
-const SCROLLERS = ["main", "main .grid", "main .scrolls"];
+const SCROLLERS = ["main", "main .grid", "main .scrolls", "main .figures"];
 const STORED = "tracelode-scroll";
 const MOST_STORED = 100;
 /** How many frames a view that is not loading gets to grow, and for how many the places must then hold. */

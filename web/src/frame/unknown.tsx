@@ -4,17 +4,21 @@ import { count } from "../format";
 import type { Route } from "../route";
 import { Card, Problem } from "../ui/parts";
 import { tableAddress, type ViewProps } from "../views/context";
+import { subjectOf } from "../views/subjects/subjects";
 import { TOPICS } from "../views/topics";
 import { type View, VIEWS } from "../views/views";
 
 const MOST_RUNS = 50;
 
+const topicOf = (view: View) => TOPICS.find(({ id }) => id === view.id);
+
 /** The table that a view of tables shows at this address. */
 export function shownTable(view: View, run: Run, route: Route): string | undefined {
   const asked = route.get("table");
   if (view.id === "tables") return run.has(asked) ? asked : undefined;
-  const tables = Object.keys(TOPICS.find(({ id }) => id === view.id)?.tabs ?? {}).filter((name) => run.has(name));
-  return tables.includes(asked) ? asked : tables.at(0);
+  const topic = topicOf(view);
+  const tables = Object.keys(topic?.tabs ?? {}).filter((name) => run.has(name));
+  return tables.includes(asked) ? asked : topic && !subjectOf(topic, run) ? tables.at(0) : undefined;
 }
 
 /** No run is shown in its place: that one's figures could be taken for those that the link was about. */
@@ -55,13 +59,13 @@ function UnknownView({ view, route }: { view: View; route: Route }) {
 }
 
 function UnknownTable({ view, run, route }: { view: View; run: Run; route: Route }) {
-  const [asked, shown] = [route.get("table"), shownTable(view, run, route)];
-  if (!asked || asked === shown || !(shown ?? view.id === "tables")) return null;
-  if (!run.has(asked))
-    return <Problem message={`This run has no table “${asked}”.${shown ? ` “${shown}” is shown instead.` : ""}`} />;
+  const asked = route.get("table");
+  if (!asked || asked === shownTable(view, run, route) || !(topicOf(view) ?? view.id === "tables")) return null;
+  const instead = topicOf(view) ? " The first tab is shown instead." : "";
+  if (!run.has(asked)) return <Problem message={`This run has no table “${asked}”.${instead}`} />;
   return (
     <p class="banner problem" role="alert">
-      The table “{asked}” is <a href={tableAddress(route, asked)}>in another view</a>. “{shown}” is shown instead.
+      The table “{asked}” is <a href={tableAddress(route, asked)}>in another view</a>.{instead}
     </p>
   );
 }
@@ -70,7 +74,7 @@ function UnknownTable({ view, run, route }: { view: View; run: Run; route: Route
 export function Unknowns({ view, run, worker, route }: Omit<ViewProps, "index"> & { view: View }) {
   const lost = route.get("worker") === worker ? "" : route.get("worker");
   const others = route.all("with").filter((name) => name !== lost && !run.workerNames.includes(name));
-  const instead = route.all("with").length ? "" : " It is shown as if none were picked.";
+  const instead = route.all("with").length ? "" : " The view shows what it would with none picked.";
   return (
     <>
       {route.view && route.view !== view.id ? (
