@@ -149,9 +149,9 @@ static bool grows_too_large(struct query *query)
     size_t grown_bytes = resident_bytes - min_size(resident_bytes, query->inherited_bytes);
     if (grown_bytes <= query->grown_bytes)
         return false;
-    size_t all_bytes = query->limits->grown_bytes += grown_bytes - query->grown_bytes;
+    query->limits->grown_bytes += grown_bytes - query->grown_bytes;
     query->grown_bytes = grown_bytes;
-    return all_bytes > query->most_growth_bytes;
+    return query->limits->grown_bytes > query->most_growth_bytes;
 }
 
 // Reads until the child closes the pipe.

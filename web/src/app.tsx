@@ -81,7 +81,6 @@ function Page({ index, problem }: { index: Index; problem: string }) {
         {!index.runs.length && <p class="banner">There is no trace here yet. Runs appear as they are written.</p>}
         {listed && !run && loaded.pending && <Waiting text={`Reading ${listed.name}…`} />}
         {run && <Caveats index={index} run={run} route={route} />}
-        {run && view && <Unknowns view={view} run={run} worker={worker} route={asked} />}
         {run && view && (
           <Guarded
             key={`${run.listed.id} ${view.id}`}

@@ -94,9 +94,12 @@ function moveTo(next: string, hash: string) {
 addEventListener("popstate", () => moveTo(entryHere(), location.hash));
 
 export function go(hash: string, replace = false): void {
-  if (!replace && hash !== location.hash) return moveTo(write("pushState", newEntry(), hash), hash);
-  if (hash !== location.hash) write("replaceState", entry, hash);
-  announce(hash);
+  if (replace || hash === location.hash) {
+    if (hash !== location.hash) write("replaceState", entry, hash);
+    announce(hash);
+  } else {
+    moveTo(write("pushState", newEntry(), hash), hash);
+  }
 }
 
 // In a notebook's frame a plain link would lead to the notebook's own address.

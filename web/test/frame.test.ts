@@ -51,7 +51,7 @@ test("what a link names and is not there is said, as is a picker that does nothi
     ["#kernels?worker=rank7", /no worker “rank7”/],
   ] as const) {
     await visit(page, hash);
-    assert.match(await alertsOf(page), said);
+    assert.match(await page.getByRole("alert").innerText(), said);
   }
   await click(link(page, "Operators"));
   assert.equal(await alertsOf(page), "");

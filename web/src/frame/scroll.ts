@@ -76,12 +76,17 @@ function store() {
   }
 }
 
+/** Keys with Alt or Meta may be Back itself. */
+function onKey(event: KeyboardEvent) {
+  if (!event.altKey && !event.metaKey) stopRestoring();
+}
+
 export function keepScrollPlaces(): void {
   onMove(follow);
   addEventListener("pagehide", store);
-  // The reader comes first. Keys with Alt or Meta may be Back itself.
+  // The reader comes first.
   for (const event of ["wheel", "pointerdown"])
     addEventListener(event, stopRestoring, { capture: true, passive: true });
-  addEventListener("keydown", (event) => void (event.altKey || event.metaKey || stopRestoring()), true);
+  addEventListener("keydown", onKey, true);
   restore(currentEntry());
 }

@@ -56,7 +56,9 @@ export function Sql({ run, route }: ViewProps) {
     editor.current?.focus();
   };
   useLayoutEffect(() => {
-    const onKey = (event: KeyboardEvent) => void (event.key === "Escape" && cancel());
+    const onKey = (event: KeyboardEvent) => {
+      if (event.key === "Escape") cancel();
+    };
     if (isRunning) addEventListener("keydown", onKey);
     return () => removeEventListener("keydown", onKey);
   }, [asked, isRunning]);
