@@ -139,6 +139,7 @@ test("a column of a result has the unit of its expression, whatever its name", a
   );
   await settled(page);
   assert.deepEqual(await page.getByRole("cell").allInnerTexts(), ["200", "9.00 µs", "9", "200"]);
+  assert.match(await page.getByRole("columnheader").first().innerText(), /^count\(dur_ns\)/);
 });
 
 test("a published report links back to its index", async (session, input) => {
