@@ -46,7 +46,8 @@ static void execute(const struct child_plan *plan, const int *streams, char **en
             (action.sa_handler != SIG_IGN || number == SIGPIPE || number == SIGXFSZ))
             sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
     }
-    if ((plan->own_group && setpgid(0, 0) != 0) || (plan->folder && chdir(plan->folder) != 0))
+    if ((plan->own_group && setpgid(0, 0) != 0) || (plan->own_session && setsid() < 0) ||
+        (plan->folder && chdir(plan->folder) != 0))
         return;
     for (int i = 0; i < 3; i++)
         if (streams[i] != CHILD_INHERIT && dup2(streams[i], i) < 0)

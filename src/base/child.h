@@ -17,6 +17,7 @@ struct child_plan {
     int streams[3];                 // input, output, errors
     bool own_group;                 // so that the terminal's Ctrl-C misses it, and child_signal reaches its children
     const char *program;            // may be null: its path, if it has been searched for already
+    bool own_session;               // so that it has no terminal to ask on. Not with `own_group`
 };
 
 struct child {

@@ -4,6 +4,10 @@ import { type Column, isText, type Table } from "../data/table";
 import { cellText, formatOf, greatest, heading, shownText } from "../format";
 import { measurer } from "./fit";
 
+/** A query's columns keep the names that the reader wrote. */
+export const headingOf = (table: Table, { name }: Column): string =>
+  table.about.name === "query" ? name : heading(name);
+
 /** Both sides of a cell, as in parts.css, and a little for rounding. The first column has more. */
 const PADDING = 22;
 const FIRST_PADDING = 30;
@@ -54,7 +58,7 @@ export function wantedWidths(table: Table, columns: Column[]): number[] {
   return columns.map((column, place) => {
     const texts = sample.map((row) => shownText(table, column, row));
     if (!isText(column)) texts.push(...figureTexts(table, column));
-    const head = [`${heading(column.name)} ↓`, mergeWord(table, column)].map(measurer(12, 600));
+    const head = [`${headingOf(table, column)} ↓`, mergeWord(table, column)].map(measurer(12, 600));
     return Math.ceil(greatest([...head, ...texts.map(measurer(13))])) + paddingOf(place);
   });
 }

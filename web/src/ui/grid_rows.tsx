@@ -2,10 +2,10 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { blankReason, mergeWord } from "../data/meaning";
 import { type Column, isFigure, isText, type Table } from "../data/table";
-import { cellText, clamp, heading, shownText } from "../format";
+import { cellText, clamp, shownText } from "../format";
 import type { Arrangement } from "./arrangement";
 import { fitNames, measurer } from "./fit";
-import { namingColumn, paddingOf, tellingColumns, wantedWidths, widthsIn } from "./grid_columns";
+import { headingOf, namingColumn, paddingOf, tellingColumns, wantedWidths, widthsIn } from "./grid_columns";
 import { useSize } from "./hooks";
 import { hideTip, showTip } from "./tip";
 
@@ -34,7 +34,7 @@ function Cell({ table, column, row, text, class: more }: CellProps) {
   const whole = cellText(table, column, row);
   const reason = isNull ? blankReason(table, column) : undefined;
   const tell = (event: MouseEvent) => {
-    if (isNull || text !== whole) showTip(event, { title: isNull ? heading(column.name) : whole, note: reason });
+    if (isNull || text !== whole) showTip(event, { title: isNull ? headingOf(table, column) : whole, note: reason });
   };
   return (
     <div
@@ -109,7 +109,7 @@ export function Rows({ arrangement, mostRows }: { arrangement: Arrangement; most
                 title={`${column.name}: ${column.help}`}
                 onClick={() => arrangement.setSort((clickedSort.current = next))}
               >
-                {heading(column.name)}
+                {headingOf(table, column)}
               </button>
               {mergeWord(table, column) && <small>{mergeWord(table, column)}</small>}
             </div>
