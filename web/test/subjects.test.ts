@@ -213,7 +213,10 @@ test("a hang shows which ranks are missing from which call", async (session, inp
   ];
   assert.deepEqual(await stops(), expected);
   await click(link(page, "Who waits for whom"));
-  assert.equal(await tileOf(page, "Holding up the job"), session.table("findings", path)[0].workers);
+  assert.deepEqual(await page.locator(".tiles > div").first().locator("dd").allInnerTexts(), [
+    "2 ranks",
+    session.table("findings", path)[0].workers,
+  ]);
   assert.deepEqual(await page.locator(".blamed").allInnerTexts(), ["rank1", "rank4"]);
   // A hang is of the whole job, so picking a worker only marks it.
   await page.getByLabel("Worker", { exact: true }).selectOption("rank2");
@@ -226,6 +229,7 @@ test("a build shows its jobs over time, its longest chain and its costly headers
   const path = input("subjects/build");
   const page = await openOverview(session, path);
   await click(link(page, "Longest chain"));
+  assert.doesNotMatch(await page.locator(".top").innerText(), /No effect/);
   const [build] = session.table("build", path);
   const steps = session.table("build_steps", path);
   const chain = steps.filter((row) => row.chain).sort((a, b) => Number(a.chain) - Number(b.chain));

@@ -1,6 +1,11 @@
 // A few named lines, each with a bar and its figures beside it.
 import { greatest } from "../format";
 import "../style/figure_table.css";
+import { fitNames, measurer } from "../ui/fit";
+import { useSize } from "../ui/hooks";
+
+/** As in the style sheet: the width up to which names go above their bars, their share of more, and a part's indent. */
+const [NARROW, NAME_SHARE, INDENT] = [560, 0.42, 14];
 
 export interface Line {
   label: string;
@@ -26,12 +31,19 @@ interface Props {
 }
 
 export function FigureTable({ heads, lines, full }: Props) {
+  const [box, { width }] = useSize<HTMLDivElement>();
+  const room = width ? width * (width > NARROW ? NAME_SHARE : 1) - INDENT : Infinity;
+  const names = fitNames(
+    lines.map(({ label }) => label),
+    room,
+    measurer(13),
+  );
   const lengths = lines.map(({ bar }) => bar.reduce((sum, [length]) => sum + (length || 0), 0));
   const longest = greatest(lengths, full ?? 0) || 1;
   const columns = [...heads.keys()].filter((i) => lines.some(({ figures }) => figures[i]));
   return (
-    <div class="figures">
-      <table style={{ "--figures": Math.max(columns.length, 1) }}>
+    <div ref={box} class="figures">
+      <table class={columns.length > 4 ? "crowded" : ""} style={{ "--figures": Math.max(columns.length, 1) }}>
         <thead>
           <tr>
             <td class="name" />
@@ -42,15 +54,15 @@ export function FigureTable({ heads, lines, full }: Props) {
           </tr>
         </thead>
         <tbody>
-          {lines.map(({ label, title = label, note, href, bar, figures, isPart }) => (
+          {lines.map(({ label, title = label, note, href, bar, figures, isPart }, place) => (
             <tr class={isPart ? "part" : ""}>
               <th scope="row" class="name">
                 {href ? (
                   <a href={href} title={title}>
-                    {label}
+                    {names[place]}
                   </a>
                 ) : (
-                  <span title={title}>{label}</span>
+                  <span title={title}>{names[place]}</span>
                 )}
                 {note && <small title={note}>{note}</small>}
               </th>

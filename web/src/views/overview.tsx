@@ -19,23 +19,13 @@ import { Phases } from "./subjects/serving";
 import { type CardProps, type Wanted, WithTables } from "./subjects/tables";
 import { STEP_TABLES } from "./subjects/wording";
 
-const TABLES = [
-  ...["notices", "layout", "profiles", "memory", "components", "stages", "devices", "long_tasks"],
-  ...[
-    "steps",
-    ...STEP_TABLES,
-    ...STEP_TOP_TABLES,
-    "gpu",
-    "utilisation",
-    "kernel_classes",
-    "step_collectives",
-    "groups",
-  ],
-  ...["serving", "serving_phases", "serving_batches"],
-];
+const OF_THE_RUN = ["notices", "layout", "profiles", "memory", "components", "stages", "long_tasks"];
+const OF_DEVICES = ["steps", "gpu", "devices", "utilisation", "kernel_classes", "step_collectives", "groups"];
+const OF_A_SERVER = ["serving", "serving_phases", "serving_batches"];
 
 function wantedOf(run: Run): Wanted {
-  const own = { tables: [...TABLES, ...topTablesOf(run)], each: ["step_means"] };
+  const lists = [OF_THE_RUN, OF_DEVICES, OF_A_SERVER, STEP_TABLES, STEP_TOP_TABLES, topTablesOf(run)];
+  const own = { tables: lists.flat(), each: ["step_means"] };
   const all: Wanted[] = [own, BUILD_TABLES, HANG_TABLES, run.has("segments") ? MEMORY_TABLES : {}];
   return { tables: all.flatMap(({ tables = [] }) => tables), each: all.flatMap(({ each = [] }) => each) };
 }

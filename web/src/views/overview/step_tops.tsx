@@ -43,9 +43,12 @@ export const STEP_TOP_TABLES = [...LISTS.map(({ name }) => name), "hlo_ops", "sc
 /** What a compiled op such as `fusion.123` is, and where in the program it comes from. */
 function originOf({ hlo_ops: ops }: Tables, name: string): string {
   const op = ops?.where("name", name);
-  return op?.rowCount
-    ? joined(op.text("source", 0).replace(/.*\//, ""), op.text("scope", 0) || op.text("category", 0))
-    : "";
+  if (!op?.rowCount) return "";
+  const category = op.text("category", 0);
+  return joined(
+    op.text("source", 0).replace(/.*\//, ""),
+    op.text("scope", 0) || (!name.includes(category) && category),
+  );
 }
 
 /** On a TPU the kernels are the ops again, without the module in their names. */

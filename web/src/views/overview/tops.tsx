@@ -1,8 +1,8 @@
 // The largest rows of the whole trace: spans, functions, regions and the like.
 import { useMemo } from "preact/hooks";
 import { FigureTable, type Line } from "../../charts/figure_table";
+import { keysOf, labelOf } from "../../charts/labels";
 import { figuresOf, formatFor } from "../../charts/ranking";
-import { keysOf, labelOf } from "../../charts/stacks";
 import { sorted } from "../../data/order";
 import type { Run } from "../../data/run";
 import { sumOf } from "../../data/sums";

@@ -158,7 +158,7 @@ export function Chain(props: CardProps) {
       about={`${counted(chain.length, "step")} of ${duration(sumOf(steps, "total_ns", chain))} in all${shown}.`}
     >
       <FigureTable heads={["Started", "Took", "Share"]} lines={lines} full={length} />
-      <p class="remark">
+      <p class="caption">
         Each step of the chain started when the one before it ended. The log does not say whether it waited for that
         one's output or only for a free job.
       </p>

@@ -105,7 +105,7 @@ function ClassTable({ classes, ...props }: CardProps & { classes: KernelClass[] 
       }
     >
       <FigureTable heads={["Time", "Share", "TFLOP/s", "Of the peak", "Known for"]} lines={lines} />
-      <p class="remark">
+      <p class="caption">
         {!tables.class_throughput
           ? "How near the device's peak they run is not known, as this run has no FLOPs. PyTorch gives them with record_shapes=True, and JAX on a TPU."
           : classes.some(({ nearPeak }) => nearPeak >= 0)

@@ -7,7 +7,7 @@ import { tableAddress } from "../context";
 import type { CardProps, Wanted } from "./tables";
 import { firstOf, joined, known, type Tile, tile } from "./wording";
 
-const DEEPEST_INDENT = 5;
+const [DEEPEST_INDENT, MOST_NAMED] = [5, 8];
 /** The column `missing` lists no more ranks. */
 const MOST_MISSING = 64;
 /** Ranks that agree in these have stopped at one place. */
@@ -126,8 +126,11 @@ export function hangTiles({ each: { last_calls: calls } }: CardProps): Tile[] {
   const causes = causesOf(calls);
   const tally = (name: string, text: string) => calls.where(name, text).rowCount || NaN;
   return [
-    ...tile("Holding up the job", causes.length || NaN, (ranks) =>
-      ranks > 2 ? counted(ranks, "rank") : ranges(causes),
+    ...tile(
+      "Holding up the job",
+      causes.length || NaN,
+      (ranks) => (ranks > 1 ? counted(ranks, "rank") : causes[0]),
+      causes.length > 1 && causes.length <= MOST_NAMED ? ranges(causes) : undefined,
     ),
     ...tile("Waiting", tally("verdict", "waiting"), (ranks) => counted(ranks, "rank"), `of ${count(calls.rowCount)}`),
     ...tile("Without a dump", tally("has_dump", "false"), (ranks) => counted(ranks, "rank")),

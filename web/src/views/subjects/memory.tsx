@@ -230,11 +230,13 @@ export function Memory(props: CardProps) {
           ),
         ]}
       />
-      <Holders {...props} device={device} />
+      <div class="cards">
+        <Peaks {...props} device={device} />
+        <Holders {...props} device={device} />
+      </div>
       <OverTime {...props} device={device} />
       {segments && <Segments segments={segments} name={name} route={props.route} />}
       <Stacks {...props} device={device} />
-      <Peaks {...props} device={device} />
     </>
   );
 }
