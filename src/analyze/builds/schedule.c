@@ -1,8 +1,6 @@
 // The tables of a build tool's log, which all follow from how many steps run at each instant.
 #include "analyze/builds/tables.h"
 
-#include "base/sort.h"
-
 #define NEEDS_LOG "Ninja's `.ninja_log`"
 
 // Running sums up to an instant at which a step starts or ends.
@@ -70,45 +68,39 @@ static void digest_build(struct worker_context *ctx, struct table *table)
     row->alone_ns = vec_last(&s->marks)->alone_ns;
 }
 
-static int64_t end_of(const struct build_steps_row *step) { return add_saturating(step->start_ns, step->total_ns); }
-
-// The latest end comes first, and of steps that end together the longest.
-static bool ends_later(const void *left, const void *right, const void *table)
-{
-    const struct build_steps_row *a = table_row(table, *(const uint32_t *)left);
-    const struct build_steps_row *b = table_row(table, *(const uint32_t *)right);
-    return end_of(a) != end_of(b) ? end_of(a) > end_of(b) : a->total_ns > b->total_ns;
-}
+// The longest of the steps that end at a mark.
+struct ending_step {
+    size_t row, start_mark;
+    int64_t total_ns;         // 0 if there is none
+    struct ending_step *next; // in the chain
+};
 
 // A log does not say what depends on what. But a step starts as soon as it has its inputs and a free job, so it waited
 // for the step that ended last before it.
-static void number_chain(struct heap *heap, struct table *table)
+static void number_chain(struct table *table, struct ending_step *by_mark, size_t mark_count)
 {
-    VEC(uint32_t) order = {0};
-    for (uint32_t row = 0; row < table->row_count; row++)
-        vec_push(heap, &order, row);
-    vec_sort(heap, &order, ends_later, table);
-    int64_t count = 0, until_ns = INT64_MAX;
-    VEC_EACH (row, &order) {
-        struct build_steps_row *step = table_row(table, *row);
-        if (step->total_ns && end_of(step) <= until_ns) {
-            step->chain = count++;
-            until_ns = step->start_ns;
+    struct ending_step *first = NULL;
+    for (size_t mark = mark_count; mark-- > 0;) {
+        if (by_mark[mark].total_ns && (!first || mark <= first->start_mark)) {
+            by_mark[mark].next = first;
+            first = &by_mark[mark];
         }
     }
-    TABLE_EACH (struct build_steps_row, step, table)
-        if (step->chain != UNKNOWN)
-            step->chain = count - step->chain;
-    vec_free(heap, &order);
+    for (int64_t place = 1; first; first = first->next)
+        ((struct build_steps_row *)table_row(table, first->row))->chain = place++;
 }
 
 static void digest_steps(struct worker_context *ctx, struct table *table)
 {
     const struct schedule *s = context_schedule(ctx);
-    if (!s)
+    struct ending_step *endings = s ? HEAP_ARRAY(ctx->heap, struct ending_step, s->marks.count) : NULL;
+    if (!endings)
         return;
     EACH_SPAN (span, ctx->worker, ROLES_ALL) {
         const struct schedule_mark *start = mark_at(s, span->start_ns), *end = mark_at(s, span->end_ns);
+        struct ending_step *ending = &endings[end - s->marks.items];
+        if (span_length(span) > ending->total_ns)
+            *ending = (struct ending_step){table->row_count, (size_t)(start - s->marks.items), span_length(span)};
         struct build_steps_row *row = table_add(table);
         row->name = context_text(ctx, table, span->name);
         row->start_ns = context_time(ctx, span->start_ns);
@@ -116,7 +108,9 @@ static void digest_steps(struct worker_context *ctx, struct table *table)
         row->alone_ns = end->alone_ns - start->alone_ns;
         row->weighted_ns = llround(end->weighted_ns - start->weighted_ns);
     }
-    number_chain(ctx->heap, table);
+    if (!heap_failed(table->heap))
+        number_chain(table, endings, s->marks.count);
+    heap_free(ctx->heap, endings);
 }
 
 static void digest_curve(struct worker_context *ctx, struct table *table)
