@@ -16,7 +16,7 @@ export function LongTasks({ tasks, run, route }: ViewProps & { tasks: Table }) {
     const [start, length] = [tasks.number("start_ns", row), tasks.number("total_ns", row)];
     const [name, span] = [tasks.text("function", row), tasks.text("span", row)];
     return {
-      label: name.replace(/ - .*\/(?=[^/:])/, " - ") || span,
+      label: name.replace(/(^| - )(\/|\S*:\/\/)\S*\/(?=[^/:])/, "$1") || span,
       title: name || span,
       note: name && span && `mostly in ${span}`,
       href: run.drawn.length

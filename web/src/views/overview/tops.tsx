@@ -1,13 +1,13 @@
 // The largest rows of the whole trace: spans, functions, regions and the like.
 import { useMemo } from "preact/hooks";
 import { FigureTable, type Line } from "../../charts/figure_table";
-import { keysOf, labelOf } from "../../charts/labels";
+import { keysOf, labelsOf } from "../../charts/labels";
 import { figuresOf, formatFor } from "../../charts/ranking";
 import { sorted } from "../../data/order";
 import type { Run } from "../../data/run";
 import { sumOf } from "../../data/sums";
 import type { Table } from "../../data/table";
-import { count, heading, share, shortName } from "../../format";
+import { count, heading, share } from "../../format";
 import { Card } from "../../ui/parts";
 import { SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
@@ -26,6 +26,9 @@ const TITLES: Record<string, string> = {
   spans: "Top spans",
   balance: "Top regions",
 };
+
+/** Those whose rows add up to a whole. */
+const ADD_UP = ["kernels", "operators", "functions", "threads", "spans"];
 
 /** With those of a step there are two lists or more. A build and a snapshot have cards of their own instead. */
 export function topTablesOf(run: Run): string[] {
@@ -52,24 +55,21 @@ export function Top({ table, run, route, worker }: CardProps & { table: Table })
   );
   if (!figure || !rows) return null;
   const format = formatFor(table, figure);
-  // Only self times, and the weights of threads, add up to a whole.
-  const whole = figure.name.includes("self") || ["kernels", "threads"].includes(name) ? sumOf(table, figure.name) : NaN;
-  const lines = rows.map((row): Line => {
-    const text = table.text("name", row) || labelOf(table, keysOf(table), row);
-    return {
-      label: shortName(text),
-      title: text,
-      href: tableAddress(route, name, { filter: table.text("name", row).slice(0, 300) }),
-      bar: [[figure.cells[row], SERIES[0]]],
-      figures: [
-        format(figure.cells[row]),
-        known(figure.cells[row] / whole, share),
-        figure.name === "self_ns" ? known(table.number("total_ns", row), format) : "",
-        known(table.number("total_pct", row) / 1e4, share),
-        known(table.number("calls", row), count),
-      ],
-    };
-  });
+  const whole = ADD_UP.includes(name) ? sumOf(table, figure.name) : NaN;
+  const labels = labelsOf(table, table.column("name") ? ["name"] : keysOf(table), rows);
+  const lines = rows.map((row, place): Line => ({
+    label: labels[place],
+    title: table.text("name", row) || table.text("path", row) || undefined,
+    href: tableAddress(route, name, { filter: table.text("name", row).slice(0, 300) }),
+    bar: [[figure.cells[row], SERIES[0]]],
+    figures: [
+      format(figure.cells[row]),
+      known(figure.cells[row] / whole, share),
+      figure.name === "self_ns" ? known(table.number("total_ns", row), format) : "",
+      figure.name === "self" ? known(table.number("total_pct", row) / 1e4, share) : "",
+      known(table.number("calls", row), count),
+    ],
+  }));
   const isSum = !worker && run.listing(name)?.hasMerged;
   return (
     <Card
