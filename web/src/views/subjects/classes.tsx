@@ -34,14 +34,14 @@ const teraflops = (value: number) => value.toFixed(value < 1 ? 2 : value < 100 ?
 /** The classes that take any time, the largest first. Times are of one worker. */
 function classesOf({ tables: { kernel_classes: table, class_throughput: speeds } }: CardProps) {
   const sums = table ? sumsBy(table, "class", "step_ns") : [];
-  return sums.map(({ key, rows, sum }) => {
+  return sums.map(({ key, sum }) => {
     const speed = speeds?.where("class", key);
     const rated = sumOf(speed, "total_ns");
     return {
       id: key,
       name: heading(key),
       colour: COLOURED.includes(key) ? SERIES[COLOURED.indexOf(key)] : NEUTRAL,
-      time: sum / rows.length,
+      time: sum,
       part: sum / totalOf(sums),
       tflops: sumOf(speed, "flops") / rated / 1000,
       nearPeak: sumOf(speed, "unrated_ns") ? NaN : sumOf(speed, "ideal_ns") / rated,

@@ -24,7 +24,7 @@ export const firstOf = (shown: number, all: number): string =>
 export const STEP_TABLES = ["step_means", "step_gpu"];
 
 export interface StepScope {
-  /** What the tables of a typical step are sums over. Each cycle of a worker counts. */
+  /** What the tables of a typical step are sums over. */
   workers: number;
   devices: number;
   /** The counted steps of one worker; 1 if the trace marks none. */
@@ -35,13 +35,11 @@ export interface StepScope {
 }
 
 export function stepScope({ run, worker, tables, each }: CardProps): StepScope {
-  const workers = (worker ? tables.step_means?.rowCount : run.listing("step_means")?.rowCount) ?? 1;
+  const workers = worker ? 1 : (run.listing("step_means")?.rowCount ?? 1);
   const steps = meanOf(worker ? tables.step_means : (each.step_means ?? tables.step_means), "steps");
   const words = (sharers: number) =>
     (steps ? "in a step" : "in the whole trace") +
-    (sharers > 1
-      ? `, mean over ${counted(sharers, sharers !== workers ? "device" : worker ? "cycle" : "worker")}`
-      : "");
+    (sharers > 1 ? `, mean over ${counted(sharers, sharers === workers ? "worker" : "device")}` : "");
   return {
     workers,
     devices: sumOf(tables.step_gpu, "devices") || workers,
