@@ -60,7 +60,7 @@ static struct collective_totals *count_call(struct collective_list *list, uint32
         return NULL;
     struct collective_totals added = {name == UNATTRIBUTED ? BYTES("(unattributed)") : worker_text(worker, name)};
     uint64_t place = map_get(&list->calls_by_first, map_pair(first.track, first.index));
-    if (place) {
+    if (place && list->calls) {
         const struct worker_call *call = &list->calls->items[place - 1];
         added.type = call->pattern->type;
         added.group = worker_attr_text(worker, call->description, ATTR_GROUP_NAME);
