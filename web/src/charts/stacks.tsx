@@ -11,8 +11,6 @@ import { Columns, type Zoom } from "./columns";
 import { HeatMap } from "./heatmap";
 import { keysOf, labelOf, labelsOf } from "./labels";
 
-export { keysOf, labelOf };
-
 /** More workers than this are a heat map. */
 const MOST_BARS = 24;
 

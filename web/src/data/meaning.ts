@@ -45,9 +45,10 @@ const EXTENTS = new Map(
     "Times add up all calls, on all streams and devices.":
       "kernels kernel_classes.total_ns kernel_details kernel_sequences tensor_cores launches copies throughput hlo_ops hlo_categories scopes",
     "Times are of a mean step, and add up its streams and devices.":
-      "step_operators step_categories step_kernels.step_ns kernel_classes.step_ns",
-    "Times are of a mean step.": "step_means step_gpu",
-    "Times add up the counted steps.": "step_kernels.total_ns critical_path slack.own_ns slack.critical_ns stragglers",
+      "step_operators step_categories step_kernels.step_ns class_kernels kernel_classes.step_ns",
+    "Times are of a mean step.": "step_means step_gpu step_collectives",
+    "Times add up the counted steps.":
+      "step_kernels.total_ns class_throughput critical_path slack.own_ns slack.critical_ns stragglers",
     "Times are of the whole trace.": "gpu devices idle kernel_types collectives messages",
   }).flatMap(([sentence, names]) => names.split(" ").map((name) => [name, sentence])),
 );
@@ -82,6 +83,7 @@ const UNMATCHED = "None of these calls could be matched with those of the other 
 /** Cells that are empty for another reason than that the input does not tell. */
 const REASONS: Partial<Record<string, string>> = {
   "last_calls.awaited_by": "No rank waits for it.",
+  "last_calls.missing": "It waits for no rank.",
   "last_calls.waits_for": "It waits for no rank.",
   "memory_at_peak.allocations": "It was allocated before the recording began.",
   "slack.least_slack_ns": "No step needs it.",
