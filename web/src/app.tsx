@@ -80,6 +80,7 @@ function Page({ index, problem }: { index: Index; problem: string }) {
         {!listed && route.get("run") && <UnknownRun index={index} route={route} />}
         {!index.runs.length && <p class="banner">There is no trace here yet. Runs appear as they are written.</p>}
         {listed && !run && loaded.pending && <Waiting text={`Reading ${listed.name}…`} />}
+        {run && view && <Unknowns view={view} run={run} worker={worker} route={asked} />}
         {run && <Caveats index={index} run={run} route={route} />}
         {run && view && (
           <Guarded

@@ -68,7 +68,7 @@ test("a server replays any op on any ranks", async (session, input) => {
   await slide(page, "ArrowLeft");
   assert.match(await textOf(page, ".command"), /--scale aten::mm=0\.45 --on 1,4-5$/);
   assert.match(await textOf(page, ".outcome"), new RegExp(`takes ${duration(await predicted(session, page, path))},`));
-  assert.match(await textOf(page, ".whatif"), /What limits it then .* mostly on \S+/);
+  assert.match(await textOf(page, ".whatif"), /What limits it after the change .* mostly on \S+/);
 });
 
 test("the job's grid has each rank in its place, and the slow one stands out", async (session, input) => {

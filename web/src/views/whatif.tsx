@@ -109,7 +109,7 @@ function Limits({ replayed: { limits, trust } }: { replayed: Replayed }) {
       values: [ns],
     }));
   return (
-    <Card title="What limits it then" about={`The longest parts of the replayed critical path. ${trust}`}>
+    <Card title="What limits it after the change" about={`The longest parts of the replayed critical path. ${trust}`}>
       <Bars bars={bars} series={[{ name: "In a step", colour: SERIES[0] }]} format={duration} />
     </Card>
   );

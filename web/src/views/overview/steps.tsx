@@ -76,7 +76,7 @@ export function Steps(props: CardProps) {
         {isMany && each.step_means && (
           <Card
             title="By worker"
-            about="Each one's typical step."
+            about="Each one's average step."
             tools={<a href={tableAddress(route, "step_means")}>Table</a>}
           >
             <StackChart table={each.step_means} parts={STEP_PARTS} />
