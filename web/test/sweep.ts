@@ -3,6 +3,9 @@ import assert from "node:assert/strict";
 import type { Page } from "playwright-core";
 import { gridOf, type Row, type Session, settled } from "./harness";
 
+/** These views show only the rows of one region or one finding. */
+const NARROWED = /^#(balance|evidence)\b/;
+
 const isSame = (shown: string, cell: Row[string]) =>
   typeof cell === "number" ? shown !== "" && Number(shown) === cell : shown === String(cell ?? "");
 
@@ -37,7 +40,7 @@ export async function sweep(session: Session, path: string, views: string[]): Pr
         path,
         ...(isMany && (await page.locator("[aria-pressed=true]", { hasText: /^Merged$/ }).count()) ? ["--merge"] : []),
       );
-      const isPart = tab === "#balance" || grid.name === "metrics";
+      const isPart = NARROWED.test(tab) || grid.name === "metrics";
       assert.ok(isPart ? grid.rowCount > 0 : grid.rowCount === expected.length, `${tab} has ${grid.rowCount} rows`);
       for (const row of grid.rows) {
         const isIt = (each: Row) => Object.entries(row).every(([name, shown]) => isSame(shown, each[name]));
