@@ -126,7 +126,7 @@ test("the critical path is a track", async (session, input) => {
   const page = await session.open(
     `${session.write("report", input("job"))}#timeline?worker=rank0&window=${from}_${from + Number(longest.dur_ns)}`,
   );
-  const tip = await tipAt(page, await pointOn(canvasOf(page), 0.5, 91));
+  const tip = await tipAt(page, await pointOn(canvasOf(page), 0.5, 132));
   assert.ok(
     tip.toLowerCase().startsWith(`${String(longest.name)} on the path as ${String(longest.kind)}`.toLowerCase()),
     tip,
@@ -138,7 +138,10 @@ test("a report that was cut says what it left out", async (session, input) => {
   const page = await session.open(
     `${session.write("report", input("long"), "--max-size", `${Math.floor(wholeSize / 1024) - 2}K`)}#timeline?range=0_9000000000`,
   );
-  assert.match(await page.locator(".banner").innerText(), /leaves out part of the timeline.* every span of w from /s);
+  assert.match(
+    await page.locator(".contents > .banner").innerText(),
+    /leaves out part of the timeline.* every span of w from /s,
+  );
   assert.match(await page.locator(".panel h2").innerText(), /only the steps that this report kept/);
   assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.95, 91)), /^whole Duration/);
 });

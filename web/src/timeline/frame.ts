@@ -3,7 +3,8 @@ import type { Stretch } from "../data/scene";
 import { fitted, type Pen } from "../ui/canvas";
 import type { Size } from "../ui/hooks";
 import type { Theme } from "../ui/theme";
-import { LANE, type Row, RULER, type Shown } from "./rows";
+import type { Job } from "./job";
+import { LANE, PATH_BAND, type Row, RULER, type Shown } from "./rows";
 import type { Selection } from "./spans";
 
 export interface Frame extends Size {
@@ -19,10 +20,17 @@ export interface Frame extends Size {
   /** Spans whose names fail it are dimmed. */
   test?: (name: string) => boolean;
   allArrows: boolean;
+  job: Job;
+  rankArrows: boolean;
 }
 
-export const rowsInSight = ({ rows, scroll, height }: Frame): Row[] =>
-  [...rows.values()].filter((row) => row.top + row.height > scroll && row.top < scroll + height - RULER);
+/** The height of what stays above the rows. */
+export const headOf = ({ job }: Frame): number => RULER + (job.legs.length && PATH_BAND);
+
+export const rowsInSight = (frame: Frame): Row[] =>
+  [...frame.rows.values()].filter(
+    ({ top, height }) => top + height > frame.scroll && top < frame.scroll + frame.height - headOf(frame),
+  );
 
 export const timeAt = ({ view, width }: Frame, x: number): number => view.from + (x / width) * (view.to - view.from);
 
@@ -42,7 +50,7 @@ export class Brush {
   }
 
   protected y(top: number): number {
-    return RULER + top - this.frame.scroll;
+    return headOf(this.frame) + top - this.frame.scroll;
   }
 
   protected box(colour: string, x: number, y: number, width: number, height: number) {

@@ -3,6 +3,7 @@ import type { Stretch } from "../data/scene";
 import { pointIn } from "../ui/canvas";
 import { hideTip, showTip } from "../ui/tip";
 import { hitAt } from "./hit";
+import type { Leg } from "./job";
 import { RULER } from "./rows";
 import type { Span } from "./spans";
 import type { Stage } from "./stage";
@@ -10,6 +11,7 @@ import type { Stage } from "./stage";
 export interface Choices {
   onSelect: (span: Span | undefined) => void;
   onRange: (range: Stretch) => void;
+  onLeg: (leg: Leg) => void;
 }
 
 type Point = ReturnType<typeof pointIn>;
@@ -51,7 +53,8 @@ class Gestures {
     this.hoverX = at.x;
     if (!press || !last) {
       const hit = hitAt(stage.frame, at.x, at.y);
-      stage.canvas.style.cursor = at.y < RULER ? "col-resize" : (hit?.span ?? hit?.onTitle) ? "pointer" : "";
+      stage.canvas.style.cursor =
+        at.y < RULER ? "col-resize" : (hit?.span ?? hit?.toggles ?? hit?.leg) ? "pointer" : "";
       showTip(event, hit?.tip);
       return;
     }
@@ -71,7 +74,8 @@ class Gestures {
 
   private click(at: Point) {
     const hit = hitAt(this.stage.frame, at.x, at.y);
-    if (hit?.onTitle) this.stage.toggle(hit.row);
+    if (hit?.toggles) this.stage.toggle(hit.toggles);
+    else if (hit?.leg) this.choices.onLeg(hit.leg);
     else if (hit?.span && hit.span.count > 1 && hit.span.length) this.stage.reveal(hit.span, "closely");
     else this.choices.onSelect(hit?.span);
   }

@@ -6,6 +6,7 @@ import { fitted, type Pen } from "../ui/canvas";
 import { mix, nameColour, SERIES, SPAN_INK, type Theme } from "../ui/theme";
 import { paintArrows } from "./arrows";
 import { Brush, type Frame, rowsInSight } from "./frame";
+import { JobPainter } from "./job_paint";
 import { LANE, PATH_KINDS, type Row, RULER, type Shown, type StripRow, TITLE } from "./rows";
 
 /** The width to which short spans are folded. */
@@ -212,17 +213,22 @@ class Painter extends Brush {
     this.label(theme.surface, duration(to - from), left, right, 14);
   }
 
-  paint(): number {
+  paint() {
     const { frame } = this;
     const marks = ticks(frame.view.from, frame.view.to, frame.width / 130);
     for (const mark of marks) this.box(frame.theme.sunken, Math.round(this.x(mark)), RULER, 1, frame.height);
     for (const row of rowsInSight(frame)) this.row(row);
-    const arrowCount = paintArrows(this.pen, frame);
+    const job = new JobPainter(this.pen, frame);
+    job.marks();
+    const counts = { rankArrows: job.arrows(), arrows: paintArrows(this.pen, frame) };
+    job.band();
+    job.omissions();
     this.ruler(marks);
     if (frame.range) this.range(frame.range);
-    return arrowCount;
+    return counts;
   }
 }
 
-/** Returns how many arrows it drew. */
-export const paint = (pen: Pen, frame: Frame): number => new Painter(pen, frame).paint();
+/** Returns how many arrows it drew, within workers and between them. */
+export const paint = (pen: Pen, frame: Frame): Record<"arrows" | "rankArrows", number> =>
+  new Painter(pen, frame).paint();

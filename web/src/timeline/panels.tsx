@@ -4,9 +4,12 @@ import { tableOf } from "../data/table";
 import { count, duration, instant, shortName } from "../format";
 import { Grid } from "../ui/grid";
 import { Await, Card } from "../ui/parts";
+import { type Call, isCallOf, type Job } from "./job";
 import { useRetried } from "./retry";
 import type { Shown } from "./rows";
 import type { Link, Selection, Span } from "./spans";
+
+const MOST_PARTNERS = 4;
 
 /** The members of an object as the trace spells them: parsing would round integers of more than 53 bits. */
 function membersOf(json: string): [string, string][] {
@@ -59,7 +62,47 @@ function Links({ links, onGo }: { links: Link[]; onGo: (span: Span) => void }) {
   );
 }
 
+/** The calls on other workers that the span needed, and those that needed it. */
+function Partners({ span, worker, job, onCall }: Pick<SpanPanelProps, "worker" | "job" | "onCall"> & { span: Span }) {
+  const partners = new Map<string, { call: Call; note: string }[]>();
+  const add = (label: string, call: Call, note: string) => {
+    if (!partners.get(label)?.push({ call, note })) partners.set(label, [{ call, note }]);
+  };
+  const waits = (own: Call, other: Call) =>
+    own.wait ? ` (waited ${duration(own.wait)} for it)` : other.wait ? ` (it waited ${duration(other.wait)})` : "";
+  for (const { isMessage, from, to } of job.dependencies) {
+    const waited = ` (${duration(to.wait)})`;
+    if (isCallOf(span, worker, to))
+      add(isMessage ? "Received from" : "Waited for", from, isMessage ? waits(to, from) : waited);
+    if (isCallOf(span, worker, from))
+      add(isMessage ? "Sent to" : "Kept waiting", to, isMessage ? waits(from, to) : waited);
+  }
+  return (
+    <>
+      {[...partners].map(([label, calls]) => (
+        <div class="related">
+          <dt>{label}</dt>
+          <dd>
+            {calls.slice(0, MOST_PARTNERS).map(({ call, note }, i) => (
+              <>
+                {i > 0 && ", "}
+                <button class="jump" onClick={() => onCall(call)}>
+                  {call.worker}
+                </button>
+                {note}
+              </>
+            ))}
+            {calls.length > MOST_PARTNERS && ` and ${count(calls.length - MOST_PARTNERS)} more`}
+          </dd>
+        </div>
+      ))}
+    </>
+  );
+}
+
 interface SpanPanelProps {
+  job: Job;
+  onCall: (call: Call) => void;
   selection: Selection;
   worker: Shown;
   onZoom: () => void;
@@ -67,7 +110,7 @@ interface SpanPanelProps {
   onClose: () => void;
 }
 
-export function SpanPanel({ selection: { span, links }, worker, onZoom, onGo, onClose }: SpanPanelProps) {
+export function SpanPanel({ selection: { span, links }, worker, job, onZoom, onGo, onCall, onClose }: SpanPanelProps) {
   const details = useRetried(async () => ({ found: await worker.tracks.details(span) }), [span]);
   const own = [
     ["Worker", worker.name],
@@ -91,6 +134,7 @@ export function SpanPanel({ selection: { span, links }, worker, onZoom, onGo, on
         {({ found }) => (
           <>
             <dl class="pairs columns">
+              <Partners span={span} worker={worker} job={job} onCall={onCall} />
               <Links links={links} onGo={onGo} />
               {[...own, ...(found ? pairsOf(found) : [])].map(([key, value]) => (
                 <div>

@@ -6,6 +6,7 @@ import { NEUTRAL, SERIES } from "../ui/theme";
 import type { Titled } from "./titles";
 
 export const RULER = 34;
+export const PATH_BAND = 41;
 export const TITLE = 20;
 export const LANE = 18;
 const WORKER = 28;
@@ -26,13 +27,19 @@ export const PATH_KINDS: [name: string, colour: string][] = [
 
 export interface Shown {
   name: string;
+  /** What to call it in short, and above its rows. */
+  label: string;
   title: string;
   tracks: Tracks;
   strips: Titled[];
+  /** It shows only the top of the strips that matter between ranks. */
+  isCompact: boolean;
   /** Add it to the worker's times to get those of tables. */
   start: number;
   /** Add it to the worker's times to get the axis's. */
   offset: number;
+  /** The part of that which aligns its clock. */
+  shift: number;
   /** What was last fetched. */
   layers: Layer[];
 }
@@ -57,8 +64,10 @@ export const workerKey = (worker: string): string => `w_${worker}`;
 export const stripKey = (worker: string, strip: number): string => `${strip}_${worker}`;
 
 /** The lanes that a strip shows unless the reader has chosen. A lane that stood for a single other would save nothing. */
-export const firstLanes = ({ kind, laneCount }: Strip): number =>
-  laneCount > FIRST_LANES[kind] + 1 ? FIRST_LANES[kind] : laneCount;
+export function firstLanes({ isCompact }: Shown, { strip: { kind, laneCount }, compactLanes }: Titled): number {
+  const most = Math.min(isCompact ? compactLanes : Infinity, FIRST_LANES[kind]);
+  return most && laneCount <= most + 1 ? laneCount : most;
+}
 
 export function layRows(workers: Shown[], folds: Folds): Row[] {
   const rows: Row[] = [];
@@ -72,14 +81,17 @@ export function layRows(workers: Shown[], folds: Folds): Row[] {
     const head = place(worker, workerKey(worker.name), worker.title, WORKER, 0);
     rows.push({ kind: "worker", ...head });
     if (!head.isOpen) continue;
-    for (const { strip, title } of worker.strips) {
-      const key = stripKey(worker.name, strip.index);
-      const laneCount = { folded: 0, unfolded: strip.laneCount, first: firstLanes(strip) }[folds.get(key) ?? "first"];
+    for (const titled of worker.strips) {
+      const { strip, title } = titled;
+      const [key, first] = [stripKey(worker.name, strip.index), firstLanes(worker, titled)];
+      if (!first && !folds.has(key)) continue;
+      const laneCount = { folded: 0, unfolded: strip.laneCount, first }[folds.get(key) ?? "first"];
       const foldedCount = laneCount && strip.laneCount - laneCount;
       const hidden = strip.hiddenCount ? `  (${count(strip.hiddenCount)} spans lie too deep to draw)` : "";
       const body = (laneCount + Math.sign(foldedCount)) * LANE + GAP;
       rows.push({ kind: "strip", strip, laneCount, foldedCount, ...place(worker, key, title + hidden, TITLE, body) });
     }
+    if (worker.isCompact) continue;
     worker.tracks.layout.counters.forEach(({ name }, index) =>
       rows.push({ kind: "counter", index, ...place(worker, `c${index}_${worker.name}`, name, TITLE, COUNTER + GAP) }),
     );

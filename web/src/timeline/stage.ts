@@ -5,7 +5,8 @@ import { clamp, greatest, least } from "../format";
 import { startDrawing } from "../ui/canvas";
 import type { Theme } from "../ui/theme";
 import { Fetcher } from "./fetcher";
-import { type Frame, rowsInSight, timeAt } from "./frame";
+import { type Frame, headOf, rowsInSight, timeAt } from "./frame";
+import { type Job, NO_JOB } from "./job";
 import { paint } from "./paint";
 import {
   firstLanes,
@@ -15,7 +16,6 @@ import {
   laneTop,
   layRows,
   type Row,
-  RULER,
   type Shown,
   stripKey,
   workerKey,
@@ -55,6 +55,8 @@ export class Stage {
       workers: new Map(),
       rows: new Map(),
       allArrows: false,
+      job: NO_JOB,
+      rankArrows: true,
     };
     this.fetcher = new Fetcher(this.frame, () => this.update({}), events.onProblem);
   }
@@ -70,7 +72,7 @@ export class Stage {
     this.request = 0;
     const pen = startDrawing(this.canvas, this.frame, this.frame.theme);
     if (!pen) return;
-    this.canvas.dataset.arrows = String(paint(pen, this.frame));
+    Object.assign(this.canvas.dataset, paint(pen, this.frame));
     const titles = rowsInSight(this.frame).map(({ title }) => title);
     this.canvas.setAttribute("aria-description", titles.join("; "));
     this.canvas.setAttribute("aria-busy", String(!this.fetcher.fetch()));
@@ -84,7 +86,8 @@ export class Stage {
 
   // ---- The rows
 
-  show(workers: Shown[]): void {
+  show(workers: Shown[], job: Job): void {
+    this.frame.job = job;
     const from = least(workers.map(({ tracks, offset }) => tracks.layout.from + offset));
     const to = greatest(workers.map(({ tracks, offset }) => tracks.layout.to + offset));
     this.frame.extent = workers.length ? { from, to: Math.max(to, from + NARROWEST_NS) } : { from: 0, to: 1 };
@@ -95,7 +98,7 @@ export class Stage {
   layOut(folds = this.folds): void {
     this.folds = folds;
     const rows = layRows([...this.frame.workers.values()], folds);
-    const height = RULER + rows.reduce((sum, row) => sum + row.height, 0);
+    const height = headOf(this.frame) + rows.reduce((sum, row) => sum + row.height, 0);
     this.canvas.parentElement?.style.setProperty("height", `${Math.max(height, this.frame.height)}px`);
     this.update({ rows: new Map(rows.map((row) => [row.key, row])), scroll: this.scroller.scrollTop });
   }
@@ -118,11 +121,12 @@ export class Stage {
   }
 
   private unfold(span: Span) {
-    const strip = this.frame.workers.get(span.worker)?.tracks.layout.strips.at(span.strip);
-    if (!strip || isUnfolded(this.frame.rows, span.worker, span)) return;
+    const worker = this.frame.workers.get(span.worker);
+    const titled = worker?.strips.find(({ strip }) => strip.index === span.strip);
+    if (!worker || !titled || isUnfolded(this.frame.rows, span.worker, span)) return;
     const key = stripKey(span.worker, span.strip);
     this.folds.delete(workerKey(span.worker));
-    if (span.lane >= firstLanes(strip)) this.folds.set(key, "unfolded");
+    if (span.lane >= firstLanes(worker, titled)) this.folds.set(key, "unfolded");
     else if (this.folds.get(key) === "folded") this.folds.delete(key);
     this.layOut();
     this.events.onFolds(this.folds);
@@ -170,7 +174,7 @@ export class Stage {
 
   /** The pixels of the rows that are in sight, from the top of the first. */
   rowsSeen(): Stretch {
-    return { from: this.frame.scroll, to: this.frame.scroll + this.frame.height - RULER };
+    return { from: this.frame.scroll, to: this.frame.scroll + this.frame.height - headOf(this.frame) };
   }
 
   liesIn(span: Span, rows: Stretch): boolean {
@@ -183,7 +187,7 @@ export class Stage {
     const [top, { from, to }] = [laneTop(this.frame.rows, span.worker, span), this.rowsSeen()];
     if (top >= from && top + LANE <= to) return;
     const isNear = top >= from && top < to + (to - from);
-    this.scrollTo(isNear ? top + 2 * LANE - (to - from) : top - (to - from) / 3);
+    this.scrollTo(isNear ? top + 3 * LANE - (to - from) : top - (to - from) / 3);
   }
 
   scrollToWorker(worker: string): void {

@@ -1,24 +1,24 @@
 // The timeline of some workers, with its tools. The address holds its window and selection.
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import { nameTest } from "../data/tracks";
-import { count, counted } from "../format";
-import { adjust, useRoute } from "../route";
+import { adjust, type Changes, type Route } from "../route";
 import { messageOf } from "../ui/hooks";
-import { Problem, Search, Toggle } from "../ui/parts";
+import { Problem, Toggle } from "../ui/parts";
 import { spanAddress, spanIn, type SpanKey, stretchIn } from "./address";
+import { Finder } from "./finder";
+import type { Call } from "./job";
 import { RangePanel, SpanPanel } from "./panels";
 import { useRetried } from "./retry";
 import type { Shown } from "./rows";
-import { findNext, type Found, longestIn, selectionAt } from "./spans";
+import { longestIn, selectionAt, spanAt } from "./spans";
 import type { Stage } from "./stage";
 import "./timeline.css";
 import { useStage } from "./use_stage";
+import type { Ensemble } from "./workers";
 
 export { stretchAddress } from "./address";
 
 /** The span that the address names, by its place or as `show=NAME`. */
-function useSelection(stage: Stage | undefined, workers: Shown[]) {
-  const route = useRoute();
+function useSelection(stage: Stage | undefined, workers: Shown[], route: Route) {
   /** The span to move to once it has been fetched. */
   const sought = useRef("");
   const selected = useRetried(async () => {
@@ -56,90 +56,81 @@ function useSelection(stage: Stage | undefined, workers: Shown[]) {
   return { selection, sought, isPending: selected.pending || shown.pending || Boolean(shown.value) };
 }
 
-function Finder({ workers, stage, onGo }: { workers: Shown[]; stage?: Stage; onGo: (span: SpanKey) => void }) {
-  const route = useRoute();
-  const text = route.get("find");
-  const [found, setFound] = useState<Found & { text: string; workers: Shown[] }>();
-  const [problem, setProblem] = useState("");
-  // Each search starts where the one before ends, however fast the key is pressed.
-  const searches = useRef(Promise.resolve());
-  const latest = useRef<SpanKey>(undefined);
-  useLayoutEffect(() => void (latest.current = spanIn(route)), [route.get("span")]);
-  const test = useMemo(() => (text ? nameTest(text) : undefined), [text]);
-  useEffect(() => stage?.update({ test }), [stage, test]);
-
-  const search = async (backwards: boolean) => {
-    if (!stage || !text) return;
-    const { view } = stage.frame;
-    const span = workers.some(({ name }) => name === latest.current?.worker) ? latest.current : undefined;
-    const match = await findNext(workers, text, span ?? (backwards ? view.to + 1 : view.from), backwards);
-    setFound({ ...match, text, workers });
-    setProblem("");
-    if (match.span) onGo((latest.current = match.span));
-  };
-  const next = (backwards: boolean) => {
-    searches.current = searches.current
-      .then(() => search(backwards))
-      .catch((error: unknown) => setProblem(messageOf(error)));
-  };
-  const status = () => {
-    if (found?.text !== text || found.workers !== workers) return "";
-    const isThere = found.span && spanAddress(found.span) === route.get("span");
-    return isThere ? `${count(found.number)} of ${count(found.count)}` : `${counted(found.count, "span")} found`;
-  };
-  return (
-    <div class="finder">
-      <span class="muted" role="status">
-        {problem || status()}
-      </span>
-      <Search label="Find spans" value={text} onEnter={next} onInput={(find) => adjust({ find })} />
-      <div class="segments">
-        <button aria-label="Previous match" disabled={!text} onClick={() => next(true)}>
-          ‹
-        </button>
-        <button aria-label="Next match" disabled={!text} onClick={() => next(false)}>
-          ›
-        </button>
-      </div>
-    </div>
+export function Timeline({
+  ensemble,
+  route,
+  children,
+}: {
+  ensemble: Ensemble;
+  route: Route;
+  children?: preact.ComponentChildren;
+}) {
+  const { workers, job } = ensemble;
+  const [missed, setMissed] = useState("");
+  const { stage, scroller, canvas, writer, problem } = useStage(route, ensemble, (leg) =>
+    visit(leg.worker, (worker) =>
+      longestIn([worker], leg.name, { from: leg.start, to: leg.start + leg.to - leg.from }),
+    ),
   );
-}
-
-export function Timeline({ workers, children }: { workers: Shown[]; children?: preact.ComponentChildren }) {
-  const route = useRoute();
-  const { stage, scroller, canvas, writer, problem } = useStage(route, workers);
-  const { selection, sought, isPending } = useSelection(stage, workers);
-  const allArrows = Boolean(route.get("arrows"));
+  const { selection, sought, isPending } = useSelection(stage, workers, route);
+  const [allArrows, rankArrows] = [Boolean(route.get("arrows")), route.get("between") !== "off"];
   const range = useMemo(() => stretchIn(route, "range"), [route.get("range")]);
   const selectedWorker = workers.find(({ name }) => name === selection?.span.worker);
-  useEffect(() => stage?.update({ range, allArrows }), [stage, range, allArrows]);
+  useEffect(() => stage?.update({ range, allArrows, rankArrows }), [stage, range, allArrows, rankArrows]);
 
-  const goTo = (span: SpanKey) => {
+  const goTo = (span: SpanKey, changes: Changes = {}) => {
     const now = stage?.frame.selection?.span;
     if (now && spanAddress(now) === spanAddress(span)) stage.reveal(now, "if needed");
     else sought.current = spanAddress(span);
-    writer.select({ span: spanAddress(span), range: undefined });
+    writer.select({ span: spanAddress(span), range: undefined, ...changes });
   };
+  /** Goes to a span of any worker, which joins those that are shown. */
+  function visit(name: string, find: (worker: Shown) => Promise<SpanKey | undefined>) {
+    const names = workers.map((worker) => worker.name);
+    const changes = names.includes(name) ? {} : { with: [...names, name] };
+    const go = async () => {
+      const worker = await ensemble.reach(name);
+      const span = worker && (await find(worker));
+      setMissed(span ? "" : `This report does not have that part of ${name}.`);
+      if (span) goTo(span, changes);
+      else if (worker) writer.select(changes);
+    };
+    go().catch((error: unknown) => setMissed(messageOf(error)));
+  }
+  const visitCall = (call: Call) =>
+    visit(call.worker, async (worker) => {
+      const level = worker.tracks.layout.calls.at(call.number);
+      return level && spanAt(worker, { ...level, start: call.start - worker.start });
+    });
+  useEffect(() => setMissed(""), [selection]);
 
   return (
     <div class="timeline" aria-busy={isPending}>
       <div class="tools">
         <div class="choices">
           {children}
+          {workers.length > 1 && job.dependencies.length > 0 && (
+            <Toggle label="Rank arrows" on={rankArrows} onChange={(on) => adjust({ between: !on && "off" })} />
+          )}
           <Toggle label="All arrows" on={allArrows} onChange={(arrows) => adjust({ arrows })} />
         </div>
-        <Finder workers={workers} stage={stage} onGo={goTo} />
-        <div class="segments">
-          <button aria-label="Zoom out" onClick={() => stage?.zoom(2)}>
-            −
-          </button>
-          <button aria-label="Zoom in" onClick={() => stage?.zoom(0.5)}>
-            +
-          </button>
-          <button onClick={() => stage?.move()}>Fit</button>
+        <div class="moves">
+          <Finder route={route} workers={workers} stage={stage} onGo={goTo} />
+          <div class="segments">
+            <button aria-label="Zoom out" onClick={() => stage?.zoom(2)}>
+              −
+            </button>
+            <button aria-label="Zoom in" onClick={() => stage?.zoom(0.5)}>
+              +
+            </button>
+            <button onClick={() => stage?.move()}>Fit</button>
+          </div>
         </div>
       </div>
-      {problem && <Problem message={`Part of the picture is missing. ${problem}`} />}
+      <div class="troubles">
+        {problem && <Problem message={`Part of the picture is missing. ${problem}`} />}
+        {missed && <Problem message={missed} />}
+      </div>
       <div class="stage" ref={scroller}>
         <div>
           <canvas
@@ -157,7 +148,9 @@ export function Timeline({ workers, children }: { workers: Shown[]; children?: p
             selection={selection}
             worker={selectedWorker}
             onZoom={() => stage?.reveal(selection.span, "closely")}
+            job={job}
             onGo={goTo}
+            onCall={visitCall}
             onClose={() => writer.select({ span: undefined })}
           />
         ) : range ? (

@@ -1,9 +1,11 @@
 // What a worker's strips are called, and in which order they stand.
-import type { Layout, Strip } from "../data/scene";
+import type { Layout, Level, Strip } from "../data/scene";
 
 export interface Titled {
   strip: Strip;
   title: string;
+  /** How many of its lanes the compact view needs. */
+  compactLanes: number;
 }
 
 const isNumber = (text: string) => /^\d+$/.test(text);
@@ -27,18 +29,27 @@ function titleOf(strip: Strip, namesProcess: boolean): string {
   return [...parts, kind].filter(Boolean).join(" · ") || "thread";
 }
 
+/** By strip: a device's streams, whose kernels may lie under labels, and the top of threads that call other workers. */
+function compactLanes(threads: Strip[], calls: Level[]): Map<number, number> {
+  const lanes = new Map(calls.map(({ strip }) => [strip, 1]));
+  for (const { isDevice, index } of threads) if (isDevice) lanes.set(index, 3);
+  return lanes;
+}
+
 /**
  * The path leads, and then the processes that were sampled. A thread's samples and markers follow its spans, a
  * process's async spans follow its threads, and markers of no such thread come last.
  */
-export function arrange({ strips }: Layout, isPet: boolean): Titled[] {
+export function arrange({ strips, calls }: Layout, isPet: boolean): Titled[] {
   const drawn = strips.filter((strip) => strip.laneCount);
   const threads = drawn.filter(({ kind }) => kind === "spans");
   const byKey = new Map(threads.map((strip) => [threadKey(strip), strip]));
   const lastOfProcess = new Map(threads.map((strip) => [strip.pid, strip]));
   const sampled = new Set(drawn.flatMap(({ kind, pid }) => (kind === "samples" ? [pid] : [])));
-  const hosts = drawn.filter(({ kind, pid, isDevice }) => kind !== "path" && !isDevice && isNumber(pid));
+  const devices = new Set(threads.flatMap(({ pid, isDevice }) => (isDevice ? [pid] : [])));
+  const hosts = drawn.filter(({ kind, pid }) => kind !== "path" && !devices.has(pid) && isNumber(pid));
   const namesProcess = new Set(hosts.map(({ pid }) => pid)).size > 1;
+  const compact = compactLanes(threads, calls);
   return drawn
     .map((strip) => {
       const owner = strip.kind === "async" ? lastOfProcess.get(strip.pid) : byKey.get(threadKey(strip));
@@ -47,6 +58,8 @@ export function arrange({ strips }: Layout, isPet: boolean): Titled[] {
       return {
         strip,
         title: isPet && strip.kind === "spans" && threads.length === 1 ? "Regions" : titleOf(named, namesProcess),
+        compactLanes:
+          compact.get(strip.index) ?? Number(strip.kind === "path" || (!compact.size && strip.kind !== "markers")),
         place: [
           strip.kind === "path" ? 0 : group,
           (owner ?? strip).index,

@@ -5,8 +5,9 @@ import { useSize } from "../ui/hooks";
 import { useTheme } from "../ui/theme";
 import { foldsAddress, foldsIn, spanAddress, stretchAddress, stretchIn } from "./address";
 import { listen } from "./gestures";
-import type { Shown } from "./rows";
+import type { Leg } from "./job";
 import { Stage } from "./stage";
+import type { Ensemble } from "./workers";
 
 const ADDRESS_DELAY_MS = 200;
 
@@ -48,13 +49,15 @@ class AddressWriter {
   }
 }
 
-export function useStage(route: Route, workers: Shown[]) {
+export function useStage(route: Route, { workers, job }: Ensemble, onLeg: (leg: Leg) => void) {
   const theme = useTheme();
   const [scroller, size] = useSize<HTMLDivElement>();
   const canvas = useRef<HTMLCanvasElement>(null);
   const [stage, setStage] = useState<Stage>();
   const [problem, setProblem] = useState("");
   const writer = useMemo(() => new AddressWriter(), []);
+  const latestOnLeg = useRef(onLeg);
+  latestOnLeg.current = onLeg;
 
   useLayoutEffect(() => {
     if (!canvas.current || !scroller.current) return;
@@ -73,6 +76,7 @@ export function useStage(route: Route, workers: Shown[]) {
       {
         onSelect: (span) => writer.select({ span: span && spanAddress(span), range: undefined }),
         onRange: (range) => writer.select({ range: stretchAddress(range), span: undefined }),
+        onLeg: (leg) => latestOnLeg.current(leg),
       },
       ending.signal,
     );
@@ -95,11 +99,15 @@ export function useStage(route: Route, workers: Shown[]) {
   useLayoutEffect(() => stage?.resize(size.width, size.height), [stage, size]);
   useLayoutEffect(() => stage?.layOut(foldsIn(route)), [stage, JSON.stringify([...foldsIn(route)])]);
   useLayoutEffect(() => {
-    stage?.show(workers);
+    stage?.show(workers, job);
     look();
     scroll();
   }, [stage, workers]);
-  useLayoutEffect(() => void (writer.isNews(route, "window") && look()), [route.get("window")]);
-  useLayoutEffect(() => void (writer.isNews(route, "down") && scroll()), [route.get("down")]);
+  useLayoutEffect(() => {
+    if (writer.isNews(route, "window")) look();
+  }, [route.get("window")]);
+  useLayoutEffect(() => {
+    if (writer.isNews(route, "down")) scroll();
+  }, [route.get("down")]);
   return { stage, scroller, canvas, writer, problem };
 }
