@@ -72,6 +72,7 @@
     X(groups) \
     X(messages) \
     X(waits) \
+    X(dependencies) \
     X(transfers) \
     X(stragglers) \
     X(delays) \
@@ -80,6 +81,7 @@
     X(idle) \
     X(critical_path) \
     X(critical_steps) \
+    X(critical_ranks) \
     X(critical_segments) \
     X(slack) \
     SUBJECT("Memory use") \

@@ -18,6 +18,12 @@ static inline void add_jobs(const struct run_context *run, struct table *table,
         add(run, table, job);
 }
 
+// The cell of a COLUMN_TIME, for a time on the run's shared clock.
+static inline int64_t job_time_cell(const struct run_context *run, int64_t time_ns)
+{
+    return run->start_ns == UNKNOWN ? time_ns : add_saturating(time_ns, -run->start_ns);
+}
+
 #define LAYOUT_COLUMNS(X) \
     WORKER_COLUMNS(X) \
     X(rank, NUMBER, SAME, "As in `workers`.") \
