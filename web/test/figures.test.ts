@@ -44,7 +44,7 @@ test("a step's waits are one worker's, and merged figures say how they were merg
   assert.doesNotMatch(await captionOf(page), /workers/);
   assert.equal(await page.locator(".head small").count(), 0);
   await visit(page, "#tables?table=transfers&worker=rank1");
-  await page.getByText("Of all 4 workers, whichever is picked").waitFor();
+  await page.getByText("Of all 4 workers.").waitFor();
   await visit(page, "#tables?table=critical_path");
   await page.getByRole("img", { name: "A heat map of 4 workers" }).waitFor();
 });
@@ -57,6 +57,7 @@ test("devices are not added up, a share is of 100%, and an empty cell says why",
   await page.getByLabel("Device", { exact: true }).selectOption("cuda:1");
   await settled(page);
   assert.match(await root(), /^all Total 300 B/);
+  assert.match(await tipAt(page, await pointOn(page.locator("main canvas").first(), 0.5, 30)), /^\(no operator\) /);
 
   await visit(page, "#tables?table=gpu_summary");
   assert.equal(await page.locator(".bars .figure").first().innerText(), "12.8%");
@@ -150,6 +151,12 @@ test("figures are whole, and names keep what tells them apart", async (session, 
     assert.equal((await columnOf(page, "calls"))?.[0], "1001");
     assert.deepEqual(await overflowing(page), []);
   }
+  // What a canvas writes is not in the document.
+  await page.evaluate(() => {
+    CanvasRenderingContext2D.prototype.fillText = (text) => void (document.title += ` ${text}`);
+  });
+  await filter(page, ".h");
+  assert.match(await page.title(), /…\S*first\.h …\S*second\.h/);
 });
 
 test("on a phone, sorting and filtering move nothing, and rows keep their names", async (session, input) => {

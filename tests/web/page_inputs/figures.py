@@ -25,7 +25,7 @@ def two_devices(rank):
         op("aten::mul", 500, 100),
         call(510, 5, 2),
         kernel(KERNEL.format("Mul"), 520, 125, 2, device=1),
-        allocation(550, 1, 300),
+        allocation(650, 1, 300),
     ]
 
 

@@ -9,7 +9,10 @@ const spellingsByList = new WeakMap<string[], string[]>();
 function spellingsOf({ texts }: Table): string[] {
   let spellings = spellingsByList.get(texts);
   if (!spellings) {
-    spellings = texts.map((text) => [...new Set([text, shortName(text)])].join("\n").toLowerCase());
+    spellings = texts.map((text) => {
+      const short = shortName(text);
+      return (short === text ? text : `${text}\n${short}`).toLowerCase();
+    });
     spellingsByList.set(texts, spellings);
   }
   return spellings;
@@ -23,8 +26,8 @@ function pathsWith(table: Table, wanted: string): Uint8Array {
   const spellings = spellingsOf(table);
   let found = new Uint8Array(parents.length).fill(1);
   for (const name of partsOf(wanted, /[;›]/)) {
-    const [above, texts] = [found, spellings.map((text) => text.includes(name))];
-    found = above.map((_, path) => +(path > 0 && texts[names[path]]) & above[parents[path]]);
+    const above = found;
+    found = above.map((_, path) => +(path > 0 && above[parents[path]] === 1 && spellings[names[path]].includes(name)));
   }
   for (let path = 1; path < parents.length; path++) found[path] |= found[parents[path]];
   return found;

@@ -20,10 +20,12 @@ export const mergeWord = (table: Table, column: Column): string =>
 const OF_THE_RUN: Partial<Record<string, string>> = {
   balance: "A worker's time is summed over its calls and threads.",
   components: "Times are means over a group's PETs.",
+  finding_path: "Times are of the critical path of a mean step.",
   groups: "Times and bytes are a rank's: the mean over its group, summed over the calls.",
   run_regions: "Each time is of one PET, unless it is called a mean.",
   stages: "Times are of the slowest PET.",
   transfers: "Times are a rank's: the mean over its group, summed over the calls.",
+  whatif_curves: "Times are of a mean step of the whole job.",
 };
 
 /** Whose a figure is, in a run of several workers, as a sentence. `workers` is such as "4 workers". */
@@ -46,7 +48,7 @@ const EXTENTS = new Map(
       "kernels kernel_classes.total_ns kernel_details kernel_sequences tensor_cores launches copies throughput hlo_ops hlo_categories scopes",
     "Times are of a mean step, and add up its streams and devices.":
       "step_operators step_categories step_kernels.step_ns class_kernels kernel_classes.step_ns",
-    "Times are of a mean step.": "step_means step_gpu step_collectives",
+    "Times are of a mean step.": "step_means step_gpu step_collectives delays finding_workers",
     "Times add up the counted steps.":
       "step_kernels.total_ns class_throughput critical_path slack.own_ns slack.critical_ns stragglers",
     "Times are of the whole trace.": "gpu devices idle kernel_types collectives messages",

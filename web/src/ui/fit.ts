@@ -40,8 +40,11 @@ interface Reading {
   starts: number[];
 }
 
+/** Of calls or of files. Its end says most. */
+export const isPath = (name: string): boolean => / › |^\S*[/\\]/.test(name) && !name.includes(" · ");
+
 function readingOf(name: string): Reading {
-  const isBackwards = !name.includes(" · ") && / › |^\S*[/\\]/.test(name);
+  const isBackwards = isPath(name);
   const letters = Array.from(name);
   return { letters: isBackwards ? letters.reverse() : letters, isBackwards, starts: [0] };
 }

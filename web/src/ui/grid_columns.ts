@@ -31,7 +31,9 @@ export function tellingColumns(table: Table): Column[] {
 
 /** The one that says what a row is, and so stays in sight. */
 export const namingColumn = (columns: Column[]): Column | undefined =>
-  columns.find((column) => column.isKey && isText(column) && column.name !== "worker") ?? columns.at(0);
+  columns.find(({ name, isKey }) => isKey && (name === "name" || name === "path")) ??
+  columns.find((column) => column.isKey && isText(column) && column.name !== "worker") ??
+  columns.at(0);
 
 /** Among them is the widest of all the column's figures, as those of one sign and power of ten are written alike. */
 function figureTexts(table: Table, column: Column): string[] {

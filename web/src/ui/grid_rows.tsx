@@ -62,6 +62,7 @@ export function Rows({ arrangement, mostRows }: { arrangement: Arrangement; most
   const { table, rows, sort, filter } = arrangement;
   const [box, { width }] = useSize<HTMLDivElement>();
   const [scrolled, setScrolled] = useState(0);
+  const [isAside, setAside] = useState(false);
   const columns = useMemo(() => tellingColumns(table), [table]);
   const wanted = useMemo(() => wantedWidths(table, columns), [table]);
   const widths = widthsIn(width, columns, wanted);
@@ -91,13 +92,16 @@ export function Rows({ arrangement, mostRows }: { arrangement: Arrangement; most
   return (
     <div
       ref={box}
-      class="grid"
+      class={`grid ${isAside ? "aside" : ""}`}
       role="table"
       tabIndex={0}
       aria-label={table.about.name}
       aria-rowcount={rows.length + 1}
       style={{ maxHeight: `${headHeight + mostRows * ROW + SCROLLBAR}px` }}
-      onScroll={(event) => setScrolled(event.currentTarget.scrollTop)}
+      onScroll={({ currentTarget }) => {
+        setScrolled(currentTarget.scrollTop);
+        setAside(currentTarget.scrollLeft > 0);
+      }}
     >
       <div role="row" class="head" style={{ ...template, height: `${headHeight}px` }}>
         {columns.map((column) => {

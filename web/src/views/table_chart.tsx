@@ -7,7 +7,7 @@ import { keysOf, labelOf } from "../charts/labels";
 import { formatFor, Ranking, RankingByWorker, TOP_ROWS } from "../charts/ranking";
 import { GroupedChart, StackChart } from "../charts/stacks";
 import { matching } from "../data/filter";
-import { blankNotes, extentOf, scopeOf } from "../data/meaning";
+import { blankName, blankNotes, extentOf, scopeOf } from "../data/meaning";
 import { type Column, isFigure, type Table } from "../data/table";
 import { FlameGraph } from "../flame/graph";
 import { Tree } from "../flame/tree";
@@ -195,6 +195,10 @@ function TreeChart({ table, figure, route }: Pick<ChartProps, "figure" | "route"
   const tree = useMemo(() => {
     const made = new Tree("all");
     made.add(table, figure.name, made.self);
+    // Rows without a path would be an unexplained gap.
+    const path = table.column("path");
+    const blank = path && blankName(table, path);
+    if (blank && made.self[0]) [made.self[made.child(0, blank)], made.self[0]] = [made.self[0], 0];
     return made.sum();
   }, [table, figure]);
   return (

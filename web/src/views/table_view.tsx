@@ -27,11 +27,11 @@ interface BodyProps extends ViewProps, Pick<ChartProps, "chart" | "combined" | "
   tools: ComponentChildren;
 }
 
-function aboutRows({ table, run, worker }: BodyProps): string {
+function aboutRows({ table, run }: BodyProps): string {
   const workers = counted(run.workerNames.length, "worker");
   if (table.isMerged) return `${workers} merged, as each heading says.`;
   if (table.workerColumn || run.workerNames.length < 2) return "";
-  return `Of all ${workers}${worker ? ", whichever is picked" : ""}.`;
+  return `Of all ${workers}.`;
 }
 
 function Body(props: BodyProps) {
