@@ -131,6 +131,30 @@ export function shortName(name: string): string {
   );
 }
 
+/** For each name, a word of it that tells it from the others with the same short name; empty if there are none. */
+export function tellingWords(names: string[]): string[] {
+  const alike = new Map<string, Set<string>>();
+  const shorts = names.map(shortName);
+  names.forEach((name, i) => alike.set(shorts[i], (alike.get(shorts[i]) ?? new Set<string>()).add(name)));
+  const wordsOf = (name: string) => new Set(name.match(/\w+/g));
+  return names.map((name, i) => {
+    const others = [...(alike.get(shorts[i]) ?? [])].filter((other) => other !== name).map(wordsOf);
+    if (!others.length) return "";
+    const words = [...wordsOf(name)];
+    const sharers = words.map((word) => others.filter((other) => other.has(word)).length);
+    const fewest = least(sharers, others.length - 1);
+    const rare = words.filter((_, at) => sharers[at] === fewest);
+    // The innermost functor comes last, and the short words after it are C++'s own.
+    return rare.filter((word) => word.length > "operator".length).at(-1) ?? rare.at(0) ?? "";
+  });
+}
+
+/** As `shownText` for each of these rows, with a word more where short names would be the same. */
+export function shownTexts(table: Table, column: Column, rows: number[]): string[] {
+  const words = column.type === "text" ? tellingWords(rows.map((row) => table.exact(column, row))) : [];
+  return rows.map((row, i) => shownText(table, column, row) + (words[i] ? ` · ${words[i]}` : ""));
+}
+
 /** Round values between the two, about `wanted` of them. */
 export function ticks(low: number, high: number, wanted: number): number[] {
   const rough = (high - low) / Math.max(wanted, 1);

@@ -142,7 +142,7 @@ test("figures are whole, and names keep what tells them apart", async (session, 
     await page.setViewportSize({ width, height: 800 });
     await visit(page, "#tables?table=spans");
     for (const names of [await labelsOf(page), await namingCells(page)])
-      assert.match(names.slice(0, 4).join(), /first\.h,.*second\.h,sm90.*128x.*,sm90.*256x/);
+      assert.match(names.slice(0, 6).join(), /first\.h,.*second\.h,sm90.*128x.*,sm90.*256x.*,vec.*Add.*,vec.*Mul/);
     assert.deepEqual(await overflowing(page), []);
     await visit(page, "#tables?table=balance&filter=projection");
     for (const names of [await labelsOf(page), await namingCells(page)])

@@ -3,7 +3,7 @@
 from support.jobs import simulate
 from support.traces import call, kernel, kineto, op, span, step, write
 
-KERNEL = "void at::native::vectorized_elementwise_kernel<4, at::native::{}Functor<float>, at::detail::Array<char*, 2> >(int)"
+KERNEL = "void at::native::vectorized_elementwise_kernel<4, at::native::{}, at::detail::Array<char*, 2> >(int)"
 FOLDER = "/opt/toolchains/a-very-long-name-of-a-release/include/of/a/library/with/many/levels/of/folders/in/it"
 GEMM = "sm90_xmma_gemm_bf16bf16_bf16f32_f32_tn_n_warpgroupsize2x1x1_execute_segment_k_off_kernel_tilesize"
 
@@ -20,11 +20,11 @@ def two_devices(rank):
         kernel("early", 5, 20, 99),
         op("aten::add", 100, 300),
         call(110, 5, 1),
-        kernel(KERNEL.format("Add"), 120, 40, 1),
+        kernel(KERNEL.format("AddFunctor<float>"), 120, 40, 1),
         allocation(150, 0, 1000 * (rank + 1)),
         op("aten::mul", 500, 100),
         call(510, 5, 2),
-        kernel(KERNEL.format("Mul"), 520, 125, 2, device=1),
+        kernel(KERNEL.format("MulFunctor<float>"), 520, 125, 2, device=1),
         allocation(650, 1, 300),
     ]
 
@@ -32,6 +32,8 @@ def two_devices(rank):
 def long_names():
     events = [span(f"{FOLDER}/{name}.h", 1000 * i, 900 - i) for i, name in enumerate(["first", "second"])]
     events += [span(f"{GEMM}{size}", 2000 + 1000 * i, 800 - i) for i, size in enumerate(["128x128", "256x64"])]
+    for i, name in enumerate(["Add", "Mul"]):
+        events.append(span(KERNEL.format(f"apply<{name}Functor>"), 7000 + 1000 * i, 700 - i))
     for i in range(2):
         names = [f"layer{i}", "a_block_of_attention_with_a_long_name" * 2, "a_projection_with_a_long_name" * 2]
         events += [span(name, 4000 + 1000 * i + depth, 300 - 2 * depth) for depth, name in enumerate(names)]

@@ -1,7 +1,7 @@
 // What a chart calls a table's rows.
 import { blankName } from "../data/meaning";
 import type { Table } from "../data/table";
-import { prefixOf, shownText } from "../format";
+import { prefixOf, shownText, tellingWords } from "../format";
 
 /** Of a path, so many of the last names are shown unless it takes more to tell it from another. */
 const PATH_NAMES = 2;
@@ -20,7 +20,7 @@ export function labelOf(table: Table, names: string[], row: number, pathNames = 
     .join(" · ");
 }
 
-/** Rows that `names` do not tell apart get more of their paths, and then the other keys in which they differ. */
+/** Rows that `names` do not tell apart get more of their paths and names, and then the other keys in which they differ. */
 export function labelsOf(table: Table, names: string[], rows: number[]): string[] {
   const labels = rows.map((row) => labelOf(table, names, row));
   const refine = (better: (i: number) => string) => {
@@ -37,7 +37,11 @@ export function labelsOf(table: Table, names: string[], rows: number[]): string[
       (_, more) => PATH_NAMES + more,
     );
   for (const depth of depths(names)) refine((i) => labelOf(table, names, rows[i], depth));
-  for (const key of keysOf(table).filter((name) => !names.includes(name))) {
+  for (const column of table.columns.filter(({ name, type }) => names.includes(name) && type === "text")) {
+    const words = tellingWords(rows.map((row) => table.exact(column, row)));
+    refine((i) => [labels[i], words[i]].filter(Boolean).join(" · "));
+  }
+  for (const key of [...keysOf(table), "cycle"].filter((name) => !names.includes(name))) {
     const plain = [...labels];
     for (const depth of depths([key]))
       refine((i) => [plain[i], labelOf(table, [key], rows[i], depth)].filter(Boolean).join(" · "));

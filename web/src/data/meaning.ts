@@ -5,8 +5,8 @@ import { type Column, isFigure, type Merge, type Table } from "./table";
 const MERGE_WORDS: Partial<Record<Merge, [string, string]>> = {
   sum: ["sum", "Summed over"],
   mean: ["mean", "The mean over"],
-  min: ["least", "The least of"],
-  max: ["greatest", "The greatest of"],
+  min: ["least", "The least among"],
+  max: ["greatest", "The greatest among"],
   same: ["of each", "The same on each of"],
   derived: ["overall", "Worked out from the merged figures of"],
 };

@@ -1,7 +1,7 @@
 // Which of a table's columns a grid shows, and how wide.
 import { mergeWord } from "../data/meaning";
 import { type Column, isText, type Table } from "../data/table";
-import { cellText, formatOf, greatest, heading, shownText } from "../format";
+import { cellText, formatOf, greatest, heading, shownTexts } from "../format";
 import { measurer } from "./fit";
 
 /** A query's columns keep the names that the reader wrote. */
@@ -58,7 +58,7 @@ export function wantedWidths(table: Table, columns: Column[]): number[] {
   const count = Math.min(table.rowCount, SAMPLED_ROWS);
   const sample = Array.from({ length: count }, (_, i) => [i, Math.floor((i * table.rowCount) / count)]).flat();
   return columns.map((column, place) => {
-    const texts = sample.map((row) => shownText(table, column, row));
+    const texts = shownTexts(table, column, sample);
     if (!isText(column)) texts.push(...figureTexts(table, column));
     const head = [`${headingOf(table, column)} ↓`, mergeWord(table, column)].map(measurer(12, 600));
     return Math.ceil(greatest([...head, ...texts.map(measurer(13))])) + paddingOf(place);

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { blankReason, mergeWord } from "../data/meaning";
 import { type Column, isFigure, isText, type Table } from "../data/table";
-import { cellText, clamp, shownText } from "../format";
+import { cellText, clamp, shownTexts } from "../format";
 import type { Arrangement } from "./arrangement";
 import { fitNames, measurer } from "./fit";
 import { headingOf, namingColumn, paddingOf, tellingColumns, wantedWidths, widthsIn } from "./grid_columns";
@@ -84,7 +84,7 @@ export function Rows({ arrangement, mostRows }: { arrangement: Arrangement; most
   const first = Math.max(0, Math.floor(place) - SPARE_ROWS);
   const drawn = rows.slice(first, Math.ceil(place) + shown + SPARE_ROWS);
   const texts = columns.map((column, i) => {
-    const whole = drawn.map((row) => shownText(table, column, row));
+    const whole = shownTexts(table, column, drawn);
     return isText(column) && width ? fitNames(whole, widths[i] - paddingOf(i), measurer(13)) : whole;
   });
   const template = { gridTemplateColumns: widths.map((each) => `${each}px`).join(" ") };
