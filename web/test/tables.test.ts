@@ -18,7 +18,9 @@ test("a finding links to its evidence, and Back returns", async (session, input)
   const [means] = session.table("step_means", input("straggler"), "--merge");
   assert.equal(await page.locator(".tiles dd").first().innerText(), duration(Number(means.total_ns)));
   await click(link(page, "See the evidence"));
+  await click(link(page, "Open its table"));
   assert.equal((await gridOf(page))?.name, String(finding.evidence).split(" ")[2]);
+  await page.goBack();
   await page.goBack();
   await page.locator(".findings").waitFor();
 });

@@ -29,7 +29,7 @@ export function stackTip(title: string, series: LegendItem[], values: number[], 
 /** The most of the width that labels take beside their bars, as in charts.css. */
 const LABEL_SHARE = 0.42;
 /** In less than this, long labels go above their bars. */
-const NARROW = 420;
+const NARROW = 560;
 /** What the figure then takes of a label's line. */
 const FIGURE_ROOM = 84;
 

@@ -25,6 +25,9 @@ export function measurer(size: number, weight = 400): Measure {
   return measure;
 }
 
+/** Between the cells of a label. With more of them than this, it is cut as one. */
+const JOINT = " · ";
+const MOST_CELLS = 5;
 /** Of each name, so many stretches at most are kept. */
 const MOST_STRETCHES = 3;
 /** Cuts that differ only in their last few letters look alike. */
@@ -41,7 +44,7 @@ interface Reading {
 }
 
 /** Of calls or of files. Its end says most. */
-export const isPath = (name: string): boolean => / › |^\S*[/\\]/.test(name) && !name.includes(" · ");
+export const isPath = (name: string): boolean => / › |^\S*[/\\]/.test(name);
 
 function readingOf(name: string): Reading {
   const isBackwards = isPath(name);
@@ -83,8 +86,8 @@ function partingOf([{ letters }, ...others]: Reading[]): number {
   return start;
 }
 
-/** Each name, or as much of it as fits. Names that would then look alike lose their middles instead. */
-export function fitNames(names: string[], room: number, measure: Measure): string[] {
+/** Names that would look alike when cut lose their middles instead. */
+function fitWhole(names: string[], room: number, measure: Measure): string[] {
   const long = new Map(
     [...new Set(names)].filter((name) => measure(name) > room).map((name) => [name, readingOf(name)]),
   );
@@ -105,5 +108,40 @@ export function fitNames(names: string[], room: number, measure: Measure): strin
     if (!reading) return name;
     const kept = cut(reading, room, measure);
     return (reading.isBackwards ? kept.reverse() : kept).join("");
+  });
+}
+
+/** The width to which the longest are cut, so that all fit. */
+function levelOf(widths: number[], room: number): number {
+  for (const [i, width] of [...widths].sort((a, b) => a - b).entries()) {
+    if (width * (widths.length - i) > room) return Math.floor(room / (widths.length - i));
+    room -= width;
+  }
+  return Infinity;
+}
+
+/** Each name, or as much of it as fits. Of one that joins several cells, the longest cells give way. */
+export function fitNames(names: string[], room: number, measure: Measure): string[] {
+  const cells = names
+    .map((name) => name.split(JOINT))
+    .map((own) => (own.length > MOST_CELLS ? [own.join(JOINT)] : own));
+  const fitted = new Map<string, string[]>();
+  return cells.map((own, row) => {
+    const level = levelOf(own.map(measure), room - measure(JOINT) * (own.length - 1));
+    if (level === Infinity) return names[row];
+    const fit = (place: number) => {
+      const key = `${place} ${level}`;
+      if (!fitted.has(key))
+        fitted.set(
+          key,
+          fitWhole(
+            cells.map((each) => each.at(place) ?? ""),
+            level,
+            measure,
+          ),
+        );
+      return fitted.get(key)?.[row];
+    };
+    return own.map((_, place) => fit(place)).join(JOINT);
   });
 }
