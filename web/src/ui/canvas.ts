@@ -1,3 +1,4 @@
+import { isPath } from "./fit";
 import type { Size } from "./hooks";
 import type { Theme } from "./theme";
 
@@ -30,11 +31,13 @@ function letterWidth(pen: Pen, letter: string): number {
   return width;
 }
 
-/** The text, or as much of it as fits in the pen's first font, and an ellipsis. */
+/** The text, or as much of it as fits in the pen's first font, and an ellipsis. A path keeps its end. */
 export function fitted(pen: Pen, text: string, room: number): string {
+  const keepsEnd = isPath(text);
   let [used, kept, at] = [0, 0, 0];
-  for (const letter of text) {
-    if ((used += letterWidth(pen, letter)) > room) return kept > 1 ? `${text.slice(0, kept)}…` : "";
+  for (const letter of keepsEnd ? Array.from(text).reverse() : text) {
+    if ((used += letterWidth(pen, letter)) > room)
+      return kept < 2 ? "" : keepsEnd ? `…${text.slice(-kept)}` : `${text.slice(0, kept)}…`;
     at += letter.length;
     if (used + letterWidth(pen, "…") <= room) kept = at;
   }
