@@ -3,6 +3,7 @@ import type { ComponentChildren } from "preact";
 import { StepBars } from "../charts/step_bars";
 import type { Finding } from "../data/evidence";
 import { duration, share } from "../format";
+import { Prose } from "../ui/parts";
 import type { ViewProps } from "./context";
 import { placeAddress } from "./places";
 
@@ -68,7 +69,9 @@ export function FindingItem({
         </h3>
         <p>{finding.text("message")}</p>
         {finding.path && <StepBars path={finding.path} />}
-        <p class="muted">{finding.text("advice")}</p>
+        <p class="muted">
+          <Prose text={finding.text("advice")} />
+        </p>
         {command.startsWith("tracelode whatif ") && (
           <p class="muted">
             {finding.text("kind") === "slow_component" ? "Split the PETs" : "Replay it"}: <code>{command}</code>
