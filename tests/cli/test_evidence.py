@@ -52,6 +52,15 @@ def test_a_stragglers_evidence_names_the_slow_op():
     assert causes == [("augment", "rank1")]
 
 
+def test_the_evidence_of_a_rank_that_is_slow_outside_every_op_has_rows(tmp_path):
+    def dawdle(rank):
+        rank.work(30_000 * (rank.number == 1))
+
+    SCENARIOS["healthy-ddp"].write(tmp_path, before_step=dawdle)
+    words = table("findings", tmp_path)[0]["evidence"].replace("PATH", str(tmp_path)).split()
+    assert [(row["rank"], row["kind"]) for row in table(*words[2:]) if row["is_cause"]] == [(1, "host")]
+
+
 def test_the_step_to_look_at_is_one_that_has_the_cause(job):
     [worst] = [row for row in table("finding_workers", job("slow-step")) if row["step"] is not None]
     slowest = max(table("steps", job("slow-step"), "--worker", worst["worker"]), key=lambda row: row["total_ns"])

@@ -141,11 +141,12 @@ static void mend_with_evidence(struct search *search, struct findings_so_far *so
     struct snapshot before = snapshot_take(search);
     const struct model_step *step = telling_step(search, &search->best);
     mend_best(search);
+    // The cause of an idle device is all of the host's work, wherever that mostly is.
+    struct bytes subject = search->best.kind == FINDING_gpu_idle ? BYTES("") : vec_last(&so_far->findings)->subject;
     struct snapshot after = snapshot_take(search);
     evidence_add(&so_far->causes->evidence, search,
-                 &(struct mended_cause){&search->best, vec_last(&so_far->findings)->subject,
-                                        (int64_t)so_far->causes->candidates.row_count - 1, step, &so_far->measured,
-                                        &before, &after});
+                 &(struct mended_cause){&search->best, subject, (int64_t)so_far->causes->candidates.row_count - 1, step,
+                                        &so_far->measured, &before, &after});
     snapshot_deinit(search, &before);
     snapshot_deinit(search, &after);
 }

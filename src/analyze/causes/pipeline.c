@@ -47,7 +47,8 @@ static const char *describe_imbalance(const struct search *search, struct propos
     finding->message = buffer_text(&message);
     finding->advice = "Move layers from that stage to the others. The first stage also runs the embedding, and the "
                       "last the output layer and the loss, so those two need fewer layers.";
-    finding->evidence = (struct evidence){"finding_workers", .match = finding->subject};
+    finding->evidence =
+        (struct evidence){"finding_workers", .match = subject.is_untraced ? BYTES("") : finding->subject};
     finding->whatif = finding->subject.size && subject.share > 0.85 ? NULL : "--even";
     return "With the work spread evenly";
 }

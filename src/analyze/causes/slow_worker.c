@@ -58,7 +58,8 @@ static const char *describe_slow_worker(const struct search *search, struct prop
                     is_whole ? ", and no single op stands out" : "");
     enum advice_topic topic = topic_of(search, &subject);
     finding->advice = search_advice(search, cause->saved_ns && topic == ADVICE_SLOW_HOST ? ADVICE_PAUSES : topic);
-    finding->evidence = (struct evidence){"finding_workers", .match = finding->subject};
+    finding->evidence =
+        (struct evidence){"finding_workers", .match = subject.is_untraced ? BYTES("") : finding->subject};
     double factor = time.now_ns > 0 ? time.mended_ns / time.now_ns : 1;
     if (is_whole && !cause->saved_ns)
         finding->whatif = whatif_option(search, subject.on_host ? "--host" : "--device", factor, cause->members);

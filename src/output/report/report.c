@@ -5,6 +5,7 @@
 #include "base/utf8.h"
 #include "discover/load.h"
 #include "output/page/html.h"
+#include "output/report/caveats.h"
 #include "output/report/outlines.h"
 #include "pipeline/redact/sources.h"
 #include "pipeline/worker_cache.h"
@@ -19,8 +20,6 @@ enum { OUTLINE_SHARE = 4 };
 enum { MOST_DRAFTED_SPANS = 1 << 16 };
 // A table need never be shorter than so many of a run could be.
 enum { SHORT_TABLES = 512 };
-// Of the files of unread runs, and of the warnings of compared runs, the page names so many.
-enum { MOST_SHARED_CAVEATS = 60 };
 // Room that is kept for saying what had no room.
 enum { OMISSIONS_BYTES = 512 };
 // Loading a worker for less room than this would give nothing.
@@ -52,107 +51,6 @@ void report_hide_inputs(struct report *report, const struct discovery *discovery
     report->expected_run_count += discovery->runs.count;
     VEC_EACH (run, &discovery->runs)
         strpool_intern(&report->run_names, bytes_of(run->name));
-}
-
-// ---- Caveats
-
-static const char *shown_prose(struct report *report, const char *text)
-{
-    struct buffer out = {.heap = &report->heap};
-    struct bytes valid = utf8_valid_copy(&report->heap, bytes_of(text));
-    return report->privacy.keeps_private
-               ? valid.data
-               : heap_text(&report->heap, redact(&report->so_far, TEXT_PROSE, valid, &out, &report->removals));
-}
-
-static const char *last_part(const char *path)
-{
-    const char *slash = strrchr(path, '/');
-    return slash && slash[1] ? slash + 1 : path;
-}
-
-void report_add_caveat(struct report *report, enum caveat_level level, const char *text)
-{
-    if (text)
-        caveats_add(&report->caveats, (struct caveat){level, shown_prose(report, text)});
-}
-
-void report_note_worker(struct report *report, const struct worker_result *result)
-{
-    struct heap *heap = &report->heap;
-    VEC_EACH (each, result->notices) {
-        if (result->has_data || notice_types[each->kind].severity == SEVERITY_NOTE)
-            continue;
-        struct notice notice = *each;
-        struct buffer text = {.heap = heap};
-        notice.file = last_part(notice.file);
-        add_notice_warning(&text, &notice, notice_message(heap, &notice));
-        const char *about = heap_format(heap, "%s is not on this page", last_part(result->run->name));
-        vec_push(heap, &report->unread_inputs,
-                 (struct unread_input){result->run, {CAVEAT_WARNING, buffer_text(&text), about}});
-    }
-}
-
-static void add_unread_runs(struct report *report)
-{
-    size_t count = report->unread_inputs.count;
-    for (size_t i = 0; i < min_size(count, MOST_SHARED_CAVEATS); i++) {
-        const struct unread_input *input = &report->unread_inputs.items[i];
-        for (size_t k = 0; k < input->run->input_count; k++)
-            redactor_learn_file(&report->so_far, bytes_of(input->run->inputs[k].name));
-        caveats_add(&report->caveats, (struct caveat){input->caveat.level, shown_prose(report, input->caveat.text),
-                                                      shown_prose(report, input->caveat.about)});
-    }
-    if (count > MOST_SHARED_CAVEATS)
-        report_add_caveat(report, CAVEAT_WARNING,
-                          heap_format(&report->heap, "%zu more files of runs that are not on this page were not read.",
-                                      count - MOST_SHARED_CAVEATS));
-}
-
-void report_share_caveats(struct report *report)
-{
-    size_t count = 0;
-    VEC_EACH (run, &report->runs)
-        VEC_EACH (caveat, &run->packed.caveats)
-            if (caveat->level != CAVEAT_NOTE && count++ < MOST_SHARED_CAVEATS)
-                caveats_add(&report->caveats, (struct caveat){caveat->level, caveat->text, run->name});
-    if (count > MOST_SHARED_CAVEATS)
-        report_add_caveat(report, CAVEAT_WARNING,
-                          heap_format(&report->heap, "The runs have %zu more warnings; pick a run to see its own.",
-                                      count - MOST_SHARED_CAVEATS));
-}
-
-static void add_omission(struct report *report, enum caveat_level level, const char *message)
-{
-    caveats_add(&report->omissions, (struct caveat){level, message});
-    report_add_caveat(report, level, as_sentence(&report->heap, message));
-}
-
-static void add_omissions(struct report *report)
-{
-    struct heap *heap = &report->heap;
-    if (report->cut_table_count)
-        add_omission(report, CAVEAT_WARNING,
-                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their first rows",
-                                 report->cut_table_count));
-    if (report->dropped_table_count)
-        add_omission(report, CAVEAT_NOTE,
-                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their merged rows",
-                                 report->dropped_table_count));
-    if (report->unread_count) {
-        const char *lack =
-            heap_format(heap, "the timeline lacks details of %zu of %zu workers, which could not be read again",
-                        report->unread_count, report->timeline_count);
-        caveats_add(&report->omissions,
-                    (struct caveat){CAVEAT_WARNING, heap_format(heap, "%s: %s", lack, report->unread)});
-        report_add_caveat(report, CAVEAT_WARNING, as_sentence(heap, lack)); // without the file's path
-    } else if (report->whole_count < report->timeline_count) {
-        add_omission(report, CAVEAT_NOTE,
-                     heap_format(heap,
-                                 "to stay within --max-size, the timeline is complete for %zu of %zu workers and has "
-                                 "only some steps of %zu; `tracelode serve` shows all of it",
-                                 report->whole_count, report->timeline_count, report->part_count));
-    }
 }
 
 // ---- Runs
@@ -194,7 +92,7 @@ struct report_run *report_add_run(struct report *report, const char *side, const
     run.name = side ? heap_format(heap, "%s: %s", side, run.name) : run.name;
     packed_run_fill(&run.packed, result, run.renaming, pool);
     VEC_EACH (caveat, &run.packed.caveats)
-        caveat->text = shown_prose(report, caveat->text);
+        caveat->text = report_shown_prose(report, caveat->text);
     while (report->unread_inputs.count && vec_last(&report->unread_inputs)->run == result->run)
         report->unread_inputs.count--; // the run's own caveats have them
     return vec_push(heap, &report->runs, run) ? vec_last(&report->runs) : NULL;
@@ -642,7 +540,7 @@ struct error *report_finish(struct report *report)
         report->title = heap_text(
             &report->heap, redact(&report->so_far, TEXT_PROSE, bytes_of(report->title), &title, &report->removals));
     }
-    add_unread_runs(report);
+    report_add_unread_runs(report);
     // The lists of contents are packed twice: first for their size, and then with what did fit.
     bundle_tables(report, &report->bundle);
     size_t input_count = report->pipeline ? report->pipeline->discovery->inputs.count : 0;
@@ -655,7 +553,7 @@ struct error *report_finish(struct report *report)
     struct detail_requests candidates = fit_outlines(report, &room_bytes);
     fit_details(report, &candidates, room_bytes);
     count_timelines(report);
-    add_omissions(report);
+    report_add_omissions(report);
     report->bundle.count = 0;
     bundle_tables(report, &report->bundle);
     bundle_timelines(report);
