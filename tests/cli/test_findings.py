@@ -1,5 +1,7 @@
 """Each rule about one worker on a run with its fault and on one without, and what becomes of several findings."""
 
+import json
+
 import pytest
 
 from support.findings import found
@@ -277,6 +279,32 @@ def test_ranking_puts_those_without_a_figure_last(tmp_path):
         (2, "data_loader"),
         (3, "wrong_wrapper"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("model", "own_us", "name", "expected"),
+    [
+        ("aten::mm", 4000, "metrics", [("host_work", "metrics", 4_000_000)]),
+        ("aten::mm", 4000, None, [("host_work", None, 4_000_000)]),
+        ("aten::mm", 1500, None, []),
+        ("Attention", 4000, "mlp", []),  # the label may be a part of the model
+        ("Attention", 4000, None, []),
+    ],
+)
+def test_time_outside_ops_is_host_work_where_the_model_runs_in_ops(tmp_path, model, own_us, name, expected):
+    events = []
+    for start in range(0, 30_000, 10_000):
+        events += [step(start // 10_000, start, 10_000), op(model, start, 10_000 - own_us)]
+        events += [label(name, start + 10_000 - own_us, own_us)] if name else []
+    assert found(trace(tmp_path, events), "kind subject gain_ns") == expected
+
+
+def test_a_slow_ranks_gain_is_the_one_that_its_command_gives():
+    [finding] = table("findings", EXAMPLES / "straggler")
+    words = finding["command"].replace("PATH", str(EXAMPLES / "straggler")).split()[1:]
+    steps = json.loads(run(*words, "--format", "json").out)
+    gain_ns = sum(row["before_ns"] - row["after_ns"] for row in steps) / len(steps)
+    assert finding["gain_ns"] == pytest.approx(gain_ns, abs=10)
 
 
 def test_equal_findings_keep_the_worst(tmp_path):

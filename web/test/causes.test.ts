@@ -23,7 +23,7 @@ test("a finding shows its cause in the step, on each worker and in the timeline"
   const page = await session.open(session.write("report", input("straggler")));
   assert.match(
     await textOf(page, ".step-bars"),
-    /^As measured augment on rank1 150 ms .*172 ms Fixed, replayed .*gain 148 ms 24\.7 ms/,
+    /^As measured augment on rank1 150 ms .*172 ms Fixed, replayed .*gain 145 ms 27\.0 ms/,
   );
   await click(link(page, "See the evidence"));
   assert.match(await textOf(page, ".card:has(> .bars)"), /^augment on each worker .* rank1 150 ms rank0 4\.19 ms/);

@@ -280,10 +280,13 @@ static const char *on_members(const struct search *search, const char *options, 
     return ranks ? heap_format(search->heap, "%s --on %s", options, ranks) : NULL;
 }
 
+enum { DIGITS = 1000 };
+
+double rounded_factor(double factor) { return round(fmin(factor, 1) * DIGITS) / DIGITS; }
+
 static const char *say_factor(struct heap *heap, double factor)
 {
-    enum { DIGITS = 1000 };
-    long long thousandths = llround(fmin(factor, 1) * DIGITS);
+    long long thousandths = llround(rounded_factor(factor) * DIGITS);
     struct buffer text = {.heap = heap};
     buffer_format(&text, "%lld.%03lld", thousandths / DIGITS, thousandths % DIGITS);
     while (text.count > 1 && strchr("0.", *vec_last(&text)))

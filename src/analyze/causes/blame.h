@@ -41,6 +41,8 @@ const char *say_subject(const struct search *search, const struct subject *subje
 // "4-5,9". Null if one of them has no rank.
 const char *say_ranks(const struct search *search, const bool *members);
 
+// As the two below write it.
+double rounded_factor(double factor);
 // The options of `whatif` that scale the name on these members. Null if they cannot be chosen, as they have no ranks.
 const char *whatif_scale(const struct search *search, struct bytes name, double factor, const bool *members);
 // Likewise for an option such as "--device".

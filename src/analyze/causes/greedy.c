@@ -78,14 +78,13 @@ static void add_finding(struct search *search, struct findings_so_far *so_far, b
     struct proposal *cause = &search->best;
     const struct model *model = search->model;
     double steps = fmax(model->members.items[cause->worst].counted_steps, 1);
-    struct finding finding = {.gain_ns = duration_cell(cause->gain_ns),
-                              .at_stake_ns = duration_cell(cause->gain_ns * steps),
-                              .whole_ns = duration_cell(search->measured_ns * steps),
-                              .subject = BYTES("")};
+    struct finding finding = {.whole_ns = duration_cell(search->measured_ns * steps), .subject = BYTES("")};
     const char *mended = cause->describe(search, cause, &finding);
     if (heap_failed(search->heap))
         return;
     finding.kind = cause->kind;
+    finding.gain_ns = duration_cell(cause->gain_ns);
+    finding.at_stake_ns = duration_cell(cause->gain_ns * steps);
     finding.whatif = so_far->findings.count ? NULL : finding.whatif; // it would not mend the earlier causes
     name_workers(search, cause, &finding);
     bool starts_with_ranks = bytes_starts(bytes_of(finding.message), "ranks "); // a worker's name stays as it is

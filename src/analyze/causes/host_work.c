@@ -1,8 +1,9 @@
 // `host_work`: the device idles while one label, module or frame runs that launches nothing. Without a device, it is a
-// frame outside every op and label.
+// frame outside every op and label. A label may then be the model's own work, unless matrix products show that the
+// model runs in ops: in that case a label counts too, and so does code that no span covers.
 #include "analyze/causes/blame.h"
 
-enum { SHORTEST_CALL_NS = 200000, MOST_TRIED = 2 };
+enum { SHORTEST_CALL_NS = 200000, MOST_TRIED = 2, LEAST_MATRIX_PCT = 10, LEAST_UNTRACED_PCT = 20 };
 
 // A path, with all that lies in it. Times and calls are summed over the members.
 struct subtree {
@@ -14,7 +15,7 @@ struct subtree {
 
 struct work_search {
     const struct model *model;
-    bool has_device;
+    bool has_device, runs_in_ops;
     struct subtree *trees;
     struct strpool families;
     struct family {
@@ -23,6 +24,22 @@ struct work_search {
         bool has_one_name;
     } * sums;
 };
+
+static bool runs_in_ops(const struct search *search)
+{
+    bool *is_matrix = paths_within(search->model, NAME_MATRIX_OP);
+    double matrix_ns = 0;
+    for (size_t i = 0; is_matrix && i < search->model->paths.count; i++)
+        matrix_ns += is_matrix[i] ? search->critical_ns[i] : 0;
+    heap_free(search->heap, is_matrix);
+    return search->flags & SKELETON_MARKED && 100 * matrix_ns >= LEAST_MATRIX_PCT * search->measured_ns;
+}
+
+// Without a device: whether a span of this kind is the program's own code between the ops.
+static bool is_between_ops(const struct work_search *work, enum work_kind kind)
+{
+    return kind == WORK_FRAME || (kind == WORK_LABEL && work->runs_in_ops);
+}
 
 static void sum_subtrees(struct work_search *work, const struct search *search)
 {
@@ -36,7 +53,7 @@ static void sum_subtrees(struct work_search *work, const struct search *search)
         struct subtree *tree = &work->trees[i], *parent = &work->trees[path->parent];
         tree->critical_ns += search->critical_ns[i];
         tree->launches |= !work_is_on_host(path->kind) || path->kind == WORK_COLLECTIVE || path->kind == WORK_LOADER;
-        tree->in_ops_ns = path->kind == WORK_FRAME ? tree->in_ops_ns : tree->time_ns;
+        tree->in_ops_ns = is_between_ops(work, path->kind) ? tree->in_ops_ns : tree->time_ns;
         parent->time_ns += tree->time_ns;
         parent->critical_ns += tree->critical_ns;
         parent->in_ops_ns += tree->in_ops_ns;
@@ -53,7 +70,7 @@ static bool is_eligible(const struct work_search *work, uint32_t index)
     if (tree->launches || work->trees[path->parent].is_covered)
         return false;
     if (!work->has_device)
-        return path->kind == WORK_FRAME && tree->in_ops_ns < tree->time_ns / 5;
+        return is_between_ops(work, path->kind) && tree->in_ops_ns < tree->time_ns / 5;
     return path->kind == WORK_LABEL || path->kind == WORK_FRAME ||
            (path->kind == WORK_SPAN && !name_is(model_name(work->model, path->name), NAME_WRAPPER_FRAME));
 }
@@ -74,9 +91,9 @@ static void find_families(struct work_search *work)
     for (uint32_t i = 1; i < model->paths.count; i++) {
         const struct model_path *path = &model->paths.items[i];
         struct subtree *tree = &work->trees[i];
-        // An op owns what lies in it, and so does a label where there is no device.
+        // An op owns what lies in it, and so does a label that may be the model.
         tree->is_covered = work->trees[path->parent].is_covered || path->kind >= WORK_OP ||
-                           (path->kind == WORK_LABEL && !work->has_device);
+                           (path->kind == WORK_LABEL && !work->has_device && !work->runs_in_ops);
         if ((tree->family = work->trees[path->parent].family) || tree->time_ns <= 0 || !is_eligible(work, i) ||
             yields_to_child(work, i))
             continue;
@@ -168,11 +185,39 @@ static void offer_family(struct search *search, const struct work_search *work, 
     heap_free(search->heap, paths);
 }
 
+static const char *describe_untraced(const struct search *search, struct proposal *cause, struct finding *finding)
+{
+    blame_members(search, cause, 0.25);
+    struct subject_time time = time_within(search, cause, cause->worst, NULL, true);
+    finding->message = heap_format(
+        search->heap, "%s %s %s outside every op and label.", say_members(search, cause->members),
+        say_verb(search, cause->members, "spends", "spend"), say_each_step(search, time.now_ns - time.mended_ns));
+    finding->advice = search_advice(search, ADVICE_UNTRACED_STEP_TIME);
+    finding->evidence = (struct evidence){"steps", search->model->members.items[cause->worst].name};
+    return "Without that time";
+}
+
+// Some time between ops is the price of calling them, so this needs more than a named cause does.
+static void offer_untraced(struct search *search)
+{
+    const struct model *model = search->model;
+    struct proposal cause = {FINDING_host_work, .describe = describe_untraced};
+    bool *paths = HEAP_ARRAY(search->heap, bool, model->paths.count);
+    double critical_ns = 0;
+    for (size_t i = 0; paths && i < model->paths.count; i++)
+        critical_ns += (paths[i] = model->paths.items[i].kind == WORK_UNTRACED) ? search->critical_ns[i] : 0;
+    if (paths && 100 * critical_ns >= LEAST_UNTRACED_PCT * search->measured_ns && is_on_all_peers(model, paths) &&
+        cause_in_paths(search, &cause, paths, 0))
+        search_offer(search, &cause);
+    heap_free(search->heap, paths);
+}
+
 void offer_host_work(struct search *search)
 {
     const struct model *model = search->model;
     struct work_search work = {model,
                                search->flags & SKELETON_DEVICE,
+                               !(search->flags & SKELETON_DEVICE) && runs_in_ops(search),
                                HEAP_ARRAY(search->heap, struct subtree, model->paths.count),
                                {.heap = search->heap},
                                HEAP_ARRAY(search->heap, struct family, model->paths.count + 1)};
@@ -191,6 +236,8 @@ void offer_host_work(struct search *search)
         offer_family(search, &work, best);
         work.sums[best].critical_ns = 0;
     }
+    if (work.runs_in_ops)
+        offer_untraced(search);
     heap_free(search->heap, work.trees);
     heap_free(search->heap, work.sums);
 }

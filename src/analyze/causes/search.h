@@ -21,7 +21,8 @@ struct proposal {
     uint32_t path;     // likewise
 
     // Called if the cause is chosen, before it is mended. It sets the finding's subject, advice and evidence, and its
-    // message without the gain. It returns how the sentence on the gain starts, such as "Evened out".
+    // message without the gain. It returns how the sentence on the gain starts, such as "Evened out". It may
+    // narrow the change, and then sets the gain anew.
     const char *(*describe)(const struct search *search, struct proposal *cause, struct finding *finding);
 };
 

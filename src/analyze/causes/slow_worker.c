@@ -7,6 +7,7 @@
 enum { SLOW_PCT = 105, STEADY_PCT = 80, MOST_TRIED = 2 };
 
 static const double nearly_all = 0.85; // of a cost, for a `whatif` on its subject to show the gain
+static const double all_but_noise = 0.95;
 
 // ---- Words
 
@@ -31,6 +32,23 @@ static enum advice_topic topic_of(const struct search *search, const struct subj
         if (subject->paths[i] && search->model->paths.items[i].kind == WORK_LOADER)
             return ADVICE_SLOW_LOADER_OF_RANK;
     return subject->is_untraced ? ADVICE_UNTRACED_ON_RANK : ADVICE_SLOW_HOST;
+}
+
+// What else is slower there is noise. Without it the finding's gain is the one that its `whatif` gives.
+static void keep_to_subject(const struct search *search, struct proposal *cause, const struct subject *subject,
+                            double factor)
+{
+    const struct model *model = search->model;
+    struct replay replay = search->replay; // its arrays are scratch
+    for (uint32_t i = 0; i < model->uses.count; i++) {
+        const struct use *use = &model->uses.items[i];
+        enum work_kind kind = path_of_use(model, i)->kind;
+        bool is_slow = subject->paths[use->path] && cause->members[use->member] &&
+                       work_is_on_host(kind) == subject->on_host && kind < WORK_TRANSFER;
+        cause->change.by_use[i] = is_slow ? (float)factor : 1;
+    }
+    replay_run(&replay, &cause->change);
+    cause->gain_ns = search->step_ns - replay_step_ns(&replay);
 }
 
 static const char *describe_slow_worker(const struct search *search, struct proposal *cause, struct finding *finding)
@@ -65,6 +83,8 @@ static const char *describe_slow_worker(const struct search *search, struct prop
         finding->whatif = whatif_option(search, subject.on_host ? "--host" : "--device", factor, cause->members);
     else if (!subject.is_untraced && subject.share >= nearly_all)
         finding->whatif = whatif_scale(search, subject.name, factor, cause->members);
+    if (finding->whatif && !is_whole && !cause->saved_ns && subject.share >= all_but_noise && !heap_failed(heap))
+        keep_to_subject(search, cause, &subject, rounded_factor(factor));
     return "At the speed of the other workers";
 }
 

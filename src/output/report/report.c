@@ -5,7 +5,6 @@
 #include "base/utf8.h"
 #include "discover/load.h"
 #include "output/page/html.h"
-#include "output/report/caveats.h"
 #include "output/report/outlines.h"
 #include "pipeline/redact/sources.h"
 #include "pipeline/worker_cache.h"
