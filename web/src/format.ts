@@ -2,12 +2,18 @@
 import { blankName } from "./data/meaning";
 import type { Column, ColumnType, Table } from "./data/table";
 
+/** As C's printf, which rounds a tie to the even digit, so that the page has the terminal's figures. */
+function fixed(value: number, decimals: number): string {
+  const isTie = Math.abs(value * 2 ** (decimals + 1)) % 2 === 1;
+  return (isTie ? (2 * Math.round((value * 10 ** decimals) / 2)) / 10 ** decimals : value).toFixed(decimals);
+}
+
 function scaled(value: number, units: string[]): string {
   let place = 0;
   for (; Math.abs(value) >= 999.5 && place + 1 < units.length; place++) value /= 1000;
   const size = Math.abs(value);
   const decimals = (!place && Number.isInteger(value)) || size >= 99.95 ? 0 : size >= 9.995 ? 1 : 2;
-  return `${value.toFixed(decimals)} ${units[place]}`.trim();
+  return `${fixed(value, decimals)} ${units[place]}`.trim();
 }
 
 export function duration(ns: number): string {
@@ -20,7 +26,8 @@ export const roughCount = (value: number): string => scaled(value, ["", "k", "M"
 const grouped = new Intl.NumberFormat("en-US");
 export const count = (value: number): string => grouped.format(Math.round(value));
 export const counted = (value: number, noun: string): string => `${count(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const share = (fraction: number): string => `${(fraction * 100).toFixed(1)}%`;
+/** By way of hundredths of a percent, in which tables hold a share. */
+export const share = (fraction: number): string => `${fixed(Math.round(fraction * 1e4) / 100, 1)}%`;
 export const signed = (text: string, value: number): string => (value > 0 ? `+${text}` : text.replace("-", "−"));
 
 export function real(value: number): string {

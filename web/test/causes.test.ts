@@ -1,7 +1,9 @@
 // A finding's evidence, what-if, and the job at a glance.
 import assert from "node:assert/strict";
+import { readFileSync } from "node:fs";
 import type { Page } from "playwright-core";
-import { duration } from "../src/format";
+import { findingTitle } from "../src/data/finding_titles";
+import { duration, share } from "../src/format";
 import { click, link, param, type Row, type Session, settled, test } from "./harness";
 
 const textOf = async (page: Page, selector: string) =>
@@ -23,7 +25,7 @@ test("a finding shows its cause in the step, on each worker and in the timeline"
   const page = await session.open(session.write("report", input("straggler")));
   assert.match(
     await textOf(page, ".step-bars"),
-    /^As measured augment on rank1 150 ms .*172 ms Fixed, replayed .*gain 145 ms 27\.0 ms/,
+    /^As measured augment, mostly on rank1 150 ms .*172 ms Fixed, replayed .*gain 145 ms 27\.0 ms/,
   );
   await click(link(page, "See the evidence"));
   assert.match(await textOf(page, ".card:has(> .bars)"), /^augment on each worker .* rank1 150 ms rank0 4\.19 ms/);
@@ -31,6 +33,23 @@ test("a finding shows its cause in the step, on each worker and in the timeline"
   await page.locator(".selection h2", { hasText: "augment" }).waitFor();
   assert.deepEqual(param(page, "with"), ["rank1", "rank0"]);
   assert.match(await textOf(page, ".selection"), /Duration 1\d\d ms/);
+});
+
+test("findings have the terminal's titles and figures, and a trace without steps has no step", async (session, input) => {
+  for (const [kind, title] of JSON.parse(readFileSync(input("finding_titles.json"), "utf8")) as string[][])
+    assert.equal(findingTitle(kind), title);
+  assert.deepEqual(
+    [duration(1125), duration(1375), duration(100_500), share(0.1225), share(0.12853)],
+    ["1.12 µs", "1.38 µs", "100 µs", "12.2%", "12.8%"],
+  );
+  const page = await session.open(session.write("report", input("unmarked.json")));
+  assert.match(await textOf(page, ".findings li"), /^gain \S+ \S+ ms in all No tensor cores .* If the host kept up /);
+  await click(link(page, "See the evidence"));
+  await page.getByRole("heading", { name: "The critical path of the whole trace" }).waitFor();
+  await click(link(page, "Try other changes"));
+  assert.match(await textOf(page, ".outcome"), /^The traced work takes /);
+  await page.evaluate(() => (location.hash = "#timeline?show=earlier"));
+  await page.locator(".selection", { hasText: "launched before the recording began" }).waitFor();
 });
 
 test("a file's slider follows the curves, and its link brings it back", async (session, input) => {

@@ -25,7 +25,9 @@ async function tipOf(page: Page, across: number, level: number, graph = 0) {
 
 /** The page names a file by its last part, and a side of a diff by its title. */
 async function assertWarnsAsTerminal(page: Page, stderr: string, count: number) {
-  const warnings = [...stderr.matchAll(/^tracelode: warning: (?:\S*\/)?(.*)$/gm)].map((match) => match[1]);
+  const warnings = [...stderr.matchAll(/^tracelode: warning: (?:\S*\/)?(.*)$/gm)].map((match) =>
+    match[1].replaceAll("`", ""),
+  );
   assert.equal(warnings.length, count, stderr);
   const shown = ((await banner(page).textContent()) ?? "").replace(/ \((before|after)\)/g, "").toLowerCase();
   for (const warning of warnings) assert.ok(shown.includes(warning.toLowerCase()), `${warning}\nis not in ${shown}`);

@@ -88,6 +88,24 @@ test("the flame graph zooms, searches, inverts and shows callers", async (sessio
   assert.match(await tipAt(page, await pointOn(canvasOf(page, 1), 0.1, 30)), /^alloc Total 20 /);
 });
 
+test("the overview of samples has their library calls and hottest path", async (session, input) => {
+  const path = input("library.folded");
+  const page = await session.open(session.write("report", path));
+  const textOf = async (title: string) =>
+    (await page.locator(".card", { has: page.getByRole("heading", { name: title }) }).innerText()).replace(/\s+/g, " ");
+  assert.match(await textOf("Library calls"), /dumps .* called by save .* 300 75\.0%$/);
+  assert.match(await textOf("Hottest path"), /main .* 1 400 100\.0% save .* 2 300 75\.0% dumps .* 3 300 75\.0%$/);
+  assert.equal(await page.getByRole("heading", { name: "Threads" }).count(), 0);
+});
+
+test("workers on clocks of their own have the length of the longest", async (session, input) => {
+  const page = await session.open(session.write("report", input("apart")));
+  assert.match(
+    (await page.locator(".tiles").innerText()).replace(/\s+/g, " "),
+    /Length 2\.00 ms of the longest worker/,
+  );
+});
+
 test("samples are shown in time order", async (session, input) => {
   const page = await session.open(`${session.write("report", input("stacks/before"))}#flame?mode=time&window=0_100000`);
   const secondLane = 34 + 28 + 20 + 18 + 9;
@@ -124,6 +142,8 @@ test("a diff has the command line's changes", async (session, input) => {
   assert.equal(await page.locator(".bars .figure").first().innerText(), `+${duration(first.change_ns)}`);
   assert.match(await page.locator(".tiles").innerText(), /beyond its noise/);
   await page.getByText("Colour is the change in time").waitFor();
+  const mixed = await session.open(session.write("diff", input("quick.json"), input("slow.json"), "--format", "html"));
+  assert.deepEqual(await mixed.locator(".bars .label").allTextContents(), ["gemmkernel", "aten::mmhost"]);
 });
 
 test("a diff of stacks is of weights, and leads with the fix", async (session, input) => {
@@ -134,6 +154,7 @@ test("a diff of stacks is of weights, and leads with the fix", async (session, i
   assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.5, 5)), /Change −100\b/);
   const shares = await session.open(session.write("diff", ...sides, "--shares", "--format", "html"));
   await shares.getByText("Larger share").waitFor();
+  assert.match(await shares.locator(".bars .figure").first().innerText(), /^[+−]\d+\.\d points$/);
 });
 
 test("an experiment shows its points, intervals, verdict and drift", async (session, input) => {

@@ -138,10 +138,7 @@ test("a report that was cut says what it left out", async (session, input) => {
   const page = await session.open(
     `${session.write("report", input("long"), "--max-size", `${Math.floor(wholeSize / 1024) - 2}K`)}#timeline?range=0_9000000000`,
   );
-  assert.match(
-    await page.locator(".contents > .banner").innerText(),
-    /leaves out part of the timeline.* every span of w from /s,
-  );
+  assert.match(await page.locator(".omissions").innerText(), /only an outline.* every span of w from /s);
   assert.match(await page.locator(".panel h2").innerText(), /only the steps that this report kept/);
   assert.match(await tipAt(page, await pointOn(canvasOf(page), 0.95, 91)), /^whole Duration/);
 });

@@ -21,7 +21,7 @@ interface Props {
 }
 
 const HOT = "#e2620e";
-const MOST_NUMBERED = 512;
+const [MOST_LARGE, MOST_NUMBERED] = [64, 512];
 
 export function RankGrid({ layout, cellOf, picked, scale }: Props) {
   const theme = useTheme();
@@ -56,7 +56,10 @@ export function RankGrid({ layout, cellOf, picked, scale }: Props) {
   const stages = [...layout.groups(["stage"])].sort(([a], [b]) => Number(a) - Number(b));
   return (
     <>
-      <div class={`rank-grid ${isNumbered ? "" : "dense"}`} onPointerLeave={hideTip}>
+      <div
+        class={`rank-grid ${!isNumbered ? "dense" : layout.rowCount > MOST_LARGE ? "many" : ""}`}
+        onPointerLeave={hideTip}
+      >
         {stages.map(([stage, rows]) => (
           <div>
             {stage && <span class="muted">Stage {stage}</span>}

@@ -25,14 +25,15 @@ function partOf(path: Table, row: number): { name: string; worker: string; serie
   return { name, worker, series: isCause ? CAUSE : (KINDS[kind] ?? OTHER) };
 }
 
-export function StepBars({ path }: { path: Table }) {
+/** `start` names the step from which the fix starts, where that is not the measured one. */
+export function StepBars({ path, start }: { path: Table; start: string }) {
   const totalOf = (column: string) => path.rows().reduce((sum, row) => sum + path.number(column, row), 0);
   const [measured, before, after] = ["measured_ns", "before_ns", "after_ns"].map(totalOf);
   const isEstimate = path.where("kind", "bubble").rowCount > 0;
   const startColumn = before === measured ? "measured_ns" : "before_ns";
   const bars = [
     ["As measured", "measured_ns"],
-    ...(before === measured ? [] : [["Other fixes first", startColumn]]),
+    ...(before === measured ? [] : [[start, startColumn]]),
     [isEstimate ? "Fixed, estimated" : "Fixed, replayed", "after_ns"],
   ];
   const longest = greatest([measured, before, after], 1);
@@ -47,7 +48,7 @@ export function StepBars({ path }: { path: Table }) {
             {parts.map(({ name, worker, series }, row) => {
               const ns = path.number(column, row);
               // In the other steps the path may run through another worker.
-              const label = worker && column === startColumn ? `${name} on ${worker}` : name;
+              const label = worker && column === startColumn ? `${name}, mostly on ${worker}` : name;
               const figure = `${duration(ns)} · ${share(ns / totalOf(column))}`;
               return (
                 ns > longest / 2000 && (

@@ -6,6 +6,8 @@ export interface Finding {
   /** Its cell in a column of `findings`. */
   text: (column: string) => string;
   number: (column: string) => number;
+  /** Whether its gain and its path are of a mean step, and not of the whole trace. */
+  isOfStep: boolean;
   /** Its rows of `finding_path` and `finding_workers`, if it was replayed. */
   path?: Table;
   workers?: Table;
@@ -14,6 +16,12 @@ export interface Finding {
 }
 
 const rowsIfAny = async (run: Run, name: string) => (run.has(name) ? run.rows(name) : undefined);
+
+/** A trace without step markers is replayed as one whole. */
+export async function marksSteps(run: Run): Promise<boolean> {
+  const means = await rowsIfAny(run, "step_means");
+  return means?.column("steps")?.cells.some((steps) => steps > 0) ?? false;
+}
 
 function placeOf(worker: string, workers?: Table, steps?: Table): Finding["place"] {
   const own = workers?.where("worker", worker);
@@ -33,12 +41,13 @@ export async function loadFindings(run: Run): Promise<Finding[]> {
     ["findings", "finding_path", "finding_workers"].map((name) => rowsIfAny(run, name)),
   );
   const steps = blamed && (await rowsIfAny(run, "steps"));
+  const isOfStep = await marksSteps(run);
   return (findings?.rows() ?? []).map((row) => {
     const text = (column: string) => findings?.text(column, row) ?? "";
     const [path, workers] = [paths, blamed]
       .map((table) => table?.where("priority", text("priority")))
       .map((table) => (table?.rowCount ? table : undefined));
     const number = (column: string) => findings?.number(column, row) ?? NaN;
-    return { text, number, path, workers, place: placeOf(text("worker"), workers, steps) };
+    return { text, number, isOfStep, path, workers, place: placeOf(text("worker"), workers, steps) };
   });
 }

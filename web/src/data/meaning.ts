@@ -70,6 +70,10 @@ const NO_OPERATOR: [string, string] = [
 const BLANKS: Partial<Record<string, [string, string]>> = {
   "components.component": ["no component", "These PETs run no component."],
   "critical_path.name": ["untraced", "Nothing that was traced ran on the path."],
+  "finding_path.name": [
+    "no name",
+    "A gap is code that no op covers, a bubble is a pipeline's waiting, and other is all the smaller parts.",
+  ],
   "kernel_details.op": NO_OPERATOR,
   "library_calls.caller": ["no caller", "These stacks have no function of your own code."],
   "memory_at_peak.path": ["no operator", "It was allocated outside every operator."],

@@ -10,6 +10,10 @@ import type { Shown } from "./rows";
 import type { Link, Selection, Span } from "./spans";
 
 const MOST_PARTNERS = 4;
+/** A value of more letters gets a line of its own. */
+const LONG_VALUE = 60;
+/** The categories of work that a host launches, unlike the labels on a device. */
+const LAUNCHED = /kernel|memcpy|memset/i;
 
 /** The members of an object as the trace spells them: parsing would round integers of more than 53 bits. */
 function membersOf(json: string): [string, string][] {
@@ -110,8 +114,17 @@ interface SpanPanelProps {
   onClose: () => void;
 }
 
-export function SpanPanel({ selection: { span, links }, worker, job, onZoom, onGo, onCall, onClose }: SpanPanelProps) {
+export function SpanPanel({
+  selection: { span, arrows, links },
+  worker,
+  job,
+  onZoom,
+  onGo,
+  onCall,
+  onClose,
+}: SpanPanelProps) {
   const details = useRetried(async () => ({ found: await worker.tracks.details(span) }), [span]);
+  const { isDevice, kind } = worker.tracks.layout.strips[span.strip];
   const own = [
     ["Worker", worker.name],
     ["Start", instant(span.start + worker.offset, 1)],
@@ -136,16 +149,22 @@ export function SpanPanel({ selection: { span, links }, worker, job, onZoom, onG
             <dl class="pairs columns">
               <Partners span={span} worker={worker} job={job} onCall={onCall} />
               <Links links={links} onGo={onGo} />
+              {isDevice && !arrows.length && found && LAUNCHED.test(found.category) && (
+                <div class="related">
+                  <dt>Launched by</dt>
+                  <dd>
+                    No call in the trace: it was launched before the recording began, or the launch was not recorded.
+                  </dd>
+                </div>
+              )}
               {[...own, ...(found ? pairsOf(found) : [])].map(([key, value]) => (
-                <div>
+                <div class={value.length > LONG_VALUE ? "related" : undefined}>
                   <dt>{key}</dt>
                   <dd>{value}</dd>
                 </div>
               ))}
             </dl>
-            {!found && worker.tracks.layout.strips[span.strip].kind !== "path" && (
-              <p class="muted">Its arguments were left out of this report.</p>
-            )}
+            {!found && kind !== "path" && <p class="muted">Its arguments were left out of this report.</p>}
           </>
         )}
       </Await>

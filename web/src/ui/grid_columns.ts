@@ -23,6 +23,7 @@ export function tellingColumns(table: Table): Column[] {
   const isDull = ({ name, cells }: Column) =>
     name === "run" ||
     cells.every(Number.isNaN) ||
+    (name === "priority" && table.about.name !== "findings" && cells.every((cell) => cell === cells[0])) ||
     (name === "cycle" && cells.every((cell) => cell === 1)) ||
     (name === "worker" && table.about.name !== "workers" && cells.every((cell) => cell === cells[0]));
   const telling = table.columns.filter((column) => !isDull(column));

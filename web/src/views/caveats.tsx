@@ -4,6 +4,7 @@ import { type Caveat, CAVEAT_LEVELS, type Index, type Run } from "../data/run";
 import type { Route } from "../route";
 import "../style/caveats.css";
 import { useSize } from "../ui/hooks";
+import { Prose } from "../ui/parts";
 import { tableAddress } from "./context";
 
 export const isWarning = ({ level }: Caveat): boolean => level !== "note";
@@ -33,7 +34,9 @@ export function CaveatList({ caveats, linkTo }: { caveats: Caveat[]; linkTo?: (t
           return (
             <li class={level}>
               {about && <b>{about} · </b>}
-              <span>{text}</span>
+              <span>
+                <Prose text={text} />
+              </span>
               {href && " "}
               {href && <a href={href}>See the {table.replaceAll("_", " ")}</a>}
             </li>
@@ -59,6 +62,8 @@ export function Caveats({ index, run, route }: { index: Index; run: Run; route: 
     ...index.caveats.map((each) => (isOwn(each) ? { ...each, table: own.get(each.text)?.table ?? "" } : each)),
     ...run.caveats.filter(({ text }) => !shared.has(text)),
   ];
-  const linkTo = (table: string) => (run.has(table) ? tableAddress(route, table, { worker: "" }) : undefined);
+  // The curves have the notes of the replay, but tell nothing more about them.
+  const linkTo = (table: string) =>
+    run.has(table) && table !== "whatif_curves" ? tableAddress(route, table, { worker: "" }) : undefined;
   return caveats.length ? <CaveatList caveats={caveats} linkTo={linkTo} /> : null;
 }

@@ -1,6 +1,7 @@
 // The evidence for a replayed finding: its cause on each worker, and the parts of a step before and after the fix.
 import { Bars } from "../charts/bars";
 import { type Finding, loadFindings } from "../data/evidence";
+import { findingTitle } from "../data/finding_titles";
 import type { Table } from "../data/table";
 import { count, duration, shortName } from "../format";
 import { Grid } from "../ui/grid";
@@ -8,7 +9,7 @@ import { useLoaded } from "../ui/hooks";
 import { Await, Card, Legend, Problem, Tabs } from "../ui/parts";
 import { GREW, SHRANK } from "../ui/theme";
 import { tableAddress, type ViewProps } from "./context";
-import { FindingItem, titleOf } from "./finding";
+import { FindingItem } from "./finding";
 
 /** Our own commands quote a word as 'text', with '\'' for a quote. */
 function wordsOf(command: string): string[] {
@@ -43,7 +44,7 @@ const SERIES = [
 const [MOST_BLAMED, MOST_OTHERS] = [8, 6];
 
 /** The rows come longest first. Of the others it shows the longest, so that they cannot flatter the finding. */
-function ByWorker({ workers }: { workers: Table }) {
+function ByWorker({ workers, extent }: { workers: Table; extent: string }) {
   const firstOf = (isCause: number, most: number) =>
     workers.rows((row) => workers.number("is_cause", row) === isCause).slice(0, most);
   const rows = [...firstOf(1, MOST_BLAMED), ...firstOf(0, MOST_OTHERS)];
@@ -57,7 +58,7 @@ function ByWorker({ workers }: { workers: Table }) {
       ? ` These are ${rows.length} of ${count(workers.rowCount)}: the longest of those that the finding names, and of the others.`
       : "";
   return (
-    <Card title={`${what} on each worker`} about={`Its time in a mean step, without waiting.${some}`}>
+    <Card title={`${what} on each worker`} about={`Its time in ${extent}, without waiting.${some}`}>
       <Bars bars={bars} series={SERIES} format={duration} />
       <Legend items={SERIES} />
     </Card>
@@ -67,12 +68,14 @@ function ByWorker({ workers }: { workers: Table }) {
 function Chosen({ findings, ...props }: ViewProps & { findings: Finding[] }) {
   const asked = props.route.get("finding") || findings[0]?.text("priority");
   const finding = findings.find((each) => each.text("priority") === asked);
+  const isRepeated = (one: Finding) => findings.some((each) => each !== one && each.text("kind") === one.text("kind"));
   const tabs = findings.map((each) => ({
     id: each.text("priority"),
-    name: `${each.text("priority")}. ${titleOf(each)}`,
+    name: `${each.text("priority")}. ${findingTitle(each.text("kind"))}${isRepeated(each) ? `: ${each.text("workers") || shortName(each.text("subject"))}` : ""}`,
     href: evidenceAddress(props, each),
   }));
   if (!finding?.path) return <Problem message={`This run has no replayed finding number ${asked}.`} />;
+  const extent = finding.isOfStep ? "a mean step" : "the whole trace";
   return (
     <>
       <Tabs tabs={tabs} current={asked} />
@@ -83,8 +86,10 @@ function Chosen({ findings, ...props }: ViewProps & { findings: Finding[] }) {
           </FindingItem>
         </ol>
       </Card>
-      {finding.workers?.text("kind", 0) && finding.workers.rowCount > 1 && <ByWorker workers={finding.workers} />}
-      <Grid title="The critical path of a mean step" table={finding.path} />
+      {finding.workers?.text("kind", 0) && finding.workers.rowCount > 1 && (
+        <ByWorker workers={finding.workers} extent={extent} />
+      )}
+      <Grid title={`The critical path of ${extent}`} table={finding.path} />
     </>
   );
 }

@@ -2,19 +2,11 @@
 import type { ComponentChildren } from "preact";
 import { StepBars } from "../charts/step_bars";
 import type { Finding } from "../data/evidence";
+import { findingTitle } from "../data/finding_titles";
 import { duration, share } from "../format";
 import { Prose } from "../ui/parts";
 import type { ViewProps } from "./context";
 import { placeAddress } from "./places";
-
-export function titleOf(finding: Finding): string {
-  const kind = finding
-    .text("kind")
-    .replaceAll("_", " ")
-    .replace("gpu", "GPU")
-    .replace(/\bpet\b/, "PET");
-  return kind.charAt(0).toUpperCase() + kind.slice(1);
-}
 
 /** What mending it gains in a step or, where nothing was replayed, the time that it costs in all. */
 function Stake({ finding }: { finding: Finding }) {
@@ -26,7 +18,7 @@ function Stake({ finding }: { finding: Finding }) {
       {isGain && <span>gain</span>}
       <b>{Number.isNaN(part) ? "!" : share(part)}</b>
       {!Number.isNaN(time) && <span>{duration(time)}</span>}
-      {!Number.isNaN(time) && <span>{isGain ? "a step" : "in all"}</span>}
+      {!Number.isNaN(time) && <span>{isGain && finding.isOfStep ? "a step" : "in all"}</span>}
     </div>
   );
 }
@@ -40,12 +32,18 @@ function timelineOf(props: ViewProps, finding: Finding): string | undefined {
 }
 
 /** The slider starts at the pace that the fix assumes. */
-function whatifOf({ run, route }: ViewProps, { workers }: Finding): string | undefined {
+function whatifOf({ run, route }: ViewProps, { workers, text }: Finding): string | undefined {
   const blamed = workers?.where("is_cause", "true");
   if (!blamed?.text("kind", 0) || !run.has("whatif_curves")) return undefined;
+  // Its curve is of the most exposed collective, with the host's calls; its gain is of all transfers.
+  if (text("command").endsWith(" --network 0")) return route.to("whatif", { change: "network", factor: 0 });
   const factor = (blamed.number("after_ns", 0) / blamed.number("before_ns", 0) || 0).toFixed(2);
   return route.to("whatif", { finding: blamed.text("priority", 0), factor });
 }
+
+/** What the replay changed before it came to this fix. */
+const startOf = (finding: Finding) =>
+  finding.text("message").includes("provided that the host") ? "If the host kept up" : "Other fixes first";
 
 export function FindingItem({
   finding,
@@ -59,7 +57,7 @@ export function FindingItem({
       <Stake finding={finding} />
       <div>
         <h3>
-          {titleOf(finding)}
+          {findingTitle(finding.text("kind"))}
           {worker && props.run.workerNames.length > 1 && (
             <span class="chip">
               {/^\d/.test(worker) && "worker "}
@@ -68,7 +66,7 @@ export function FindingItem({
           )}
         </h3>
         <p>{finding.text("message")}</p>
-        {finding.path && <StepBars path={finding.path} />}
+        {finding.path && <StepBars path={finding.path} start={startOf(finding)} />}
         <p class="muted">
           <Prose text={finding.text("advice")} />
         </p>

@@ -1,9 +1,10 @@
 // A job at a glance: its ranks by the delay that they cause, and the stages of its pipeline.
 import { type RankCell, RankGrid } from "../charts/rank_grid";
 import { PipelineStages } from "../charts/pipeline";
+import { marksSteps } from "../data/evidence";
 import type { Run } from "../data/run";
 import type { Table } from "../data/table";
-import { duration, greatest, share } from "../format";
+import { counted, duration, greatest, share } from "../format";
 import { select } from "../route";
 import { useLoaded } from "../ui/hooks";
 import { Await, Card, Picker } from "../ui/parts";
@@ -18,28 +19,37 @@ interface JobTables {
   layout: Table;
   delays: Table;
   schedule?: Table;
+  /** What the figures are of. */
+  extent: "a step" | "the trace";
 }
 
 async function loadJob(run: Run): Promise<JobTables> {
   const [layout, delays] = await Promise.all([run.rows("layout"), run.rows("delays")]);
-  return { layout, delays, schedule: run.has("schedule") ? await run.rows("schedule") : undefined };
+  const extent = (await marksSteps(run)) ? "a step" : "the trace";
+  return { layout, delays, extent, schedule: run.has("schedule") ? await run.rows("schedule") : undefined };
 }
 
-function Verdict({ delays }: { delays: Table }) {
+function Verdict({ delays, extent }: Pick<JobTables, "delays" | "extent">) {
   const partOf = (row: number) => delays.number("delay_pct", row) / 1e4;
   const [worst, ...others] = delays.rows((row) => partOf(row) >= NOTABLE).sort((a, b) => partOf(b) - partOf(a));
   if (!delays.rows().some((row) => partOf(row) >= NOTABLE))
-    return <p class="verdict">No rank steadily holds the job up by {share(NOTABLE)} of a step or more.</p>;
+    return (
+      <p class="verdict">
+        No rank steadily holds the job up by {share(NOTABLE)} of {extent} or more.
+      </p>
+    );
   return (
     <p class="verdict">
-      <b>{delays.text("worker", worst)}</b> makes a step about <b>{duration(delays.number("delay_ns", worst))}</b>{" "}
+      <b>{delays.text("worker", worst)}</b> makes {extent} about <b>{duration(delays.number("delay_ns", worst))}</b>{" "}
       longer, which is {share(partOf(worst))} of it.
-      {others.length > 0 && ` ${others.length} more ${others.length > 1 ? "hold" : "holds"} it up too.`}
+      {others.length > 0 &&
+        ` ${counted(others.length, "other rank")} ${others.length > 1 ? "hold" : "holds"} it up too, so fixing this one alone may gain little.`}{" "}
+      <span class="muted">This is an estimate from comparing the ranks; a finding's gain is replayed.</span>
     </p>
   );
 }
 
-function Ranks({ run, route, worker, layout, delays }: ViewProps & JobTables) {
+function Ranks({ run, route, worker, layout, delays, extent }: ViewProps & JobTables) {
   const rowsByWorker = delays.groups(["worker"]);
   const cells = (name: string) => delays.column(name)?.cells ?? [];
   const most = greatest(cells("delay_ns"), LEAST_SCALE * greatest(cells("step_ns"), 1));
@@ -50,7 +60,7 @@ function Ranks({ run, route, worker, layout, delays }: ViewProps & JobTables) {
     const time = (column: string) => (Number.isNaN(figure(column)) ? "not known" : duration(figure(column)));
     const rows: [string, string][] = [
       ["Delay that it causes", time("delay_ns")],
-      ["Works in a step", time("work_ns")],
+      [`Works in ${extent}`, time("work_ns")],
       ["Waits or transfers", time("idle_ns")],
       ["Host", layout.text("host", row)],
       ["Tensor group", layout.text("tensor_group", row)],
@@ -65,7 +75,7 @@ function Ranks({ run, route, worker, layout, delays }: ViewProps & JobTables) {
   };
   const has = (column: string) => layout.rows().some((row) => layout.text(column, row));
   const about = [
-    "Each square is a rank, coloured by the delay that it causes in a step.",
+    `Each square is a rank, coloured by the delay that it causes in ${extent}.`,
     has("stage") && "A row is a stage of the pipeline.",
     has("tensor_group") && "Ranks in one box split each layer.",
     has("data_group") && `The ${has("tensor_group") ? "boxes" : "ranks"} of a row are data-parallel replicas.`,
@@ -76,13 +86,13 @@ function Ranks({ run, route, worker, layout, delays }: ViewProps & JobTables) {
       about={about.filter(Boolean).join(" ")}
       tools={<a href={tableAddress(route, "delays", { worker: "" })}>Table</a>}
     >
-      <Verdict delays={delays} />
+      <Verdict delays={delays} extent={extent} />
       <RankGrid layout={layout} cellOf={cellOf} picked={worker} scale={["0", duration(most)]} />
     </Card>
   );
 }
 
-function Pipeline({ layout, delays, schedule, ...props }: ViewProps & Required<JobTables>) {
+function Pipeline({ layout, delays, schedule, ...props }: ViewProps & Required<Omit<JobTables, "extent">>) {
   const [places, figures] = [layout.groups(["worker"]), delays.groups(["worker"])];
   const hrefOf = (row: number) => {
     const worker = schedule.text("worker", row);
@@ -124,7 +134,7 @@ function Cycle({ tables, ...props }: ViewProps & { tables: JobTables }) {
           onChange={(picked) => select({ cycle: picked })}
         />
       )}
-      <Ranks {...props} layout={layout} delays={delays} />
+      <Ranks {...props} layout={layout} delays={delays} extent={tables.extent} />
       {schedule?.rowCount ? <Pipeline {...props} layout={layout} delays={delays} schedule={schedule} /> : null}
     </>
   );

@@ -4,6 +4,7 @@ import type { Run } from "../data/run";
 import { Card, Tiles } from "../ui/parts";
 import type { ViewProps } from "./context";
 import { Findings } from "./findings";
+import { HotPath } from "./overview/hot_path";
 import { LongTasks } from "./overview/long_tasks";
 import { Notices } from "./overview/notices";
 import { STEP_TOP_TABLES, StepTops } from "./overview/step_tops";
@@ -19,7 +20,7 @@ import { Phases } from "./subjects/serving";
 import { type CardProps, type Wanted, WithTables } from "./subjects/tables";
 import { STEP_TABLES } from "./subjects/wording";
 
-const OF_THE_RUN = ["notices", "layout", "profiles", "memory", "components", "stages", "long_tasks"];
+const OF_THE_RUN = ["notices", "layout", "profiles", "memory", "components", "stages", "long_tasks", "hot_path"];
 const OF_DEVICES = ["steps", "gpu", "devices", "utilisation", "kernel_classes", "step_collectives", "groups"];
 const OF_A_SERVER = ["serving", "serving_phases", "serving_batches"];
 
@@ -60,6 +61,7 @@ function Cards(props: CardProps) {
       <div class="cards">
         <StepTops {...props} />
         {topTablesOf(run).map((name) => tables[name] && <Top {...props} table={tables[name]} />)}
+        {tables.hot_path && topTablesOf(run).includes("functions") && <HotPath {...props} path={tables.hot_path} />}
       </div>
       {tables.notices && <Notices {...props} notices={tables.notices} />}
     </>

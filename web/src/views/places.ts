@@ -15,7 +15,9 @@ interface Place {
 /** Undefined if the worker has no timeline. */
 export function placeAddress({ run, route }: ViewProps, worker: string, place: Place): string | undefined {
   const { start = NaN, length = NaN, show, others = [] } = place;
-  const drawn = [...new Set([worker, ...others])].filter((each) => run.drawn.some(({ name }) => name === each));
+  const drawn = [...new Set([worker, ...others])].filter((each) =>
+    run.drawn.some(({ name, timeline }) => name === each && timeline !== "left out"),
+  );
   if (drawn[0] !== worker) return undefined;
   const margin = length * 0.03;
   const window = Number.isNaN(start + length)

@@ -7,7 +7,7 @@ import { useRetried } from "../timeline/retry";
 import type { Shown } from "../timeline/rows";
 import { Timeline } from "../timeline/timeline";
 import { type Ensemble, openWorkers, shiftText } from "../timeline/workers";
-import { Await, Toggle } from "../ui/parts";
+import { Await, Prose, Toggle } from "../ui/parts";
 import type { ViewProps } from "./context";
 
 /** How many are shown until the reader chooses. */
@@ -42,9 +42,22 @@ function Omissions({ run, shown }: { run: Run; shown: Shown[] }) {
     ),
   );
   return (
-    <p class="banner">
-      This report leaves out part of the timeline; what is tinted is an outline.
+    <p class="muted small timeline-notes omissions">
+      To keep this report small, what is tinted is only an outline.
       {kept.length > 0 && ` It has every span of ${kept.join(", and of ")}.`}
+    </p>
+  );
+}
+
+function Absent({ run, named }: { run: Run; named: string[] }) {
+  const isLeftOut = !named.length || run.drawn.some(({ name }) => named.includes(name));
+  return (
+    <p class="banner">
+      {isLeftOut ? (
+        <Prose text="This report left out this timeline. `tracelode serve` shows it." />
+      ) : (
+        "This worker has no timeline."
+      )}
     </p>
   );
 }
@@ -65,10 +78,10 @@ export function TimelineView({ run, worker, route }: ViewProps) {
       {(ensemble) => {
         const shown = ensemble.workers;
         const names = shown.map(({ name }) => name);
+        if (!shown.length) return <Absent run={run} named={named} />;
         return (
           <>
             <Omissions run={run} shown={shown} />
-            {!shown.length && <p class="banner">There is no timeline of this worker here.</p>}
             <Notes ensemble={ensemble} picked={worker} />
             <Timeline ensemble={ensemble} route={route}>
               {available.length > 1 && (

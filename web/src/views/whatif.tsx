@@ -2,6 +2,7 @@
 import { useMemo } from "preact/hooks";
 import { Bars } from "../charts/bars";
 import { AXIS_MARGINS, FactorCurve } from "../charts/factor_curve";
+import { marksSteps } from "../data/evidence";
 import { isServed } from "../data/source";
 import {
   commandOf,
@@ -13,9 +14,10 @@ import {
   stepAt,
   type Target,
 } from "../data/whatif";
-import { clamp, duration, share, shortName } from "../format";
+import { clamp, duration, greatest, share, shortName } from "../format";
 import { adjust, type Route, select } from "../route";
-import { useLoaded } from "../ui/hooks";
+import { fitNames, measurer } from "../ui/fit";
+import { useLoaded, useSize } from "../ui/hooks";
 import { Await, Card, Picker, Problem } from "../ui/parts";
 import { SERIES } from "../ui/theme";
 import type { ViewProps } from "./context";
@@ -30,9 +32,14 @@ const CHANGES: Partial<Record<string, string>> = {
 };
 const FACTOR_STEPS = 20;
 
-function titleOf({ change, name, ranks }: Target): string {
-  const what = change === "op" ? shortName(name) : (CHANGES[change] ?? change);
-  return ranks ? `${what} on ${/^\d+$/.test(ranks) ? "rank" : "ranks"} ${ranks}` : what;
+const LONGEST_TITLE = 100;
+/** The share of a line of the list that its label has, as in causes.css, less the room between the cells. */
+const [LABEL_SHARE, LABEL_MARGIN] = [0.62, 8];
+
+function titleOf({ change, name, ranks }: Target, joint = " on ", most = Infinity): string {
+  const whole = change === "op" ? shortName(name) : (CHANGES[change] ?? change);
+  const what = whole.length > most ? `${whole.slice(0, most)}…` : whole;
+  return ranks ? `${what}${joint}${/^\d+$/.test(ranks) ? "rank" : "ranks"} ${ranks}` : what;
 }
 
 const whatifAddress = (route: Route, { change, name, ranks }: Target, factor?: number): string =>
@@ -83,11 +90,18 @@ function TargetForm({ run, target }: ViewProps & { target: Target }) {
   );
 }
 
-function Outcome({ beforeNs, afterNs, isRough }: { beforeNs: number; afterNs: number; isRough: boolean }) {
+interface OutcomeProps {
+  beforeNs: number;
+  afterNs: number;
+  isRough: boolean;
+  isOfStep: boolean;
+}
+
+function Outcome({ beforeNs, afterNs, isRough, isOfStep }: OutcomeProps) {
   const change = Math.abs(afterNs - beforeNs);
   return (
     <p class="outcome" role="status">
-      A step takes {isRough && "about "}
+      {isOfStep ? "A step" : "The traced work"} takes {isRough && "about "}
       <b>{duration(afterNs)}</b>
       {change < beforeNs / 2000 ? (
         ", as measured."
@@ -110,32 +124,40 @@ function Limits({ replayed: { limits, trust } }: { replayed: Replayed }) {
     }));
   return (
     <Card title="What limits it after the change" about={`The longest parts of the replayed critical path. ${trust}`}>
-      <Bars bars={bars} series={[{ name: "In a step", colour: SERIES[0] }]} format={duration} />
+      <Bars bars={bars} series={[{ name: "On the path", colour: SERIES[0] }]} format={duration} />
     </Card>
   );
 }
 
 function Choices({ curves, target, route }: ViewProps & { curves: Curve[]; target: Target }) {
   const gainOf = (curve: Curve) => 1 - stepAt(curve, 0) / stepAt(curve, 1);
+  const [box, { width }] = useSize<HTMLDivElement>();
+  const sorted = [...curves].sort((a, b) => gainOf(b) - gainOf(a));
+  const labels = fitNames(
+    sorted.map((curve) => titleOf(curve, " · ")),
+    width ? width * LABEL_SHARE - LABEL_MARGIN : Infinity,
+    measurer(13, 600),
+  );
   return (
-    <Card title="The most that each could gain" about="If it took no time at all. Pick one.">
-      <div class="bars choices">
-        {[...curves]
-          .sort((a, b) => gainOf(b) - gainOf(a))
-          .map((curve) => (
-            <a
-              href={whatifAddress(route, curve, route.number("factor"))}
-              aria-current={isSameTarget(curve, target) || undefined}
-            >
-              <span class="label" title={titleOf(curve)}>
-                {titleOf(curve)}
-              </span>
-              <span class="track">
-                <i style={{ width: `${100 * Math.max(gainOf(curve), 0)}%`, background: SERIES[0] }} />
-              </span>
-              <span class="figure">{share(Math.max(gainOf(curve), 0))}</span>
-            </a>
-          ))}
+    <Card
+      title="The most that each could gain"
+      about="If it took no time at all. An op counts with all that it runs, on the host and on the device, so the gains overlap. Pick one."
+    >
+      <div ref={box} class="bars choices">
+        {sorted.map((curve, place) => (
+          <a
+            href={whatifAddress(route, curve, route.number("factor"))}
+            aria-current={isSameTarget(curve, target) || undefined}
+          >
+            <span class="label" title={titleOf(curve)}>
+              {labels[place]}
+            </span>
+            <span class="track">
+              <i style={{ width: `${100 * Math.max(gainOf(curve), 0)}%`, background: SERIES[0] }} />
+            </span>
+            <span class="figure">{share(Math.max(gainOf(curve), 0))}</span>
+          </a>
+        ))}
       </div>
     </Card>
   );
@@ -161,7 +183,7 @@ function Slider({ factor }: { factor: number }) {
   );
 }
 
-function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
+function Scaled({ curves, isOfStep, ...props }: ViewProps & { curves: Curve[]; isOfStep: boolean }) {
   const { run, route } = props;
   const { change, name, ranks } = Object.hasOwn(CHANGES, route.get("change"))
     ? { change: route.get("change"), name: route.get("name"), ranks: route.get("ranks") }
@@ -178,16 +200,17 @@ function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
     if (replayed) seen.set(factor, replayed.afterNs);
     return replayed;
   }, [seen, factor]);
+  const cycles = greatest(run.workers.column("cycle")?.cells ?? []);
   const afterNs = seen.get(factor) ?? (curve && stepAt(curve, factor));
   const isRough = !seen.has(factor) && !curve?.points.some(([each]) => each === factor);
   return (
     <div class="whatif" aria-busy={live.pending}>
       <div>
-        <Card title={titleOf(target)}>
+        <Card title={titleOf(target, " on ", LONGEST_TITLE)}>
           {isServed && <TargetForm {...props} target={target} />}
           {live.error !== undefined && <Problem message={live.error} />}
           {afterNs !== undefined ? (
-            <Outcome beforeNs={measuredNs} afterNs={afterNs} isRough={isRough} />
+            <Outcome beforeNs={measuredNs} afterNs={afterNs} isRough={isRough} isOfStep={isOfStep} />
           ) : isServed ? (
             <p class="outcome muted">{live.pending && "Replaying…"}</p>
           ) : (
@@ -207,8 +230,9 @@ function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
             </>
           )}
           <p class="muted small command">
-            This is a prediction: make the change, record again, and check with <code>tracelode diff</code>. In a
-            terminal: <code>{commandOf(target, factor)}</code>
+            {cycles > 1 && `The figures are over all ${cycles} recording cycles. `}
+            It replays this change alone, without the findings' fixes. This is a prediction: make the change, record
+            again, and check with <code>tracelode diff</code>. In a terminal: <code>{commandOf(target, factor)}</code>
           </p>
         </Card>
         {live.value && <Limits replayed={live.value} />}
@@ -220,6 +244,9 @@ function Scaled({ curves, ...props }: ViewProps & { curves: Curve[] }) {
 
 export function Whatif(props: ViewProps) {
   const { run } = props;
-  const loaded = useLoaded(async () => curvesOf(await run.rows("whatif_curves")), [run]);
-  return <Await loaded={loaded}>{(curves) => <Scaled {...props} curves={curves} />}</Await>;
+  const loaded = useLoaded(
+    async () => ({ curves: curvesOf(await run.rows("whatif_curves")), isOfStep: await marksSteps(run) }),
+    [run],
+  );
+  return <Await loaded={loaded}>{(data) => <Scaled {...props} {...data} />}</Await>;
 }

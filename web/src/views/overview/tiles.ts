@@ -69,7 +69,9 @@ function profileTile(props: CardProps): Tile[] {
   const { profiles } = props.tables;
   if (!profiles || isSnapshot(props)) return [];
   const unit = profiles.text("unit", 0);
-  return tile("Profile", profiles.number("total", 0), formatOfUnit(unit), profiles.text("event", 0) || unit);
+  const event = profiles.text("event", 0);
+  const note = unit === "samples" && event !== unit ? joined(unit, event) : event || unit;
+  return tile("Profile", profiles.number("total", 0), formatOfUnit(unit), note);
 }
 
 /** What was read. The files of a build each have a clock of their own, so they have no length together. */
@@ -78,15 +80,23 @@ function inputTiles({ run, worker, tables: { layout } }: CardProps): Tile[] {
   const cells = (name: string) => workers.column(name)?.cells ?? [];
   const kinds = (name: string) => [...workers.groups([name]).keys()].filter(Boolean);
   const [hosts, ranks] = [kinds("host"), greatest(cells("world_size"))];
-  const length = run.has("build", "compilations") ? NaN : greatest(cells("end_ns")) - least(cells("start_ns"));
+  // Workers that are never there at once are of several recordings, or on clocks of their own.
+  const isApart = greatest(cells("start_ns")) > least(cells("end_ns"));
+  const whole = isApart
+    ? greatest(workers.rows().map((row) => workers.number("end_ns", row) - workers.number("start_ns", row)))
+    : greatest(cells("end_ns")) - least(cells("start_ns"));
+  const length = run.has("build", "compilations") ? NaN : whole;
+  const date = workers.text("origin", 0).replace(/T(.{5}).*/, " $1 UTC");
+  const cycles = kinds("cycle").length;
   const place = joined(
     !worker && ranks > run.workerNames.length && `of ${count(ranks)} ranks`,
+    cycles > 1 && `in ${cycles} recording cycles`,
     layout?.text("layout", 0),
     hosts.length > 1 ? `on ${hosts.length} hosts` : hosts[0],
     kinds("device").join(", "),
   );
   return [
-    ...tile("Length", length, duration, workers.text("origin", 0).replace(/T(.{5}).*/, " $1 UTC")),
+    ...tile("Length", length, duration, joined(isApart && "of the longest worker", date)),
     ...tile("Workers", workers.rowCount, count, place),
     ...tile(
       "Events",

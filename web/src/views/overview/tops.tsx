@@ -7,7 +7,7 @@ import { sorted } from "../../data/order";
 import type { Run } from "../../data/run";
 import { sumOf } from "../../data/sums";
 import type { Table } from "../../data/table";
-import { count, heading, share } from "../../format";
+import { count, heading, share, shortName } from "../../format";
 import { Card } from "../../ui/parts";
 import { SERIES } from "../../ui/theme";
 import { tableAddress } from "../context";
@@ -21,6 +21,7 @@ const TITLES: Record<string, string> = {
   kernels: "Top kernels",
   operators: "Top operators",
   functions: "Top functions",
+  library_calls: "Library calls",
   threads: "Threads",
   run_regions: "Top regions of the run phase",
   spans: "Top spans",
@@ -30,12 +31,15 @@ const TITLES: Record<string, string> = {
 /** Those whose rows add up to a whole. */
 const ADD_UP = ["kernels", "operators", "functions", "threads", "spans"];
 
+const OF_SAMPLES = ["functions", "library_calls", "threads"];
+
 /** With those of a step there are two lists or more. A build and a snapshot have cards of their own instead. */
 export function topTablesOf(run: Run): string[] {
   if (run.has("build", "compilations", "segments")) return [];
   const ofStep = ["step_kernels", "step_operators"].filter((name) => run.has(name));
   const names = Object.keys(TITLES).filter((name) => run.has(name) && !ofStep.includes(`step_${name}`));
-  return names.filter((name, place) => place + ofStep.length < 2 || (name === "spans" && !run.has("kernels")));
+  const isAlways = (name: string) => OF_SAMPLES.includes(name) || name === "spans";
+  return names.filter((name, place) => place + ofStep.length < 2 || (isAlways(name) && !run.has("kernels")));
 }
 
 export function Top({ table, run, route, worker }: CardProps & { table: Table }) {
@@ -53,18 +57,21 @@ export function Top({ table, run, route, worker }: CardProps & { table: Table })
       ).slice(0, TOP_ROWS),
     [table],
   );
-  if (!figure || !rows) return null;
+  if (!figure || !rows || (name === "threads" && table.rowCount < 2)) return null;
   const format = formatFor(table, figure);
   const whole = ADD_UP.includes(name) ? sumOf(table, figure.name) : NaN;
-  const labels = labelsOf(table, table.column("name") ? ["name"] : keysOf(table), rows);
+  const naming = ["name", "callee"].find((each) => table.column(each));
+  const labels = labelsOf(table, naming ? [naming] : keysOf(table), rows);
+  const nameOf = (row: number) => table.text(naming ?? "name", row);
   const lines = rows.map((row, place): Line => ({
-    label: labels[place],
-    title: table.text("name", row) || table.text("path", row) || undefined,
-    href: tableAddress(route, name, { filter: table.text("name", row).slice(0, 300) }),
+    label: naming === "callee" ? shortName(nameOf(row)) : labels[place],
+    title: nameOf(row) || table.text("path", row) || undefined,
+    note: table.text("caller", row) && `called by ${table.text("caller", row)}`,
+    href: tableAddress(route, name, { filter: nameOf(row).slice(0, 300) }),
     bar: [[figure.cells[row], SERIES[0]]],
     figures: [
       format(figure.cells[row]),
-      known(figure.cells[row] / whole, share),
+      known(naming === "callee" ? table.number("total_pct", row) / 1e4 : figure.cells[row] / whole, share),
       figure.name === "self_ns" ? known(table.number("total_ns", row), format) : "",
       figure.name === "self" ? known(table.number("total_pct", row) / 1e4, share) : "",
       known(table.number("calls", row), count),

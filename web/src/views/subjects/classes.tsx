@@ -66,7 +66,12 @@ export function utilisationTile({ tables: { utilisation } }: CardProps): Tile[] 
   const basis = `FLOPs are known for ${share(covered / 1e4)} of kernel time`;
   return Number.isNaN(ofPeak)
     ? tile("Utilisation", tflops, () => atLeast + speed, `per device; ${basis}`)
-    : tile("Utilisation", ofPeak / 1e4, (part) => atLeast + share(part), `of the peak, ${speed} per device; ${basis}`);
+    : tile(
+        "Utilisation",
+        ofPeak / 1e4,
+        (part) => atLeast + share(part),
+        `of the peak: it reaches ${speed} per device; ${basis}`,
+      );
 }
 
 /** One bar, of all kernels' time. */
