@@ -241,6 +241,8 @@ test("tracks are named and ordered, with sampled JavaScript under its thread", a
   assert.match(await tipAt(browser, await pointOn(canvasOf(browser), 0.5, 134)), /^render /);
   const model = await session.open(`${session.write("report", input("esmf"))}#timeline`);
   assert.deepEqual((await titlesOf(model)).slice(0, 2), ["PET 0", "Regions"]);
+  const tpu = await session.open(`${session.write("report", input("jax"))}#timeline`);
+  assert.ok((await titlesOf(tpu)).includes("/device:TPU:1 · XLA Modules"), String(await titlesOf(tpu)));
 });
 
 test("the timeline mends itself after the network drops", async (session, input) => {

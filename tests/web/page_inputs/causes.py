@@ -1,4 +1,4 @@
-"""A job with tensor, pipeline and data parallelism, in which rank 5 is slow; a trace without steps; the findings' titles."""
+"""A job of tensor, pipeline and data parallelism with a slow rank 5, a trace without steps, and findings' titles."""
 
 import json
 import re

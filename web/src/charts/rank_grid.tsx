@@ -49,7 +49,7 @@ export function RankGrid({ layout, cellOf, picked, scale }: Props) {
         }}
         onPointerMove={(event) => showTip(event, tip)}
       >
-        {isNumbered && (layout.text("rank", row) || "?")}
+        {isNumbered && (layout.text("rank", row) || <span>{layout.text("worker", row)}</span>)}
       </a>
     );
   };

@@ -57,7 +57,10 @@ export function arrange({ strips, calls }: Layout, isPet: boolean): Titled[] {
       const named = { ...strip, process: strip.process || (lastOfProcess.get(strip.pid)?.process ?? "") };
       return {
         strip,
-        title: isPet && strip.kind === "spans" && threads.length === 1 ? "Regions" : titleOf(named, namesProcess),
+        title:
+          isPet && strip.kind === "spans" && threads.length === 1
+            ? "Regions"
+            : titleOf(named, namesProcess || devices.has(strip.pid)),
         compactLanes:
           compact.get(strip.index) ?? Number(strip.kind === "path" || (!compact.size && strip.kind !== "markers")),
         place: [
