@@ -61,7 +61,7 @@ static void keep_steps(struct worker_context *ctx, struct step_windows *windows,
     }
     windows->steps.count = count;
     VEC_EACH (step, &windows->steps)
-        step->counted |= !counted_count;
+        step->counted |= !counted_count && !ctx->identity.is_stub;
     intervals_normalize(ctx->heap, &cut->host);
     intervals_normalize(ctx->heap, &cut->device);
 }

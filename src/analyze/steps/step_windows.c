@@ -4,6 +4,7 @@
 #include "analyze/steps/placement.h"
 #include "base/regex.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "frameworks/framework.h"
 #include "stats/distribution.h"
 
@@ -195,12 +196,17 @@ static int64_t median_length(struct heap *heap, const struct step *steps, size_t
     return median_ns;
 }
 
+static bool is_cut_short(int64_t length_ns, int64_t median_ns, int64_t launched_count, int64_t launched_before)
+{
+    return (__int128)length_ns * 100 < (__int128)median_ns * STUB_LENGTH_PCT ||
+           launched_count * 100 < launched_before * STUB_LAUNCHES_PCT;
+}
+
 static void choose_counted(struct heap *heap, struct step *steps, size_t count)
 {
     const struct step *last = &steps[count - 1];
-    if (count > 1 && ((__int128)interval_length(last->window) * 100 <
-                          (__int128)median_length(heap, steps, count - 1) * STUB_LENGTH_PCT ||
-                      last->launched_count * 100 < last[-1].launched_count * STUB_LAUNCHES_PCT))
+    if (count > 1 && is_cut_short(interval_length(last->window), median_length(heap, steps, count - 1),
+                                  last->launched_count, last[-1].launched_count))
         count--;
     int64_t median_ns = median_length(heap, steps, count);
     bool is_warm_up = median_ns > 0;
@@ -236,11 +242,69 @@ static void choose_served(struct step_windows *windows)
     }
 }
 
+// ---- A stub in a file of its own
+
+static bool only_loads(const struct worker *worker)
+{
+    if (worker->trace.roles & (ROLES_KERNELS | ROLES(ROLE_COLLECTIVE)))
+        return false;
+    VEC_EACH (track, &worker->trace.tracks) {
+        const struct span *loader = NULL;
+        for (size_t i = 0; track->roles & ROLES(ROLE_OP) && i < track->spans.count; i++) {
+            const struct span *span = &track->spans.items[i];
+            if (loader && span_contains(loader, span))
+                continue;
+            if (span->role == ROLE_OP)
+                return false;
+            loader = span->role == ROLE_LOADER ? span : loader;
+        }
+    }
+    return true;
+}
+
+static int64_t number_or_unknown(const struct step *step)
+{
+    int64_t number;
+    return text_to_integer(step_number(step), &number) ? number : UNKNOWN;
+}
+
+static void draw_outline(struct worker_context *ctx, struct step_windows *windows, bool numbered)
+{
+    struct step_outline *outline = &windows->outline;
+    outline->first_number = numbered ? number_or_unknown(windows->steps.items) : UNKNOWN;
+    outline->last_number = numbered ? number_or_unknown(vec_last(&windows->steps)) : UNKNOWN;
+    int64_t *lengths_ns =
+        windows->marked && !windows->serving ? HEAP_ARRAY(ctx->heap, int64_t, windows->steps.count) : NULL;
+    if (!lengths_ns)
+        return;
+    VEC_EACH (step, &windows->steps) {
+        if (step->counted) {
+            lengths_ns[outline->counted_count++] = interval_length(step->window);
+            outline->launched_count = step->launched_count;
+        }
+    }
+    outline->count = (int64_t)windows->steps.count;
+    outline->median_ns = outline->counted_count ? median_of(ctx->heap, lengths_ns, (size_t)outline->counted_count) : 0;
+    outline->only_loads = only_loads(ctx->worker);
+    heap_free(ctx->heap, lengths_ns);
+}
+
+// A single step before it may be warm-up, or one that did more than most, so it is no measure of one that did work.
+bool step_outline_is_stub(const struct step_outline *own, const struct step_outline *before)
+{
+    if (own->count != 1 || !before->counted_count)
+        return false;
+    if (own->only_loads && !before->only_loads)
+        return true;
+    return (before->counted_count > 1 || own->only_loads) &&
+           is_cut_short(own->median_ns, before->median_ns, own->launched_count, before->launched_count);
+}
+
 static void build(struct worker_context *ctx, void *value)
 {
     struct step_windows *windows = value;
     const struct trace *trace = &ctx->worker->trace;
-    struct interval work = trace->work_extent;
+    struct interval work = windows->work = trace->work_extent;
     struct marker_names names = marker_names_of(ctx);
     if (names.matches)
         find_named_markers(ctx, windows, names.matches);
@@ -257,6 +321,9 @@ static void build(struct worker_context *ctx, void *value)
         choose_served(windows);
     else if (windows->steps.count)
         choose_counted(ctx->heap, windows->steps.items, windows->steps.count);
+    draw_outline(ctx, windows, windows->marked && !named);
+    if (ctx->identity.is_stub && windows->steps.count)
+        windows->steps.items->counted = false;
 }
 
 const struct step_windows *context_step_windows(struct worker_context *ctx)

@@ -24,12 +24,28 @@ struct step {
     bool counted;
 };
 
+// What the steps of a process's next recording are measured against. It is zeroed unless steps are marked, and not a
+// server's, but for the numbers.
+struct step_outline {
+    int64_t count, counted_count;
+    int64_t first_number, last_number; // UNKNOWN unless the trace numbers its steps
+    int64_t median_ns;                 // of the counted steps
+    int64_t launched_count;            // of the last counted step
+    bool only_loads;                   // the trace has no work outside the data loader
+};
+
+// Whether a recording is only a step that the profiler cut short, going by its process's recording before.
+bool step_outline_is_stub(const struct step_outline *own, const struct step_outline *before);
+
 struct step_windows {
     VEC(struct step) steps; // in order
     bool marked;            // false if the one step is simply all of the work
     // The worker is an inference server. A window then runs from its step's first device event to its last, and the
     // time between two windows belongs to no step.
     bool serving;
+    // These two are of the whole trace, however it is cut.
+    struct interval work;
+    struct step_outline outline;
 };
 
 // Its label as the trace has it.

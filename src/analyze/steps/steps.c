@@ -27,7 +27,8 @@ const struct analysis steps_analysis = {
               "step is the span of its marker, and a capture without markers has no steps. Means and findings use the "
               "counted steps, which leave out warm-up and an incomplete last step. Steps at the start are warm-up if "
               "they take at least 3 times the median. The last step is incomplete if it takes under 10% of the others' "
-              "median, or launched under 80% as much work as the step before.",
+              "median, or launched under 80% as much work as the step before. The only step of a profiler's cycle is "
+              "measured against the cycle before.",
               TABLE_COLUMNS(steps_columns), .when_empty = "ops, device events or step markers"},
     .digest = digest_steps,
 };

@@ -47,7 +47,7 @@ const struct analysis workers_analysis = {
 
 // ---- `notices`
 
-static void add_notice(struct worker_context *ctx, struct table *table, const struct notice *notice)
+void notices_add_row(struct heap *heap, struct table *table, const struct notice *notice)
 {
     const struct notice_type *type = &notice_types[notice->kind];
     struct notices_row *row = table_add(table);
@@ -56,17 +56,17 @@ static void add_notice(struct worker_context *ctx, struct table *table, const st
     row->count = notice->count;
     row->first_offset = notice->first_offset;
     row->file = table_intern_text(table, notice->file);
-    row->message = table_intern_text(table, notice_message(ctx->heap, notice));
+    row->message = table_intern_text(table, notice_message(heap, notice));
 }
 
 static void digest_notices(struct worker_context *ctx, struct table *table)
 {
     VEC_EACH (notice, &ctx->worker->notices)
-        add_notice(ctx, table, notice);
+        notices_add_row(ctx->heap, table, notice);
     const struct call_tree *tree = context_call_tree(ctx);
     if (tree && tree->overlap_count)
-        add_notice(ctx, table,
-                   &(struct notice){NOTICE_span_overlap, tree->overlap_count, UNKNOWN, ctx->worker->file, NULL});
+        notices_add_row(ctx->heap, table,
+                        &(struct notice){NOTICE_span_overlap, tree->overlap_count, UNKNOWN, ctx->worker->file, NULL});
 }
 
 static const struct column notices_columns[] = {NOTICES_COLUMNS(COLUMN)};

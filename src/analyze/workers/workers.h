@@ -42,3 +42,5 @@ struct notices_row {
 };
 
 extern const struct analysis notices_analysis;
+
+void notices_add_row(struct heap *heap, struct table *table, const struct notice *notice);
