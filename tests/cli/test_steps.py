@@ -88,3 +88,27 @@ def test_compiled_ops_count_by_their_self_time_on_one_device(tmp_path):
     ]
     out = re.sub(" +", " ", run(path).out).replace("µ", "u")
     assert "in a step, mean over 2 devices\n" in out and "\n 400 us 57.1% 0 2 jit_f/fusion.1\n" in out
+
+
+def open_sends(work=300):
+    """Each step posts two sends, works on, and waits 100 us for both. The first is posted inside `forward`."""
+    events = []
+    for n in range(3):
+        at = 1000 * n
+        events += [step(n, at, 1000), op("forward", at, 100), op("gloo:recv", at + 10, 40)]
+        events += [op("gloo:send", at + 90, 410 + work), op("aten::mm", at + 100, 300)]
+        events += [op("gloo:send", at + 400, 101 + work), op("aten::add", at + 400, work), call(at + 410, 20, 0)]
+    return events
+
+
+def test_open_sends_have_only_the_time_in_which_their_thread_waits(tmp_path):
+    before = write(tmp_path / "before.json", kineto(open_sends()))
+    assert dict(cells("step_operators", "name host_self_ns", before)) == {
+        "forward": 60_000,
+        "gloo:recv": 40_000,
+        "aten::mm": 300_000,
+        "aten::add": 280_000,
+        "gloo:send": 101_000,
+    }
+    compared = run("diff", before, write(tmp_path / "after.json", kineto(open_sends(450)))).out
+    assert "aten::add" in compared and "gloo:send" not in compared

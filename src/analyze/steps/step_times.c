@@ -3,6 +3,7 @@
 #include "analyze/steps/step_times.h"
 
 #include "analyze/operators/op_tree.h"
+#include "analyze/operators/open_messages.h"
 #include "base/sort.h"
 #include "frameworks/framework.h"
 #include "model/nest.h"
@@ -191,6 +192,23 @@ static void measure_track(struct step_timer *timer, const struct track *track, s
     heap_free(heap, keys);
 }
 
+static void charge_stretch(void *context, const struct span *span, struct interval stretch)
+{
+    struct step_timer *timer = context;
+    if (span->role != ROLE_CALL)
+        charge(timer, span, timer->names[span->name], stretch, false);
+}
+
+static void measure_message_track(struct step_timer *timer, const struct track *track, struct track_parents tree)
+{
+    for (uint32_t i = 0; tree.parents && i < track->spans.count; i++) {
+        const struct span *span = &track->spans.items[i];
+        if (span_is(span, ROLES_OPS & ~ROLES(ROLE_STEP)) && !(tree.flags[i] & OP_FOLDED))
+            charge(timer, span, timer->names[span->name], (struct interval){span->start_ns, span->start_ns}, true);
+    }
+    message_track_walk(timer->ctx, track, charge_stretch, timer);
+}
+
 static void measure_tracks(struct step_timer *timer)
 {
     const struct worker *worker = timer->ctx->worker;
@@ -200,10 +218,15 @@ static void measure_tracks(struct step_timer *timer)
                    true);
     } else if (timer->measure == MEASURE_OPERATORS) {
         const struct op_tree *tree = context_op_tree(timer->ctx);
-        for (size_t i = 0; tree && i < worker->trace.tracks.count; i++)
-            if (worker->trace.tracks.items[i].roles & ROLES_OPS)
-                measure_track(timer, &worker->trace.tracks.items[i],
-                              (struct track_parents){tree->tracks[i].parents, tree->tracks[i].flags});
+        const bool *message_tracks = context_message_tracks(timer->ctx);
+        for (size_t i = 0; tree && i < worker->trace.tracks.count; i++) {
+            const struct track *track = &worker->trace.tracks.items[i];
+            struct track_parents parents = {tree->tracks[i].parents, tree->tracks[i].flags};
+            if (message_tracks && message_tracks[i])
+                measure_message_track(timer, track, parents);
+            else if (track->roles & ROLES_OPS)
+                measure_track(timer, track, parents);
+        }
     } else {
         VEC_EACH (track, &worker->trace.tracks) {
             uint32_t *parents = nest_parents(timer->ctx->heap, track);

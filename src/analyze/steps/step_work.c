@@ -5,6 +5,7 @@
 #include "analyze/operators/captured_ops.h"
 #include "analyze/operators/compiled_ops.h"
 #include "analyze/operators/op_tree.h"
+#include "analyze/operators/open_messages.h"
 #include "analyze/steps/step_shares.h"
 
 #define OF_COUNTED_STEPS \
@@ -86,16 +87,30 @@ struct op_summer {
     struct op_sums *by_name; // at 0, the device events without a launch
     const bool *is_step;     // by name; may be null
     struct span_ruler markers;
+    bool has_messages; // the track that is walked, so its time comes from add_stretch
 };
+
+static bool is_operator(const struct op_summer *summer, const struct span *span)
+{
+    return span->role != ROLE_STEP && span->role != ROLE_CALL && !(summer->is_step && summer->is_step[span->name]);
+}
 
 static void add_host_time(void *context, const struct span *op, const struct op_times *times)
 {
     struct op_summer *summer = context;
     int64_t within_ns = measure(&summer->markers, op);
-    if (within_ns == UNKNOWN || op->role == ROLE_STEP || (summer->is_step && summer->is_step[op->name]))
+    if (within_ns == UNKNOWN || !is_operator(summer, op))
         return;
     summer->by_name[op->name].calls++;
-    accumulate(&summer->by_name[op->name].host_ns, min_i64(times->host_self_ns, within_ns));
+    if (!summer->has_messages)
+        accumulate(&summer->by_name[op->name].host_ns, min_i64(times->host_self_ns, within_ns));
+}
+
+static void add_stretch(void *context, const struct span *span, struct interval stretch)
+{
+    struct op_summer *summer = context;
+    if (is_operator(summer, span))
+        accumulate(&summer->by_name[span->name].host_ns, interval_sums_within(summer->markers.sums, stretch));
 }
 
 // Its events are among those without a launch, as `--from` has cut that away.
@@ -157,8 +172,13 @@ static void add_nested_ops(struct worker_context *ctx, const struct counted_time
     if (!sums)
         return;
     struct op_summer summer = {sums, time->serving ? context_marker_names(ctx) : NULL, {&time->markers}};
-    for (size_t track = 0; track < worker->trace.tracks.count; track++)
+    const bool *message_tracks = context_message_tracks(ctx);
+    for (size_t track = 0; track < worker->trace.tracks.count; track++) {
+        summer.has_messages = message_tracks && message_tracks[track];
         op_tree_walk(ctx, tree, track, add_host_time, &summer);
+        if (summer.has_messages)
+            message_track_walk(ctx, &worker->trace.tracks.items[track], add_stretch, &summer);
+    }
     add_device_time(&summer, ctx, tree, time);
     if (time->all_steps)
         earlier_ops_walk(ctx, add_earlier_op, &summer);
@@ -218,8 +238,10 @@ static const struct column step_operators_columns[] = {STEP_OPERATORS_COLUMNS(CO
 
 const struct analysis step_operators_analysis = {
     .table = {"step_operators", "Host and device time by operator in an average step.",
-              OF_COUNTED_STEPS "Device events are clipped to the steps, and host ops to the step markers. An HLO op "
-                               "counts in full if it starts in a step.",
+              OF_COUNTED_STEPS
+              "Device events are clipped to the steps, and host ops to the step markers. An HLO op "
+              "counts in full if it starts in a step. A send or receive that stays open while its thread "
+              "works on has only the time in which the thread does nothing else.",
               TABLE_COLUMNS(step_operators_columns), .largest_first = "device_self_ns",
               .when_empty = "operators: record with ProfilerActivity.CPU"},
     .digest = digest_step_operators,
