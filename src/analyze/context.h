@@ -11,6 +11,7 @@ struct identity {
     const char *run, *worker;
     const char *host; // may be null
     int64_t cycle;    // may be UNKNOWN
+    bool is_stub;     // the run has shown that its only step is incomplete; see workers/recordings.h
 };
 
 struct worker_context;

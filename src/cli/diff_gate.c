@@ -66,6 +66,11 @@ static const char *blind_spot(struct named_sides sides, const struct diff *diff)
                                "%s holds %zu runs, and a change in one could go unnoticed; choose one with --run, or "
                                "join them with --one-run",
                                path, run_count);
+        if (sessions[i].warning_counts[NOTICE_several_launches])
+            return heap_format(heap,
+                               "%s holds several launches of a program; give each its own folder, or accept them with "
+                               "--one-run",
+                               path);
         if (diff_leaves_out(diff, i ? after : before))
             return heap_format(
                 heap,

@@ -27,12 +27,13 @@ struct measure_builder {
     struct name_traits *traits;
 };
 
+// A stub has no counted step, and would have the sides compared by their totals.
 static bool start(struct measure_builder *m, struct worker_context *ctx, struct table *table)
 {
     const struct worker *worker = ctx->worker;
     *m = (struct measure_builder){ctx, table, context_step_windows(ctx),
                                   HEAP_ARRAY(ctx->heap, struct name_traits, strpool_size(&worker->strings))};
-    if (!m->windows || !m->traits)
+    if (!m->windows || !m->traits || ctx->identity.is_stub)
         return false;
     CLEANUP(map_deinit) struct map counts = {.heap = ctx->heap};
     EACH_SPAN (span, worker, ROLES_WORK) {

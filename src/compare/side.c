@@ -179,8 +179,11 @@ static void add_steps(struct diff_side *side, const struct table *table)
     CLEANUP(buffer_deinit) struct buffer label = {.heap = side->heap};
     const struct steps_row *previous = NULL;
     TABLE_EACH (const struct steps_row, row, table) {
-        if ((!previous || row->worker != previous->worker) &&
-            !vec_push(side->heap, &side->steps, (struct side_steps){0}))
+        bool is_first = !previous || row->worker != previous->worker;
+        bool is_last = row == table_row(table, table->row_count - 1) || row[1].worker != row->worker;
+        if (is_first && is_last && row->counted != 1) // the stub of a cycle, and no warm-up
+            continue;
+        if (is_first && !vec_push(side->heap, &side->steps, (struct side_steps){0}))
             return;
         previous = row;
         struct side_steps *worker = vec_last(&side->steps);

@@ -64,6 +64,10 @@ enum severity {
     X(metrics_capped, LOSS, "Only the first 1,024 metrics of a profiler's file were read.") \
     X(input_untimed, LOSS, "It has only totals, which --step, --from and --to cannot cut, so it was left out.") \
     X(marker_unmatched, REPAIR, "No span matches --step-marker, so the whole trace counts as one step.") \
+    X(cycle_incomplete, REPAIR, "The profiler stopped as this cycle began, so its step is not counted.") \
+    X(several_launches, REPAIR, \
+      "The run mixes separate launches of a program, or restarts of a job. Give each its own folder, or choose one " \
+      "with --worker.") \
     X(span_never_ended, REPAIR, "A span had no end; it ends with the span around it, or else with its track.") \
     X(end_before_begin, REPAIR, "An end came before a begin of the same time; the two are a span of no length.") \
     X(json_repaired, REPAIR, "The profiler wrote invalid JSON, which was repaired.") \

@@ -18,7 +18,8 @@ const char *as_sentence(struct heap *heap, const char *message)
 size_t notice_most_warnings(enum notice_kind kind)
 {
     bool is_common = kind == NOTICE_stream_incomplete || kind == NOTICE_metadata_missing ||
-                     kind == NOTICE_input_untimed || kind == NOTICE_marker_unmatched;
+                     kind == NOTICE_input_untimed || kind == NOTICE_marker_unmatched ||
+                     kind == NOTICE_cycle_incomplete || kind == NOTICE_several_launches;
     return is_common ? MOST_IF_COMMON : MOST_FILES_WARNED_OF;
 }
 

@@ -2,6 +2,7 @@
 #include "pipeline/digest.h"
 
 #include "analyze/steps/step_windows.h"
+#include "analyze/workers/workers.h"
 #include "table/encode.h"
 
 void digest_init(struct digest *digest)
@@ -87,6 +88,20 @@ void digest_worker(struct digest *digest, const struct plan *plan, struct worker
         digest->event = heap_text(&digest->heap, event);
     if ((digest->tables = HEAP_ARRAY(&digest->heap, struct table, plan->entries.count)))
         parallel_for(ctx->pool, plan->entries.count, digest_table, &(struct digest_tasks){digest, plan, ctx});
+    if (plan->entries.count)
+        digest->recording = recording_outline_of(ctx);
+}
+
+void digest_add_notice(struct digest *digest, const struct plan *plan, const struct identity *identity,
+                       struct notice notice)
+{
+    notices_add(&digest->notices, notice);
+    for (size_t i = 0; digest->tables && i < plan->entries.count; i++) {
+        if (plan->entries.items[i].analysis != &notices_analysis)
+            continue;
+        notices_add_row(&digest->heap, &digest->tables[i], &notice);
+        table_complete(&digest->tables[i], identity->run, identity->worker);
+    }
 }
 
 // Kinds go by their words, which last longer than their numbers.
@@ -130,6 +145,7 @@ void digest_encode(const struct digest *digest, const struct plan *plan, struct 
     wire_add_size(out, digest->summed_up.count);
     VEC_EACH (rank, &digest->summed_up)
         wire_add(out, *rank);
+    recording_outline_encode(&digest->recording, out);
     notices_encode(&digest->notices, out);
     VEC_EACH (notice, &digest->notices)
         wire_add(out, notice->code);
@@ -152,6 +168,7 @@ void digest_decode(struct digest *digest, const struct plan *plan, struct pb_rea
     digest->event = wire_text(reader, &digest->heap);
     for (size_t count = wire_count(reader); count > 0; count--)
         vec_push(&digest->heap, &digest->summed_up, wire_number(reader));
+    recording_outline_decode(&digest->recording, reader);
     notices_decode(&digest->notices, reader);
     VEC_EACH (notice, &digest->notices)
         notice->code = (int)wire_number(reader);

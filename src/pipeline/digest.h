@@ -2,6 +2,7 @@
 // Private to this folder.
 #pragma once
 
+#include "analyze/workers/recordings.h"
 #include "io/wire.h"
 #include "pipeline/request.h"
 
@@ -17,6 +18,7 @@ struct digest {
     const char *weight_unit; // of its stack samples, or null
     const char *event;       // that they sampled, or null
     int64_t start_ns;        // on the shared clock; UNKNOWN without spans
+    struct recording_outline recording; // zeroed if no table is planned
 };
 
 // The digest must not move afterwards.
@@ -24,6 +26,9 @@ void digest_init(struct digest *digest);
 void digest_deinit(struct digest *digest);
 // Check both the worker's heap and the digest's afterwards.
 void digest_worker(struct digest *digest, const struct plan *plan, struct worker_context *ctx);
+// Adds a notice that only the run can give, to the `notices` table too.
+void digest_add_notice(struct digest *digest, const struct plan *plan, const struct identity *identity,
+                       struct notice notice);
 // Fills in the columns `run` and, if `worker` is set, `worker`, and those that are derived.
 void table_complete(struct table *table, const char *run, const char *worker);
 // Fills the two empty tables of an analysis that concludes.

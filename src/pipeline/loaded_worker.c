@@ -26,6 +26,7 @@ void loaded_worker_try(struct loaded_worker *loaded, const struct load_options *
                       options->read_options, &loaded->account, worker);
     context_open(&loaded->ctx, pipeline, run, input, worker);
     loaded->ctx.pool = options->read_options->pool;
+    loaded->ctx.identity.is_stub = options->is_stub;
     loaded->start_ns = UNKNOWN;
     if (heap_failed(&worker->heap))
         return;

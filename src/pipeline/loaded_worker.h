@@ -10,6 +10,7 @@ struct load_options {
     size_t age; // see struct account
     unsigned needs;
     int64_t run_start_ns; // for `--from`, `--to` and NEED_RUN_START; UNKNOWN to count from the worker's own start
+    bool is_stub;         // see struct identity
 };
 
 struct loaded_worker {

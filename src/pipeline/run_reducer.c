@@ -70,6 +70,7 @@ void run_reducer_init(struct run_reducer *reducer, struct scheduler *scheduler, 
     reducer->ctx =
         (struct run_context){run->name, &reducer->heap, 0, UNKNOWN, table_of, borrow, reducer, pipeline->settings};
     reducer->ctx.pool = pipeline->read_options.pool;
+    recording_log_init(&reducer->recordings, &reducer->heap);
     reducer->ctx.cache = &reducer->cache;
     reducer->rows = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
     reducer->merged = HEAP_ARRAY(&reducer->heap, struct table, plan->entries.count);
@@ -161,10 +162,29 @@ static void keep_one_weight_unit(struct run_reducer *reducer, struct digest_job 
                                   reducer->event));
 }
 
+// A step that is asked for by its number counts, and so do launches that the user has joined.
+static void compare_recordings(struct run_reducer *reducer, struct digest_job *job)
+{
+    const struct worker_input *input = job->input;
+    const struct identity identity = {reducer->run->name, input->name, input->host, input->cycle};
+    struct recording_verdict verdict =
+        recording_log_add(&reducer->recordings, &identity, job->digest.rank, &job->digest.recording);
+    const char *file = input->files->file.path;
+    if (verdict.stub && !reducer->pipeline->settings.steps.count) {
+        job_redo_as_stub(job);
+        digest_add_notice(&job->digest, reducer->plan, &identity,
+                          (struct notice){NOTICE_cycle_incomplete, 1, UNKNOWN, file, verdict.stub});
+    }
+    if (verdict.other_launch && !reducer->pipeline->selection->one_run)
+        digest_add_notice(&job->digest, reducer->plan, &identity,
+                          (struct notice){NOTICE_several_launches, 1, UNKNOWN, file, verdict.other_launch});
+}
+
 struct error *run_reducer_take(struct run_reducer *reducer, struct digest_job *job)
 {
     const struct listener *listener = &reducer->pipeline->listener;
     keep_one_weight_unit(reducer, job);
+    compare_recordings(reducer, job);
     struct error *err = heap_failed(&job->digest.heap) ? error_no_memory() : shortage_check(&job->digest.notices);
     if (err)
         return err;

@@ -13,6 +13,7 @@ struct run_reducer {
     struct run_context ctx;
     struct run_cache cache;
     struct map ranks; // of the workers that gave data
+    struct recording_log recordings;
     uint64_t file_bytes;
     const char *weight_unit;   // of the first worker with stack samples
     const char *event;         // of the first that says what it sampled

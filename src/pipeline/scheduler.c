@@ -105,7 +105,8 @@ static bool load_input(struct digest_job *job, bool is_alone)
                                    scheduler->budget,
                                    job->age,
                                    scheduler->plan.needs | pipeline->listener.needs | (kept && place ? kept->needs : 0),
-                                   job->run_start_ns};
+                                   job->run_start_ns,
+                                   job->is_stub};
     loaded_worker_try(job->loaded, &options, job->run, job->input);
     return place;
 }
@@ -191,6 +192,15 @@ void job_retry(struct digest_job *job)
     pthread_mutex_unlock(&scheduler->lock);
     digest_init(&job->digest);
     digest_input(job, true);
+}
+
+void job_redo_as_stub(struct digest_job *job)
+{
+    job_clear(job);
+    digest_init(&job->digest);
+    job->is_stub = true;
+    digest_input(job, true);
+    job_claim(job);
 }
 
 bool job_wait(struct digest_job *job, int64_t timeout_ns)

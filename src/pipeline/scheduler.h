@@ -39,6 +39,7 @@ struct digest_job {
     struct digest digest;
     bool dropped; // it made way for an older one, and is to be retried
     bool starved; // it was dropped because the system refused it memory or a descriptor, and is to be retried alone
+    bool is_stub; // see job_redo_as_stub
     bool done;
 };
 
@@ -60,5 +61,7 @@ bool job_wait(struct digest_job *job, int64_t timeout_ns);
 void job_claim(struct digest_job *job);
 // Frees what a job that is done holds.
 void job_clear(struct digest_job *job);
+// Digests the oldest job's worker again, on the calling thread, with its only step not counted. Such a file is small.
+void job_redo_as_stub(struct digest_job *job);
 // Replaces its digest by that of a worker with only this notice, so that the `notices` table has it too.
 void job_leave_out(struct digest_job *job, enum notice_kind kind, const char *reason);

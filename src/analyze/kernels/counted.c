@@ -14,5 +14,5 @@ const struct counted_steps *context_steps_or_all(struct worker_context *ctx)
 {
     static const struct cached key = {sizeof(struct counted_steps), build_all_work};
     const struct counted_steps *steps = context_counted_steps(ctx);
-    return steps ? steps : context_cached(ctx, &key);
+    return steps || ctx->identity.is_stub ? steps : context_cached(ctx, &key);
 }

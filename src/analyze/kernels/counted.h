@@ -3,7 +3,8 @@
 
 #include "analyze/steps/step_shares.h"
 
-// The counted steps; or, of a worker that has no steps at all, one that is all of its work. Null when the heap fails.
+// The counted steps; or, of a worker that has no steps at all, one that is all of its work. Null for a stub,
+// and when the heap fails.
 const struct counted_steps *context_steps_or_all(struct worker_context *ctx);
 
 // Start as `{steps}` for each track.

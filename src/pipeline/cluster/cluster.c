@@ -159,8 +159,8 @@ static struct error *take_block(struct cluster_leader *leader, struct run_reduce
     }
     struct error *err = NULL;
     for (size_t i = first; !err && i < end; i++) {
-        struct digest_job job = {
-            .scheduler = leader->scheduler, .run = reducer->run, .input = &reducer->run->inputs[i]};
+        struct digest_job job = job_for(leader->scheduler, reducer->run, &reducer->run->inputs[i]);
+        job.scheduler = leader->scheduler;
         digest_decode(&job.digest, plan, &reader);
         node_check(&leader->node, &job.digest.heap, &reader);
         err = run_reducer_take(reducer, &job);

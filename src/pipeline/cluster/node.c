@@ -210,8 +210,8 @@ void node_advance(struct cluster_node *node, bool idle)
 static void merge_ahead(const struct plan *plan, struct digest *digests, size_t count, struct table *merged)
 {
     for (size_t i = 0; i < count; i++)
-        if (digests[i].weight_unit || digests[i].summed_up.count) // the leader may yet leave it out
-            return;
+        if (digests[i].weight_unit || digests[i].summed_up.count || recording_may_be_stub(&digests[i].recording))
+            return; // the leader may yet leave it out
     for (size_t e = 0; e < plan->entries.count; e++) {
         const struct plan_entry *entry = &plan->entries.items[e];
         if (!entry->merged || entry->rows || entry->streamed || !table_decl_merges_exactly(&entry->analysis->table))
