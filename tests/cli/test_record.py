@@ -367,3 +367,14 @@ def test_no_command_is_suggested_on_samples_that_are_not_kept(tmp_path):
     busy = "i=0; while [ $i -lt 200000 ]; do i=$((i + 1)); done"
     said = run("record", "-r", 1000, "-o", tmp_path / "a.svg", "--", "sh", "-c", busy).err
     assert "Hot functions" in said and ".rbperf" not in said
+
+
+def test_wall_is_advised_for_a_program_that_mostly_waits(tmp_path):
+    def is_advised(script, *options):
+        spin = "def spin(seconds); 1 while Process.times.utime < seconds; end"
+        said = run("record", "-r", 500, *options, "-o", tmp_path / "stacks", "--", *RUBY, "-e", f"{spin}; {script}").err
+        return "record with --wall to see where it waits" in said
+
+    assert is_advised("start = Time.now; spin(0.1); sleep 1 + 2 * (Time.now - start)")
+    assert not is_advised("spin(0.6)")
+    assert not is_advised("sleep 0.6", "--wall")

@@ -2,13 +2,18 @@
 // addresses that are searched by bisection, and the frames at each address are cached.
 #include "record/native/object.h"
 
+#include "base/arith.h"
+#include "base/machine.h"
 #include "base/sort.h"
+#include "record/process/ptrace.h"
 #include "record/process/remote.h"
 
 #include <dwarf.h>
+#include <errno.h>
 #include <isa-l/crc.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 // ---- Loading elfutils
@@ -234,6 +239,43 @@ static void load(struct object *object, int pid, const struct mapping *mapping)
     extents_sort(&objects->heap, &object->symbols);
 }
 
+struct loading {
+    struct object *object;
+    int pid;
+    const struct mapping *mapping;
+};
+
+static void *run_loading(void *context)
+{
+    const struct loading *loading = context;
+    load(loading->object, loading->pid, loading->mapping);
+    return NULL;
+}
+
+// False if the thread is still running at that time, which is by machine_now_ns.
+static bool join_by(pthread_t thread, int64_t time_ns)
+{
+    enum { NS_PER_SECOND = 1000000000 };
+    struct timespec wall;
+    clock_gettime(CLOCK_REALTIME, &wall);
+    int64_t ns = wall.tv_nsec + max_i64(time_ns - machine_now_ns(), 0);
+    struct timespec limit = {wall.tv_sec + ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+    return pthread_timedjoin_np(thread, NULL, &limit) != ETIMEDOUT;
+}
+
+// Another thread reads the file, so that this one is free for the urgent work.
+static void load_aside(struct loading loading, struct urgent_work urgent)
+{
+    pthread_t thread;
+    sigset_t mask = suspend_defer();
+    bool is_aside = urgent.call && pthread_create(&thread, NULL, run_loading, &loading) == 0;
+    suspend_allow(&mask);
+    if (!is_aside)
+        run_loading(&loading);
+    while (is_aside && !join_by(thread, urgent.call(urgent.context)))
+        ;
+}
+
 struct object *objects_open(struct objects *objects, int pid, const struct mapping *mapping)
 {
     if (strcmp(mapping->path, "[vdso]") != 0 && (mapping->path[0] != '/' || !mapping->inode))
@@ -254,7 +296,7 @@ struct object *objects_open(struct objects *objects, int pid, const struct mappi
     if (!*object && (*object = HEAP_ARRAY(heap, struct object, 1))) {
         **object = (struct object){objects, heap_text(heap, path), .rules = {heap}, .places = {heap},
                                    .unit_functions = {heap}};
-        load(*object, pid, mapping);
+        load_aside((struct loading){*object, pid, mapping}, objects->urgent);
     }
     return *object;
 }
@@ -448,6 +490,8 @@ const struct live_frame *object_frames_at(struct object *object, uint64_t addres
         size_t first = objects->frames.count;
         add_frames(object, address);
         *place = map_pair((uint32_t)first, (uint32_t)(objects->frames.count - first));
+        if (objects->urgent.call) // a new address may have cost the reading of a compilation unit
+            objects->urgent.call(objects->urgent.context);
     }
     *count = (uint32_t)*place;
     return *count ? objects->frames.items + (*place >> 32) : NULL;

@@ -59,12 +59,20 @@ struct object {
     bool has_units;
 };
 
+// Work that cannot wait while a file's debug data is read, which can take a good part of a second. `call` comes on the
+// thread that asked for the data, does what is due, and returns when it is next wanted. It must not use the objects.
+struct urgent_work {
+    int64_t (*call)(void *context); // may be null
+    void *context;
+};
+
 // Start it zeroed; it must not move after objects_init.
 struct objects {
     struct heap heap;
     struct elfutils library;
     struct cxx_demangler demangler;
     const char *debug_folder;
+    struct urgent_work urgent; // the caller's to set
     struct strpool keys, texts;
     VEC(struct object *) by_key;
     VEC(struct live_frame) frames; // of every place that was looked up

@@ -371,9 +371,9 @@ static void follow_chain(struct address_space *space, const struct perf_sample *
 }
 
 // PROCESS_UNKNOWN for a child that is not followed.
-static enum process_choice choice_for(struct perf_sampler *sampler, struct perf_process *process)
+static enum process_choice choice_for(struct perf_sampler *sampler, struct perf_process *process, int64_t time_ns)
 {
-    enum process_choice choice = sampler->judge(sampler->context, process->space.pid);
+    enum process_choice choice = sampler->judge(sampler->context, process->space.pid, time_ns);
     if (choice != PROCESS_UNKNOWN)
         process->is_unwanted = choice == PROCESS_UNWANTED;
     else if (!sampler->config->children)
@@ -390,7 +390,7 @@ static void read_sample(struct perf_sampler *sampler, struct bytes record)
     if (!thread)
         return;
     bool is_fast = (int64_t)head->period_ns != sampler->config->period_ns;
-    enum process_choice choice = choice_for(sampler, process);
+    enum process_choice choice = choice_for(sampler, process, (int64_t)head->time_ns);
     if (!is_fast)
         fast_rate_note_period(&sampler->fast_rate);
     sampler->unfollowed_count += choice == PROCESS_UNKNOWN && !is_fast;
@@ -477,7 +477,7 @@ static void read_exit(struct perf_sampler *sampler, struct bytes record)
     int64_t time_ns = (int64_t)word_at(record.data, 24);
     struct perf_process *process = find_process(sampler, pid);
     const struct perf_thread *thread = process ? thread_of(sampler, process, tid) : NULL;
-    if (thread && thread->born_ns && choice_for(sampler, process) == PROCESS_WANTED)
+    if (thread && thread->born_ns && choice_for(sampler, process, time_ns) == PROCESS_WANTED)
         fast_rate_note_end(&sampler->fast_rate, thread->born_ns, time_ns, thread->is_sampled);
     forget_thread(sampler, pid, tid);
 }

@@ -42,8 +42,8 @@ struct perf_sampler {
     struct objects *objects;
     struct sample_counts *counts;
     void *context;
-    enum process_choice (*judge)(void *context,
-                                 int pid); // PROCESS_UNKNOWN for a process that the caller does not know, or no longer
+    // For what the process ran at that time. PROCESS_UNKNOWN for one that the caller does not know, or no longer.
+    enum process_choice (*judge)(void *context, int pid, int64_t time_ns);
     void (*emit)(void *context, const struct live_stack *stack);
 
     bool lacks_kernel_time;   // we may not sample during system calls

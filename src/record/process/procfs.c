@@ -56,8 +56,9 @@ void proc_file_close(struct proc_file *file)
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat)
 {
-    enum { STATE = 3, PARENT = 4, THREADS = 20, START = 22, MAPPED = 23, CPU = 39 }; // as proc(5) numbers the fields
-    const char *open = strchr(text, '('), *at = strrchr(text, ')');                  // the name may hold anything
+    // As proc(5) numbers the fields.
+    enum { STATE = 3, PARENT = 4, THREADS = 20, START = 22, MAPPED = 23, CODE = 26, STACK = 28, CPU = 39 };
+    const char *open = strchr(text, '('), *at = strrchr(text, ')'); // the name may hold anything
     if (!open || !at || at < open || at[1] != ' ')
         return false;
     *stat = (struct proc_stat){.state = at[2], .cpu = -1};
@@ -68,6 +69,10 @@ bool proc_parse_stat(const char *text, struct proc_stat *stat)
             *(value ? value : &stat->cpu) = (int)strtol(at, NULL, 10);
         if (field == MAPPED || field == START)
             *(field == MAPPED ? &stat->mapped_bytes : &stat->start_ticks) = strtoull(at, NULL, 10);
+        if (field >= CODE && field <= STACK) {
+            uint64_t address = strtoull(at, NULL, 10);
+            stat->program = address ? stat->program * 0x9e3779b97f4a7c15 + address : 0;
+        }
     }
     return true;
 }

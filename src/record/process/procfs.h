@@ -32,6 +32,8 @@ struct proc_stat {
     int parent, thread_count, cpu;
     uint64_t mapped_bytes;
     uint64_t start_ticks; // which tell it from a later process with its id
+    // Where its code and its stack lie, hashed. It changes at an exec, and is 0 if they are gone or hidden from us.
+    uint64_t program;
 };
 
 bool proc_parse_stat(const char *text, struct proc_stat *stat);

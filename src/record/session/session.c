@@ -69,7 +69,8 @@ struct error *session_begin(struct session *session)
 {
     int64_t duration_ns = session->config.duration_ns;
     struct error *err = session->listener.begin ? session->listener.begin(session->listener.context) : NULL;
-    session->end_ns = duration_ns ? add_saturating(machine_now_ns(), duration_ns) : INT64_MAX;
+    session->begin_ns = machine_now_ns();
+    session->end_ns = duration_ns ? add_saturating(session->begin_ns, duration_ns) : INT64_MAX;
     return err;
 }
 
@@ -134,6 +135,7 @@ struct session_target *session_add(struct session *session, int pid, bool is_roo
                                       stat.start_ticks,
                                       {&session->heap, pid},
                                       .since_ns = machine_now_ns(),
+                                      .program = stat.program,
                                       .stack_reader = {{&session->objects, pid}}};
     return session->targets.items[session->targets.count++] = target;
 }
@@ -257,11 +259,26 @@ void target_reset(struct session_target *target, int64_t now_ns)
     target->ruby = NULL;
     target->python = NULL;
     target->used_ns = 0;
+    target->was_interpreter |= target->kind != TARGET_NATIVE;
     target->kind = TARGET_NATIVE;
     target->since_ns = target->next_check_ns = now_ns;
     target->check_count = target->boot_count = 0;
     target->has_symbols = false;
     target->stack_reader.loaded_ns = 0;
+}
+
+void target_notice_exec(struct session_target *target, int64_t now_ns)
+{
+    struct proc_stat stat;
+    if (!proc_read_stat(target->pid, target->pid, &stat) || !stat.program)
+        return;
+    if (stat.program != target->program) {
+        bool was_native = target->kind == TARGET_NATIVE && !target->was_interpreter;
+        target->wrapper_ns = was_native ? target->program_ns : target->wrapper_ns;
+        target->program = stat.program;
+        target_reset(target, now_ns);
+    }
+    target->program_ns = now_ns;
 }
 
 static struct error *refuse(struct session *session, struct session_target *target, struct error *err)

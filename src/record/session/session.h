@@ -30,9 +30,13 @@ struct session_target {
     enum target_kind kind;
     int64_t since_ns, boot_ns, next_check_ns;
     int check_count, boot_count;
+    uint64_t program;      // as proc_stat has it
+    int64_t program_ns;    // when it was last seen to run that
+    int64_t wrapper_ns;    // up to this time it ran only native programs, whatever it runs now
     uint64_t mapped_bytes; // at the last event
     int library_kib;       // of code, when `mapped_bytes` last changed
     bool has_symbols;      // Ruby's own, which show that its VM is being built
+    bool was_interpreter;  // at some time, if only one that was starting
     bool has_warned;
     struct ruby *ruby;
     struct python *python;
@@ -53,16 +57,27 @@ static inline bool target_is_interpreted(const struct session_target *target)
     return target->kind == TARGET_RUBY || target->kind == TARGET_PYTHON;
 }
 
+// Stratified sampling: each period has one tick at a random moment, so that we cannot fall into step with the program.
+struct tick_clock {
+    int64_t period_ns, period_start_ns, due_ns;
+    uint64_t random;
+};
+
 struct session {
     struct heap heap;
     struct sampler_config config; // with its defaults filled in
     struct launch *launch;
     struct stack_listener listener;
     struct sample_counts counts;
-    int64_t end_ns, next_pulse_ns;
+    int64_t begin_ns, end_ns, next_pulse_ns;
     bool command_has_ended, has_seen_ruby, has_seen_interpreter;
     bool has_warned_of_children; // that they run native code, which cannot be sampled
     bool is_blind_to_waits;      // a thread that waited for a CPU could not be told from one that had one
+
+    // Of the loop in timer.c.
+    struct tick_clock ticker;
+    int64_t next_watch_ns;        // when to look for new programs
+    struct error *urgent_failure; // of the work that was done while debug data was read
 
     struct event_tracer *tracer; // of the loop in tracer.c
     atomic_bool is_stop_owed;    // SIGSTOP came, and we were continued only to let go; another thread sets it
@@ -75,6 +90,8 @@ struct session {
     int64_t shortened_count;              // samples of such threads that have only the steady frames
     // The CPU time of Python processes, that of those with other threads too, and what the samples stand for.
     int64_t python_used_ns, python_mixed_ns, python_sampled_ns;
+
+    int64_t pulse_count, ready_count; // pulses, and those at which a process had a CPU or wanted one
 
     // The system's processes when we last looked for descendants.
     struct map listed;
@@ -119,6 +136,8 @@ void session_discover_newest(struct session *session);
 bool target_is_alive(const struct session_target *target);
 // Forgets what the process was running.
 void target_reset(struct session_target *target, int64_t now_ns);
+// Resets it if it has begun to run another program. That costs far less than to classify it.
+void target_notice_exec(struct session_target *target, int64_t now_ns);
 // Works out its kind again, unless it is interpreted. It fails only for a root that is a Ruby that we cannot read.
 MUST_USE struct error *target_classify(struct session *session, struct session_target *target, int64_t now_ns);
 // Lists the threads of a Ruby, or resets a target whose VM is gone.
@@ -137,6 +156,11 @@ bool session_read_stopped_python(struct session *session, struct session_target 
 void session_note_python_time(struct session *session, struct session_target *target);
 // Warns of what the samples miss.
 void session_remark_on_python(struct session *session);
+
+// ---- A program that mostly waits, in waiting.c
+
+void session_note_waiting(struct session *session); // at each pulse
+void session_remark_on_waiting(struct session *session);
 
 // ---- The two loops, in timer.c and tracer.c. If one sets `must_suspend`, a call on a new thread goes on with it.
 

@@ -49,20 +49,22 @@ static void sample_native(struct session *session, struct session_target *target
     if (!CAN_UNWIND || !session_can_name_native(session))
         return;
     tasks_refresh(&target->tasks);
-    VEC_EACH (task, &target->tasks.list) {
+    // Naming a stack may run keep_up, which may list the tasks again, and find that the process is native no more.
+    for (size_t i = 0; i < target->tasks.list.count && target->kind == TARGET_NATIVE; i++) {
+        int tid = target->tasks.list.items[i].tid;
         struct proc_stat stat;
-        if (!task_stat(&target->tasks, task, &stat) || stat.state == 'Z' || stat.state == 'X')
+        if (!task_stat(&target->tasks, &target->tasks.list.items[i], &stat) || stat.state == 'Z' || stat.state == 'X')
             continue;
-        int code = stack_reader_take(stack_reader, task->tid, (struct while_still){0});
+        int code = stack_reader_take(stack_reader, tid, (struct while_still){0});
         if (!code)
-            session_emit(session, &(struct live_stack){now_ns, target->pid, task->tid, stat.cpu, stat.state, stat.name,
+            session_emit(session, &(struct live_stack){now_ns, target->pid, tid, stat.cpu, stat.state, stat.name,
                                                        stack_reader->frames.items, stack_reader->frames.count,
                                                        !stack_reader->callchain.is_whole});
-        if (!code || code == ESRCH || !task_stat(&target->tasks, task, &stat) || stat.state == 'Z')
+        if (!code || code == ESRCH || !proc_read_stat(target->pid, tid, &stat) || stat.state == 'Z')
             continue;
         session->counts.lost++;
         if (code == EPERM && !session->counts.taken && !session->native_failure)
-            session_fail_native(session, proc_trace_refusal(target->pid, task->tid, code));
+            session_fail_native(session, proc_trace_refusal(target->pid, tid, code));
     }
 }
 
@@ -74,7 +76,7 @@ static bool is_ticked(const struct session *session, const struct session_target
            (target->kind == TARGET_NATIVE && session->config.trigger != ON_CPU && is_settled);
 }
 
-static void tick(struct session *session, int64_t woken_ns, int64_t now_ns)
+static void tick_interpreters(struct session *session, int64_t woken_ns, int64_t now_ns)
 {
     struct cpu_tick cpu_tick = cpu_tick_begin(session->config.period_ns, woken_ns, now_ns);
     VEC_EACH (target, &session->targets) {
@@ -82,19 +84,29 @@ static void tick(struct session *session, int64_t woken_ns, int64_t now_ns)
             sample_ruby(session, *target, now_ns, &cpu_tick);
         else if ((*target)->kind == TARGET_PYTHON)
             session_sample_python(session, *target, now_ns, &cpu_tick);
-        else if (is_ticked(session, *target))
-            sample_native(session, *target, now_ns);
     }
     session_sample_restless(session, now_ns);
     session->counts.lost += cpu_tick.lost_count;
     session->is_blind_to_waits |= cpu_tick.is_blind;
 }
 
-// Stratified sampling: each period has one tick at a random moment, so that we cannot fall into step with the program.
-struct tick_clock {
-    int64_t period_ns, period_start_ns, due_ns;
-    uint64_t random;
-};
+static void tick(struct session *session, int64_t woken_ns, int64_t now_ns)
+{
+    tick_interpreters(session, woken_ns, now_ns);
+    for (size_t i = 0, count = session->targets.count; i < count; i++) { // keep_up may add to them
+        struct session_target *target = session->targets.items[i];
+        if (target->kind == TARGET_NATIVE && is_ticked(session, target))
+            sample_native(session, target, now_ns);
+    }
+}
+
+static bool is_ticking(const struct session *session)
+{
+    VEC_EACH (target, &session->targets)
+        if (is_ticked(session, *target))
+            return true;
+    return false;
+}
 
 // Returns how many periods were missed.
 static int64_t ticker_advance(struct tick_clock *ticker, int64_t now_ns)
@@ -108,10 +120,12 @@ static int64_t ticker_advance(struct tick_clock *ticker, int64_t now_ns)
 
 // ---- The kernel's samples
 
-static enum process_choice judge(void *context, int pid)
+static enum process_choice judge(void *context, int pid, int64_t time_ns)
 {
     const struct session_target *target = session_find(context, pid);
-    return !target ? PROCESS_UNKNOWN : target->kind == TARGET_NATIVE ? PROCESS_WANTED : PROCESS_UNWANTED;
+    if (!target)
+        return PROCESS_UNKNOWN;
+    return target->kind == TARGET_NATIVE || time_ns <= target->wrapper_ns ? PROCESS_WANTED : PROCESS_UNWANTED;
 }
 
 static void attach_perf(struct session *session, struct session_target *target, bool at_exec)
@@ -136,24 +150,80 @@ static void detach_perf(struct session *session, struct session_target *target)
             (*other)->perf_owner = 0;
 }
 
-// ---- The loop
+// ---- Finding interpreters as they start
+
+// A process is classified ever more rarely as it ages, but a wrapper may exec or spawn an interpreter at any age. So we
+// look for that about once in a period, as far as it stays cheap. A lone process that we attached to is seldom one.
+static void watch_for_programs(struct session *session, int64_t now_ns)
+{
+    enum { LEAST_GAP_NS = 2000000, GAP_PER_PROCESS_NS = 500000 };
+    if (session->config.children)
+        session_discover_newest(session);
+    int64_t gap_ns = LEAST_GAP_NS;
+    VEC_EACH (target, &session->targets) {
+        if (target_is_interpreted(*target))
+            continue;
+        target_notice_exec(*target, now_ns);
+        gap_ns += GAP_PER_PROCESS_NS;
+    }
+    gap_ns = session->launch || session->config.children ? max_i64(gap_ns, session->config.period_ns) : PULSE_NS;
+    session->next_watch_ns = now_ns + min_i64(gap_ns, PULSE_NS);
+}
 
 static struct error *classify_where_due(struct session *session, int64_t now_ns)
 {
+    if (now_ns >= session->next_watch_ns)
+        watch_for_programs(session, now_ns);
     VEC_EACH (target, &session->targets) {
-        bool is_due = !target_is_interpreted(*target) && now_ns >= (*target)->next_check_ns;
-        struct error *err = is_due ? target_classify(session, *target, now_ns) : NULL;
+        if (target_is_interpreted(*target) || now_ns < (*target)->next_check_ns)
+            continue;
+        target_notice_exec(*target, now_ns);
+        struct error *err = target_classify(session, *target, now_ns);
         if (err)
             return err;
     }
     return NULL;
 }
 
+// When there is next something to sample or to classify. A watch waits for a tick or a pulse if that saves a wake.
+static int64_t next_work_ns(const struct session *session)
+{
+    int64_t time_ns = is_ticking(session)                           ? session->ticker.due_ns
+                      : session->launch || session->config.children ? session->next_watch_ns
+                                                                    : INT64_MAX;
+    VEC_EACH (target, &session->targets)
+        time_ns = target_is_interpreted(*target) ? time_ns : min_i64(time_ns, (*target)->next_check_ns);
+    return time_ns;
+}
+
+// The urgent work while native code is being named. The kernel keeps native samples for us, but a Python or Ruby stack
+// is there only now, and a wrapper's first samples are named just as its interpreter starts. No target is removed here.
+static int64_t keep_up(void *context)
+{
+    struct session *session = context;
+    int64_t now_ns = machine_now_ns(), due_ns = session->ticker.due_ns;
+    if (session->urgent_failure || session_is_over(session, now_ns))
+        return now_ns + PULSE_NS;
+    if (now_ns >= due_ns) {
+        int64_t missed = ticker_advance(&session->ticker, now_ns);
+        bool skips_native = false;
+        VEC_EACH (target, &session->targets)
+            skips_native |= (*target)->kind == TARGET_NATIVE && is_ticked(session, *target);
+        session->counts.late += is_ticking(session) ? missed + skips_native : 0;
+        tick_interpreters(session, due_ns, now_ns);
+    }
+    session->urgent_failure = classify_where_due(session, now_ns);
+    return min_i64(next_work_ns(session), now_ns + PULSE_NS);
+}
+
+// ---- The loop
+
 static struct error *update_targets(struct session *session, int64_t now_ns)
 {
     if (session->config.children)
         session_discover(session);
     struct error *err = classify_where_due(session, now_ns);
+    session_note_waiting(session);
     perf_sampler_collect(&session->perf, now_ns - 5 * MILLISECOND_NS);
     for (size_t i = session->targets.count; i-- > 0;) {
         struct session_target *target = session->targets.items[i];
@@ -228,26 +298,23 @@ static void sleep_until(int64_t time_ns)
 static struct error *run_ticks(struct session *session)
 {
     int64_t now_ns = machine_now_ns();
-    struct tick_clock ticker = {session->config.period_ns, now_ns, now_ns, (uint64_t)now_ns};
+    session->ticker = (struct tick_clock){session->config.period_ns, now_ns, now_ns, (uint64_t)now_ns};
+    if (!session->config.native) // or else Python's stacks need the debug data too
+        session->objects.urgent = (struct urgent_work){keep_up, session};
     struct error *err = NULL;
-    while (!err && !session_is_over(session, now_ns) && !(session->must_suspend = session->is_stop_owed)) {
-        int64_t wake_ns = session->end_ns;
-        bool is_ticking = false;
-        VEC_EACH (target, &session->targets) {
-            is_ticking |= is_ticked(session, *target);
-            wake_ns = target_is_interpreted(*target) ? wake_ns : min_i64(wake_ns, (*target)->next_check_ns);
-        }
+    while (!err && !session->urgent_failure && !session_is_over(session, now_ns) &&
+           !(session->must_suspend = session->is_stop_owed)) {
+        bool was_ticking = is_ticking(session);
         // Where ticks are frequent, the pulse waits for the next one, which saves a wake.
-        wake_ns = min_i64(wake_ns, is_ticking ? min_i64(ticker.due_ns, session->next_pulse_ns + PULSE_NS / 2)
-                                              : session->next_pulse_ns);
-        wake_ns = max_i64(wake_ns, machine_now_ns());
+        int64_t wake_ns = min_i64(next_work_ns(session), session->next_pulse_ns + (was_ticking ? PULSE_NS / 2 : 0));
+        wake_ns = max_i64(min_i64(wake_ns, session->end_ns), machine_now_ns());
         sleep_until(wake_ns);
         now_ns = machine_now_ns();
-        if (now_ns >= ticker.due_ns && now_ns < session->end_ns) {
-            int64_t missed = ticker_advance(&ticker, now_ns);
-            session->counts.late += is_ticking ? missed : 0;
+        if (now_ns >= session->ticker.due_ns && now_ns < session->end_ns) {
+            int64_t missed = ticker_advance(&session->ticker, now_ns);
+            session->counts.late += was_ticking ? missed : 0;
             tick(session, wake_ns, now_ns);
-            if (session->config.children && is_ticking) // a child may not live until the next pulse
+            if (session->config.children && was_ticking) // a child may not live until the next watch
                 session_discover_newest(session);
         }
         if (now_ns < session->next_pulse_ns)
@@ -255,6 +322,11 @@ static struct error *run_ticks(struct session *session)
         else if (!(err = update_targets(session, now_ns)))
             err = session_pulse(session, now_ns);
     }
+    session->objects.urgent = (struct urgent_work){0};
+    if (err)
+        error_destroy(session->urgent_failure);
+    else
+        err = session->urgent_failure;
     perf_sampler_collect(&session->perf, min_i64(machine_now_ns(), session->end_ns));
     return err;
 }
@@ -281,6 +353,7 @@ static void add_remarks(struct session *session)
     const struct perf_sampler *perf = &session->perf;
     int64_t taken = session->counts.taken;
     session_remark_on_python(session);
+    session_remark_on_waiting(session);
     if (perf->lacks_kernel_time && !session->has_seen_interpreter)
         session_warn(session, "time in system calls was not sampled; that needs kernel.perf_event_paranoid at 1, or "
                               "CAP_PERFMON");
