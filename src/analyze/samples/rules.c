@@ -167,7 +167,7 @@ const struct analysis dominant_function_rule = {
 
 // ---- A weak profile. It costs no time, so nothing is at stake.
 
-static void look_for_thinness(struct table *table, const struct profiles_row *profile)
+static void look_for_thinness(struct table *table, const struct profiles_row *profile, bool omits_waits)
 {
     if (!profile_is_thin(profile, profile->total))
         return;
@@ -179,7 +179,12 @@ static void look_for_thinness(struct table *table, const struct profiles_row *pr
             .kind = FINDING_thin_profile,
             .message = heap_format(table->heap, "With only %s, a function's share can be off by %d percentage points.",
                                    say_counted(table->heap, profile->samples, "sample"), points),
-            .advice = "Record for longer or at a higher rate: 1,000 samples give shares to within about 3 points.",
+            .advice =
+                omits_waits
+                    ? "Only CPU time was sampled, so if the program mostly waits, use `tracelode record --wall`. "
+                      "Otherwise record for longer or at a higher rate: 1,000 samples give shares to within about 3 "
+                      "points."
+                    : "Record for longer or at a higher rate: 1,000 samples give shares to within about 3 points.",
             .evidence.table = "profiles"});
 }
 
@@ -232,7 +237,8 @@ static void conclude_weak(const struct run_context *run, struct table *table)
     const struct profiles_row *profile = run_profile(run, &unit);
     if (!profile)
         return;
-    look_for_thinness(table, profile);
+    struct bytes event = table_text(run->input(run, &profiles_analysis, true), profile->event);
+    look_for_thinness(table, profile, bytes_is(event, "cpu")); // as `record` names its default clock
     look_for_breakage(table, profile);
 }
 
