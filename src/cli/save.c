@@ -39,7 +39,8 @@ const struct command save_command = {
     .name = "save",
     .operands = "PATH...",
     .purpose = "Writes all tables to one small file, which can be read in place of the traces.",
-    .about = "`summary`, `table`, `diff`, `query` and `report` read it, without the traces. It has no raw events and "
+    .about = "`summary`, `table`, `whatif`, `diff`, `query` and `report` read it, without the traces. It has no raw "
+             "events and "
              "no timeline, so choose steps or a time range when you save it. Credentials, user names and private "
              "folders are removed.",
     .groups = {&own_options, &read_session_options},

@@ -99,3 +99,8 @@ def test_damage_is_never_read(saved, tmp_path):
     ]:
         failed = run(write(tmp_path / "x.tracelode", content), status=1)
         assert "x.tracelode: " in failed.err and message in failed.err
+
+
+def test_the_help_names_every_command_that_reads_it():
+    out = run("save", "--help").out
+    assert all(f"`{name}`" in out for name in ("summary", "table", "whatif", "diff", "query", "report"))
