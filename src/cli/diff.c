@@ -9,6 +9,7 @@
 #include "compare/device_measures.h"
 #include "compare/gate.h"
 #include "compare/names.h"
+#include "compare/outside_measures.h"
 #include "output/comparison.h"
 #include "output/escape.h"
 #include "output/verdicts.h"
@@ -138,8 +139,8 @@ static struct error *diff_experiments(struct read_session *sessions, const doubl
 
 enum { TOP_CHANGES = 6 };
 
-static const char *const tables[] = {"operators",    "kernels", DEVICE_OPERATORS, DEVICE_SHAPES,
-                                     DEVICE_CLASSES, "spans",   "regions",        "functions"};
+static const char *const tables[] = {"operators",    "kernels", OUTSIDE_OPS, DEVICE_OPERATORS, DEVICE_SHAPES,
+                                     DEVICE_CLASSES, "spans",   "regions",   "functions"};
 
 static struct choice choose_compared(const struct call *call, size_t index)
 {
@@ -147,13 +148,14 @@ static struct choice choose_compared(const struct call *call, size_t index)
     return (struct choice){index < COUNT_OF(tables) ? tables[index] : NULL, NULL};
 }
 
-static const struct option table_option = {"table",
-                                           't',
-                                           "NAME",
-                                           "Show only one kind of row: operators, kernels, device_operators, "
-                                           "device_shapes, kernel_classes, spans, regions or functions.",
-                                           false,
-                                           choose_compared};
+static const struct option table_option = {
+    "table",
+    't',
+    "NAME",
+    "Show only one kind of row: operators, kernels, outside_ops, device_operators, "
+    "device_shapes, kernel_classes, spans, regions or functions.",
+    false,
+    choose_compared};
 static const struct option gate_option = {
     "fail-above", 0, "PCT",
     "Exit with 3 if the step time, or the total without steps, grew by more than PCT percent and by more than the "

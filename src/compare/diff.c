@@ -6,6 +6,7 @@
 #include "base/sort.h"
 #include "compare/build_measures.h"
 #include "compare/device_measures.h"
+#include "compare/outside_measures.h"
 #include "stats/distribution.h"
 
 // ---- What the mean over the counted steps misses: warm-up that only one side has, and time between steps
@@ -220,6 +221,24 @@ static const char *choose_device_table(const struct diff_side *before, const str
                                                         : "kernels";
 }
 
+static bool all_workers_have(const struct diff_side *side, const char *table)
+{
+    VEC_EACH (entry, &side->figures[DIFF_OPERATORS][0].entries)
+        if (entry->table && strcmp(entry->table, table) == 0 && entry->worker_count == workers_of(side, DIFF_OPERATORS))
+            return true;
+    return false;
+}
+
+// Names that only some workers give to that time would appear and vanish, though nothing changed.
+static const char *choose_outside_measure(const struct diff_side *before, const struct diff_side *after)
+{
+    static const char *const finest_first[] = {OUTSIDE_BY_FRAME, OUTSIDE_BY_CALL};
+    for (size_t i = 0; i < COUNT_OF(finest_first); i++)
+        if (all_workers_have(before, finest_first[i]) && all_workers_have(after, finest_first[i]))
+            return finest_first[i];
+    return OUTSIDE_IN_STEPS;
+}
+
 static bool build_has(const struct diff_side *side, const char *table)
 {
     VEC_EACH (entry, &side->figures[DIFF_BUILDS][0].entries)
@@ -251,6 +270,8 @@ static struct error *choose_kind(struct heap *heap, const struct diff_side *befo
             (*kind == DIFF_FUNCTIONS && strcmp(before->unit, after->unit) != 0 && !both_weigh_time(before, after)))
             continue;
         if (!table || strcmp(table, tables[*kind][0]) == 0 || strcmp(table, tables[*kind][1]) == 0)
+            return NULL;
+        if (*kind == DIFF_OPERATORS && strcmp(table, OUTSIDE_OPS) == 0)
             return NULL;
         if (*kind == DIFF_OPERATORS && is_device_measure(table))
             return both_have(before, after, table)
@@ -377,6 +398,29 @@ static bool is_shown(const struct diff *diff, const char *chosen, const char *ta
     return strcmp(table, diff->device_table) == 0 || (strcmp(table, "kernels") != 0 && !is_device_measure(table));
 }
 
+// A function may run on both sides and have such time on only one, so its absence is just a time of 0.
+static void add_outside_change(struct heap *heap, struct diff *diff, const char *chosen, struct change change)
+{
+    if (strcmp(change.table, diff->outside_measure) != 0 || (chosen && strcmp(chosen, OUTSIDE_OPS) != 0) ||
+        (!change.figure.before && !change.figure.after))
+        return;
+    change.table = OUTSIDE_OPS;
+    change.calls_before = change.calls_after = NAN;
+    change.verdict = verdict_of(&change.figure);
+    vec_push(heap, &diff->changes, change);
+}
+
+// Hundreds of functions take a few microseconds between ops, and drift from run to run.
+static void drop_slight_outside_changes(struct diff *diff)
+{
+    double least = fmin(diff->whole.figure.before, diff->whole.figure.after) / 1000;
+    size_t count = 0;
+    VEC_EACH (change, &diff->changes)
+        if (strcmp(change->table, OUTSIDE_OPS) != 0 || fmax(change->figure.before, change->figure.after) >= least)
+            diff->changes.items[count++] = *change;
+    diff->changes.count = count;
+}
+
 static void join(struct heap *heap, struct diff *diff, const char *table)
 {
     const struct side_figures *sides[] = {figures_of(diff, &diff->before), figures_of(diff, &diff->after)};
@@ -390,7 +434,9 @@ static void join(struct heap *heap, struct diff *diff, const char *table)
             if (own && other)
                 continue;
             struct change change = change_between(diff, other ? other : entry, own ? NULL : entry, own ? entry : other);
-            if (entry->table && is_shown(diff, table, entry->table)) {
+            if (entry->table && is_outside_measure(bytes_of(entry->table))) {
+                add_outside_change(heap, diff, table, change);
+            } else if (entry->table && is_shown(diff, table, entry->table)) {
                 vec_push(heap, &diff->changes, change);
             } else if (entry->table && with_classes && strcmp(entry->table, DEVICE_CLASSES) == 0) {
                 vec_push(heap, &diff->classes, change);
@@ -466,7 +512,10 @@ struct error *diff_compare(struct heap *heap, const struct diff_side *before, co
     if (diff->kind == DIFF_FUNCTIONS)
         weigh_wholes(diff);
     diff->device_table = options.table ? "kernels" : choose_device_table(before, after);
+    diff->outside_measure = choose_outside_measure(before, after);
     join(heap, diff, options.table);
+    if (!options.table)
+        drop_slight_outside_changes(diff);
     vec_sort(heap, &diff->classes, change_before, NULL);
     vec_sort(heap, &diff->changes, change_before, NULL);
     return heap_failed(heap) ? error_no_memory() : NULL;

@@ -83,12 +83,13 @@ struct diff_options {
 struct diff {
     enum diff_kind kind;
     bool per_step, shares, has_whole;
-    bool summed;                // the workers are separate jobs
-    bool of_compiler;           // two builds are compared by their compiler's time, and not by their length
-    struct change whole;        // its noise is from the spread of the quicker side alone
-    VEC(struct change) changes; // the largest growth first
-    VEC(struct change) classes; // of kernels, likewise; only if no table was chosen
-    const char *device_table;   // of `changes` unless a table was chosen: kernels, or on unlike devices another
+    bool summed;                 // the workers are separate jobs
+    bool of_compiler;            // two builds are compared by their compiler's time, and not by their length
+    struct change whole;         // its noise is from the spread of the quicker side alone
+    VEC(struct change) changes;  // the largest growth first
+    VEC(struct change) classes;  // of kernels, likewise; only if no table was chosen
+    const char *device_table;    // of `changes` unless a table was chosen: kernels, or on unlike devices another
+    const char *outside_measure; // of the time outside ops: the finest that both sides have
     struct diff_count {
         size_t workers;
         int64_t steps;  // the most of a worker, if per step

@@ -8,6 +8,7 @@
 #include "analyze/spans/spans.h"
 #include "analyze/steps/step_times.h"
 #include "compare/device_measures.h"
+#include "compare/outside_measures.h"
 
 // ---- Traces
 
@@ -112,6 +113,7 @@ static void digest_ops(struct worker_context *ctx, struct table *table)
     add_step_means(&m, &operators_analysis, MEASURE_OPERATORS);
     add_step_means(&m, &kernels_analysis, MEASURE_KERNELS);
     device_measures_add(ctx, table);
+    outside_measures_add(ctx, table);
 }
 
 static int64_t busy_time(struct worker_context *ctx)

@@ -56,13 +56,43 @@ static void add_without_versions(struct buffer *out, struct bytes name)
     }
 }
 
+// ---- Frames
+
+// The address in "<built-in method to of Tensor object at 0x7f3a>" is new in each run.
+static void drop_address(struct buffer *out, size_t start)
+{
+    struct bytes name = bytes_after(buffer_bytes(out), start);
+    const char *address = bytes_starts(name, "<") && bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
+    if (!address)
+        return;
+    out->count = start + (size_t)(address - name.data);
+    buffer_add_char(out, '>');
+}
+
+void add_name_without_line(struct buffer *out, struct bytes name)
+{
+    size_t start = out->count;
+    const char *end = bytes_find(name, "): ");
+    struct bytes file = bytes_between(name.data, end ? end : name.data);
+    size_t digits = bytes_trailing_digits(file);
+    file.size -= digits;
+    if (digits && bytes_drop_suffix(&file, "(")) {
+        buffer_add(out, file);
+        name = bytes_between(end + 1, name.data + name.size);
+    }
+    buffer_add(out, name);
+    drop_address(out, start);
+}
+
 // ---- Redacted names
 
 void add_comparable_name(struct buffer *out, struct bytes name)
 {
     static const struct redactor default_redactor;
     CLEANUP(buffer_deinit) struct buffer redacted = {.heap = out->heap};
+    size_t start = out->count;
     add_without_versions(out, redact(&default_redactor, TEXT_NAME, without_variant_suffix(name), &redacted, NULL));
+    drop_address(out, start);
 }
 
 static bool is_letter(char c) { return (unsigned char)((c | 0x20) - 'a') < 26; }

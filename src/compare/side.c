@@ -9,6 +9,7 @@
 #include "compare/build_measures.h"
 #include "compare/measures.h"
 #include "compare/names.h"
+#include "compare/outside_measures.h"
 
 // ---- Ranks, or separate jobs
 
@@ -85,7 +86,10 @@ static struct side_entry *entry_for(struct diff_side *side, struct side_figures 
     side->key.count = 0;
     buffer_add(&side->key, table);
     buffer_add_char(&side->key, ':');
-    add_comparable_name(&side->key, name);
+    CLEANUP(buffer_deinit) struct buffer without_line = {.heap = side->heap};
+    if (is_outside_measure(table))
+        add_name_without_line(&without_line, name);
+    add_comparable_name(&side->key, without_line.count ? buffer_bytes(&without_line) : name);
     size_t id = strpool_intern(&figures->keys, buffer_bytes(&side->key));
     if (id > figures->entries.count)
         vec_push(side->heap, &figures->entries,
@@ -118,6 +122,15 @@ static void add_measure(struct diff_side *side, struct side_figures *figures, co
 
 // Workers that wait for a slow one are not the cause. So of time spent waiting the worker with the least counts, and of
 // all other time the one with the most.
+static void fold_worker(struct side_entry *entry, struct figure own)
+{
+    entry->sum =
+        (struct figure){entry->sum.value + own.value, hypot(entry->sum.error, own.error), entry->sum.calls + own.calls,
+                        entry->worker_count ? min_i64(entry->sum.steps, own.steps) : own.steps};
+    if (!entry->worker_count++ || (entry->waiting ? own.value < entry->figure.value : own.value > entry->figure.value))
+        entry->figure = own;
+}
+
 static void add_measures(struct diff_side *side, struct side_figures *figures, const struct table *table, bool per_step)
 {
     bool counted = false;
@@ -129,16 +142,8 @@ static void add_measures(struct diff_side *side, struct side_figures *figures, c
         counted = true;
         add_measure(side, figures, table, row);
     }
-    VEC_EACH (index, &side->touched) {
-        struct side_entry *entry = &figures->entries.items[*index];
-        entry->sum = (struct figure){
-            entry->sum.value + entry->pending.value, hypot(entry->sum.error, entry->pending.error),
-            entry->sum.calls + entry->pending.calls,
-            entry->worker_count ? min_i64(entry->sum.steps, entry->pending.steps) : entry->pending.steps};
-        if (!entry->worker_count++ ||
-            (entry->waiting ? entry->pending.value < entry->figure.value : entry->pending.value > entry->figure.value))
-            entry->figure = entry->pending;
-    }
+    VEC_EACH (index, &side->touched)
+        fold_worker(&figures->entries.items[*index], figures->entries.items[*index].pending);
 }
 
 static void add_functions(struct diff_side *side, const struct table *table)
@@ -202,6 +207,44 @@ static void add_steps(struct diff_side *side, const struct table *table)
     }
 }
 
+static void add_outside_figure(struct diff_side *side, bool per_step, struct figure own)
+{
+    struct side_entry *entry =
+        entry_for(side, &side->figures[DIFF_OPERATORS][per_step], BYTES(OUTSIDE_IN_STEPS), BYTES(OUTSIDE_UNNAMED));
+    if (entry)
+        fold_worker(entry, own);
+}
+
+static void add_outside_of_worker(struct diff_side *side, double total_ns, const struct running_mean *mean)
+{
+    add_outside_figure(side, false, (struct figure){total_ns, NAN, NAN});
+    if (!mean->count)
+        return;
+    struct measures_row own;
+    measures_set_mean(&own, mean);
+    add_outside_figure(side, true, (struct figure){(double)own.time_ns, cell_real(own.error_ns), NAN, own.steps});
+}
+
+static void add_outside_in_steps(struct diff_side *side, const struct table *table)
+{
+    const struct steps_row *previous = NULL;
+    struct running_mean mean = {0};
+    double total_ns = 0;
+    TABLE_EACH (const struct steps_row, row, table) {
+        if (previous && row->worker != previous->worker) {
+            add_outside_of_worker(side, total_ns, &mean);
+            mean = (struct running_mean){0};
+            total_ns = 0;
+        }
+        previous = row;
+        total_ns += (double)row->other_ns;
+        if (row->counted == 1)
+            running_mean_add(&mean, (double)row->other_ns);
+    }
+    if (previous)
+        add_outside_of_worker(side, total_ns, &mean);
+}
+
 static struct error *worker_done(void *context, const struct worker_result *result)
 {
     struct diff_side *side = context;
@@ -214,7 +257,7 @@ static struct error *worker_done(void *context, const struct worker_result *resu
             add_measures(side, &side->figures[kind][per_step], table, per_step);
         TABLE_EACH (const struct measures_row, row, table) {
             has_spans = true;
-            waits |= row->waiting == 1;
+            waits |= row->waiting == 1 && !is_outside_measure(table_text(table, row->table));
             has_steps |= row->steps != UNKNOWN;
         }
     }
@@ -233,6 +276,7 @@ static struct error *run_done(void *context, const struct run_result *result)
     add_functions(side, result->tables[DIFF_FUNCTIONS]);
     add_profiles(side, result->tables[REQUEST_PROFILES]);
     add_steps(side, result->tables[REQUEST_STEPS]);
+    add_outside_in_steps(side, result->tables[REQUEST_STEPS]);
     TABLE_EACH (const struct workers_row, row, result->tables[REQUEST_WORKERS]) {
         side->world_size = max_i64(side->world_size, row->world_size);
         if (!side->device && row->device != UNKNOWN)

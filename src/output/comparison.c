@@ -3,6 +3,7 @@
 
 #include "base/sort.h"
 #include "compare/device_measures.h"
+#include "compare/outside_measures.h"
 #include "output/escape.h"
 #include "output/figures.h"
 #include "output/grid.h"
@@ -206,12 +207,31 @@ static void note_devices(struct notes_builder *n)
     end_caution(n);
 }
 
+// Says how to get a name for the largest change, if it has none.
+static void note_unnamed_time(struct notes_builder *n)
+{
+    const struct diff *diff = n->diff;
+    if (!diff->changes.count || strcmp(diff->outside_measure, OUTSIDE_BY_FRAME) == 0)
+        return;
+    const struct change *first = diff->changes.items, *last = vec_last(&diff->changes),
+                        *largest = change_of(first) >= -change_of(last) ? first : last;
+    if (!bytes_is(largest->name, OUTSIDE_UNNAMED) || movement_is_noise(&largest->figure) || !change_of(largest))
+        return;
+    buffer_add_text(&n->text, "The largest change is outside every op. To see it by Python function, record both "
+                              "sides with with_stack=True");
+    buffer_add_text(&n->text, strcmp(diff->outside_measure, OUTSIDE_IN_STEPS) == 0
+                                  ? ", and save any saved run again with this release."
+                                  : ".");
+    end_caution(n);
+}
+
 struct comparison_notes comparison_notes_of(struct heap *heap, const struct diff *diff, struct style style)
 {
     struct notes_builder n = {diff, style, {.heap = heap}};
     (diff->kind == DIFF_FUNCTIONS ? describe_stacks : describe_spans)(&n);
     n.notes.basis = take_text(&n);
     note_devices(&n);
+    note_unnamed_time(&n);
     if (diff->per_step)
         note_steps(&n);
     if (diff->summed) {
@@ -421,21 +441,24 @@ static void write_section(struct comparison_writer *w, enum change_verdict secti
     static const char *const titles[] = {"Grew", "Shrank", "Appeared", "Vanished"};
     const struct diff *diff = w->diff;
     struct grid grid = start_grid(w);
-    size_t count = 0, beyond_noise = 0;
+    size_t count = 0, beyond = 0, within = 0; // the last two count the rows that are not shown
     bool falls = section == VERDICT_SHRANK || section == VERDICT_VANISHED;
     for (size_t i = 0; i < diff->changes.count; i++) {
         const struct change *change = &diff->changes.items[falls ? diff->changes.count - 1 - i : i];
         if (section_of(diff, change) != section)
             continue;
-        beyond_noise += !movement_is_noise(&change->figure);
         if (count++ < limit)
             add_cells(w, &grid, change, false);
+        else if (!isnan(change->figure.noise) && !(diff->per_step && isnan(diff->whole.figure.noise)))
+            ++*(movement_is_noise(&change->figure) ? &within : &beyond);
     }
     struct buffer remark = {.heap = w->heap};
     if (count > limit)
         buffer_format(&remark, "the top %zu of %zu", limit, count);
-    if (count > limit && beyond_noise < count)
-        buffer_format(&remark, ", of which %zu beyond noise", beyond_noise);
+    if (beyond && within)
+        buffer_format(&remark, "; not shown: %zu beyond noise, %zu within", beyond, within);
+    else if (beyond || within)
+        buffer_format(&remark, "; not shown: %zu %s noise", beyond + within, beyond ? "beyond" : "within");
     if (count)
         write_grid(w, titles[section], buffer_text(&remark), &grid);
 }

@@ -305,3 +305,16 @@ def test_options_for_other_inputs_are_refused(tmp_path):
     paths = sides(tmp_path, [training([100])], [training([100])])
     assert "needs stack samples" in run("diff", *paths, "--shares", status=2).err
     assert "two experiments" in run("diff", *paths, "--metric", "wall_ns", status=2).err
+
+
+def test_a_heading_counts_the_noise_of_only_the_rows_that_are_not_shown(tmp_path):
+    def trace(**lengths_us):
+        events = [step(i, 1000 * i, 1000) for i in range(4)]
+        for tid, (name, lengths) in enumerate(lengths_us.items(), 2):
+            events += [op(name, 1000 * i, length, tid=tid) for i, length in enumerate(lengths)]
+        return [kineto([*events, *(op("all", 1000 * i, 1000) for i in range(4))])]
+
+    before = trace(wild=[100, 500, 100, 500], steady=[10] * 4, mild=[10, 30, 10, 30])
+    paths = sides(tmp_path, before, trace(wild=[150, 550, 150, 550], steady=[20] * 4, mild=[11, 31, 11, 31]))
+    assert "Grew  the top 1 of 3; not shown: 1 beyond noise, 1 within\n" in run("diff", *paths, "--limit", 1).out
+    assert "Grew  the top 2 of 3; not shown: 1 within noise\n" in run("diff", *paths, "--limit", 2).out

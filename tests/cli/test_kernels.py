@@ -386,7 +386,8 @@ def two_devices(tmp_path, after_device="MI300X", shapes=True):
 
 def device_changes(*args):
     rows = json.loads(run("diff", *args, "--format", "json").out)
-    return [(row["table"], row["name"], row["change_ns"] // US) for row in rows if row["table"] != "operators"]
+    on_host = ("operators", "outside_ops")
+    return [(row["table"], row["name"], row["change_ns"] // US) for row in rows if row["table"] not in on_host]
 
 
 def test_two_kinds_of_device_are_compared_by_operator_and_shape(tmp_path):
