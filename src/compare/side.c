@@ -10,6 +10,7 @@
 #include "compare/measures.h"
 #include "compare/names.h"
 #include "compare/outside_measures.h"
+#include "frameworks/framework.h"
 
 // ---- Ranks, or separate jobs
 
@@ -140,7 +141,8 @@ static void add_measures(struct diff_side *side, struct side_figures *figures, c
             continue;
         figures->worker_count += !counted;
         counted = true;
-        add_measure(side, figures, table, row);
+        if (!name_is(table_text(table, row->name), NAME_RECORDING)) // it would only repeat the whole
+            add_measure(side, figures, table, row);
     }
     VEC_EACH (index, &side->touched)
         fold_worker(&figures->entries.items[*index], figures->entries.items[*index].pending);

@@ -45,6 +45,7 @@ enum name_class {
     NAME_MULTI_TENSOR_OP,    // an op that updates many tensors at once
     NAME_COMPILATION,        // a span in which a program is traced or compiled
     NAME_WRAPPER_FRAME,      // a frame or a span of the runtime or the framework, which tells a user little
+    NAME_RECORDING,          // the profiler's own span around all that it recorded
     NAME_CLASS_COUNT
 };
 

@@ -127,3 +127,13 @@ def test_a_rank_that_waits_outside_ops_does_not_outrank_the_cause(sides):
 
     paths = sides([loop([20] * 4, waiting), loop([20] * 4, late)], [loop([90] * 4, waiting), loop([90] * 4, late)])
     assert outside(paths) == [("train.py(9): top5", 15, 85, "grew"), ("<built-in method wait of Work>", 5, 5, "same")]
+
+
+def test_spans_leave_out_the_profilers_own_and_match_across_addresses(sides):
+    def method(address):
+        return lambda ts, length: [frame(f"<built-in method tolist of Tensor object at {address}>", ts, length)]
+
+    found = rows(sides([loop([20] * 4, method("0x7f10"))], [loop([60] * 4, method("0x7e88"))]), "-t", "spans")
+    assert [row for row in found if row[3] != "same"] == [
+        ("<built-in method tolist of Tensor object at 0x7e88>", 20, 60, "grew")
+    ]

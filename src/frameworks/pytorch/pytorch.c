@@ -88,6 +88,7 @@ const struct framework pytorch_framework = {
     .names[NAME_WRAPPER_FRAME] =
         PATTERNS({MATCH_START, "<built-in "}, {MATCH_START, "torch/"}, {MATCH_START, "contextlib.py"},
                  {MATCH_START, "threading.py"}, {MATCH_START, "runpy.py"}, {MATCH_ANYWHERE, ".py", only_passes_on}),
+    .names[NAME_RECORDING] = PATTERNS({MATCH_START, "PyTorch Profiler ("}),
     .frame_function = read_frame_function,
     .names[NAME_LABEL_CATEGORY] = PATTERNS({MATCH_ANY_CASE, "user_annotation"}),
     .names[NAME_STEP_TOTAL] = PATTERNS({MATCH_WHOLE, STEP_NAME}),

@@ -7,6 +7,7 @@
 
 struct suggestion {
     const char *command, *purpose;
+    const char *caveat; // how its figures differ from the summary's, or null. Unlike the purpose, it is always shown
 };
 
 struct summary {

@@ -308,6 +308,12 @@ static void write_suggestions(struct summary *summary)
             style_ink(summary->style, INK_PLAIN, summary->out);
         }
         buffer_add_char(summary->out, '\n');
+        if (suggestion->caveat) {
+            style_ink(summary->style, INK_DIM, summary->out);
+            buffer_add_text(summary->out, "    # ");
+            text_add_wrapped(summary->out, summary->style, bytes_of(suggestion->caveat), strlen("    # "));
+            style_ink(summary->style, INK_PLAIN, summary->out);
+        }
     }
 }
 

@@ -128,6 +128,21 @@ static const char *remark_on(struct summary *summary, const struct top_list *top
     return buffer_text(&remark);
 }
 
+// How the merged table differs from the list; null if it does not.
+static const char *caveat_on(struct summary *summary, const struct top_list *top, struct divisors divisors)
+{
+    enum figure_kind kind = top->figures[0].kind;
+    int64_t count = max_i64(divisor_of(divisors, kind), divisors.workers);
+    bool has_many_steps = divisors.steps > divisors.workers;
+    if (kind == FIGURE_AS_IT_IS || (count == 1 && !has_many_steps))
+        return NULL;
+    if (count == 1)
+        return heap_format(summary->heap, "its calls are totals of the %lld steps", (long long)divisors.steps);
+    return heap_format(summary->heap, "sums over the %lld %s, not means%s", (long long)count,
+                       count == divisors.workers ? "workers" : "devices",
+                       has_many_steps ? "; its calls are totals of all steps" : "");
+}
+
 // Returns whether it had any row to show.
 static bool summary_top(struct summary *summary, const struct top_list *top)
 {
@@ -148,6 +163,8 @@ static bool summary_top(struct summary *summary, const struct top_list *top)
     const char *options = heap_format(summary->heap, "%s%s%s", merges ? "--merge" : "",
                                       merges && top->options ? " " : "", top->options ? top->options : "");
     summary_suggest(summary, heap_format(summary->heap, "table %s", merged->decl->name), options, top->purpose);
+    if (!heap_failed(summary->heap))
+        vec_last(&summary->suggestions)->caveat = caveat_on(summary, top, divisors);
     return true;
 }
 
