@@ -14,7 +14,7 @@ from support.job_simulator import GEMM, LOADER, Change
 from support.mpi import needs_mpi, run_ranks
 from support.program import EXAMPLES, FIXTURES, RELEASE, run, table
 from support.saved_files import Graphs
-from support.traces import kineto, op, span, step, write
+from support.traces import call, kernel, kineto, op, span, step, write
 
 STRAGGLER = EXAMPLES / "straggler"
 STATED_AND_SKEWED = {"sync_events": True, "skew_us": 250_000, "ranks_per_host": 1}
@@ -282,3 +282,13 @@ def test_damaged_graphs(job, tmp_path):
 
 def test_completion_knows_it():
     assert run("completion", "bash", "--", "whatif", "--net").out.startswith("--network")
+
+
+def test_the_time_before_the_main_thread_starts_is_no_host_work(tmp_path):
+    """Starting the profiler takes a second here, and another thread is the first to launch."""
+    start = 1_000_000
+    events = [span("start_trace", 0, start - 10, "python_function", tid=3)]
+    events += [op("aten::copy_", start, 20, tid=2), call(start + 5, 5, 1, tid=2), kernel("copy", start + 15, 10, 1)]
+    events += [op("aten::add", start + 100 * i, 90) for i in range(1, 10)]
+    [row] = steps(write(tmp_path / "w.json", kineto(events)), "--host", "2")
+    assert row["before_ns"] < row["after_ns"] <= 2 * row["before_ns"]

@@ -123,7 +123,8 @@ static void add_edge_from(struct graph_builder *builder, struct lane_point point
         point.thread == NO_LANE ? builder->events[point.event].end : node_by(builder, point.thread, point.time_ns);
     if (point.thread != NO_LANE)
         accumulate(&lag_ns, max_i64(point.time_ns - builder->graph->nodes.items[from].time_ns, 0));
-    add_edge(builder, from, to, kind, lag_ns, inferred);
+    // Before that thread has started there is no work of it to wait for.
+    add_edge(builder, from, to, from || kind != EDGE_HAND_OVER ? kind : EDGE_ORDER, lag_ns, inferred);
 }
 
 // ---- Where to cut
