@@ -72,7 +72,7 @@ def test_tables_that_cannot_fit_keep_their_merged_rows_and_then_the_first(tmp_pa
     least_bytes = int(float(re.search(r"takes ([\d.]+) MB", refusal.err)[1]) * 1e6)
     result = run("report", tmp_path, "-o", "-", "--max-size", f"{(least_bytes + 20_000) // 1024}K")
     assert len(result.raw) <= least_bytes + 20_000
-    assert "only their merged rows" in result.err and "only their first rows" in result.err
+    assert "only the merged rows" in result.err and "only the first rows" in result.err
     packs = packs_of(result.out)
     tables, _ = contents_of(packs["0/contents"])
     assert not tables["spans"] and tables["workers"]

@@ -111,6 +111,7 @@ const WORDS: Record<string, string | undefined> = {
 
 /** "host_self_ns" is "Host self". */
 export function heading(name: string): string {
+  if (name === "cpu_ns") return "Host ops"; // as the summary calls it
   const words = name.replace(/_ns$/, "").replace(/_pct$/, " %").split("_");
   const text = words.map((word) => (Object.hasOwn(WORDS, word) ? WORDS[word] : word)).join(" ");
   return text.charAt(0).toUpperCase() + text.slice(1);

@@ -25,11 +25,12 @@ struct findings_so_far {
     double least_gain_ns, least_general_ns; // of the specific ones, and of the others
 };
 
-static const char *say_earlier(struct heap *heap, const struct findings_so_far *so_far)
+static const char *say_earlier(struct heap *heap, const struct findings_so_far *so_far, enum finding_kind kind)
 {
     if (so_far->findings.count > 1)
         return heap_format(heap, "%zu other causes are", so_far->findings.count);
-    return heap_format(heap, "\"%s\" is", finding_title(bytes_of(finding_word(so_far->findings.items->kind))));
+    return heap_format(heap, "%s\"%s\" is", so_far->findings.items->kind == kind ? "the other " : "",
+                       finding_title(bytes_of(finding_word(so_far->findings.items->kind))));
 }
 
 static const char *say_gain(const struct search *search, const struct findings_so_far *so_far, const char *mended)
@@ -50,7 +51,7 @@ static const char *say_gain(const struct search *search, const struct findings_s
                       say_time(heap, search->step_ns - gain_ns), share);
     else
         buffer_format(&text, " %s, %s is another %s shorter (%s), once %s fixed.", mended, what,
-                      say_time(heap, gain_ns), share, say_earlier(heap, so_far));
+                      say_time(heap, gain_ns), share, say_earlier(heap, so_far, search->best.kind));
     if (search->model->dropped_edges)
         buffer_add_text(&text, " Some timestamps in the traces contradict each other, so that is a rough figure.");
     else if (search->model->job && search->model->job->note && search->model->members.count > 1 &&

@@ -84,11 +84,11 @@ void report_add_omissions(struct report *report)
     struct heap *heap = &report->heap;
     if (report->cut_table_count)
         add_omission(report, CAVEAT_WARNING,
-                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their first rows",
+                     heap_format(heap, "to stay within --max-size, only the first rows are kept of %zu of the tables",
                                  report->cut_table_count));
     if (report->dropped_table_count)
         add_omission(report, CAVEAT_NOTE,
-                     heap_format(heap, "to stay within --max-size, %zu of the tables have only their merged rows",
+                     heap_format(heap, "to stay within --max-size, only the merged rows are kept of %zu of the tables",
                                  report->dropped_table_count));
     if (report->unread_count) {
         const char *lack =
@@ -100,8 +100,11 @@ void report_add_omissions(struct report *report)
     } else if (report->whole_count < report->timeline_count) {
         add_omission(report, CAVEAT_NOTE,
                      heap_format(heap,
-                                 "to stay within --max-size, the timeline is complete for %zu of %zu workers and has "
-                                 "only some steps of %zu; `tracelode serve` shows all of it",
-                                 report->whole_count, report->timeline_count, report->part_count));
+                                 "to stay within --max-size, the timeline is complete for %zu of %zu workers%s; "
+                                 "`tracelode serve` shows all of it",
+                                 report->whole_count, report->timeline_count,
+                                 report->part_count
+                                     ? heap_format(heap, " and has only some steps of %zu", report->part_count)
+                                     : ""));
     }
 }

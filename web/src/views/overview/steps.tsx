@@ -41,7 +41,7 @@ function Parts({ means, all, ...props }: CardProps & { means: Table; all?: Table
       about={`The time ${words(workers)}.${props.tables.step_gpu ? " Overlapping time counts in the upper row." : ""}`}
       tools={<a href={tableAddress(props.route, "step_means")}>Table</a>}
     >
-      <FigureTable heads={[all ? "Mean" : "Time", "Share", "Least", "Most", "On"]} lines={lines} full={total} />
+      <FigureTable heads={[all ? "Mean" : "Time", "Share", "Min", "Max", "On"]} lines={lines} full={total} />
     </Card>
   );
 }
