@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.16)
-project(tracelode VERSION 0.1.0 LANGUAGES C)
+project(tracelode VERSION 0.2.0 LANGUAGES C)
 
 set(TRACELODE_SANITIZE "" CACHE STRING "Sanitizers to build with, as for -fsanitize")
 option(TRACELODE_WERROR "Treat compiler warnings as errors" OFF)

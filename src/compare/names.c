@@ -3,6 +3,7 @@
 #include "compare/names.h"
 
 #include "base/buffer.h"
+#include "frameworks/framework.h"
 #include "pipeline/redact/tables.h"
 
 // ---- Versions in paths
@@ -58,20 +59,9 @@ static void add_without_versions(struct buffer *out, struct bytes name)
 
 // ---- Frames
 
-// The address in "<built-in method to of Tensor object at 0x7f3a>" is new in each run.
-static void drop_address(struct buffer *out, size_t start)
-{
-    struct bytes name = bytes_after(buffer_bytes(out), start);
-    const char *address = bytes_starts(name, "<") && bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
-    if (!address)
-        return;
-    out->count = start + (size_t)(address - name.data);
-    buffer_add_char(out, '>');
-}
-
 void add_name_without_line(struct buffer *out, struct bytes name)
 {
-    size_t start = out->count;
+    CLEANUP(buffer_deinit) struct buffer scratch = {.heap = out->heap};
     const char *end = bytes_find(name, "): ");
     struct bytes file = bytes_between(name.data, end ? end : name.data);
     size_t digits = bytes_trailing_digits(file);
@@ -80,8 +70,7 @@ void add_name_without_line(struct buffer *out, struct bytes name)
         buffer_add(out, file);
         name = bytes_between(end + 1, name.data + name.size);
     }
-    buffer_add(out, name);
-    drop_address(out, start);
+    buffer_add(out, frame_without_address(name, &scratch));
 }
 
 // ---- Redacted names
@@ -90,9 +79,9 @@ void add_comparable_name(struct buffer *out, struct bytes name)
 {
     static const struct redactor default_redactor;
     CLEANUP(buffer_deinit) struct buffer redacted = {.heap = out->heap};
-    size_t start = out->count;
-    add_without_versions(out, redact(&default_redactor, TEXT_NAME, without_variant_suffix(name), &redacted, NULL));
-    drop_address(out, start);
+    CLEANUP(buffer_deinit) struct buffer scratch = {.heap = out->heap};
+    name = frame_without_address(without_variant_suffix(name), &scratch);
+    add_without_versions(out, redact(&default_redactor, TEXT_NAME, name, &redacted, NULL));
 }
 
 static bool is_letter(char c) { return (unsigned char)((c | 0x20) - 'a') < 26; }

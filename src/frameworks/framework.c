@@ -74,6 +74,17 @@ struct bytes framework_step_name(enum framework_id framework)
     return step_name ? bytes_of(step_name) : BYTES("");
 }
 
+struct bytes frame_without_address(struct bytes name, struct buffer *scratch)
+{
+    const char *address = bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
+    if (!address)
+        return name;
+    scratch->count = 0;
+    buffer_add(scratch, bytes_between(name.data, address));
+    buffer_add_char(scratch, '>');
+    return buffer_bytes(scratch);
+}
+
 struct bytes frame_function(struct bytes name)
 {
     struct bytes function = BYTES("");

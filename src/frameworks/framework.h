@@ -6,6 +6,7 @@
 // To add a framework, define a `struct framework` called NAME_framework in a folder here, and add it to FRAMEWORKS.
 #pragma once
 
+#include "base/buffer.h"
 #include "base/strpool.h"
 
 // A trace whose reader sets none has the first.
@@ -64,6 +65,9 @@ struct bytes framework_step_name(enum framework_id framework);
 
 // The function in a frame's name, which is all of it if it is no frame.
 struct bytes frame_function(struct bytes name);
+// "<built-in method to of Tensor object at 0x7f3a>" without the address, which differs between objects, workers and
+// runs. The result may lie in `scratch`.
+struct bytes frame_without_address(struct bytes name, struct buffer *scratch);
 
 enum module_kind {
     MODULE_NONE,

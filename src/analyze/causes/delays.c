@@ -35,8 +35,10 @@ static void add_excess_over_peers(const struct replay *replay, double *delays_ns
 static void add_excess_of_stages(const struct model *model, double *delays_ns, float *factors)
 {
     const double *stages_ns = work_of_stages(model);
+    if (!stages_ns)
+        return;
     double sum_ns = 0, count = 0;
-    for (uint32_t stage = 0; stages_ns && stage < model->job->stage_count; stage++) {
+    for (uint32_t stage = 0; stage < model->job->stage_count; stage++) {
         sum_ns += stages_ns[stage];
         count += stages_ns[stage] > 0;
     }

@@ -159,7 +159,7 @@ static void find_causes(struct search *search, struct findings_so_far *so_far, v
         if (!search->best.describe || heap_failed(search->heap))
             return;
         add_finding(search, so_far, rules == general_rules);
-        if (!heap_failed(search->heap))
+        if (so_far->findings.count && !heap_failed(search->heap))
             mend_with_evidence(search, so_far);
         proposal_deinit(search, &search->best);
     }

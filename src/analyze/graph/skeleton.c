@@ -3,6 +3,7 @@
 
 #include "analyze/graph/graph.h"
 #include "analyze/graph/path.h"
+#include "frameworks/framework.h"
 #include "io/wire.h"
 
 // A small job keeps every launch. In a large one, a grain of time may be misplaced wherever the critical path goes from
@@ -56,18 +57,6 @@ static int64_t place_of_name(struct packer *packer, struct bytes text)
     return place ? (int64_t)*place : 0;
 }
 
-// A method's frame may name its object's address, which differs between workers.
-static struct bytes without_address(struct bytes name, struct buffer *scratch)
-{
-    const char *at = bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
-    if (!at)
-        return name;
-    scratch->count = 0;
-    buffer_add(scratch, bytes_between(name.data, at));
-    buffer_add_char(scratch, '>');
-    return buffer_bytes(scratch);
-}
-
 static void pack_paths(struct packer *packer)
 {
     const struct call_paths *paths = &packer->lanes->paths;
@@ -76,8 +65,8 @@ static void pack_paths(struct packer *packer)
     if (!places)
         return;
     for (size_t i = 1; i < paths->names.count; i++)
-        places[i] =
-            place_of_name(packer, without_address(worker_text(paths->worker, paths->names.items[i].text), &scratch));
+        places[i] = place_of_name(
+            packer, frame_without_address(worker_text(paths->worker, paths->names.items[i].text), &scratch));
     wire_add_size(&packer->out, paths->items.count - 1);
     for (size_t i = 1; i < paths->items.count; i++) {
         const struct call_path *path = &paths->items.items[i];

@@ -30,16 +30,10 @@ struct stack_rows {
     VEC(uint32_t) pending;
 };
 
-// The address in "<built-in method to of Tensor object at 0x7f3a>" would give each tensor a row of its own.
 static uint32_t frame_path(struct stack_rows *rows, uint32_t parent, struct bytes name)
 {
     CLEANUP(buffer_deinit) struct buffer text = {.heap = rows->groups.ctx->heap};
-    const char *address = bytes_starts(name, "<") && bytes_ends(name, ">") ? bytes_find(name, " at 0x") : NULL;
-    if (address) {
-        buffer_add(&text, bytes_between(name.data, address));
-        buffer_add_char(&text, '>');
-    }
-    return table_path(rows->groups.table, parent, address ? buffer_bytes(&text) : name);
+    return table_path(rows->groups.table, parent, frame_without_address(name, &text));
 }
 
 // Such a stack has the innermost frame first.

@@ -65,8 +65,8 @@ const struct framework xla_framework = {
         "Each of these ops is compiled and launched separately. Put them into one jitted function.",
     .advice[ADVICE_UNFUSED_ATTENTION] = ("Call jax.nn.dot_product_attention with implementation=\"cudnn\", or on a TPU "
                                          "a Pallas kernel such as splash attention."),
-    .advice[ADVICE_MISALIGNED_PRODUCTS] = "Pad the unaligned dimension (often the vocabulary size, the number of "
-                                          "classes or the sequence length) to a multiple of 8, or better of 64.",
+    .advice[ADVICE_MISALIGNED_PRODUCTS] = ("Pad the unaligned dimension (often the vocabulary size, the number of "
+                                           "classes or the sequence length) to a multiple of 8, or better of 64."),
     .advice[ADVICE_LAYOUT_CHANGES] =
         "Keep the activations in NHWC and a 16-bit type, so that XLA gives the convolutions that layout.",
     .advice[ADVICE_EXPOSED_COPIES] =

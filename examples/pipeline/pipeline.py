@@ -1,7 +1,7 @@
 """Trains a model on four ranks, as two replicas of a two-stage pipeline, and records five steps of each rank.
 
-    python train.py FOLDER            one rank logs every prediction
-    python train.py FOLDER --fixed    it logs one for each micro-batch
+    python pipeline.py FOLDER            one rank logs every prediction
+    python pipeline.py FOLDER --fixed    it logs one for each micro-batch
 
 It needs PyTorch, but no GPU. The model is tiny, and each pass also sleeps for as long as a large one would keep a
 device busy, so that four ranks fit on a laptop. The traces beside this file were recorded with PyTorch 2.13.
