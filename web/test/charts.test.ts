@@ -143,7 +143,11 @@ test("a diff has the command line's changes", async (session, input) => {
   assert.match(await page.locator(".tiles").innerText(), /beyond its noise/);
   await page.getByText("Colour is the change in time").waitFor();
   const mixed = await session.open(session.write("diff", input("quick.json"), input("slow.json"), "--format", "html"));
-  assert.deepEqual(await mixed.locator(".bars .label").allTextContents(), ["gemmkernel", "aten::mmhost"]);
+  assert.deepEqual(await mixed.locator(".bars .label").allTextContents(), [
+    "(outside every op)outside ops",
+    "aten::mmhost",
+    "gemmkernel",
+  ]);
 });
 
 test("a diff of stacks is of weights, and leads with the fix", async (session, input) => {

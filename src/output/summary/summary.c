@@ -287,6 +287,11 @@ static void (*const sections[])(struct summary *) = {
     summary_kernel_classes, summary_builds,   summary_long_tasks, summary_tops,  summary_stacks,  summary_hangs,
 };
 
+static bool share_caveat(const struct suggestion *a, const struct suggestion *b)
+{
+    return a->caveat && b->caveat && strcmp(a->caveat, b->caveat) == 0;
+}
+
 // A command is never cut, as it is there to be copied.
 static void write_suggestions(struct summary *summary)
 {
@@ -308,10 +313,13 @@ static void write_suggestions(struct summary *summary)
             style_ink(summary->style, INK_PLAIN, summary->out);
         }
         buffer_add_char(summary->out, '\n');
-        if (suggestion->caveat) {
+        bool is_last = suggestion == vec_last(&summary->suggestions);
+        if (suggestion->caveat && (is_last || !share_caveat(suggestion, suggestion + 1))) {
+            bool is_shared = suggestion > summary->suggestions.items && share_caveat(suggestion - 1, suggestion);
             style_ink(summary->style, INK_DIM, summary->out);
+            const char *caveat = heap_format(summary->heap, "%s%s", is_shared ? "each: " : "", suggestion->caveat);
             buffer_add_text(summary->out, "    # ");
-            text_add_wrapped(summary->out, summary->style, bytes_of(suggestion->caveat), strlen("    # "));
+            text_add_wrapped(summary->out, summary->style, bytes_of(caveat), strlen("    # "));
             style_ink(summary->style, INK_PLAIN, summary->out);
         }
     }

@@ -177,7 +177,7 @@ function Slider({ factor }: { factor: number }) {
         onInput={(event) => adjust({ factor: event.currentTarget.value })}
       />
       <span>
-        It takes <b>{factor} times</b> as long
+        It takes <b>{factor ? `${factor} times as long` : "no time"}</b>
       </span>
     </label>
   );
