@@ -14,7 +14,7 @@ const KINDS: Partial<Record<string, LegendItem>> = {
   copy: { name: "Copies", colour: "#7fd1b9" },
 };
 const UNNAMED: Partial<Record<string, string>> = {
-  gap: "Code that no op covers",
+  gap: "Untraced code or a pause",
   bubble: "Waiting while the pipeline fills and drains",
 };
 

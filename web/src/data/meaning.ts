@@ -72,7 +72,7 @@ const BLANKS: Partial<Record<string, [string, string]>> = {
   "critical_path.name": ["untraced", "Nothing that was traced ran on the path."],
   "finding_path.name": [
     "no name",
-    "A gap is code that no op covers, a bubble is a pipeline's waiting, and other is all the smaller parts.",
+    "A gap is untraced code or a device's pause, a bubble is a pipeline's waiting, and other is all the smaller parts.",
   ],
   "kernel_details.op": NO_OPERATOR,
   "library_calls.caller": ["no caller", "These stacks have no function of your own code."],

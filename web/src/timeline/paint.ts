@@ -199,7 +199,7 @@ class Painter extends Brush {
     for (const mark of marks) {
       this.box(theme.line, Math.round(this.x(mark)), 12, 1, RULER - 12);
       pen.fillStyle = theme.muted;
-      pen.fillText(instant(mark, marks[1] - marks[0] || 1), this.x(mark) + 5, 21);
+      pen.fillText(instant(mark, marks[1] - marks[0] || (view.to - view.from) / 2), this.x(mark) + 5, 21);
     }
   }
 

@@ -119,7 +119,7 @@ function Limits({ replayed: { limits, trust } }: { replayed: Replayed }) {
   const bars = limits
     .slice(0, 6)
     .map(({ name, kind, worker, ns }) => ({
-      label: `${shortName(name) || "Code that no op covers"} · ${kind}${worker && ` · mostly on ${worker}`}`,
+      label: `${shortName(name) || "Untraced code or a pause"} · ${kind}${worker && ` · mostly on ${worker}`}`,
       values: [ns],
     }));
   return (
