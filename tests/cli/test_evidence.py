@@ -1,6 +1,5 @@
 """The tables behind the page's pictures of causes, against simulated jobs whose faults are known."""
 
-import functools
 from collections import defaultdict
 
 import pytest
@@ -11,17 +10,6 @@ from support.pages import Pack, runs_in, serving
 from support.program import EXAMPLES, FIXTURES, run, table
 
 STRAGGLER = EXAMPLES / "straggler"
-
-
-@pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    @functools.cache
-    def folder_of(name, **fields):
-        folder = tmp_path_factory.mktemp("job") / name
-        SCENARIOS[name].write(folder, **fields)
-        return folder
-
-    return folder_of
 
 
 def total(rows, column):

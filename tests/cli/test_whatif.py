@@ -20,19 +20,6 @@ STRAGGLER = EXAMPLES / "straggler"
 STATED_AND_SKEWED = {"sync_events": True, "skew_us": 250_000, "ranks_per_host": 1}
 
 
-@pytest.fixture(scope="module")
-def job(tmp_path_factory):
-    """Gives a scenario's folder of traces."""
-
-    @functools.cache
-    def folder_of(name, **fields):
-        folder = tmp_path_factory.mktemp("job") / name
-        SCENARIOS[name].write(folder, **fields)
-        return folder
-
-    return folder_of
-
-
 @functools.cache
 def saved(folder):
     run("save", folder, "-o", folder.with_suffix(".tracelode"))
