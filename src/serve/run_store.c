@@ -93,19 +93,6 @@ static void served_run_destroy(void *served)
     free(served);
 }
 
-// The page's, and then those for `whatif`.
-static const struct request *served_requests(struct heap *heap, size_t *count)
-{
-    const struct request *tables = page_requests(heap, count);
-    struct request *requests = HEAP_ARRAY(heap, struct request, *count + GRAPH_TABLE_COUNT);
-    if (!tables || !requests)
-        return NULL;
-    memcpy(requests, tables, *count * sizeof *tables);
-    for (size_t i = 0; i < GRAPH_TABLE_COUNT; i++)
-        requests[(*count)++] = (struct request){graph_analyses[i], DELIVER_ROWS};
-    return requests;
-}
-
 struct error *run_store_read_run(struct run_store *store, const struct run *run, struct cache_entry **entry)
 {
     struct served_run *served = calloc(1, sizeof *served);
@@ -115,7 +102,10 @@ struct error *run_store_read_run(struct run_store *store, const struct run *run,
     struct run_packer packer = {store, run, served, {.heap = heap}, HEAP_ARRAY(heap, bool, run->input_count)};
     struct discovery view;
     struct pipeline pipeline = run_store_pipeline(store, run, &view);
-    pipeline.requests = served_requests(heap, &pipeline.request_count);
+    struct request graphs[GRAPH_TABLE_COUNT];
+    for (size_t i = 0; i < GRAPH_TABLE_COUNT; i++)
+        graphs[i] = (struct request){graph_analyses[i], DELIVER_ROWS};
+    pipeline.requests = page_requests_and(heap, graphs, GRAPH_TABLE_COUNT, &pipeline.request_count);
     pipeline.listener =
         (struct listener){&packer, worker_done, run_done, .needs = NEED_SPANS, .worker_analysed = worker_analysed};
     struct error *err = heap_failed(heap) ? NULL : pipeline_run(&pipeline);

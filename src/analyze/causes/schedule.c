@@ -1,7 +1,8 @@
-// A model has no instants, but they follow from its edges. One matched call of each member puts them on the job's
+// A stage's blocks are the parts of its nodes, laid out in time. One matched call of each member puts them on the job's
 // clock.
 #include "analyze/causes/delays.h"
 #include "analyze/causes/stages.h"
+#include "analyze/replay/instants.h"
 #include "analyze/replay/names.h"
 #include "base/sort.h"
 
@@ -57,28 +58,8 @@ static struct model_step median_step(const struct model *model, const struct mem
 
 // ---- Instants
 
-// By node: when it was ready, from its member's origin. Null when the heap fails.
-static double *ready_times(const struct model *model)
-{
-    double *ready_ns = HEAP_ARRAY(model->heap, double, model->node_count);
-    double *done_ns = HEAP_ARRAY(model->heap, double, model->node_count);
-    for (uint32_t at = 0; ready_ns && done_ns && at < model->node_count; at++) {
-        uint32_t index = model->order[at];
-        const struct node *node = &model->nodes[index];
-        for (const struct edge *edge = model->edges + node->first_edge; edge < model->edges + node[1].first_edge;
-             edge++)
-            if (edge->kind != EDGE_MEETING && isfinite(edge->slack_ns))
-                ready_ns[index] = fmax(ready_ns[index], done_ns[edge->from] + edge->lag_ns + edge->slack_ns);
-        done_ns[index] = ready_ns[index];
-        EACH_PART (part, node)
-            done_ns[index] += model->parts_ns[part];
-    }
-    heap_free(model->heap, done_ns);
-    return heap_failed(model->heap) ? NULL : ready_ns;
-}
-
 // What to add to the member's times to get the job's clock, by its first call in that step; NAN if it makes none.
-static double origin_of(const struct model *model, const double *ready_ns, uint32_t index, uint32_t step,
+static double origin_of(const struct model *model, const double *ends_ns, uint32_t index, uint32_t step,
                         int64_t run_start_ns)
 {
     const struct job_member *member = &model->job->members.items[index];
@@ -87,11 +68,8 @@ static double origin_of(const struct model *model, const double *ready_ns, uint3
         if (call->end == NO_NODE || model->nodes[call->end].step == NO_INDEX ||
             model->steps.items[model->nodes[call->end].step].index != step)
             continue;
-        double arrival_ns = ready_ns[call->arrival];
-        EACH_PART (part, &model->nodes[call->arrival])
-            arrival_ns += model->parts_ns[part];
         return (double)add_saturating(model->job->calls.items[i].start_ns, -run_start_ns) + (double)member->clock_ns -
-               arrival_ns;
+               ends_ns[call->arrival];
     }
     return NAN;
 }
@@ -135,13 +113,13 @@ static bool block_before(const void *a, const void *b, const void *context)
 
 // A block for each part, in the order of time.
 static struct blocks pieces_of(const struct model *model, const struct member *member, uint32_t step,
-                               const double *ready_ns, const struct bytes *names)
+                               const double *ends_ns, const struct bytes *names)
 {
     struct blocks pieces = {0};
     EACH_NODE (node, model, member) {
         if (node->step == NO_INDEX || model->steps.items[node->step].index != step)
             continue;
-        double at_ns = ready_ns[node - model->nodes];
+        double at_ns = ends_ns[node - model->nodes] - node_own_ns(model, node);
         EACH_PART (part, node) {
             uint32_t path = model->uses.items[model->part_uses[part]].path;
             double ns = model->parts_ns[part];
@@ -179,17 +157,17 @@ static void join_pieces(struct blocks *blocks, double least_ns)
 void schedule_add(struct table *table, const struct model *model, uint32_t member, int64_t run_start_ns)
 {
     const uint32_t *chain = chain_of(model, member);
-    const double *ready_ns = ready_times(model);
+    const double *ends_ns = node_ends(model);
     const struct bytes *names = names_of_work(model);
     struct model_step step = median_step(model, &model->members.items[member]);
     double least_ns = (double)step.length_ns / PAUSES_IN_A_STEP;
     for (uint32_t stage = 0; run_start_ns != UNKNOWN && !heap_failed(model->heap) && stage < model->job->stage_count;
          stage++) {
         double origin_ns =
-            chain[stage] == NO_INDEX ? NAN : origin_of(model, ready_ns, chain[stage], step.index, run_start_ns);
+            chain[stage] == NO_INDEX ? NAN : origin_of(model, ends_ns, chain[stage], step.index, run_start_ns);
         if (isnan(origin_ns))
             continue;
-        struct blocks blocks = pieces_of(model, &model->members.items[chain[stage]], step.index, ready_ns, names);
+        struct blocks blocks = pieces_of(model, &model->members.items[chain[stage]], step.index, ends_ns, names);
         join_pieces(&blocks, least_ns);
         VEC_EACH (block, &blocks) {
             if (block->end_ns - block->start_ns < least_ns)

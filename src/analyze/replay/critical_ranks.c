@@ -1,6 +1,7 @@
 // The table `critical_ranks`: a job's one critical path, from rank to rank, with its times. The model has only
 // durations, so its nodes get their instants back from the calls that end at them.
 #include "analyze/collectives/job_tables.h"
+#include "analyze/replay/instants.h"
 #include "analyze/replay/names.h"
 #include "analyze/replay/replay.h"
 #include "stats/cutoff.h"
@@ -38,33 +39,16 @@ struct job_walk {
     VEC(uint32_t) summed; // the names that have a sum
 };
 
-static double own_ns(const struct model *model, const struct node *node)
-{
-    double ns = 0;
-    EACH_PART (part, node)
-        ns += model->parts_ns[part];
-    return ns;
-}
-
 static double call_start_ns(const struct job_walk *walk, uint32_t call)
 {
     return (double)job_time_cell(walk->run, walk->model->job->calls.items[call].start_ns);
 }
 
-// Any edge within a member says how far a node is from the member's origin. A node ends with the last of its calls.
-static void find_instants(struct job_walk *walk)
+// Moves each member's instants onto its clock. A node ends with the last of its calls.
+static void place_instants(struct job_walk *walk)
 {
     const struct model *model = walk->model;
     double *instants_ns = walk->instants_ns;
-    for (uint32_t at = 0; at < model->node_count; at++) {
-        uint32_t index = model->order[at];
-        const struct node *node = &model->nodes[index];
-        const struct edge *edge = model->edges + node->first_edge, *end = model->edges + node[1].first_edge;
-        while (edge < end && (edge->from >= model->first_meeting || !isfinite(edge->slack_ns)))
-            edge++;
-        if (index < model->first_meeting && edge < end)
-            instants_ns[index] = instants_ns[edge->from] + edge->lag_ns + edge->slack_ns + own_ns(model, node);
-    }
     for (size_t i = 0; i < model->members.count; i++) {
         const struct job_member *known = &model->job->members.items[i];
         double origin_ns = NAN;
@@ -147,7 +131,7 @@ static void walk_back(struct job_walk *walk, const struct model_step *step)
     for (uint32_t index = step->end;;) {
         const struct node *node = &model->nodes[index];
         const struct edge *edge = replay_critical_edge(&walk->replay, index);
-        double ready_ns = walk->instants_ns[index] - own_ns(model, node);
+        double ready_ns = walk->instants_ns[index] - node_own_ns(model, node);
         sum_names(walk, node);
         uint32_t call = edge && edge->from >= model->first_meeting ? last_arrival(walk, edge->from) : NO_INDEX;
         index = call != NO_INDEX ? model->calls[call].arrival : edge ? edge->from : NO_NODE;
@@ -203,15 +187,14 @@ static void walk_job(void *context, struct model *model)
     const struct path_output *output = context;
     if (!has_ranks(model->job))
         return;
-    struct job_walk walk = {output->run, model, .names = segment_names(model),
-                            .instants_ns = HEAP_ARRAY(model->heap, double, model->node_count),
+    struct job_walk walk = {output->run, model, .names = segment_names(model), .instants_ns = node_ends(model),
                             .sums_ns = HEAP_ARRAY(model->heap, double, strpool_size(&model->names))};
     if (!replay_init(&walk.replay, model))
         return;
     const char *caveat = model_caveat(model);
     if (caveat && !output->table->note)
         output->table->note = heap_text(output->run->heap, bytes_of(caveat));
-    find_instants(&walk);
+    place_instants(&walk);
     const struct model_step *step = last_step(&walk);
     if (step)
         walk_back(&walk, step);

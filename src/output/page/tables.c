@@ -145,16 +145,23 @@ static size_t table_count(void)
 
 size_t page_request_count(void) { return 2 * table_count(); }
 
-const struct request *page_requests(struct heap *heap, size_t *count)
+const struct request *page_requests_and(struct heap *heap, const struct request *more, size_t more_count, size_t *count)
 {
-    struct request *requests = HEAP_ARRAY(heap, struct request, page_request_count());
+    struct request *requests = HEAP_ARRAY(heap, struct request, page_request_count() + more_count);
     *count = requests ? page_request_count() : 0;
     for (size_t i = 0; i < *count; i++) {
         const struct analysis *analysis = shown_at(i / 2);
         bool merged = i % 2 && table_decl_has_worker(&analysis->table) && !analysis->conclude;
         requests[i] = (struct request){analysis, merged ? DELIVER_MERGED : DELIVER_ROWS};
     }
+    for (size_t i = 0; requests && i < more_count; i++)
+        requests[(*count)++] = more[i];
     return requests;
+}
+
+const struct request *page_requests(struct heap *heap, size_t *count)
+{
+    return page_requests_and(heap, NULL, 0, count);
 }
 
 const struct table *page_table(const struct run_result *result, const char *name)

@@ -8,6 +8,9 @@
 
 // What to ask of the pipeline for a page: every table, and merged too if it has a row for each worker.
 const struct request *page_requests(struct heap *heap, size_t *count);
+// Those, and then these.
+const struct request *page_requests_and(struct heap *heap, const struct request *more, size_t more_count,
+                                        size_t *count);
 size_t page_request_count(void);
 // The rows of a table in a result for those requests.
 const struct table *page_table(const struct run_result *result, const char *name);

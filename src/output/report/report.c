@@ -240,13 +240,8 @@ struct listener report_listen(struct report *report, struct pipeline *pipeline)
 
 const struct request *report_requests(struct report *report, size_t *count)
 {
-    const struct request *tables = page_requests(&report->heap, count);
-    struct request *requests = HEAP_ARRAY(&report->heap, struct request, *count + 1);
-    if (!tables || !requests || is_one_pass(report))
-        return tables;
-    memcpy(requests, tables, *count * sizeof *tables);
-    requests[(*count)++] = (struct request){&outlines_analysis, DELIVER_STREAM};
-    return requests;
+    const struct request outlines = {&outlines_analysis, DELIVER_STREAM};
+    return page_requests_and(&report->heap, &outlines, is_one_pass(report) ? 0 : 1, count);
 }
 
 static void note_unread(struct report *report, const struct worker_input *input, const struct cache_entry *entry)
